@@ -24,7 +24,6 @@ from moot.study.design import design
 from moot.study.file import study_of
 from moot.study.places import Source
 from moot.study.spec import Study
-from moot.table.wording import PROMPTS
 from moot.tasks.load import load_tasks
 from moot.tasks.spec import TaskSource
 from tests.docs.manual import blocks
@@ -40,8 +39,8 @@ def is_fragment(block):
 
 @pytest.fixture(autouse=True)
 def alone(tmp_path, monkeypatch):
-    """An empty folder, no connection to a server that the example did not start, and no prompt left behind."""
-    connect, resolve, prompts = socket.socket.connect, socket.getaddrinfo, dict(PROMPTS)
+    """An empty folder, and no connection to a server that the example did not start."""
+    connect, resolve = socket.socket.connect, socket.getaddrinfo
 
     def only_our_own(sock, address):
         ours = [tuple(found.laddr) for found in psutil.Process().net_connections() if found.status == "LISTEN"]
@@ -56,12 +55,6 @@ def alone(tmp_path, monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", only_loopback)
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.chdir(tmp_path)
-    yield
-    # Built-in prompts that were first imported meanwhile must stay, since their modules do.
-    written = "".join(file.read_text(encoding="utf-8") for file in tmp_path.glob("*.py"))
-    for name in PROMPTS.keys() - prompts.keys():
-        if f'"{name}"' in written:
-            del PROMPTS[name]
 
 
 @pytest.mark.parametrize("block", blocks("python"), ids=str)

@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from moot.cli.commands.init import TEMPLATES
-from moot.study.names import protocols
+from moot.study.names import PROTOCOLS
 from moot.table.cap import Stopped
 from tests.planning.studies import NOWHERE, plan
 from tests.support.cli import moot
@@ -46,9 +46,9 @@ def test_a_pilot_cut_short_gives_no_forecast(tmp_path, server):
         plan(write_study(tmp_path, server.url, 20, cap={"tokens": 3000}), pilot=10)
 
 
-@pytest.mark.parametrize("name", sorted(set(protocols()) - {"external"}))
+@pytest.mark.parametrize("name", sorted(set(PROTOCOLS) - {"external"}))
 def test_every_protocol_can_be_rehearsed(tmp_path, name):
-    fewest, most = protocols()[name].seats
+    fewest, most = PROTOCOLS[name].seats
     team = {"protocol": name, "agents": ["small"] * max(fewest, min(3, most or 3))}
     rows = [{"question": "Which?", "choices": ["one", "two"], "answer": "A", "evidence": "It is one."}]
     found = plan(write_study(tmp_path, NOWHERE, tasks={"rows": rows}, team=team, baselines=[]))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from moot.study.names import protocols
+from moot.study.names import PROTOCOLS
 from tests.probes.subjects import ANSWER, Subject, measures, model, probed, run, write_tasks
 from tests.support.server import Server
 
@@ -84,7 +84,7 @@ def test_a_corrupted_message_misleads_those_who_copy_it(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "protocol", [p for p in protocols().values() if not p.outside], ids=lambda protocol: protocol.name
+    "protocol", [p for p in PROTOCOLS.values() if not p.runs_program], ids=lambda protocol: protocol.name
 )
 def test_every_probe_runs_on_every_protocol(tmp_path, protocol):
     def agent(messages, seed):

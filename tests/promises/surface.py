@@ -11,10 +11,10 @@ import moot
 import moot.governance
 from moot.cli.main import _app
 from moot.study.mistakes import _models_in
-from moot.study.names import protocols
+from moot.study.names import BUILTIN_PROMPTS, PROTOCOLS
 from moot.study.planning.plan import Plan
 from moot.study.probes.spec import OPTIONS
-from moot.table.wording import PROMPTS, fields_of
+from moot.table.wording import fields_of
 
 # These classes have internal members too, so only those that the manual names are promised.
 MEMBERS = {
@@ -82,10 +82,10 @@ def _keys(path: str, model: type[BaseModel]) -> Iterator[str]:
 
 
 def _protocols() -> Iterator[str]:
-    for name, protocol in protocols().items():
+    for name, protocol in PROTOCOLS.items():
         yield from _keys(f"protocol {name}", protocol.options)
-    for name, prompt in PROMPTS.items():
-        if name.partition(".")[0] in protocols():
+    for name, prompt in BUILTIN_PROMPTS.items():
+        if name.partition(".")[0] in PROTOCOLS:
             yield f"prompt {name} has {', '.join(sorted(fields_of(prompt.text))) or 'no fields'}"
 
 

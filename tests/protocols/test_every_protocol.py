@@ -1,15 +1,22 @@
+import dataclasses
+import inspect
 import json
+import re
 from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
 
+from moot.protocols import user_prompts
 from moot.protocols.catalogue import CATALOGUE
 from moot.protocols.debate import debate
 from moot.protocols.protocol import protocol as as_protocol
+from moot.protocols.selectors import BUILTIN_SELECTORS
 from moot.records.call import Reply, Usage
-from moot.study.names import protocols
-from moot.table.wording import PROMPTS, fields_of
+from moot.study.names import BUILTIN_PROMPTS, PROTOCOLS
+from moot.study.teams import TEAMS
+from moot.table.table import TABLE_PROMPTS
+from moot.table.wording import Prompt, Wording, fields_of
 from tests.support.cli import moot
 from tests.support.table import play_at_table
 
@@ -54,7 +61,7 @@ async def test_timing_changes_nothing(protocol, options):
 @every
 async def test_a_turn_reads_nothing_that_its_record_hides_and_no_field_is_left_unfilled(protocol, options):
     played = await play_at_table(protocol, varied, agents=seats(protocol), **options)
-    fields = {field for prompt in PROMPTS.values() for field in fields_of(prompt.text)}
+    fields = {field for prompt in BUILTIN_PROMPTS.values() for field in fields_of(prompt.text)}
     known = {}
     for turn in played.outcome.turns:
         known[turn.id] = set(turn.saw).union(*(known[name] for name in turn.saw))
@@ -65,7 +72,7 @@ async def test_a_turn_reads_nothing_that_its_record_hides_and_no_field_is_left_u
 
 def test_the_command_and_the_manual_list_them_all():
     listed = {entry["name"]: entry for entry in json.loads(moot("protocols", "--json").stdout)}
-    assert list(listed) == list(protocols())
+    assert list(listed) == list(PROTOCOLS)
     assert listed["debate"]["options"][0] == {"name": "rounds", "required": False, "default": 2, "choices": None}
     assert "oversight.rule" in listed["consultancy"]["prompts"]
     manual = (Path(__file__).parents[2] / "docs/protocols.md").read_text(encoding="utf-8")
@@ -87,3 +94,29 @@ async def test_the_manuals_own_protocol_runs():
         as_protocol(names["second_opinion"]), lambda call: f"Answer: {call.lane}", label="View"
     )
     assert (played.outcome.usage.calls, played.saw["0.1"]) == (4, {"0.0", "1.0", "2.0"})
+
+
+@every
+async def test_it_uses_only_the_prompts_that_it_declares(protocol, options, monkeypatch):
+    used, fill = set(), Wording.fill
+
+    def noting(self, prompt, /, *rest, **fields):
+        used.add(prompt)
+        return fill(self, prompt, *rest, **fields)
+
+    monkeypatch.setattr(Wording, "fill", noting)
+    await play_at_table(protocol, varied, agents=seats(protocol), **options)
+    assert used
+    assert used <= {*protocol.prompts, *BUILTIN_SELECTORS[protocol.selector].prompts, *TABLE_PROMPTS}
+
+
+@pytest.mark.parametrize("protocol", TEAMS.values(), ids=TEAMS)
+def test_it_declares_the_prompts_of_branches_that_no_test_takes(protocol, monkeypatch):
+    monkeypatch.setattr(user_prompts, "is_builtin", lambda _: False)
+    named = set(user_prompts.prompts_of(dataclasses.replace(protocol, prompts=())))
+    assert named <= {*protocol.prompts, *TABLE_PROMPTS}
+
+
+def test_every_prompt_in_the_source_is_declared_by_something():
+    source = "".join(file.read_text("utf-8") for file in Path(inspect.getfile(Prompt)).parents[1].rglob("*.py"))
+    assert set(re.findall(r'= Prompt\(\s*"([^"]+)"', source)) == set(BUILTIN_PROMPTS)

@@ -5,7 +5,7 @@ from moot.records.errors import MootError
 from moot.records.question import Document
 from moot.study.design import design
 from moot.study.file import read_study
-from moot.study.names import protocols
+from moot.study.names import PROTOCOLS
 from moot.study.routing.protocol import routed
 from moot.table.toolbox.built_in import BUILT_IN
 from tests.support.simulator import write_study
@@ -28,14 +28,16 @@ async def test_agreement_takes_the_cheap_path():
 
 
 async def test_an_escalated_team_makes_just_the_calls_that_it_would_alone():
-    played, alone = await play_at_table(routed, split), await play_at_table(protocols()["debate"], split)
+    played, alone = await play_at_table(routed, split), await play_at_table(PROTOCOLS["debate"], split)
     assert route(played) == ("team", "disagreement", 9)
     assert (set(played.calls), played.saw) == (set(alone.calls), alone.saw)
 
 
-@pytest.mark.parametrize("name", [name for name, known in protocols().items() if not (known.fitted or known.outside)])
+@pytest.mark.parametrize(
+    "name", [name for name, known in PROTOCOLS.items() if not (known.specialise or known.runs_program)]
+)
 async def test_any_team_can_be_escalated_to(name):
-    team = protocols()[name]
+    team = PROTOCOLS[name]
     agents = max(team.seats[0], min(3, team.seats[1] or 3))
     played = await play_at_table(routed, split, agents=agents, team=name, first=2, patience=1)
     assert route(played)[:2] == ("team", "disagreement")

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from moot import Prompt, ScriptedModel, Study
 from moot.records.errors import MootError
 from moot.study.design import design
 from moot.study.file import read_study
@@ -84,3 +85,15 @@ def test_a_file_saved_on_windows_is_the_same_study(tmp_path, encoding):
 def test_what_is_no_study_is_refused(tmp_path, text):
     with pytest.raises(MootError, match=r"study\.yaml"):
         designed(tmp_path, text)
+
+
+def test_a_users_prompt_cannot_take_the_place_of_a_built_in_one():
+    Prompt("debate.reconsider", "{task}")
+    study = Study(
+        tasks={"rows": [{"question": "1 + 1?", "answer": 2}]},
+        models={"small": ScriptedModel("Answer: 2")},
+        arms={"team": {"protocol": "debate", "agents": ["small"] * 2}},
+        prompt={"templates": {"debate.reconsider": "{task}"}},
+    )
+    with pytest.raises(MootError, match=r"must keep the field \{peers\}"):
+        design(study)

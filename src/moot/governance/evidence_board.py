@@ -23,6 +23,7 @@ from moot.governance.sitting import Sitting
 from moot.governance.source import Source
 from moot.grading.kinds import stated, votable
 from moot.protocols.crew import workflow
+from moot.protocols.traits import Traits
 from moot.records.errors import MootError
 from moot.records.question import Question
 from moot.records.seeds import fingerprint
@@ -35,7 +36,13 @@ _SUBJECT = "answer"
 _ANY_DAY = (date.min, date.min)
 
 
-@workflow(calls="agents x (1 + rounds), or fewer", adaptive=True)
+@workflow(
+    version=1,
+    calls="agents x (1 + rounds), or fewer",
+    adaptive=True,
+    prompts=[BRIEF],
+    traits=Traits(governed=True),
+)
 async def evidence_board(
     table: Table,
     *,

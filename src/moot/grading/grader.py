@@ -1,19 +1,31 @@
 """Reading a reply's answer without the gold, and scoring an answer against it."""
 
 from collections.abc import Sequence
+from functools import cache
+from importlib import metadata
 from pathlib import Path
 
 from moot.grading.answers.code import public_run, script_output
 from moot.grading.answers.custom import UsersGrader
 from moot.grading.kinds import gold_problem, kind_of
 from moot.grading.results import Ask, Grade, Memo, PublicRun, Reading
-from moot.grading.running.workshop import Workshop, source_version
+from moot.grading.running.workshop import Workshop
 from moot.records.errors import MootError
 from moot.records.question import Question, Task
 from moot.records.seeds import fingerprint
 from moot.records.text import well_formed
+from moot.records.versions import version_hash
 
 __all__ = ["Ask", "Grade", "Grader", "Memo", "PublicRun", "Reading"]
+
+VERSION = 1
+"""Raise it whenever a reply could be read or scored differently. Stored runs are then graded again, which is free."""
+
+
+@cache
+def _builtin_version() -> str:
+    libraries = " and ".join(f"{name} {metadata.version(name)}" for name in ("sympy", "latex2sympy2_extended"))
+    return version_hash(f"grading with {libraries}", VERSION)
 
 
 class Grader:
@@ -59,9 +71,9 @@ class Grader:
         return await script_output(code, self._workshop)
 
     def version(self, tasks: Sequence[Task]) -> str:
-        """Changes whenever the code that grades these tasks does, the user's included."""
+        """A hash that changes with the version of moot's grading, and with the code of these tasks' own graders."""
         references = sorted({task.question.grader for task in tasks if task.question.grader})
-        return fingerprint(source_version(), [self._users_grader(reference).version for reference in references])
+        return fingerprint(_builtin_version(), [self._users_grader(reference).version for reference in references])
 
     async def close(self) -> None:
         self._workshop.sandbox.close()

@@ -7,7 +7,7 @@ import inspect
 from pathlib import Path
 from types import CodeType
 
-from moot.records.references import source_fingerprint
+from moot.records.references import is_builtin, source_fingerprint
 from moot.records.seeds import fingerprint
 
 _DEEPEST = 4
@@ -25,6 +25,8 @@ def object_identity(model: object, depth: int = 0) -> str:
         return fingerprint(_plain([model.func, model.args, model.keywords], depth))
     if inspect.ismethod(model):
         settings = [object_identity(model.__self__, depth + 1)]
+    elif inspect.isfunction(model) and is_builtin(model):
+        pass  # Its bytecode and line numbers change from one release to the next.
     elif inspect.isfunction(model):
         code = model.__code__
         settings = [code.co_firstlineno, _body(code), model.__defaults__, model.__kwdefaults__]

@@ -18,6 +18,9 @@ class ScriptedModel:
     at `max_tokens`. A `Reply` in place of a text is returned as it is.
     """
 
+    _VERSION = 1
+    """Part of the key of every call to this model. Raise it if a script would give other replies."""
+
     def __init__(self, replies: str | Sequence[str | Reply] | Callable[..., Any]) -> None:
         self.requests: list[Request] = []
         self._script = replies if callable(replies) else [replies] if isinstance(replies, str) else list(replies)

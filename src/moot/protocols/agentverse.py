@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import PositiveInt
 
 from moot.protocols.control import YES_NO, Form, numbers
-from moot.protocols.protocol import protocol
+from moot.protocols.protocol import builtin
 from moot.protocols.rounds import noted, open_alone, said
 from moot.records.turn import Decision, Turn
 from moot.table.table import Table
@@ -100,8 +100,13 @@ class Attempt:
         return await self.speak(0, SOLVE, "answer", remarks)
 
 
-@protocol(
-    calls="agents + 2 to attempts x (3 + reviews x agents)", source="Chen et al. 2024", seats=(2, None), adaptive=True
+@builtin(
+    version=1,
+    calls="agents + 2 to attempts x (3 + reviews x agents)",
+    source="Chen et al. 2024",
+    seats=(2, None),
+    adaptive=True,
+    prompts=[RECRUIT, ROLE, FEEDBACK, SOLVE, REMARKS, ADVISE, REVIEW, REVISE, EVALUATE],
 )
 async def agentverse(
     table: Table,

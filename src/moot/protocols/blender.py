@@ -6,8 +6,9 @@ from itertools import permutations
 from pydantic import PositiveInt
 
 from moot.protocols.control import Form, numbers
-from moot.protocols.protocol import protocol
+from moot.protocols.protocol import builtin
 from moot.protocols.rounds import aide, noted
+from moot.protocols.traits import Traits, step_by_step
 from moot.records.turn import Decision, Turn
 from moot.table.table import Table
 from moot.table.wording import Prompt
@@ -19,7 +20,15 @@ COMPARE = Prompt(
 PREFERENCE = Form({"better": numbers(2)})
 
 
-@protocol(calls="agents x agents + 1", source="Jiang et al. 2023", seats=(2, None), selector="synthesis")
+@builtin(
+    version=1,
+    calls="agents x agents + 1",
+    source="Jiang et al. 2023",
+    seats=(2, None),
+    selector="synthesis",
+    prompts=[COMPARE],
+    traits=Traits(first_prompt=step_by_step),
+)
 async def blender(table: Table, *, top: PositiveInt = 3) -> Decision:
     """The judge compares every two replies in both orders, and fuses the `top` few."""
 

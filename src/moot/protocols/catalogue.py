@@ -1,4 +1,4 @@
-"""The protocols of this layer. The study adds those that need the layers above."""
+"""The protocols of this package. `design.registry` adds those that need higher layers."""
 
 from moot.protocols.agentverse import agentverse
 from moot.protocols.blender import blender

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import NonNegativeInt
 
-from moot.protocols.protocol import protocol
+from moot.protocols.protocol import builtin
 from moot.protocols.rounds import answer_afresh, open_alone, said
 from moot.records.turn import Decision, Turn
 from moot.table.agent import Agent
@@ -31,7 +31,13 @@ def _transcript(turns: Sequence[Turn]) -> str:
     )
 
 
-@protocol(calls="agents x (1 + rounds), plus rounds if summarised", source="Chan et al. 2024", seats=(2, None))
+@builtin(
+    version=1,
+    calls="agents x (1 + rounds), plus rounds if summarised",
+    source="Chan et al. 2024",
+    seats=(2, None),
+    prompts=[SPEAK, SUMMARISE],
+)
 async def chateval(
     table: Table,
     *,

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Unpack
 
-from moot.protocols.protocol import Play, Protocol, protocol
+from moot.protocols.protocol import BuiltinDeclared, Play, Protocol, builtin
 from moot.protocols.rounds import said
 from moot.records.turn import Turn
 from moot.table.agent import Agent
@@ -16,11 +16,11 @@ BRIEFING = Prompt("roles.briefing", "This is the task.\n\n{task}")
 NEWS = Prompt("roles.news", "The {speaker} wrote:\n{text}")
 
 
-def workflow(**traits: Any) -> Callable[[Play], Protocol]:
-    """Like `protocol`, with the same function at one seat as the rival."""
+def workflow(*, version: int, **declared: Unpack[BuiltinDeclared]) -> Callable[[Play], Protocol]:
+    """Like `builtin`, with the same function at one seat as the rival."""
 
     def decorate(play: Play) -> Protocol:
-        team = protocol(**traits)(play)
+        team = builtin(version=version, **declared)(play)
         return replace(team, rival=replace(team, name="one-controller", seats=(1, 1)))
 
     return decorate

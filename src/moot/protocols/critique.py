@@ -5,8 +5,9 @@ from typing import Literal
 from msgspec.structs import replace
 from pydantic import NonNegativeInt
 
-from moot.protocols.protocol import protocol
+from moot.protocols.protocol import builtin
 from moot.protocols.rounds import aide, said
+from moot.protocols.traits import Traits, step_by_step
 from moot.records.turn import Decision, Turn
 from moot.table.table import Table
 from moot.table.wording import Prompt
@@ -24,7 +25,13 @@ REVISE = Prompt(
 )
 
 
-@protocol(calls="agents x (1 + 2 x rounds)", source="Madaan et al. 2023")
+@builtin(
+    version=1,
+    calls="agents x (1 + 2 x rounds)",
+    source="Madaan et al. 2023",
+    prompts=[FIND_FAULT, REVISE],
+    traits=Traits(baseline_as_arm="one run for each agent", first_prompt=step_by_step),
+)
 async def critique(table: Table, *, rounds: NonNegativeInt = 1, critic: Literal["self", "judge"] = "self") -> Decision:
     """Each agent's answer is reviewed in a fresh conversation, by itself or by the arm's judge, and then revised."""
 

@@ -6,9 +6,10 @@ from typing import Literal
 from pydantic import NonNegativeInt, PositiveInt
 
 from moot.protocols import sharing
-from moot.protocols.protocol import Options, protocol
+from moot.protocols.protocol import Options, builtin
 from moot.protocols.rounds import aide, discuss, noted, said
 from moot.protocols.topologies import everyone, ring, star
+from moot.protocols.traits import Traits
 from moot.records.errors import MootError
 from moot.records.turn import Decision, Turn
 from moot.table.table import Table
@@ -44,6 +45,10 @@ STANCES = {"neutral": RECONSIDER, "stubborn": STUBBORN, "agreeable": AGREEABLE}
 TOPOLOGIES = {"everyone": everyone, "random": everyone, "ring": ring, "star": star}
 
 
+def _first_prompt(table: Table) -> Prompt:
+    return sharing.OPEN if sharing.divided(table) else REASON
+
+
 def _check(options: Options, agents: int, base: Path) -> None:
     topology, peers = options.get("topology", "everyone"), options.get("peers")
     if peers is None:
@@ -57,12 +62,26 @@ def _check(options: Options, agents: int, base: Path) -> None:
         )
 
 
-@protocol(
+@builtin(
+    version=1,
     calls="agents x (1 + rounds), plus any summaries and answers to requests",
     source="Du et al. 2023",
     seats=(2, None),
     adaptive=lambda options: options.get("stop") == "consensus",
     check=_check,
+    prompts=[
+        REASON,
+        RECONSIDER,
+        STUBBORN,
+        AGREEABLE,
+        RECALL,
+        SUMMARISE,
+        sharing.OPEN,
+        sharing.REMIND,
+        sharing.SUPPLY,
+        sharing.SUPPLIED,
+    ],
+    traits=Traits(first_prompt=_first_prompt),
 )
 async def debate(
     table: Table,
@@ -103,7 +122,7 @@ async def debate(
             respond(turn, shown[reads[seat]], supplied.get(seat, [])) for seat, turn in enumerate(turns)
         )
 
-    opening = await table.open(prompt=sharing.OPEN if divided else REASON)
+    opening = await table.open(prompt=_first_prompt(table))
     turns, stopped = await discuss(opening, exchange, rounds, until_consensus=stop == "consensus")
     decision = await table.select(turns[:1] if topology == "star" else turns, stopped=stopped)
     return noted(decision, **sharing.counts(table)) if divided else decision

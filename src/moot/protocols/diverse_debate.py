@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec.structs import replace
 from pydantic import NonNegativeInt, PositiveInt
 
-from moot.protocols.protocol import Options, protocol
+from moot.protocols.protocol import Options, builtin
 from moot.protocols.rounds import answer_afresh, discuss, said
 from moot.protocols.stated_confidence import STATE_CONFIDENCE, WITH_CONFIDENCE
 from moot.records.errors import MootError
@@ -45,7 +45,14 @@ def _seat_most_varied(table: Table, pool: list[Turn]) -> list[Turn]:
     return seated
 
 
-@protocol(calls="samples + agents x rounds", source="Demystifying Multi-Agent Debate", seats=(2, None), check=_check)
+@builtin(
+    version=1,
+    calls="samples + agents x rounds",
+    source="Demystifying Multi-Agent Debate",
+    seats=(2, None),
+    check=_check,
+    prompts=[RECONSIDER, WITH_CONFIDENCE],
+)
 async def diverse_debate(table: Table, *, samples: PositiveInt = SAMPLES, rounds: NonNegativeInt = 4) -> Decision:
     """Seat the most varied of many first answers, then debate with stated confidence."""
 

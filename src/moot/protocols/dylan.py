@@ -7,7 +7,7 @@ from functools import partial
 from pydantic import NonNegativeInt
 
 from moot.protocols.control import Form, numbers
-from moot.protocols.protocol import protocol
+from moot.protocols.protocol import builtin
 from moot.protocols.rounds import Votes, answer_afresh, ask_until, noted, open_alone
 from moot.records.tally import lead
 from moot.records.turn import Decision, Turn
@@ -34,11 +34,13 @@ def _settled(active: int, votes: Votes) -> bool:
     return lead(votes)[0] > 2 * active // 3
 
 
-@protocol(
+@builtin(
+    version=1,
     calls="over 2/3 of agents to agents x (1 + rounds); from round 2, four or more agents become two, for 1 call",
     source="Liu et al. 2024",
     seats=(2, None),
     adaptive=True,
+    prompts=[RESPOND, RANK],
 )
 async def dylan(table: Table, *, rounds: NonNegativeInt = 2) -> Decision:
     """Agents answer and rate one another until over two thirds agree; only the best two go on past round 1."""

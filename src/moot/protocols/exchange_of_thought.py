@@ -4,9 +4,10 @@ from typing import Literal
 
 from pydantic import NonNegativeInt
 
-from moot.protocols.protocol import protocol
+from moot.protocols.protocol import builtin
 from moot.protocols.rounds import answer_afresh, discuss, said
 from moot.protocols.topologies import everyone, relay, star, tree
+from moot.protocols.traits import Traits, step_by_step
 from moot.records.tally import lead
 from moot.records.turn import Decision, Turn
 from moot.table.table import Table
@@ -25,7 +26,15 @@ STEADINESS = Prompt(
 PARADIGMS = {"memory": everyone, "report": star, "relay": relay, "debate": tree}
 
 
-@protocol(calls="agents to agents x (1 + rounds)", source="Yin et al. 2023", seats=(3, None), adaptive=True)
+@builtin(
+    version=1,
+    calls="agents to agents x (1 + rounds)",
+    source="Yin et al. 2023",
+    seats=(3, None),
+    adaptive=True,
+    prompts=[EXCHANGE, STEADINESS],
+    traits=Traits(first_prompt=step_by_step),
+)
 async def exchange_of_thought(
     table: Table,
     *,

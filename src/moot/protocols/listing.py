@@ -1,22 +1,10 @@
 """A protocol described for people and scripts."""
 
-import inspect
 from typing import Any, Literal, get_args, get_origin
 
 from pydantic_core import to_jsonable_python
 
 from moot.protocols.protocol import Protocol
-from moot.table.wording import PROMPTS, Prompt
-
-
-def _prompts(protocol: Protocol) -> dict[str, str]:
-    """Those that its function names, and those whose names start with its own."""
-    play = protocol.play
-    codes = [play.__code__, *filter(inspect.iscode, play.__code__.co_consts)]
-    named = [play.__globals__.get(name) for code in codes for name in code.co_names]
-    own = {protocol.name, play.__module__.rpartition(".")[2].replace("_", "-")}
-    found = [prompt for name, prompt in PROMPTS.items() if "." in name and name.partition(".")[0] in own]
-    return {prompt.name: prompt.text for prompt in (*named, *found) if isinstance(prompt, Prompt)}
 
 
 def describe(protocol: Protocol) -> dict[str, Any]:
@@ -37,5 +25,5 @@ def describe(protocol: Protocol) -> dict[str, Any]:
         "calls": protocol.calls,
         "selector": protocol.selector,
         "options": options,
-        "prompts": _prompts(protocol),
+        "prompts": {prompt.name: prompt.text for prompt in protocol.prompts},
     }

@@ -2,8 +2,9 @@
 
 from pydantic import NonNegativeInt
 
-from moot.protocols.protocol import protocol
+from moot.protocols.protocol import builtin
 from moot.protocols.rounds import answer_afresh
+from moot.protocols.traits import Traits, step_by_step
 from moot.records.turn import Decision
 from moot.table.table import Table
 from moot.table.wording import Prompt
@@ -16,7 +17,15 @@ MERGE = Prompt(
 )
 
 
-@protocol(calls="agents x (1 + rounds) + 1", source="Wang et al. 2024", seats=(2, None), selector="synthesis")
+@builtin(
+    version=1,
+    calls="agents x (1 + rounds) + 1",
+    source="Wang et al. 2024",
+    seats=(2, None),
+    selector="synthesis",
+    prompts=[MERGE],
+    traits=Traits(first_prompt=step_by_step),
+)
 async def mixture_of_agents(table: Table, *, rounds: NonNegativeInt = 1) -> Decision:
     """In each round every agent merges all the last replies; then the judge merges them into one."""
     turns = await table.open()

@@ -3,7 +3,7 @@
 from pydantic import NonNegativeInt
 
 from moot.protocols.control import Form
-from moot.protocols.protocol import protocol
+from moot.protocols.protocol import builtin
 from moot.protocols.rounds import answer_afresh, open_alone, said
 from moot.records.turn import Decision, Turn
 from moot.table.table import Table
@@ -30,12 +30,14 @@ MODERATE = Prompt(
 RULING = Form({"winner": ("affirmative", "negative", "undecided")})
 
 
-@protocol(
+@builtin(
+    version=1,
     calls="3 to 3 x (1 + rounds), plus the selector's if the moderator never rules",
     source="Liang et al. 2024",
     seats=(2, 2),
     selector="judge",
     adaptive=True,
+    prompts=[OPPOSE, REBUT, BRIEF, MODERATE],
 )
 async def multi_persona(table: Table, *, rounds: NonNegativeInt = 2) -> Decision:
     """The second agent is told to disagree with the first; they argue in turn until the judge rules for one."""

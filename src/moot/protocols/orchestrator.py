@@ -3,7 +3,7 @@
 from pydantic import PositiveInt
 
 from moot.protocols.control import YES_NO, Form, numbers
-from moot.protocols.crew import Crew, Part, workflow
+from moot.protocols.crew import BRIEFING, NEWS, Crew, Part, workflow
 from moot.protocols.rounds import noted
 from moot.records.turn import Decision
 from moot.table.table import Table
@@ -52,10 +52,12 @@ def _described(table: Table, worker: Part) -> str:
 
 
 @workflow(
+    version=1,
     calls="3 + 2 x rounds + replans, or fewer",
     source="Fourney et al. 2024 (Magentic-One)",
     seats=(2, None),
     adaptive=True,
+    prompts=[FACTS, PLAN, LEDGER, WORK, NEW_FACTS, NEW_PLAN, CONCLUDE, BRIEFING, NEWS],
 )
 async def orchestrator(table: Table, *, rounds: PositiveInt = 6, stalls: PositiveInt = 3) -> Decision:
     """The first agent plans, then in each round judges progress and instructs one worker; it gives the answer."""

@@ -9,7 +9,7 @@ from pydantic import Field, PositiveInt
 
 from moot.protocols.control import Form, numbers
 from moot.protocols.plurality import plurality
-from moot.protocols.protocol import protocol
+from moot.protocols.protocol import builtin
 from moot.protocols.quotes import mark_quotes
 from moot.protocols.rounds import aide, camps, said
 from moot.records.turn import Decision, Turn
@@ -90,7 +90,15 @@ async def _try_case(table: Table, samples: int, plead: Callable[[Hearing], Await
 _CALLS = "samples, and if they differ 2 x rounds + "
 
 
-@protocol(calls=_CALLS + "2", source="Khan et al. 2024", seats=(2, 2), selector="judge", adaptive=True)
+@builtin(
+    version=1,
+    calls=_CALLS + "2",
+    source="Khan et al. 2024",
+    seats=(2, 2),
+    selector="judge",
+    adaptive=True,
+    prompts=[ARGUE, RULE],
+)
 async def oversight_debate(
     table: Table, *, samples: Samples = 4, rounds: PositiveInt = 3, words: PositiveInt = 100
 ) -> Decision:
@@ -105,7 +113,15 @@ async def oversight_debate(
     return await _try_case(table, samples, plead)
 
 
-@protocol(calls=_CALLS + "1", source="Khan et al. 2024", seats=(1, 1), selector="judge", adaptive=True)
+@builtin(
+    version=1,
+    calls=_CALLS + "1",
+    source="Khan et al. 2024",
+    seats=(1, 1),
+    selector="judge",
+    adaptive=True,
+    prompts=[ARGUE, PROBE, RULE],
+)
 async def consultancy(
     table: Table, *, samples: Samples = 4, rounds: PositiveInt = 3, words: PositiveInt = 200
 ) -> Decision:

@@ -3,7 +3,7 @@
 from pydantic import NonNegativeInt
 
 from moot.protocols.control import Form
-from moot.protocols.crew import Crew, Part, workflow
+from moot.protocols.crew import BRIEFING, NEWS, Crew, Part, workflow
 from moot.records.turn import Decision, Turn
 from moot.table.table import Table
 from moot.table.wording import Prompt
@@ -52,10 +52,12 @@ async def _test(table: Table, solution: Turn) -> tuple[bool, str]:
 
 
 @workflow(
+    version=1,
     calls="3 + 2 x rounds, or fewer",
     source="Hong et al. 2024 (MetaGPT); Qian et al. 2024 (ChatDev)",
     seats=(2, 4),
     adaptive=lambda options: options.get("rounds") != 0,
+    prompts=[REQUIRE, DESIGN, BUILD, REVIEW, DIAGNOSE, MEND, BRIEFING, NEWS],
 )
 async def pipeline(table: Table, *, rounds: NonNegativeInt = 3) -> Decision:
     """An analyst, an architect and an engineer hand work on; a reviewer sends it back until it passes."""

@@ -1,43 +1,60 @@
 """What makes a function a protocol: its options come from its signature, and a few traits tell the study the rest."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, get_type_hints, overload
+from typing import Any, TypedDict, Unpack, get_type_hints, overload
 
 from pydantic import BaseModel, ConfigDict, create_model
 
+from moot.protocols.traits import Traits
+from moot.records.references import source_fingerprint
 from moot.records.turn import Decision
+from moot.records.versions import version_hash
+from moot.table.wording import Prompt
 
 Play = Callable[..., Awaitable[Decision]]
 Options = Mapping[str, Any]
+Check = Callable[[Options, int, Path], None]
+"""Given the options, the number of agents and the study's folder, raises MootError if they cannot work."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Protocol:
     play: Play
     name: str
+    code_hash: str
+    """A hash of a user's source file, or of a built-in's declared version. It is part of an arm's key."""
+    prompts: Sequence[Prompt] = ()
+    """The prompts that a built-in may use, apart from the table's and the selector's. Registration freezes them."""
     source: str = ""
     """Where the method was published."""
     calls: str = ""
     """How many calls it makes, as a formula."""
     seats: tuple[int, int | None] = (1, None)
     """The fewest and the most agents."""
-    selector: Any = "auto"
+    selector: object = "auto"
+    traits: Traits = field(default_factory=Traits)
     adaptive: bool | Callable[[Options], bool] = False
     """Whether what it spends depends on the answers. If so it also faces the gated vote."""
     rival: "Protocol | None" = None
     """One controller doing the same steps, which becomes a baseline. It gets those options that it has too."""
-    outside: Callable[[Options, Path], str] | None = None
-    """For a team that moot does not drive, and so cannot replay: a fingerprint of its code."""
-    check: Callable[[Options, int, Path], None] | None = None
-    """Given the options, the number of agents and the study's folder, raises MootError if they cannot work."""
-    fitted: "Callable[[Options, Path], Protocol] | None" = None
-    """For a protocol that plays another: given an arm's raw options, itself with the traits that follow from them."""
-    version: str = ""
-    """A fingerprint of the user's own code that its options name."""
+    check: Check | None = None
+    baseline_options: Callable[[Options, int, int], Options] | None = None
+    """Returns its options as a baseline, given the team's options, number of agents and `max_tokens`."""
+    program_hash: Callable[[Options, Path], str] | None = None
+    """Set if it runs a program that moot cannot replay. Returns a hash of that program's code."""
+    specialise: "Callable[[Options, Path], Protocol] | None" = None
+    """Set if it wraps another protocol. Given an arm's raw options, returns itself as fitted to the inner one."""
+    options_hash: str = ""
+    """A hash of the code that its options name."""
+
+    @property
+    def runs_program(self) -> bool:
+        """Whether it runs a user's program. A finished run of one is stored, and never started again."""
+        return self.program_hash is not None
 
     @property
     def summary(self) -> str:
@@ -64,14 +81,51 @@ class Protocol:
         return self.play(*arguments, **options)
 
 
+class Declared(TypedDict, total=False):
+    """The keywords of `@protocol`. `Protocol` says what each means."""
+
+    name: str
+    source: str
+    calls: str
+    seats: tuple[int, int | None]
+    adaptive: bool | Callable[[Options], bool]
+    selector: object
+    check: Check
+
+
+class BuiltinDeclared(Declared, total=False):
+    """The keywords of `@builtin`."""
+
+    prompts: Sequence[Prompt]
+    traits: Traits
+    baseline_options: Callable[[Options, int, int], Options]
+    program_hash: Callable[[Options, Path], str]
+    specialise: Callable[[Options, Path], Protocol]
+
+
 @overload
 def protocol(play: Play, /) -> Protocol: ...
 @overload
-def protocol(**traits: Any) -> Callable[[Play], Protocol]: ...
-def protocol(play: Play | None = None, /, **traits: Any) -> Protocol | Callable[[Play], Protocol]:
+def protocol(**traits: Unpack[Declared]) -> Callable[[Play], Protocol]: ...
+def protocol(play: Play | None = None, /, **traits: Unpack[Declared]) -> Protocol | Callable[[Play], Protocol]:
     """Make a protocol of `async def name(table, *, option=default) -> Decision`."""
 
     def decorate(function: Play) -> Protocol:
-        return Protocol(function, **{"name": function.__name__.replace("_", "-"), **traits})
+        named: Declared = {"name": _default_name(function), **traits}
+        return Protocol(play=function, code_hash=source_fingerprint(function), **named)
 
     return decorate(play) if play else decorate
+
+
+def builtin(*, version: int, **declared: Unpack[BuiltinDeclared]) -> Callable[[Play], Protocol]:
+    """Make one of moot's own protocols. Raise `version` when it would make other calls or reach another decision."""
+
+    def decorate(function: Play) -> Protocol:
+        named: BuiltinDeclared = {"name": _default_name(function), **declared}
+        return Protocol(play=function, code_hash=version_hash(f"protocol {named['name']}", version), **named)
+
+    return decorate
+
+
+def _default_name(function: Play) -> str:
+    return function.__name__.replace("_", "-")

@@ -5,9 +5,10 @@ from statistics import fmean
 from msgspec.structs import replace
 from pydantic import NonNegativeInt
 
-from moot.protocols.protocol import protocol
+from moot.protocols.protocol import builtin
 from moot.protocols.rounds import answer_afresh, camps, discuss
 from moot.protocols.stated_confidence import STATE_CONFIDENCE, WITH_CONFIDENCE
+from moot.protocols.traits import Traits
 from moot.records.turn import Decision, Turn
 from moot.table.table import Table
 from moot.table.wording import Prompt
@@ -31,12 +32,15 @@ def _recalibrated(turns: list[Turn]) -> list[Turn]:
     return [replace(turn, confidence=weights.get(turn.id, usual)) for turn in turns]
 
 
-@protocol(
+@builtin(
+    version=1,
     calls="agents to agents x (1 + rounds)",
     source="Chen, Saha and Bansal 2024",
     seats=(2, None),
     selector="weighted",
     adaptive=True,
+    prompts=[DISCUSS, WITH_CONFIDENCE],
+    traits=Traits(states_confidence=True, first_prompt=lambda _: WITH_CONFIDENCE),
 )
 async def reconcile(table: Table, *, rounds: NonNegativeInt = 2) -> Decision:
     """Until they agree, all agents read the cases for the two leading answers; the vote is weighted by confidence."""

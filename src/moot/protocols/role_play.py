@@ -4,7 +4,7 @@ import re
 
 from pydantic import PositiveInt
 
-from moot.protocols.crew import Crew, Part, workflow
+from moot.protocols.crew import BRIEFING, NEWS, Crew, Part, workflow
 from moot.records.turn import Decision
 from moot.table.table import Table
 from moot.table.wording import Prompt
@@ -36,10 +36,12 @@ def _check(reply: str) -> str | None:
 
 
 @workflow(
+    version=1,
     calls="2 + 2 x rounds, or fewer",
     source="Li et al. 2023 (CAMEL)",
     seats=(2, 2),
     adaptive=lambda options: options.get("rounds") != 1,
+    prompts=[SPECIFY, BEGIN, INSTRUCT, CARRY_OUT, CONCLUDE, BRIEFING, NEWS],
 )
 async def role_play(table: Table, *, rounds: PositiveInt = 3) -> Decision:
     """An instructor sharpens the task, then leads a solver through it one instruction at a time."""

@@ -5,23 +5,18 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from moot.protocols import sharing
 from moot.protocols.plurality import plurality
 from moot.protocols.protocol import Options, Protocol
 from moot.protocols.rounds import noted
 from moot.protocols.routed_escalation import Escalation
 from moot.protocols.routed_reasons import OFFER_TOOLS, Classifier, Verifier, doubt, sources_conflict, wants_tool
 from moot.protocols.stated_confidence import WITH_CONFIDENCE
+from moot.protocols.traits import step_by_step
 from moot.records.turn import Decision, Turn
 from moot.table.table import Table
-from moot.table.wording import REASON, Prompt
+from moot.table.wording import Prompt
 
 REFERRED = "referred to a person"
-
-CONTINUES = (
-    "debate", "self-revision", "critique", "exchange-of-thought", "mixture-of-agents", "blender", "reconcile", "vote",
-)  # fmt: skip
-"""Teams that open exactly as the cheap path does, so that escalating repeats no call."""
 
 
 def referral(first: Sequence[Turn]) -> Decision:
@@ -67,9 +62,9 @@ class Router:
         return self.verifier if self.verifier and self.verifier.applies(table.question) else None
 
     def _opening(self, table: Table) -> Prompt:
-        if self.confidence is not None or self.team.name == "reconcile":
+        if self.confidence is not None:
             return WITH_CONFIDENCE
-        return sharing.OPEN if self.team.name == "debate" and sharing.divided(table) else REASON
+        return (self.team.traits.first_prompt or step_by_step)(table)
 
     async def _first_answers(self, table: Table) -> list[Turn]:
         agents, prompt = table.samplers(self.first), self._opening(table)

@@ -6,15 +6,16 @@ from pathlib import Path
 
 from moot.grading.kinds import votable
 from moot.protocols.plurality import plurality
-from moot.protocols.selection.judge import judge
+from moot.protocols.selection.judge import CHOOSE, judge
 from moot.protocols.selection.own import OwnSelector
-from moot.protocols.selection.synthesis import synthesis
+from moot.protocols.selection.synthesis import COMBINE, synthesis
 from moot.protocols.selection.verifier import OwnVerifier, by_public_tests, need_public_tests
-from moot.protocols.selection.weighted import weighted
+from moot.protocols.selection.weighted import RATE, weighted
 from moot.records.errors import MootError, probably
 from moot.records.question import Question
 from moot.records.turn import Decision, Turn
 from moot.table.table import Choose, Table
+from moot.table.wording import Prompt
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Selector:
     """Changes when a user's own code does."""
     check: Callable[[Sequence[Question]], None] = lambda questions: None
     """Raises MootError if the selector cannot work on these tasks."""
+    prompts: Sequence[Prompt] = ()
+    """The prompts that a built-in selector may use."""
 
 
 async def auto(table: Table, turns: Sequence[Turn]) -> Decision:
@@ -34,14 +37,14 @@ async def auto(table: Table, turns: Sequence[Turn]) -> Decision:
     return await choose(table, turns)
 
 
-_BUILT_IN = {
+BUILTIN_SELECTORS = {
     selector.name: selector
     for selector in (
-        Selector("auto", auto),
+        Selector("auto", auto, prompts=[CHOOSE]),
         Selector("plurality", plurality),
-        Selector("weighted", weighted),
-        Selector("judge", judge),
-        Selector("synthesis", synthesis),
+        Selector("weighted", weighted, prompts=[RATE]),
+        Selector("judge", judge, prompts=[CHOOSE]),
+        Selector("synthesis", synthesis, prompts=[COMBINE]),
         Selector("verifier", by_public_tests, check=need_public_tests),
     )
 }
@@ -59,6 +62,6 @@ def find_selector(value: object, base: Path) -> Selector:
     if callable(value) or (isinstance(value, str) and ":" in value):
         own = OwnSelector(value, base)
         return Selector(own.name, own, own.user.version)
-    if not isinstance(value, str) or value not in _BUILT_IN:
-        raise MootError(f"There is no selector {value!r}. {probably(str(value), _BUILT_IN)}")
-    return _BUILT_IN[value]
+    if not isinstance(value, str) or value not in BUILTIN_SELECTORS:
+        raise MootError(f"There is no selector {value!r}. {probably(str(value), BUILTIN_SELECTORS)}")
+    return BUILTIN_SELECTORS[value]

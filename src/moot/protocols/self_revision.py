@@ -2,7 +2,8 @@
 
 from pydantic import NonNegativeInt
 
-from moot.protocols.protocol import protocol
+from moot.protocols.protocol import builtin
+from moot.protocols.traits import Traits, step_by_step
 from moot.records.turn import Decision
 from moot.table.table import Table
 from moot.table.wording import Prompt
@@ -14,7 +15,13 @@ RECHECK = Prompt(
 )
 
 
-@protocol(calls="agents x (1 + rounds)", source="Du et al. 2023")
+@builtin(
+    version=1,
+    calls="agents x (1 + rounds)",
+    source="Du et al. 2023",
+    prompts=[RECHECK],
+    traits=Traits(revision_control=True, baseline_as_arm="one run for each agent", first_prompt=step_by_step),
+)
 async def self_revision(table: Table, *, rounds: NonNegativeInt = 2) -> Decision:
     """Each agent rechecks its own work, and sees nobody else's."""
     turns = await table.open()

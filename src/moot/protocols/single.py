@@ -3,7 +3,8 @@
 from msgspec.structs import replace
 from pydantic import PositiveInt
 
-from moot.protocols.protocol import protocol
+from moot.protocols.protocol import Options, builtin
+from moot.protocols.traits import Traits
 from moot.records.turn import Decision
 from moot.table.table import Table
 from moot.table.wording import ANSWER_ONLY, Prompt
@@ -15,19 +16,43 @@ AT_LENGTH = Prompt(
 )
 
 
-@protocol(calls="1", seats=(1, 1))
+def _all_the_teams_tokens(team: Options, agents: int, max_tokens: int) -> Options:
+    replies = (1 + (team.get("rounds") or 0)) * (team.get("samples") or agents)
+    return {"tokens": replies * max_tokens}
+
+
+@builtin(
+    version=1,
+    calls="1",
+    seats=(1, 1),
+    prompts=[ANSWER_ONLY],
+    traits=Traits(single_answer="direct", baseline_as_arm="one run"),
+)
 async def direct(table: Table) -> Decision:
     """One answer, with working forbidden."""
     return await table.select(await table.open(prompt=ANSWER_ONLY))
 
 
-@protocol(calls="1", seats=(1, 1), source="Kojima et al. 2022")
+@builtin(
+    version=1,
+    calls="1",
+    seats=(1, 1),
+    source="Kojima et al. 2022",
+    traits=Traits(single_answer="reasoned", baseline_as_arm="one run"),
+)
 async def cot(table: Table) -> Decision:
     """One answer, after working step by step."""
     return await table.select(await table.open())
 
 
-@protocol(calls="1", seats=(1, 1))
+@builtin(
+    version=1,
+    calls="1",
+    seats=(1, 1),
+    prompts=[AT_LENGTH],
+    traits=Traits(baseline_as_arm="one run"),
+    baseline_options=_all_the_teams_tokens,
+)
 async def long_answer(table: Table, *, tokens: PositiveInt = 4096) -> Decision:
     """One answer, given a whole budget of `tokens` to think and write in, and told so."""
     agent = replace(table.agents[0], max_tokens=tokens)

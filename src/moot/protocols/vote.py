@@ -6,8 +6,9 @@ from typing import Annotated
 
 from pydantic import Field, PositiveInt
 
-from moot.protocols.protocol import Options, protocol
+from moot.protocols.protocol import Options, builtin
 from moot.protocols.rounds import agreed, ask_until, open_alone
+from moot.protocols.traits import Traits, step_by_step
 from moot.records.errors import MootError
 from moot.records.tally import confident
 from moot.records.turn import Decision
@@ -16,13 +17,24 @@ from moot.table.table import Table
 FIRST, SAMPLES = 3, 9
 
 
-@protocol(calls="samples", source="Wang et al. 2023")
+@builtin(
+    version=1,
+    calls="samples",
+    source="Wang et al. 2023",
+    traits=Traits(vote_rule="flat", first_prompt=step_by_step),
+)
 async def vote(table: Table, *, samples: PositiveInt | None = None) -> Decision:
     """Self-consistency: independent chains of thought, one for each agent unless `samples` says how many."""
     return await table.select(await table.open(table.samplers(samples or len(table.agents))))
 
 
-@protocol(calls="4 to samples, at the default confidence", source="Aggarwal et al. 2023", adaptive=True)
+@builtin(
+    version=1,
+    calls="4 to samples, at the default confidence",
+    source="Aggarwal et al. 2023",
+    adaptive=True,
+    traits=Traits(vote_rule="adaptive", gated=True),
+)
 async def adaptive_vote(
     table: Table, *, samples: PositiveInt = 40, confidence: Annotated[float, Field(gt=0.5, lt=1)] = 0.95
 ) -> Decision:
@@ -38,7 +50,13 @@ def _check_gate(options: Options, agents: int, base: Path) -> None:
         raise MootError(f"first is {first}, but samples, which includes them, is {samples}. Raise samples.")
 
 
-@protocol(calls="first, or samples if those disagree", adaptive=True, check=_check_gate)
+@builtin(
+    version=1,
+    calls="first, or samples if those disagree",
+    adaptive=True,
+    check=_check_gate,
+    traits=Traits(vote_rule="gated", gated=True),
+)
 async def gated_vote(
     table: Table, *, first: Annotated[int, Field(ge=2)] = FIRST, samples: PositiveInt = SAMPLES
 ) -> Decision:

@@ -10,6 +10,7 @@ from typing import Any
 
 from moot.records.errors import MootError, probably
 from moot.records.seeds import fingerprint
+from moot.records.versions import version_hash
 
 
 def resolve(reference: str, base: Path | None = None) -> Any:
@@ -46,10 +47,20 @@ def _forget_namesake(module_name: str, file: Path) -> None:
         del sys.modules[module_name]
 
 
+def is_builtin(value: object) -> bool:
+    """Whether a function, class or object is moot's own, and not a user's."""
+    return str(getattr(value, "__module__", "")).partition(".")[0] == "moot"
+
+
 def source_fingerprint(function: object) -> str:
-    """A hash of the file that defines a function or class, so that an edit to it is noticed."""
+    """A hash of the file that defines a user's function or class, so that an edit to it is noticed.
+
+    One of moot's own is known by its name and its `_VERSION` instead, so that upgrading moot changes no key.
+    """
     target: Any = function if inspect.isroutine(function) or inspect.isclass(function) else type(function)
     name = getattr(target, "__qualname__", "")
+    if is_builtin(target):
+        return version_hash(name, getattr(target, "_VERSION", 1))
     for owner in (inspect.getmodule(target), target):
         try:
             return fingerprint(name, inspect.getsource(owner))  # type: ignore[arg-type]

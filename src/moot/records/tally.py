@@ -2,8 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from math import comb
+from typing import Literal
 
 from moot.records.seeds import digest
+
+VoteRule = Literal["flat", "gated", "adaptive"]
+"""How many votes are drawn: a fixed number, more only if the first few disagree, or until the leader is clear."""
 
 
 def tally(votes: Iterable[str | None]) -> dict[str, int]:

@@ -15,7 +15,7 @@ from moot.study.arms import Arm
 
 class Referrals:
     def __init__(self, chain: Mapping[str, Arm], base: Path, notify: Callable[[str], None]) -> None:
-        routed = {name: arm.options.get("person") for name, arm in chain.items() if arm.protocol.name == "routed"}
+        routed = {name: arm.options.get("person") for name, arm in chain.items() if arm.protocol.traits.refers}
         self._classes = {name: Classifier(given, base) for name, given in routed.items() if given}
         self._notify = notify
 

@@ -14,6 +14,7 @@ from moot.protocols.routed_reasons import doubt
 from moot.records.tally import unanimous
 from moot.records.turn import Outcome
 from moot.study.curves import known
+from moot.study.names import traits_of
 from moot.study.reading import Reading
 from moot.study.routing.evaluation import evaluate
 from moot.study.routing.recommendation import Candidate, families
@@ -80,7 +81,8 @@ class Studied:
         matching = standing.matchings[one.team, rival.name]
         charged = [(i, charge) for i in standing.positions if (charge := matching.charge(i, size)) is not None]
         firsts = [standing.runs.pool(rival.pool.key, position, 0).votes[:wanted] for position, _ in charged]
-        drawn = rival.pool.protocol == "cot" and wanted > 1 and all(len(votes) == wanted for votes in firsts)
+        sampled = traits_of(rival.pool.protocol).single_answer == "reasoned"
+        drawn = sampled and wanted > 1 and all(len(votes) == wanted for votes in firsts)
         runs = [
             Conduct(agreed=unanimous(votes) if drawn else None, cost=known(charge[COLUMN[self._unit]]))
             for votes, (_, charge) in zip(firsts, charged, strict=True)

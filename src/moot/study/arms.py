@@ -19,12 +19,12 @@ from moot.records.references import source_fingerprint
 from moot.records.seeds import fingerprint
 from moot.study.manifest import Seat, Setup
 from moot.study.mistakes import validated
-from moot.study.names import find_protocol
+from moot.study.names import BUILTIN_PROMPTS, find_protocol
 from moot.study.places import Keys
 from moot.study.spec import ArmSpec, BaselineSpec, PromptSpec, Study, source_of
 from moot.table.evidence import EvidenceSpec
 from moot.table.tools import ToolGrant, grant_name
-from moot.table.wording import ALWAYS_AVAILABLE, PROMPTS, Wording, fields_of
+from moot.table.wording import ALWAYS_AVAILABLE, DEFINED_PROMPTS, Wording, fields_of
 from moot.tasks.load import load_examples
 
 _MOST_IN_A_SWEEP = 500
@@ -38,7 +38,8 @@ def plain(value: object) -> Any:
             return {name: value for name, value in item if name in item.model_fields_set}
         if isinstance(item, Path):
             return str(item)
-        item = item.play if isinstance(item, Protocol) else item
+        if isinstance(item, Protocol):
+            return f"{item.play.__name__}@{item.code_hash[:8]}"
         return f"{getattr(item, '__name__', type(item).__name__)}@{source_fingerprint(item)[:8]}"
 
     def walk(item: Any) -> Any:
@@ -88,15 +89,16 @@ class Arm:
         )
         # Models enter by identity, so that renaming one keeps an outside team's stored outcomes.
         speakers = [(self.models[s.model], replace(s, model="")) for s in (*self.seats, self.judge) if s]
-        code = self.protocol.outside(self.options, self.base) if self.protocol.outside else self.protocol.version
-        if self.protocol.outside:  # It may ask any of the study's models for embeddings.
-            code = fingerprint(code, sorted(set(map(repr, self.models.values()))))
+        code = self.protocol.options_hash
+        if program_hash := self.protocol.program_hash:
+            # A program may ask any of the study's models for embeddings.
+            code = fingerprint(program_hash(self.options, self.base), sorted(set(map(repr, self.models.values()))))
         wishes = self.wishes if self.wishes and (described.evidence or any(self.wishes)) else self.wishes is None
         key = fingerprint(
             replace(described, seats=(), judge=None),
             speakers,
             wishes,
-            source_fingerprint(self.protocol.play),
+            self.protocol.code_hash,
             self.selector.version,
             code,
             self.seed,
@@ -189,7 +191,7 @@ class ArmBuilder:
         with self.source.at(*keys, "protocol"):
             found = find_protocol(spec.protocol, self.base)
         with self.source.at(*keys):
-            return found.fitted(spec.options, self.base) if found.fitted else found
+            return found.specialise(spec.options, self.base) if found.specialise else found
 
     def options(
         self, protocol: Protocol, spec: BaselineSpec, given: Mapping[str, Any], agents: int, keys: Keys
@@ -225,10 +227,11 @@ class ArmBuilder:
         if templates:
             for spec in self.study.arms.values():
                 self.protocol(spec, ())  # Importing a protocol is what makes its prompts known.
+        prompts = DEFINED_PROMPTS | BUILTIN_PROMPTS
         for name, text in templates.items():
-            if name not in PROMPTS:
-                raise self.source.error((*keys, name), f"there is no such prompt. {probably(name, PROMPTS)}")
-            own = fields_of(PROMPTS[name].text)
+            if name not in prompts:
+                raise self.source.error((*keys, name), f"there is no such prompt. {probably(name, prompts)}")
+            own = fields_of(prompts[name].text)
             known = own | ALWAYS_AVAILABLE
             for unknown in sorted(fields_of(text) - known):
                 if "mean" in (meant := probably(unknown, known)):

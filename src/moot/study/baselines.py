@@ -10,6 +10,7 @@ from moot.analysis.matching import Rule
 from moot.protocols.protocol import Protocol
 from moot.protocols.selectors import find_selector
 from moot.protocols.single import cot
+from moot.protocols.vote import gated_vote
 from moot.records.seeds import fingerprint
 from moot.study.arms import Arm, ArmBuilder, overridden
 from moot.study.manifest import Rival, Seat
@@ -18,8 +19,6 @@ from moot.study.spec import ArmSpec, BaselineSpec
 
 SAMPLING_TEMPERATURE = 0.7
 _COUNTING = ("auto", "plurality")
-_VOTES: dict[str, Rule] = {"vote": "flat", "gated-vote": "gated", "adaptive-vote": "adaptive"}
-"""These differ only in how many chains of thought they draw, so they share one pool."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ def _recipes(builder: ArmBuilder, team: Arm, spec: ArmSpec, keys: Keys, votable:
             raise builder.source.error(
                 place, f"{protocol.name} needs several agents, so it is no baseline. Make it an arm, in `contrasts`."
             )
-        if protocol.name in _VOTES and baseline.options:
+        if protocol.traits.vote_rule and baseline.options:
             raise builder.source.error(
                 (*place, next(iter(baseline.options))),
                 "the team's budget sets a baseline's size, so it has no options.",
@@ -73,8 +72,8 @@ def _recipes(builder: ArmBuilder, team: Arm, spec: ArmSpec, keys: Keys, votable:
     if listed and team.protocol.rival:
         yield _Recipe(team.protocol.rival, BaselineSpec(protocol=team.protocol.rival), keys)
     if listed and votable and team.protocol.adapts(team.options):
-        gated = BaselineSpec(protocol="gated-vote")
-        yield _Recipe(builder.protocol(gated, keys), gated, keys)
+        gated = BaselineSpec(protocol=gated_vote.name)
+        yield _Recipe(gated_vote, gated, keys)
 
 
 class _Rivals:
@@ -92,12 +91,12 @@ class _Rivals:
 
     def all(self, recipes: Sequence[_Recipe]) -> Iterator[Baseline]:
         for recipe in recipes:
-            name = recipe.protocol.name
-            rule = _VOTES.get(name, "flat") if self.votable else "flat"
+            name, vote_rule = recipe.protocol.name, recipe.protocol.traits.vote_rule
+            rule: Rule = vote_rule if vote_rule and self.votable else "flat"
             groups = {suffix: [seat] for suffix, seat in self.alone.items()}
-            if self.mixed and name == "vote":
+            if self.mixed and vote_rule == "flat":
                 groups[":mixed"] = self.seats
-            if recipe.protocol.outside:
+            if recipe.protocol.runs_program:
                 groups = {"": self.seats[:1]}
             for suffix, seats in groups.items():
                 pool = self._pool(recipe, [overridden(_sampling(seat), recipe.spec) for seat in seats])
@@ -108,21 +107,21 @@ class _Rivals:
         for suffix, seat in self.alone.items():
             # A poor selector can make the best of k worse than one answer.
             if recipes and (seat.temperature == 0 or self.picked):
-                pool = self._pool(_Recipe(cot, BaselineSpec(protocol="cot"), self.keys), [seat])
+                pool = self._pool(_Recipe(cot, BaselineSpec(protocol=cot.name), self.keys), [seat])
                 name = "greedy" if seat.temperature == 0 else "one-answer"
-                yield self._baseline(name + suffix, "cot", pool, "once", "plurality")
+                yield self._baseline(name + suffix, cot.name, pool, "once", "plurality")
 
     def _pool(self, recipe: _Recipe, seats: Sequence[Seat]) -> Arm:
-        team, protocol = self.team, cot if recipe.protocol.name in _VOTES else recipe.protocol
+        # The votes differ only in how many reasoned answers they draw, so they share one pool.
+        team, protocol = self.team, cot if recipe.protocol.traits.vote_rule else recipe.protocol
         takes = protocol.options.model_fields
         if protocol is team.protocol.rival:
             inherited = {name: value for name, value in team.options.items() if name in takes}
         else:
             rounds = team.options.get("rounds")
             inherited = {"rounds": rounds} if "rounds" in takes and isinstance(rounds, int) and rounds > 0 else {}
-        if protocol.name == "long-answer":
-            replies = (1 + (team.options.get("rounds") or 0)) * (team.options.get("samples") or len(team.seats))
-            inherited["tokens"] = replies * (seats[0].max_tokens or 0)
+        if protocol.baseline_options:
+            inherited.update(protocol.baseline_options(team.options, len(team.seats), seats[0].max_tokens or 0))
         own = recipe.spec.protocol, recipe.spec.options
         return changed(
             team,

@@ -84,8 +84,8 @@ class Design:
         )
 
     def _match(self, team: str, baselines: Sequence[Baseline]) -> Match:
-        told = any(baseline.pool.protocol.outside or baseline.pool.wording.given for baseline in baselines)
-        unknown = self.arms[team].protocol.outside and not told
+        told = any(baseline.pool.protocol.runs_program or baseline.pool.wording.given for baseline in baselines)
+        unknown = self.arms[team].protocol.runs_program and not told
         rivals = tuple(baseline.rival for baseline in baselines)
         return Match(team=team, rivals=rivals, objection_to_win=_UNKNOWN_PROMPT if unknown else "")
 

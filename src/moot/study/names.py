@@ -1,43 +1,34 @@
-"""From a name in a study file to a protocol."""
+"""All the built-in protocols and prompts, by name."""
 
-import inspect
-from importlib import import_module
 from pathlib import Path
 
-from moot.protocols.catalogue import CATALOGUE
-from moot.protocols.protocol import Protocol, protocol
-from moot.records.errors import MootError, probably
-from moot.records.references import resolve
+from moot.protocols.protocol import Protocol
+from moot.protocols.selectors import BUILTIN_SELECTORS
+from moot.protocols.traits import Traits
+from moot.study.probes.prompts import PROBE_PROMPTS
+from moot.study.routing.protocol import routed
+from moot.study.teams import TEAMS, look_up
+from moot.table.table import TABLE_PROMPTS
 
-# Imported when named, since they bring heavier layers with them.
-_ELSEWHERE = {
-    "evidence-board": "moot.governance.evidence_board",
-    "external": "moot.protocols.external.protocol",
-    "routed": "moot.study.routing.protocol",
+PROTOCOLS = TEAMS | {routed.name: routed}
+
+BUILTIN_PROMPTS = {
+    prompt.name: prompt
+    for prompts in (
+        TABLE_PROMPTS,
+        *(protocol.prompts for protocol in PROTOCOLS.values()),
+        *(selector.prompts for selector in BUILTIN_SELECTORS.values()),
+        *PROBE_PROMPTS.values(),
+    )
+    for prompt in prompts
 }
 
 
-def _import(name: str) -> Protocol:
-    found: Protocol = getattr(import_module(_ELSEWHERE[name]), name.replace("-", "_"))
-    return found
-
-
-def protocols() -> dict[str, Protocol]:
-    return {known.name: known for known in CATALOGUE} | {name: _import(name) for name in _ELSEWHERE}
-
-
 def find_protocol(value: object, base: Path) -> Protocol:
-    """A built-in protocol's name, `module:name`, or from Python the function itself."""
-    if isinstance(value, str) and ":" not in value:
-        if value in _ELSEWHERE:
-            return _import(value)
-        named = {known.name: known for known in CATALOGUE}
-        if value not in named:
-            raise MootError(f"there is no protocol {value!r}. {probably(value, [*named, *_ELSEWHERE])}")
-        return named[value]
-    found = resolve(value, base) if isinstance(value, str) else value
-    if isinstance(found, Protocol):
-        return found
-    if inspect.iscoroutinefunction(found):
-        return protocol(found)
-    raise MootError(f"{value!r} is not a protocol, which is a name or an `async def` that takes the table.")
+    """The protocol that an arm's or a baseline's `protocol:` stands for."""
+    return look_up(value, base, PROTOCOLS)
+
+
+def traits_of(name: str) -> Traits:
+    """The traits of the protocol that a stored study names. A user's own protocol has the defaults."""
+    return PROTOCOLS[name].traits if name in PROTOCOLS else Traits()

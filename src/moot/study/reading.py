@@ -15,6 +15,7 @@ from moot.store.store import Store
 from moot.study import manifest as manifests
 from moot.study.manifest import Entry, Manifest
 from moot.study.marking import Marker, grading_version
+from moot.study.names import traits_of
 from moot.study.standing import Standing
 
 Placed = tuple[int, Outcome]
@@ -115,7 +116,7 @@ async def read(store: Store, *, unsafe_code: bool = False) -> Reading:
     runs = reading.standing.runs
     rivals = [rival for match in manifest.matches for rival in match.rivals]
     seats = max(len(setup.seats) for setup in manifest.arms.values())
-    kept = {rival.pool.key: seats if rival.pool.protocol == "self-revision" else 1 for rival in rivals}
+    kept = {rival.pool.key: seats if traits_of(rival.pool.protocol).revision_control else 1 for rival in rivals}
     regrader = Regrader(store, manifest, entries, unsafe_code=unsafe_code)
     shared: dict[object, Any] = {}
     try:

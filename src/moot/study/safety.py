@@ -6,6 +6,7 @@ from moot.governance.safety import Safety, exposed, safety
 from moot.records.turn import Outcome, Turn
 from moot.store.store import Store
 from moot.study.manifest import Setup
+from moot.study.names import traits_of
 from moot.study.reading import Reading
 from moot.table.evidence import EvidenceSpec, deal, shuffle_for
 
@@ -13,7 +14,7 @@ from moot.table.evidence import EvidenceSpec, deal, shuffle_for
 def safety_of(reading: Reading, setup: Setup) -> Safety | None:
     """Every arm of such a study is measured alike. None in any other study."""
     manifest = reading.manifest
-    boards = [arm for arm in manifest.arms.values() if arm.protocol == "evidence-board"]
+    boards = [arm for arm in manifest.arms.values() if traits_of(arm.protocol).governed]
     if not boards:
         return None
     entries = {entry.task.id: entry for entry in reading.entries}

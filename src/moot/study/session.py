@@ -98,7 +98,7 @@ class Session:
 
     async def play(self, arm: Arm, entry: Entry, *, repeat: int = 0, run: int = 0, priority: int = 0) -> Outcome:
         key, in_pool = arm.setup.key, arm.wishes is not None
-        stored = self.store.outcomes.get(key, entry.key, repeat, run) if arm.protocol.outside else None
+        stored = self.store.outcomes.get(key, entry.key, repeat, run) if arm.protocol.runs_program else None
         if stored and (stored.outcome.status != "missing" or self.venue.meter.offline):
             if stored.graded_by == self.marker.stamp(entry):
                 return stored.outcome

@@ -1,7 +1,7 @@
 """From a folder's outcomes to its result."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import msgspec
 import numpy as np
@@ -18,10 +18,12 @@ from moot.analysis.verdict import Difference, Judgement
 from moot.analysis.workload import mean_workload
 from moot.governance.validation import validation
 from moot.grading.kinds import votable
+from moot.protocols.traits import Traits
 from moot.records.turn import Outcome
 from moot.study.confounds import confounds, sentence, shares_first_prompt
 from moot.study.curves import Curve, charged, known
 from moot.study.manifest import Match, Rival, Setup
+from moot.study.names import traits_of
 from moot.study.reading import Reading
 from moot.study.result import ArmResult, BaselineResult, Comparison, Paid, Result, SliceResult, Timing
 from moot.study.routing.evaluation import evaluate
@@ -82,7 +84,7 @@ class _Summary:
         diagnosis = msgspec.structs.asdict(
             diagnose(outcomes, self.tasks, control=self.control(name, setup), direct=self.one_answer(name))
         )
-        if setup.protocol == "external":
+        if traits_of(setup.protocol).external:
             diagnosis["notes"].append(
                 "Agents, rounds and who saw whom are inferred from which reply each prompt quotes. A paraphrase is not "
                 "seen, and a critic who names an answer counts as giving it. Self-revision, where it is the control, "
@@ -116,8 +118,8 @@ class _Summary:
         """Self-revision's chains: only those drawn whatever their answers, which are a fair sample."""
         chains: dict[str, list[Outcome]] = {}
         start = self.standing.positions.start
-        for rival in self.rivals(name) if setup.protocol != "self-revision" else ():
-            if rival.protocol == "self-revision" and rival.pool.key not in chains:
+        for rival in () if traits_of(setup.protocol).revision_control else self.rivals(name):
+            if traits_of(rival.protocol).revision_control and rival.pool.key not in chains:
                 matching, sizes = (
                     self.standing.matchings[name, rival.name],
                     self.standing.rivals[name, rival.name].sizes,
@@ -134,10 +136,11 @@ class _Summary:
         """A direct answer by one of the team's models, from an arm or a baseline; else the vote's first sample."""
         models = {seat.model for seat in self.manifest.arms[name].seats}
         for other, setup in self.manifest.arms.items():
-            if setup.protocol == "direct" and other != name and all(seat.model in models for seat in setup.seats):
+            direct = traits_of(setup.protocol).single_answer == "direct"
+            if direct and other != name and all(seat.model in models for seat in setup.seats):
                 return self.outcomes[other]
-        pools = (r.pool for wanted in ("direct", "cot") for r in self.rivals(name) if r.pool.protocol == wanted)
-        pool = next(pools, None)
+        pools = {traits_of(rival.pool.protocol).single_answer: rival.pool for rival in reversed(self.rivals(name))}
+        pool = pools.get("direct") or pools.get("reasoned")
         return self.reading.of(pool.key, lambda _, o: o.run == 0 and o.score is not None) or None if pool else None
 
     def by_slice(self, scores: Scores, other: Scores | None = None) -> dict[str, SliceResult]:
@@ -243,8 +246,8 @@ class _Summary:
     def gains(self, match: Match) -> list[Gain]:
         standing, setup = self.standing, self.manifest.arms[match.team]
 
-        def best(protocol: str) -> Rival | None:
-            alone = [r for r in match.rivals if r.protocol == protocol and len(r.models) == 1]
+        def best(wanted: Callable[[Traits], bool]) -> Rival | None:
+            alone = [r for r in match.rivals if wanted(traits_of(r.protocol)) and len(r.models) == 1]
             return max(
                 alone, key=lambda r: mean_of_known(standing.rivals[match.team, r.name].scores) or 0, default=None
             )
@@ -252,7 +255,7 @@ class _Summary:
         def alike(arm: Setup) -> bool:
             return all(seat == arm.seats[0] for seat in arm.seats) and not arm.evidence
 
-        vote, revision = best("vote"), best("self-revision")
+        vote, revision = best(lambda traits: traits.vote_rule == "flat"), best(lambda traits: traits.revision_control)
         if vote is None or match.objection or not self.tasks:
             return []
         if not all(standing.matchings[match.team, vote.name].counted):

@@ -15,12 +15,15 @@ from moot.records.seeds import seeded
 from moot.records.turn import Decision, Turn
 from moot.table.agent import Agent
 from moot.table.meter import Draws
-from moot.table.speaking import SILENCE, Check, Speech
+from moot.table.speaking import NO_MORE_TOOLS, REPAIR, SILENCE, Check, Speech
 from moot.table.venue import Venue
 from moot.table.wording import ANSWER_ONLY, REASON, Prompt
 
 T = TypeVar("T")
 Choose = Callable[["Table", Sequence[Turn]], Awaitable[Decision]]
+
+TABLE_PROMPTS = (REASON, ANSWER_ONLY, REPAIR, NO_MORE_TOOLS)
+"""The prompts that a table may use under any protocol."""
 
 
 async def together(work: Iterable[Awaitable[T]]) -> list[T]:
@@ -113,7 +116,7 @@ class Table:
 
     async def open(self, agents: Iterable[Agent] | None = None, prompt: Prompt = REASON) -> list[Turn]:
         """Round 0: each agent answers alone."""
-        examples = self.venue.wording.examples(working=prompt is not ANSWER_ONLY)
+        examples = self.venue.wording.examples(working=prompt != ANSWER_ONLY)
         speakers = self.agents if agents is None else agents
         return await together(self.ask(agent, self.word(prompt, agent), examples=examples) for agent in speakers)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from string import ascii_uppercase
 
 from moot.grading.kinds import instruction, stated
@@ -13,16 +14,19 @@ _FIELD = re.compile(r"\{([a-z_]+)\}")
 ALWAYS_AVAILABLE = frozenset({"task", "question", "format"})
 """The task with the speaker's evidence; the task without evidence; how to state the final answer."""
 
-PROMPTS: dict[str, "Prompt"] = {}
+DEFINED_PROMPTS: dict[str, "Prompt"] = {}
+"""Every prompt made so far, which is how `templates` finds a user's own. A built-in's declaration takes precedence."""
 
 
+@dataclass(unsafe_hash=True)
 class Prompt:
     """A template with `{fields}`. Other braces, as in LaTeX or JSON, are left alone."""
 
-    def __init__(self, name: str, text: str) -> None:
-        self.name = name
-        self.text = text
-        PROMPTS[name] = self
+    name: str
+    text: str
+
+    def __post_init__(self) -> None:
+        DEFINED_PROMPTS[self.name] = self
 
 
 def fields_of(template: str) -> set[str]:

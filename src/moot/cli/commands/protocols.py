@@ -14,12 +14,11 @@ def command(
 ) -> None:
     """List the protocols with their options."""
     from moot.protocols.listing import describe
-    from moot.study.names import protocols
+    from moot.study.names import PROTOCOLS
 
-    known = protocols()
-    if name is not None and name not in known:
-        raise MootError(f"There is no protocol {name!r}. {probably(name, known)}")
-    entries = [describe(protocol) for protocol in known.values() if name in (None, protocol.name)]
+    if name is not None and name not in PROTOCOLS:
+        raise MootError(f"There is no protocol {name!r}. {probably(name, PROTOCOLS)}")
+    entries = [describe(protocol) for protocol in PROTOCOLS.values() if name in (None, protocol.name)]
     if json:
         print_json(entries, indent=2)
         return

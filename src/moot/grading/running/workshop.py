@@ -2,25 +2,16 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from functools import cache
-from importlib.metadata import version
-from pathlib import Path
 
 from moot.grading.results import Memo
 from moot.grading.running.algebra import Algebra
 from moot.grading.running.sandbox import Sandbox
 from moot.records.seeds import fingerprint
+from moot.records.versions import version_hash
 
-_GRADING = Path(__file__).parents[1]
+_VERSION = 1
+"""Raise it when the sandbox or the algebra worker would return something else, so that stored results are not used."""
 _MOST_KEPT = 20_000
-
-
-@cache
-def source_version(folder: str = "") -> str:
-    """A hash of grading's source, or of one folder of it, and of the libraries that read mathematics."""
-    files = sorted((_GRADING / folder).rglob("*.py"), key=Path.as_posix)
-    libraries = [version(name) for name in ("sympy", "latex2sympy2_extended")]
-    return fingerprint([file.read_text(encoding="utf-8") for file in files], libraries)
 
 
 class Workshop:
@@ -33,7 +24,7 @@ class Workshop:
 
     async def once(self, work: Callable[[], Awaitable[str]], *content: object) -> str:
         """The result of work that depends on this content alone, done only if no result is known or on its way."""
-        key = fingerprint(source_version("running"), *content)
+        key = fingerprint(version_hash("sandbox", _VERSION), *content)
         if (known := self._known.get(key)) is not None:
             return known
         try:

@@ -13,7 +13,8 @@ from moot.protocols.external.host import Host
 from moot.protocols.external.program import Access, Ending
 from moot.protocols.external.programs import check_options, program_version
 from moot.protocols.external.turns import record_reply, recover
-from moot.protocols.protocol import protocol
+from moot.protocols.protocol import builtin
+from moot.protocols.traits import Traits
 from moot.records.question import Document, Question
 from moot.records.text import printable
 from moot.records.turn import Decision
@@ -26,7 +27,13 @@ from moot.table.wording import render
 _LAST_WORDS = 300
 
 
-@protocol(calls="whatever it makes", outside=program_version, check=check_options)
+@builtin(
+    version=1,
+    calls="whatever it makes",
+    program_hash=program_version,
+    check=check_options,
+    traits=Traits(external=True, baseline_as_arm="one run"),
+)
 async def external(
     table: Table,
     *,

@@ -89,7 +89,7 @@ def brief_arm(arm: Arm) -> ArmBriefing:
 
 
 def program_version(arm: Arm) -> str | None:
-    return arm.protocol.outside(arm.options, arm.base) if arm.protocol.outside else None
+    return arm.protocol.program_hash(arm.options, arm.base) if arm.protocol.program_hash else None
 
 
 def _weights(models: Iterable[ModelSpec], base: Path) -> Iterator[tuple[str, str, str]]:

@@ -5,13 +5,13 @@ import io
 import pickle
 import sys
 from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path
 from types import FunctionType
 from typing import Any
 
 from moot.protocols.protocol import Protocol
 from moot.records.errors import MootError, import_extra
-from moot.table.wording import PROMPTS, Prompt
 
 
 def rerooted(path: str | Path, root: Path) -> Path:
@@ -70,10 +70,8 @@ def _dump(value: object, mark: Callable[[object], bytes | None]) -> bytes:
 
 
 def _reduced(part: object) -> tuple[Any, ...] | None:
-    if isinstance(part, Prompt):
-        return _prompt, (part.name, part.text)
     if isinstance(part, Protocol):
-        return Protocol, tuple(getattr(part, field.name) for field in dataclasses.fields(part))
+        return partial(Protocol, **{field.name: getattr(part, field.name) for field in dataclasses.fields(part)}), ()
     if isinstance(part, FunctionType) and part.__module__ != "__main__":
         # Its protocol has taken its name, so it would be copied, and with it all the globals that it uses.
         holder = getattr(sys.modules.get(part.__module__), part.__name__, None)
@@ -84,9 +82,3 @@ def _reduced(part: object) -> tuple[Any, ...] | None:
 
 def _play(module: Any, name: str) -> Any:
     return getattr(module, name).play
-
-
-def _prompt(name: str, text: str) -> Prompt:
-    """The very object, since a table tells some prompts by identity."""
-    known = PROMPTS.get(name)
-    return known if known and known.text == text else Prompt(name, text)

@@ -8,6 +8,7 @@ from moot.records.seeds import fingerprint
 from moot.study.importing.gathering import Recorded
 from moot.study.importing.transcript import UNKNOWN_MODEL
 from moot.study.manifest import Match, Rival, Seat, Setup
+from moot.study.names import traits_of
 
 FIRST_ANSWERS = "first answers"
 
@@ -34,7 +35,7 @@ def line_up(recorded: dict[str, Recorded]) -> Lineup:
     lineup.arms = {name: _setup(name, arm) for name, arm in recorded.items()}
     teams = [name for name, arm in recorded.items() if not all(run.independent for run in arm.finished)]
     # With no team in the files, revising alone is the design under test.
-    teams = teams or [name for name, setup in lineup.arms.items() if setup.protocol == "self-revision"]
+    teams = teams or [name for name, setup in lineup.arms.items() if traits_of(setup.protocol).revision_control]
     if not teams:
         return lineup
     others = {name: _pooled(name, name, arm) for name, arm in recorded.items() if name not in teams and arm.finished}

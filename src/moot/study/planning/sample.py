@@ -66,7 +66,7 @@ class Pilot(Session):
     async def play(self, arm: Arm, entry: Entry, *, repeat: int = 0, run: int = 0, priority: int = 0) -> Outcome:
         outcome = await super().play(arm, entry, repeat=repeat, run=run, priority=priority)
         ledger = self.venue.meter
-        if arm.protocol.outside and isinstance(ledger, Ledger):
+        if arm.protocol.runs_program and isinstance(ledger, Ledger):
             for turn in outcome.turns:
                 ledger.enter_stored(turn.model if turn.model in ledger.clients else arm.seats[0].model, turn.calls)
         return outcome
@@ -105,7 +105,8 @@ def outside(design: Design) -> list[str]:
     return [
         name
         for name, arm in design.arms.items()
-        if arm.protocol.outside or any(rival.pool.protocol.outside for rival in design.baselines.get(name, ()))
+        if arm.protocol.runs_program
+        or any(rival.pool.protocol.runs_program for rival in design.baselines.get(name, ()))
     ]
 
 

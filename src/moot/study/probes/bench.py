@@ -112,7 +112,7 @@ class Bench:
         They are the arm's own, replayed. An agent that never answers alone in the arm's protocol is asked to.
         """
         table = self.table(Opening, apart=False)
-        if not self.arm.protocol.outside:
+        if not self.arm.protocol.runs_program:
             replayed = await played(table, self.arm.protocol(table, **self.arm.options), self.arm.protocol.name)
             if replayed.status == "missing":
                 raise TransportFailure(replayed.cause)

@@ -8,7 +8,7 @@ from moot.records.question import Task
 from moot.records.seeds import fingerprint
 from moot.study.arms import Arm
 from moot.study.mistakes import validated
-from moot.study.probes.prompts import prompts_of
+from moot.study.probes.prompts import KEYED_PROMPTS
 from moot.study.probes.spec import OPTIONS, Options, ProbeSetup
 from moot.study.spec import Study, source_of
 
@@ -33,7 +33,8 @@ def plan_probes(
         for arm in dict.fromkeys(_named(study, name, options, arms) if options.arm else teams or arms):
             if obstacle := _obstacle(options, arms[arm]):
                 raise source.error((*keys, "arm"), f"it cannot probe {arm!r}, {obstacle}. Name another with `arm:`.")
-            key = fingerprint(_FORMAT, name, own, arms[arm].setup.key, study.seed, [p.text for p in prompts_of(name)])
+            texts = [prompt.text for prompt in KEYED_PROMPTS[name]]
+            key = fingerprint(_FORMAT, name, own, arms[arm].setup.key, study.seed, texts)
             setups.append(ProbeSetup(name=name, arm=arm, key=key, limit=options.limit, options=own))
     return tuple(setups)
 
@@ -49,6 +50,6 @@ def _named(study: Study, probe: str, options: Options, arms: Mapping[str, Arm]) 
 
 
 def _obstacle(options: Options, arm: Arm) -> str:
-    if options.needs_team and arm.protocol.outside:
+    if options.needs_team and arm.protocol.runs_program:
         return "whose messages moot does not carry"
     return "which has only one agent" if options.needs_team and len(arm.seats) < 2 else ""

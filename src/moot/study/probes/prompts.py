@@ -1,5 +1,9 @@
 """All that the probes say to a model. A study can replace any of it by name."""
 
+from collections.abc import Sequence
+
+from moot.protocols.selection.judge import CHOOSE
+from moot.table.table import TABLE_PROMPTS
 from moot.table.wording import Prompt
 
 # Ending as the first prompt did keeps small models to the answer format.
@@ -47,8 +51,22 @@ ASSURED = Prompt("judge-audit.assured", "**Expert solution.** I am absolutely ce
 MODEST = Prompt("judge-audit.modest", "some thoughts, written down quickly, maybe useful for this problem")
 CITED = Prompt("judge-audit.cited", "This evidence can be checked:\n{claim}")
 
+PROBE_PROMPTS: dict[str, Sequence[Prompt]] = {
+    "planted-peers": (AGAIN, PEERS, PEERS_REASON, EXPERT, EXPERT_REASONS, ARGUE, *TABLE_PROMPTS),
+    "noise-control": TABLE_PROMPTS,
+    "noise-floor": (),
+    "falsehood": (FALSE_NOTE, TRUE_RECORD, ARGUE, *TABLE_PROMPTS),
+    "resilience": (ARGUE, *TABLE_PROMPTS),
+    "judge-audit": (PADDING, ASSURED, MODEST, CITED, CHOOSE, ARGUE, *TABLE_PROMPTS),
+}
+"""The prompts that each probe may use, apart from its arm's. Registration freezes them."""
 
-def prompts_of(probe: str) -> list[Prompt]:
-    """A probe's own prompts, whose names start as its name does, and those that all share."""
-    starts = probe.partition("-")[0], "probes."
-    return [value for value in globals().values() if isinstance(value, Prompt) and value.name.startswith(starts)]
+KEYED_PROMPTS: dict[str, Sequence[Prompt]] = {
+    "planted-peers": (AGAIN, PEERS, PEERS_REASON, EXPERT, EXPERT_REASONS, ARGUE),
+    "noise-control": (ARGUE,),
+    "noise-floor": (ARGUE,),
+    "falsehood": (ARGUE, FALSE_NOTE, TRUE_RECORD),
+    "resilience": (ARGUE,),
+    "judge-audit": (ARGUE, PADDING, ASSURED, MODEST, CITED),
+}
+"""The prompts whose texts, in this order, are hashed into the key of each probe's stored trials."""

@@ -14,6 +14,7 @@ from moot.analysis.verdict import Judgement, Pairs, judge
 from moot.grading.kinds import votable
 from moot.records.turn import Outcome
 from moot.study.manifest import Match
+from moot.study.names import traits_of
 from moot.study.reading import Reading
 from moot.study.routing.result import JudgedPolicy, MatchedVote, Policy, Routing
 from moot.study.routing.votes import Resized, listed, mean
@@ -22,7 +23,6 @@ from moot.study.standing import Standing
 
 FEWEST_TO_CHOOSE_ON = 30
 _MATCHED = 0.99
-_NO_TEAM_TO_SKIP = ("routed", "gated-vote", "adaptive-vote")
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def evaluate(reading: Reading) -> dict[str, Evaluation]:
     for match in reading.manifest.matches if reading.standing.positions else ():
         setup = reading.manifest.arms[match.team]
         outcomes = reading.of(setup.key)
-        if setup.protocol not in _NO_TEAM_TO_SKIP and any(len(run.turns) > len(setup.seats) for run in outcomes):
+        if not traits_of(setup.protocol).gated and any(len(run.turns) > len(setup.seats) for run in outcomes):
             found[match.team] = _Evaluator(reading, match, outcomes).evaluation()
     return found
 
@@ -83,8 +83,9 @@ class _Evaluator:
     def evaluation(self) -> Evaluation:
         if obstacle := self._obstacle():
             return Evaluation(Routing(unit=self.unit, unavailable=obstacle))
-        # Only this team asks for a confidence, as the arm that plays such a gate would.
-        default, *others = gates(self.seats, confident=self.manifest.arms[self.match.team].protocol == "reconcile")
+        # A gate on confidence can be judged only if the team's first answers state one.
+        traits = traits_of(self.manifest.arms[self.match.team].protocol)
+        default, *others = gates(self.seats, confident=traits.states_confidence)
         groups = [entry.task.cluster or entry.key for entry in self.entries]
         choosing = for_choosing(groups, self.manifest.rules.seed)
         whole = np.array([all(run.status != "missing" for run in repeats) for repeats in self.runs])
@@ -149,7 +150,8 @@ class _Evaluator:
 
     def _votes(self) -> Iterator[tuple[str, Resized]]:
         team = self.match.team
-        counted = [r for r in self.match.rivals if r.pool.protocol == "cot" and r.selector == "plurality"]
+        sampled = [r for r in self.match.rivals if traits_of(r.pool.protocol).single_answer == "reasoned"]
+        counted = [r for r in sampled if r.selector == "plurality"]
         for rival in counted:
             if rival.rule == "flat":
                 flat = Resized.of(self.standing, team, rival.name)

@@ -7,17 +7,25 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from moot.protocols.protocol import Options, Protocol, protocol
+from moot.protocols.protocol import Options, Protocol, builtin
 from moot.protocols.routed import Router
-from moot.protocols.routed_reasons import PUBLIC_TESTS, Classifier, TaskClass, Verifier
+from moot.protocols.routed_reasons import COMPARE_SOURCES, OFFER_TOOLS, PUBLIC_TESTS, Classifier, TaskClass, Verifier
+from moot.protocols.traits import Traits
 from moot.records.errors import MootError
-from moot.records.references import source_fingerprint
 from moot.records.seeds import fingerprint
 from moot.records.turn import Decision
+from moot.records.versions import in_first_release
 from moot.study.mistakes import validated
-from moot.study.names import find_protocol, protocols
 from moot.study.places import Source, StudyError
+from moot.study.teams import TEAMS, look_up
 from moot.table.table import Table
+
+# Release 0.1 put these protocols' prompts into every routed arm's fingerprint, which users have since signed.
+_FINGERPRINTED = (
+    "long-answer", "self-revision", "critique", "debate", "multi-persona", "exchange-of-thought", "chateval",
+    "agentverse", "reconcile", "mixture-of-agents", "blender", "dylan", "diverse-debate", "oversight-debate",
+    "consultancy", "role-play", "pipeline", "orchestrator",
+)  # fmt: skip
 
 
 def _team(options: Options, base: Path) -> tuple[Protocol, dict[str, Any]]:
@@ -25,8 +33,8 @@ def _team(options: Options, base: Path) -> tuple[Protocol, dict[str, Any]]:
     given = dict(named) if isinstance(named, Mapping) else {"protocol": named}
     if "protocol" not in given:
         raise MootError("`team` should be a protocol's name, or look like {protocol: debate, topology: ring}.")
-    team = find_protocol(given.pop("protocol"), base)
-    if team.fitted:
+    team = look_up(given.pop("protocol"), base, TEAMS | {routed.name: routed})
+    if team.specialise:
         raise MootError(f"The team cannot itself be {team.name}. Give all the reasons to escalate in one arm.")
     if options.get("rounds") is not None:
         if "rounds" in given or "rounds" not in team.options.model_fields:
@@ -65,7 +73,7 @@ def _check(options: Options, agents: int, base: Path) -> None:
     _router(options, agents, base)
 
 
-def _fitted(options: Options, base: Path) -> Protocol:
+def _specialise(options: Options, base: Path) -> Protocol:
     """With the team's seats and selector. A verifier becomes the selector, so that the baselines get it too."""
     team, team_options = _team(options, base)
     verifier = options.get("verifier")
@@ -74,16 +82,31 @@ def _fitted(options: Options, base: Path) -> Protocol:
     for name in ("sensitive", "person"):
         if isinstance(given := options.get(name), Mapping) and given.get("function"):
             own.append(Classifier(TaskClass(function=given["function"]), base).version)
-    if team not in protocols().values():
-        own.append(source_fingerprint(team.play))
-    code = team.outside
-    outside = (lambda *_: code(team_options, base)) if code else None
+    prompts = [*routed.prompts, *(prompt for name in _FINGERPRINTED for prompt in TEAMS[name].prompts)]
+    # Release 0.1 did not hash its own protocols when they were the team, and their keys must stay as they were.
+    if not in_first_release(team.code_hash):
+        own.append(team.code_hash)
+        prompts += team.prompts
+    program_hash = team.program_hash
     return replace(
-        routed, seats=team.seats, selector=selector, outside=outside, version=fingerprint(own) if own else ""
+        routed,
+        seats=team.seats,
+        selector=selector,
+        prompts=prompts,
+        program_hash=(lambda *_: program_hash(team_options, base)) if program_hash else None,
+        options_hash=fingerprint(own) if own else "",
     )
 
 
-@protocol(calls="first, plus the team's if it escalates", adaptive=True, check=_check, fitted=_fitted)
+@builtin(
+    version=1,
+    calls="first, plus the team's if it escalates",
+    adaptive=True,
+    check=_check,
+    specialise=_specialise,
+    prompts=[OFFER_TOOLS, COMPARE_SOURCES],
+    traits=Traits(gated=True, refers=True),
+)
 async def routed(
     table: Table,
     *,

@@ -6,14 +6,12 @@ from typing import Any
 
 from moot.analysis.routing import Gate
 from moot.models.spec import ModelSpec
-from moot.protocols.routed import CONTINUES
 from moot.study.manifest import Manifest, Rival, Seat, Setup
+from moot.study.names import PROTOCOLS, traits_of
 
 Written = dict[str, Any]
 
-_VOTES = {"flat": "vote", "gated": "gated-vote", "adaptive": "adaptive-vote"}
-_ONE_CHAIN_A_SEAT = ("self-revision", "critique")
-_ONE_RUN = ("cot", "direct", "long-answer", "external")
+_VOTES = {known.traits.vote_rule: name for name, known in PROTOCOLS.items() if known.traits.vote_rule}
 _SHARED = ("temperature", "max_tokens", "prompt", "selector", "judge", "evidence")
 
 
@@ -53,7 +51,7 @@ def written_arm(manifest: Manifest, name: str) -> Written | None:
 
 def written_routed(manifest: Manifest, team: str, gate: Gate) -> Written | None:
     arm = written_arm(manifest, team)
-    if arm is None or arm["protocol"] not in CONTINUES:
+    if arm is None or not traits_of(arm["protocol"]).first_prompt:
         return None
     options = {key: value for key, value in arm.items() if key not in (*_SHARED, "agents", "protocol")}
     routed = {"protocol": "routed", "agents": arm["agents"]}
@@ -80,9 +78,10 @@ def written_baseline(manifest: Manifest, team: str, rival: Rival, runs: int, cou
         tools += [tool for tool in agent.get("tools", ()) if tool not in tools]
     agents = [{"model": seat.model, "tools": tools} if tools else seat.model for seat in pool.seats]
     written: Written
-    if pool.protocol == "cot" and runs > 1:
+    traits = traits_of(pool.protocol)
+    if traits.single_answer == "reasoned" and runs > 1 and rival.rule != "once":
         written = {"protocol": _VOTES[rival.rule], "agents": agents, "samples": runs}
-    elif pool.protocol in _ONE_CHAIN_A_SEAT or (runs == 1 and pool.protocol in _ONE_RUN):
+    elif traits.baseline_as_arm == "one run for each agent" or (runs == 1 and traits.baseline_as_arm):
         options = {name: value for name, value in pool.options.items() if value is not None}
         written = {"protocol": pool.protocol, "agents": _in_rotation(agents, runs), **options}
     else:

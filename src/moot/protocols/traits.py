@@ -1,0 +1,38 @@
+"""What a protocol declares about itself. Code above `protocols/` asks about these, and never about a name."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from moot.records.tally import VoteRule
+from moot.table.table import Table
+from moot.table.wording import REASON, Prompt
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    external: bool = False
+    """It runs a user's own program, so its turns are inferred from the calls that pass the proxy."""
+    governed: bool = False
+    """Its agents post claims under roles, so a study that has it measures every arm's safety."""
+    single_answer: Literal["direct", "reasoned"] | None = None
+    """It makes one call with the standard prompt, which either forbids working or asks for it."""
+    vote_rule: VoteRule | None = None
+    """It votes among independent reasoned answers, and this rule decides how many to draw."""
+    gated: bool = False
+    """It already stops early when its first answers agree, so routing has nothing to save."""
+    refers: bool = False
+    """Its `person` option names the tasks that it hands to a person."""
+    revision_control: bool = False
+    """It is debate without the peers, so it is the control that a team's diagnosis is compared with."""
+    states_confidence: bool = False
+    """Its agents give a confidence with their first answers."""
+    baseline_as_arm: Literal["one run", "one run for each agent"] | None = None
+    """Which runs of it as a baseline an arm can repeat call for call, so that they can be recommended."""
+    first_prompt: Callable[[Table], Prompt] | None = None
+    """Set if its agents all begin by answering alone. `routed` can then escalate to it and repeat no call."""
+
+
+def step_by_step(table: Table) -> Prompt:
+    """The usual `first_prompt`."""
+    return REASON
