@@ -5,19 +5,19 @@ python -m tests.promises.record 0.2
 
 import asyncio
 import json
-import sqlite3
 import sys
-from contextlib import chdir, closing
+from contextlib import chdir
 from pathlib import Path
 
 from moot.governance import Claim, Docket, Effect, Quote, Role, Source
+from tests.promises.folders import RELEASES
+from tests.promises.record_folders import record_folders, tidy
 from tests.promises.surface import surface
 from tests.serving.agents import serving
 from tests.support.cli import moot
 from tests.support.server import Server
 from tests.support.simulator import Agents, write_tasks
 
-RELEASES = Path(__file__).with_name("releases")
 STUDY = """\
 tasks: {path: tasks.jsonl, kind: number}
 models:
@@ -69,11 +69,8 @@ def record(folder):
         asyncio.run(serve())
         asyncio.run(govern())
     (folder / "surface.txt").write_text("".join(f"{line}\n" for line in sorted(surface())))
-    for file in folder.rglob("*.sqlite"):
-        with closing(sqlite3.connect(file)) as connection:
-            connection.execute("VACUUM")
-    for lock in folder.rglob("*.lock"):
-        lock.unlink()
+    tidy(folder)
+    record_folders(folder)
 
 
 if __name__ == "__main__":

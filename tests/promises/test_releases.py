@@ -6,29 +6,16 @@ from pathlib import Path
 
 import pytest
 
+from tests.promises.comparing import assert_holds
 from tests.promises.surface import surface
 from tests.support.cli import moot
 
-RELEASES = sorted(Path(__file__).with_name("releases").iterdir())
-# Sentences for people may be reworded.
-PROSE = {"reason", "notes", "advice", "warnings", "unsupported", "about", "sentence"}
+RELEASES = sorted(Path(__file__).with_name("releases").glob("[0-9]*"))
 
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
 def release(request, tmp_path):
-    return shutil.copytree(request.param, tmp_path / "release")
-
-
-def assert_holds(new, old, path="result"):
-    """`new` may have further fields."""
-    if isinstance(old, dict):
-        for key in old.keys() - PROSE:
-            assert_holds(new[key], old[key], f"{path}.{key}")
-    elif isinstance(old, list):
-        for number, (mine, theirs) in enumerate(zip(new, old, strict=True)):
-            assert_holds(mine, theirs, f"{path}.{number}")
-    else:
-        assert new == (pytest.approx(old) if isinstance(old, float) else old), path
+    return shutil.copytree(request.param, tmp_path / "release", ignore=shutil.ignore_patterns("studies", "dockets"))
 
 
 def test_no_public_name_signature_flag_key_or_field_is_lost(release):
