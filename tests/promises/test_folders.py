@@ -1,6 +1,7 @@
 """What users stored with any release must replay for nothing. Mend the code, never the recordings.
 
-`replay.py` takes the steps, and these tests judge what it saw.
+`replay.py` takes the steps, and these tests judge what it saw. Each is run with moot as it is, and with a copy in which
+every source file is edited, since no key, fingerprint or signature may depend on moot's own source.
 """
 
 import json
@@ -9,6 +10,7 @@ import re
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -16,7 +18,9 @@ import pytest
 
 import moot
 from tests.promises.comparing import assert_holds
-from tests.promises.folders import expected
+from tests.promises.editing import edited_copy
+from tests.promises.folders import command, expected
+from tests.promises.record_folders import SCENARIOS
 from tests.promises.replay import DOCKETS, STUDIES, is_imported, name_of, obstacle
 from tests.support.cli import MOOT
 
@@ -50,8 +54,17 @@ class Replay:
 
 
 @pytest.fixture(scope="module")
-def replay(tmp_path_factory):
-    return Replay(Path(moot.__file__).parent, tmp_path_factory.mktemp("replay"))
+def replays(tmp_path_factory):
+    """The two run side by side, which halves the wait."""
+    installed = Path(moot.__file__).parent
+    packages = {"installed": installed, "edited": edited_copy(installed, tmp_path_factory.mktemp("edited") / "moot")}
+    with ThreadPoolExecutor() as pool:
+        return {name: pool.submit(Replay, path, tmp_path_factory.mktemp("replay")) for name, path in packages.items()}
+
+
+@pytest.fixture(params=["installed", "edited"])
+def replay(request, replays):
+    return replays[request.param].result()
 
 
 def assert_free_and_unchanged(seen, recording):
@@ -62,6 +75,12 @@ def assert_free_and_unchanged(seen, recording):
     if (recording / "study.yaml").exists():
         assert result["registration"]["deviations"] == []
     assert_holds(result, recorded)
+
+
+def test_the_next_release_will_record_every_protocol():
+    played = " ".join(file.read_text() for file in SCENARIOS.glob("*/study.yaml"))
+    offered = {protocol["name"] for protocol in command(ROOT, "protocols")}
+    assert offered - set(re.findall(r"protocol: ([\w-]+)", played)) == set()
 
 
 @each(STUDIES)
