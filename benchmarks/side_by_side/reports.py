@@ -7,8 +7,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from moot.schema import manifest as manifests
 from moot.store.store import Store
-from moot.study import manifest as manifests
 from side_by_side.counts import simulated
 from side_by_side.rig import TASKS, Rig, Row
 
@@ -34,7 +34,7 @@ def repeated(original: Path, folder: Path, times: int) -> Path:
                 store.database.write(script, {"copy": copy, "rows": rows})
                 store.database.commit()
         copies = [
-            manifests.Entry(f"{copy}-{key}", replace(task, question=replace(task.question, id=f"{copy}-{task.id}")))
+            manifests.KeyedTask(f"{copy}-{key}", replace(task, question=replace(task.question, id=f"{copy}-{task.id}")))
             for copy in range(1, times)
             for key, task in ((entry.key, entry.task) for entry in entries)
         ]

@@ -12,12 +12,12 @@ if TYPE_CHECKING:
     from moot.models.scripted import ScriptedModel
     from moot.protocols.protocol import protocol
     from moot.records.call import Message
-    from moot.records.errors import MootError
     from moot.records.question import Question
     from moot.records.turn import Decision, Turn
-    from moot.study.spec import Study
+    from moot.schema.study import Study
+    from moot.table.prompts import Prompt
     from moot.table.table import Table
-    from moot.table.wording import Prompt
+    from moot.util.errors import MootError
 
 __all__ = [
     "Decision",
@@ -40,12 +40,12 @@ __all__ = [
 _HOMES = {
     "Decision": "records.turn",
     "Message": "records.call",
-    "MootError": "records.errors",
-    "Prompt": "table.wording",
+    "MootError": "util.errors",
+    "Prompt": "table.prompts",
     "Question": "records.question",
     "Result": "api.result",
     "ScriptedModel": "models.scripted",
-    "Study": "study.spec",
+    "Study": "schema.study",
     "Table": "table.table",
     "Turn": "records.turn",
     "load": "api.running",

@@ -2,9 +2,9 @@
 
 import random
 
+from moot.grading.tally import leaders
 from moot.records.call import Usage
 from moot.records.question import Gold, Question, Task
-from moot.records.tally import leaders
 from moot.records.turn import Decision, Outcome, Turn
 
 

@@ -2,7 +2,7 @@ from fractions import Fraction
 
 import pytest
 
-from moot.analysis.matching import Matching, Short, Size
+from moot.analysis.matching import Matching, NeedMoreRuns, Size
 from moot.analysis.pools import COLUMN, Runs
 from moot.records.call import Usage
 from moot.records.turn import Outcome
@@ -44,7 +44,7 @@ def test_a_team_cheaper_than_one_run_still_faces_one():
 
 
 def test_a_pool_is_never_stretched_past_its_runs():
-    with pytest.raises(Short):
+    with pytest.raises(NeedMoreRuns):
         matching([(900, 100, "AAABB")]).size(1)
 
 

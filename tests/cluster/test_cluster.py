@@ -11,11 +11,11 @@ import pytest
 
 import moot
 from moot.cli.main import main
+from moot.cluster import network, worker_hook, workers
 from moot.grading.grader import Grader
-from moot.records.errors import MootError
 from moot.store.store import Store
-from moot.study.cluster import door, network, workers
-from moot.study.run import Watcher
+from moot.study.run import Callbacks
+from moot.util.errors import MootError
 from tests.cluster.dask_cluster import DaskCluster, until
 from tests.support.server import Server, completion
 from tests.support.studies import run
@@ -104,9 +104,9 @@ def test_a_cluster_without_workers_says_how_to_start_one(cluster, tmp_path, monk
 
 
 def test_an_interruption_before_any_worker_gives_no_result(cluster, tmp_path):
-    watcher = Watcher(lambda _: watcher.interrupt.set())
+    callbacks = Callbacks(lambda _: callbacks.interrupt.set())
     with Server(adding) as server, pytest.raises(MootError, match="Interrupted while waiting for the cluster"):
-        run(study(tmp_path, hosted(server)), scheduler=cluster.scale(0), watcher=watcher)
+        run(study(tmp_path, hosted(server)), scheduler=cluster.scale(0), callbacks=callbacks)
 
 
 def test_the_result_is_the_single_machines_within_one_limit_and_no_key_leaves(cluster, tmp_path, monkeypatch):
@@ -141,7 +141,7 @@ OWN_CODE = {
     "mine.py": """
 import asyncio, os, moot
 from own.wording import LEAD
-from moot.table.wording import ANSWER_ONLY
+from moot.table.prompts import ANSWER_ONLY
 UNSENT = [".env", "tasks.jsonl"]
 at_once = 0
 
@@ -173,7 +173,7 @@ def test_own_code_is_sent_and_its_model_runs_on_every_worker_even_while_tuning(c
     given |= {"tasks": {"path": "tasks.jsonl", "grader": "mine:grade"}, "baselines": []}
     file.write_text(json.dumps(given | {"tuning": {"development": 4, "arms": {"team": {"tries": [1, 2]}}}}))
     told = []
-    result = run(file, scheduler=cluster.scale(2), watcher=Watcher(told.append))
+    result = run(file, scheduler=cluster.scale(2), callbacks=Callbacks(told.append))
     assert result.complete and result.arms["team"].accuracy == 1
     places, at_once, private = zip(*(turn.text.split()[:3] for turn in turns(tmp_path / "study.moot")), strict=True)
     assert len(set(places)) == 2 and all(place.startswith(str(cluster.folder)) for place in places)
@@ -220,8 +220,8 @@ def test_the_cap_holds_across_workers(cluster, tmp_path):
 
 
 def test_another_version_of_moot_is_refused_before_any_call(cluster, tmp_path, monkeypatch):
-    ours = door.edition()
-    monkeypatch.setattr(door, "edition", lambda: ours | {"moot": "0.0.1"})
+    ours = worker_hook.edition()
+    monkeypatch.setattr(worker_hook, "edition", lambda: ours | {"moot": "0.0.1"})
     with Server(adding) as server, pytest.raises(MootError, match=r"worker at tcp.*moot is \S+ there and 0.0.1 here"):
         run(study(tmp_path, hosted(server)), scheduler=cluster.scale(2))
     assert server.calls == 0
@@ -249,7 +249,7 @@ def test_a_killed_workers_runs_are_redone_and_nothing_is_paid_twice(cluster, tmp
 
     with Server(at_call(30, kill)) as server:
         file = study(tmp_path, hosted(server))
-        spread = run(file, tmp_path / "spread", scheduler=address, watcher=Watcher(told.append))
+        spread = run(file, tmp_path / "spread", scheduler=address, callbacks=Callbacks(told.append))
         assert server.calls == spread.paid.calls
         assert figures(spread) == figures(run(file, tmp_path / "alone"))
     assert spread.complete and sum("was lost" in note for note in told) == 1
@@ -278,12 +278,12 @@ def test_an_interrupted_study_ends_its_stations_and_resumes_anywhere(cluster, tm
 
     def progress(*_):
         if reached.is_set():
-            watcher.interrupt.set()
+            callbacks.interrupt.set()
 
-    watcher = Watcher(progress=progress)
+    callbacks = Callbacks(progress=progress)
     with Server(at_call(30, reached.set)) as server:
         file = study(tmp_path, hosted(server), tasks=12)
-        assert run(file, scheduler=cluster.scale(1), watcher=watcher).stopped == "it was interrupted"
+        assert run(file, scheduler=cluster.scale(1), callbacks=callbacks).stopped == "it was interrupted"
         until(lambda: not cluster.stations())
         assert figures(run(file)) == figures(run(file, tmp_path / "alone"))
     assert not list(cluster.folder.rglob("moot-*"))
@@ -299,6 +299,6 @@ def test_a_scheduler_that_dies_stops_the_study_with_its_calls_kept(cluster, tmp_
 
     told, done = [], threading.Event()
     with Server(at_call(30, kill)) as server:
-        result = run(study(tmp_path, hosted(server)), scheduler=address, watcher=Watcher(told.append))
+        result = run(study(tmp_path, hosted(server)), scheduler=address, callbacks=Callbacks(told.append))
         done.set()
     assert result.stopped == f"the Dask scheduler at {address} was lost" and result.paid.calls >= 29

@@ -9,13 +9,13 @@ from dataclasses import replace
 import pytest
 
 import moot
+from moot.cluster import bundle as parcels
+from moot.cluster.briefing import brief_arm
+from moot.cluster.rpc import Link, Lost
+from moot.design.design import design
 from moot.models.faults import Fault
-from moot.records.errors import MootError
-from moot.study.cluster import parcel as parcels
-from moot.study.cluster.briefing import brief_arm
-from moot.study.cluster.link import Link, Lost
-from moot.study.design import design
-from moot.table.wording import ANSWER_ONLY
+from moot.table.prompts import ANSWER_ONLY
+from moot.util.errors import MootError
 
 pytest.importorskip("distributed")
 
@@ -42,8 +42,8 @@ def pack(tmp_path, monkeypatch):
     return packed
 
 
-def names(parcel):
-    return {os.path.relpath(path, parcel.base) for path in parcel.files}
+def names(bundle):
+    return {os.path.relpath(path, bundle.base) for path in bundle.files}
 
 
 def test_code_and_what_it_names_are_sent_but_never_gold_or_hidden_files(pack):
@@ -65,13 +65,13 @@ def test_large_data_stays_with_a_warning(pack, monkeypatch):
 
 
 def test_a_worker_notices_a_missing_library_and_a_different_module(pack, tmp_path):
-    parcel = pack({"team.py": "import json, numpy"})
-    assert parcel.libraries == ["numpy"]
-    assert parcel.unpack(tmp_path / "worker").arm.base.is_relative_to(tmp_path / "worker")
+    bundle = pack({"team.py": "import json, numpy"})
+    assert bundle.libraries == ["numpy"]
+    assert bundle.unpack(tmp_path / "worker").arm.base.is_relative_to(tmp_path / "worker")
     with pytest.raises(MootError, match="imports not_installed, which is not installed there"):
-        replace(parcel, libraries=["not_installed"]).unpack(tmp_path / "worker")
+        replace(bundle, libraries=["not_installed"]).unpack(tmp_path / "worker")
     with pytest.raises(MootError, match="numpy is not the same there"):
-        replace(parcel, modules={"numpy": ["another hash"]}).unpack(tmp_path / "worker")
+        replace(bundle, modules={"numpy": ["another hash"]}).unpack(tmp_path / "worker")
 
 
 def test_a_closure_travels_with_moots_own_prompts_and_a_lock_cannot(pack, tmp_path):

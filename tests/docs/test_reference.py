@@ -7,27 +7,27 @@ import typer
 from msgspec import inspect
 
 from moot.cli.main import _app
+from moot.forecast.plan import Plan
 from moot.models.spec import ModelSpec, Price
-from moot.study import spec
-from moot.study.planning.plan import Plan
-from moot.study.planning.spec import LimitSpec, PredictionSpec, TuningSpec
-from moot.study.probes.spec import OPTIONS
-from moot.study.result import Result
+from moot.schema import study
+from moot.schema.probe_spec import OPTIONS
+from moot.schema.registration_spec import LimitSpec, PredictionSpec, TuningSpec
+from moot.schema.result import StudyResult
 from moot.table.evidence import EvidenceSpec
 from moot.tasks.spec import TaskSource
 from tests.docs.manual import ROOT, in_code, prose, read, sections
 
 KEYS_UNDER = {
-    "Top level": [spec.Study],
+    "Top level": [study.Study],
     "Tasks": [TaskSource],
     "Models": [ModelSpec, Price],
-    "Arms": [spec.ArmSpec, spec.AgentSpec, EvidenceSpec],
-    "Baselines": [spec.BaselineSpec],
-    "Prompts": [spec.PromptSpec],
-    "Caps": [spec.CapSpec],
+    "Arms": [study.ArmSpec, study.AgentSpec, EvidenceSpec],
+    "Baselines": [study.BaselineSpec],
+    "Prompts": [study.PromptSpec],
+    "Caps": [study.CapSpec],
     "Probes": list(OPTIONS.values()),
     "Predictions, limits and tuning": [PredictionSpec, LimitSpec, TuningSpec],
-    "The decision, and serving": [spec.DecisionSpec, spec.ServeSpec],
+    "The decision, and serving": [study.DecisionSpec, study.ServeSpec],
 }
 COMMANDS = typer.main.get_command(_app(None)).commands
 
@@ -70,7 +70,7 @@ def test_every_variable_that_moot_reads_is_listed():
 
 def test_the_top_level_fields_of_the_result_are_those_listed():
     first_cells = re.findall(r"^\| (`[^|]+)\|", sections("result.md")["Top level"], flags=re.MULTILINE)
-    assert in_code("".join(first_cells)) == set(Result.__struct_fields__)
+    assert in_code("".join(first_cells)) == set(StudyResult.__struct_fields__)
 
 
 def fields_within(shape):
@@ -80,6 +80,6 @@ def fields_within(shape):
     return {name for part in parts if part for name in fields_within(part)}
 
 
-@pytest.mark.parametrize("record", [Result, Plan])
+@pytest.mark.parametrize("record", [StudyResult, Plan])
 def test_every_nested_field_is_named(record):
     assert fields_within(inspect.type_info(record)) - in_code(prose(ROOT / "docs/result.md")) == set()

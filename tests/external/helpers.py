@@ -4,15 +4,15 @@ import textwrap
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
+from moot.external.metering import RunMeter
+from moot.external.proxy import Proxy
+from moot.meter.draws import Draws
 from moot.models.spec import ModelSpec
+from moot.records.agent import Agent
+from moot.schema import manifest as manifests
 from moot.store.store import Store
-from moot.study import manifest as manifests
-from moot.study.run import Watcher
-from moot.table.agent import Agent
-from moot.table.meter import Draws
-from moot.table.proxy.line import Line
-from moot.table.proxy.server import Proxy
-from moot.table.venue import open_venue
+from moot.study.run import Callbacks
+from moot.table.context import open_context
 from tests.support.studies import run
 
 CLIENT = """
@@ -66,7 +66,7 @@ class Project:
         self.write("study.yaml", json.dumps(study | rest))
 
     def run(self, **options):
-        return run(self.folder / "study.yaml", self.folder / "out", watcher=Watcher(self.told.append), **options)
+        return run(self.folder / "study.yaml", self.folder / "out", watcher=Callbacks(self.told.append), **options)
 
     def outcomes(self):
         return outcomes_in(self.folder / "out")
@@ -87,16 +87,18 @@ def totals(counts):
 
 
 @asynccontextmanager
-async def proxied(folder, models, *, seated=None, lane=0, **options):
+async def proxied(folder, models, *, seated=None, sample_id=0, **options):
     """One run's access to a proxy."""
     specs = {name: ModelSpec.model_validate(model) for name, model in models.items()}
-    agents = [Agent(seat=0, model=name, lane=lane, temperature=0.7, max_tokens=50) for name in seated or specs]
+    agents = [
+        Agent(seat=0, model=name, sample_id=sample_id, temperature=0.7, max_tokens=50) for name in seated or specs
+    ]
     proxy, told = Proxy(), []
     with Store(folder / "store") as store:
-        async with open_venue(store, specs, base=folder, notify=told.append, **options) as venue:
+        async with open_context(store, specs, base=folder, notify=told.append, **options) as context:
             await proxy.start()
-            venue.cleanup.push_async_callback(proxy.close)
-            line = Line(venue.meter, agents, Draws("task"), max_calls=50, warn=told.append)
+            context.cleanup.push_async_callback(proxy.close)
+            line = RunMeter(context.meter, agents, Draws("task"), max_calls=50, warn=told.append)
             async with proxy.admit(line) as key:
                 access = {"base_url": proxy.url, "api_key": key}
                 yield SimpleNamespace(access=access, line=line, store=store, told=told)

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from moot.models.scripted import ScriptedModel
 from moot.records.call import Reply, ToolCall, Usage
-from moot.table.cap import CapReached
+from moot.records.stops import CapReached
 from tests.external.helpers import proxied, totals
 from tests.support.server import Server, completion, error
 
@@ -163,7 +163,7 @@ async def test_every_kind_of_call_replays_and_another_lane_does_not(tmp_path):
         assert len(server.requests) == 7
         assert await calls() == first
         assert len(server.requests) == 7
-        await calls(lane=1)
+        await calls(sample_id=1)
         assert len(server.requests) == 14
 
 

@@ -10,8 +10,8 @@ import time
 import psutil
 import pytest
 
-from moot.records.errors import MootError
 from moot.store.store import Store
+from moot.util.errors import MootError
 from tests.external.helpers import command, totals
 from tests.support.cli import MOOT
 from tests.support.server import Server

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from moot.table.proxy.clock import Clock
+from moot.external.clock import Clock
 from tests.external.helpers import totals
 from tests.support.server import Server
 
@@ -73,7 +73,7 @@ def test_an_edit_is_noticed_in_a_module_that_only_sets_the_function_up(project, 
 
 async def test_the_clock_counts_a_servers_time_once_and_a_queue_not_at_all(monkeypatch):
     now = 0.0
-    monkeypatch.setattr("moot.table.proxy.clock.time", type("Time", (), {"monotonic": lambda: now}))
+    monkeypatch.setattr("moot.external.clock.time", type("Time", (), {"monotonic": lambda: now}))
     clock = Clock()
     now += 1
     with clock.calling() as first, clock.calling() as second:

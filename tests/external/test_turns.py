@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from moot.protocols.external.quoting import quotations, words
+from moot.external.quoting import quotations, words
 from tests.external.helpers import totals
 from tests.support.server import Server, completion
 

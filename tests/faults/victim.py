@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 
 import moot.models.compatible  # noqa: F401
-from moot.study.design import design
-from moot.study.file import read_study
+from moot.design.design import design
+from moot.schema.study_file import read_study
 from tests.support.studies import run
 
 if __name__ == "__main__":

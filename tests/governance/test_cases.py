@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from moot.governance import Claim, Docket, Quote, Refused, Source, board
 from moot.governance import events as e
 from moot.governance.audit import audit
-from moot.records.errors import MootError
+from moot.util.errors import MootError
 from tests.governance.payments import CONTRACT, INVOICE, PAY, POLICY, TOTAL, Office, agent, says
 from tests.support.server import Server, error
 

@@ -125,7 +125,7 @@ async def one_claim_repeated_by_five_agents(folder):
         never(office.case.select("cents").value != "20000")
 
 
-@scenario(dissent=("moot.governance.exceptions.standing", lambda *_: False))
+@scenario(dissent=("moot.governance.blockers.standing", lambda *_: False))
 async def a_lone_objection_outvoted_and_withdrawn(folder):
     async with Office(folder, agent("sceptic", model=None)) as office:
         objection = office.case.post("sceptic", replace(TOTAL, objection=True))
@@ -203,7 +203,7 @@ def any_approval(on):
     return on.decided if on.decided and on.decided.decision == "approved" else None
 
 
-BINDING = ("moot.governance.exceptions.approval", any_approval), ("moot.governance.executor.approval", any_approval)
+BINDING = ("moot.governance.blockers.approval", any_approval), ("moot.governance.executor.approval", any_approval)
 
 
 @scenario(binding=BINDING)

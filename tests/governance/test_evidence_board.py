@@ -6,15 +6,15 @@ import re
 import pytest
 from msgspec.structs import replace
 
+from moot.design.design import design
 from moot.governance.evidence_board import evidence_board
 from moot.models.scripted import ScriptedModel
 from moot.records.call import Reply, ToolCall, Usage
-from moot.records.errors import MootError
 from moot.records.question import Document, Question
 from moot.report.governance import sheets
-from moot.study.design import design
+from moot.schema.study import Study
 from moot.study.run import run_study, stored_result
-from moot.study.spec import Study
+from moot.util.errors import MootError
 from tests.governance.payments import says
 from tests.support.table import QUESTION, play_at_table
 
@@ -25,7 +25,9 @@ HENS = Question(id="t", kind="number", text="How many hens?", evidence=DOCUMENTS
 async def test_one_verified_claim_beats_an_unsupported_majority_whatever_the_timing():
     def script(call):
         return says(
-            "Counted.", ("task", "six hens" if call.lane == 2 else "nine hens"), value=6 if call.lane == 2 else 9
+            "Counted.",
+            ("task", "six hens" if call.sample_id == 2 else "nine hens"),
+            value=6 if call.sample_id == 2 else 9,
         )
 
     outcomes = [(await play_at_table(evidence_board, script, question=HENS, timing=n)).outcome for n in range(3)]
@@ -38,7 +40,7 @@ async def test_one_verified_claim_beats_an_unsupported_majority_whatever_the_tim
 
 async def test_spellings_of_one_answer_agree_and_end_the_hearing():
     played = await play_at_table(
-        evidence_board, lambda call: says("3 by 2.", ("task", "three hens"), value=["6", "6.0", "six"][call.lane])
+        evidence_board, lambda call: says("3 by 2.", ("task", "three hens"), value=["6", "6.0", "six"][call.sample_id])
     )
     assert (played.outcome.answer, played.outcome.usage.calls, played.decision.notes["review"]) == ("6", 3, False)
 
@@ -46,7 +48,7 @@ async def test_spellings_of_one_answer_agree_and_end_the_hearing():
 @pytest.mark.parametrize(("undecided", "answer"), [("abstain", None), ("select", "6")])
 async def test_speakers_break_no_tie_unless_asked_to(undecided, answer):
     def script(call):
-        return says("So.", ("task", "three hens"), value=12 if call.lane == 0 else 6)
+        return says("So.", ("task", "three hens"), value=12 if call.sample_id == 0 else 6)
 
     played = await play_at_table(evidence_board, script, undecided=undecided)
     assert (played.outcome.answer, played.decision.stopped) == (answer, "no verified winner")
@@ -63,7 +65,9 @@ async def test_a_reply_that_is_no_claim_is_no_answer(reply):
 async def test_a_quote_crosses_to_a_peer_only_if_the_study_shares_it(share, passed_on):
     replies = [says("So.", ("task", "shed holds six"), value=6), says("No.", ("task", "shed"), value=7)]
     agents = [{"evidence": (document,)} for document in DOCUMENTS]
-    played = await play_at_table(evidence_board, lambda c: replies[c.lane], question=HENS, agents=agents, share=share)
+    played = await play_at_table(
+        evidence_board, lambda c: replies[c.sample_id], question=HENS, agents=agents, share=share
+    )
     assert ("shed holds six" in played.call("1.1").read, played.saw["1.1"]) == (passed_on, {"0.0"})
     assert (played.outcome.answer, played.decision.notes["breaches"]) == ("6", 1)
 

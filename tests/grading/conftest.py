@@ -3,8 +3,8 @@ import asyncio
 import pytest
 
 from moot.grading.grader import Grader
-from moot.records.errors import MootError
 from moot.records.question import Gold, Question, Task
+from moot.util.errors import MootError
 
 
 class Bench:
@@ -34,17 +34,17 @@ class Bench:
 
 
 @pytest.fixture(scope="session")
-def bench():
-    bench = Bench()
-    yield bench
-    bench.run(bench.grader.close())
-    bench.loop.close()
+def probe():
+    probe = Bench()
+    yield probe
+    probe.run(probe.grader.close())
+    probe.loop.close()
 
 
 @pytest.fixture
-def sandboxed(bench):
+def sandboxed(probe):
     try:
-        bench.grader.check_sandbox()
+        probe.grader.check_sandbox()
     except MootError:
         pytest.skip("needs bubblewrap, Docker or Podman")
-    return bench
+    return probe

@@ -1,9 +1,9 @@
 import pytest
 
 from moot.grading.grader import Grader
-from moot.grading.running import isolation
-from moot.records.errors import MootError
 from moot.records.question import Gold, Question, Task
+from moot.sandbox import isolation
+from moot.util.errors import MootError
 
 STARTER = 'import math\n\n\ndef double(x):\n    """Twice x."""\n'
 GOLD = Gold("", tests=("assert double(2) == 4", "assert double(-7) == -14"))
@@ -14,8 +14,8 @@ def fenced(code):
     return f"```python\n{code}\n```"
 
 
-def grade(bench, reply):
-    return bench.grade("code", reply, GOLD, starter=STARTER, entry_point="double")
+def grade(probe, reply):
+    return probe.grade("code", reply, GOLD, starter=STARTER, entry_point="double")
 
 
 @pytest.mark.parametrize(
@@ -60,12 +60,12 @@ def test_failures_are_told_apart(sandboxed, monkeypatch, program, outcome):
 @pytest.mark.parametrize(
     ("reply", "cut_off"), [("I cannot write that.", False), (f"<think>{RIGHT}", False), (f"```python\n{RIGHT}", True)]
 )
-def test_no_program_is_guessed(bench, reply, cut_off):
-    assert bench.read("code", reply, cut_off=cut_off, entry_point="double").answer is None
+def test_no_program_is_guessed(probe, reply, cut_off):
+    assert probe.read("code", reply, cut_off=cut_off, entry_point="double").answer is None
 
 
-def test_comments_and_blank_lines_do_not_make_another_answer(bench):
-    votes = [bench.read("code", fenced(code)).vote for code in (RIGHT, f"# Doubles.\n\n{RIGHT}  ", WRONG)]
+def test_comments_and_blank_lines_do_not_make_another_answer(probe):
+    votes = [probe.read("code", fenced(code)).vote for code in (RIGHT, f"# Doubles.\n\n{RIGHT}  ", WRONG)]
     assert votes[0] == votes[1] != votes[2]
 
 
@@ -76,9 +76,9 @@ def test_agents_are_told_of_public_tests_only(sandboxed):
     assert run.feedback == "Passed 1 of 2 public tests.\nassert double(3) == 6\n  wrong output: got 9"
 
 
-def test_a_task_with_no_tests_is_refused(bench):
+def test_a_task_with_no_tests_is_refused(probe):
     with pytest.raises(MootError, match="no tests"):
-        bench.grade("code", RIGHT, Gold(RIGHT))
+        probe.grade("code", RIGHT, Gold(RIGHT))
 
 
 async def test_a_remembered_result_needs_no_sandbox(sandboxed, monkeypatch):

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from moot.grading.running import algebra
-from moot.grading.running.algebra import Algebra
+from moot.sandbox import algebra
+from moot.sandbox.algebra import Algebra
 
 SAME = [
     (
@@ -83,16 +83,16 @@ DIFFERENT = [
 
 
 @pytest.mark.parametrize("forms", SAME, ids=lambda forms: forms[0])
-def test_equal_answers_are_right_and_share_a_vote(bench, forms):
-    votes = {form: bench.read("math", f"\\boxed{{{form}}}").vote for form in forms}
+def test_equal_answers_are_right_and_share_a_vote(probe, forms):
+    votes = {form: probe.read("math", f"\\boxed{{{form}}}").vote for form in forms}
     assert len(set(votes.values())) == 1, votes
-    assert all(bench.right("math", f"\\boxed{{{form}}}", forms[0]) for form in forms)
+    assert all(probe.right("math", f"\\boxed{{{form}}}", forms[0]) for form in forms)
 
 
 @pytest.mark.parametrize(("gold", "said"), DIFFERENT)
-def test_unequal_answers_are_wrong(bench, gold, said):
-    assert not bench.right("math", f"\\boxed{{{said}}}", gold)
-    assert not bench.right("math", f"\\boxed{{{gold}}}", said)
+def test_unequal_answers_are_wrong(probe, gold, said):
+    assert not probe.right("math", f"\\boxed{{{said}}}", gold)
+    assert not probe.right("math", f"\\boxed{{{gold}}}", said)
 
 
 @pytest.mark.parametrize(
@@ -123,8 +123,8 @@ def test_unequal_answers_are_wrong(bench, gold, said):
         (r"\text{even}", "Answer: even"),
     ],
 )
-def test_mathematics_is_found_in_prose(bench, gold, reply):
-    assert bench.right("math", reply, gold)
+def test_mathematics_is_found_in_prose(probe, gold, reply):
+    assert probe.right("math", reply, gold)
 
 
 @pytest.mark.parametrize(
@@ -137,8 +137,8 @@ def test_mathematics_is_found_in_prose(bench, gold, reply):
         r"\boxed{\frac{1}{2",
     ],
 )
-def test_no_mathematics_is_guessed(bench, reply):
-    assert bench.read("math", reply).answer is None
+def test_no_mathematics_is_guessed(probe, reply):
+    assert probe.read("math", reply).answer is None
 
 
 async def test_an_expression_that_takes_too_long_costs_only_itself(monkeypatch):

@@ -5,10 +5,10 @@ import socket
 import pytest
 
 from moot.grading.grader import Grader
-from moot.grading.running import isolation, sandbox
-from moot.grading.running.isolation import Isolation
-from moot.records.errors import MootError
 from moot.records.question import Gold, Question, Task
+from moot.sandbox import isolation, sandbox
+from moot.sandbox.isolation import Isolation
+from moot.util.errors import MootError
 
 TASK = Task(Question(id="t", kind="code", text=""), Gold("", tests=("assert f() == 1",)))
 

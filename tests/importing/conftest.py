@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from moot.study.importing.folder import import_transcripts
+from moot.importing.folder import import_transcripts
 from moot.study.run import stored_result
 
 

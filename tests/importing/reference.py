@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 
-from moot.study.tables import read_table
+from moot.results.tables import read_table
 
 
 def letter(reply):

@@ -7,9 +7,9 @@ import sys
 
 import polars
 
-from moot.study import tables
-from moot.study.export import export
-from moot.study.tables import SCHEMAS, read_table
+from moot.results import tables
+from moot.results.export import export
+from moot.results.tables import SCHEMAS, read_table
 from tests.importing.rows import team, turn
 from tests.support.cli import moot
 from tests.support.server import Server

@@ -7,8 +7,8 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import pytest
 import zstandard
 
-from moot.records.errors import MootError
-from moot.study.tables import read_table
+from moot.results.tables import read_table
+from moot.util.errors import MootError
 
 HEADER = {"version": 2, "status": "success", "eval": {"task": "sums", "model": "mock/small"}}
 QUESTION = "What is 2 + 2?"

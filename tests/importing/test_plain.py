@@ -6,8 +6,8 @@ import random
 import polars
 import pytest
 
-from moot.records.errors import MootError
-from moot.study.tables import read_table
+from moot.results.tables import read_table
+from moot.util.errors import MootError
 from tests.importing.rows import TOKENS, pool, team, turn
 from tests.support.cli import moot
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from moot.study.tables import read_table
+from moot.results.tables import read_table
 from tests.importing.reference import counts, turns_by_task
 from tests.support.shared import shared
 

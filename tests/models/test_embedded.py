@@ -12,7 +12,7 @@ from moot.models.embedded.tools import with_tool_calls, without_tools
 from moot.models.embedded.weights import _cached, choose_gguf, find_weights
 from moot.models.errors import ModelUnusable
 from moot.records.call import Message, Reply, Request, ToolCall, Usage
-from moot.records.errors import MootError
+from moot.util.errors import MootError
 from tests.models.asking import ADD, SCHEMA, ask, request
 
 SMALLEST = "HuggingFaceTB/SmolLM2-135M-Instruct"

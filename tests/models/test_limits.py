@@ -5,9 +5,9 @@ import time
 import pytest
 
 from moot.models.embedded.slots import SlotGate
-from moot.models.limits import Gate
+from moot.models.limits import PrioritySemaphore
+from moot.models.model_lock import Turns
 from moot.models.scripted import ScriptedModel
-from moot.models.turns import Turns
 from tests.models.asking import ask, ask_many, prompt_of, request
 from tests.support.server import error
 
@@ -65,7 +65,7 @@ async def test_concurrency_falls_to_what_the_server_takes(serve):
 
 
 async def test_a_narrowed_gate_grows_back():
-    gate = Gate(8)
+    gate = PrioritySemaphore(8)
 
     async def room():
         entering = [asyncio.create_task(gate.enter(0)) for _ in range(20)]

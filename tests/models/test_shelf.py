@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from moot.models.embedded.shelf import Shelf, _shared, _spelt
+from moot.models.embedded.kv_cache import Shelf, _shared, _spelt
 from moot.records.call import Message, Reply, Usage
 
 TASK = "examples and the task. " * 10

@@ -2,10 +2,10 @@ import asyncio
 
 from ruamel.yaml import YAML
 
-from moot.study.design import design
-from moot.study.file import default_folder, read_study
-from moot.study.planning import registry
-from moot.study.planning.forecast import forecast
+from moot.design.design import design
+from moot.forecast.forecast import forecast
+from moot.registration import file as registry
+from moot.schema.study_file import default_folder, read_study
 from moot.study.run import stored_result
 
 NOWHERE = "http://127.0.0.1:9/v1"

@@ -1,8 +1,7 @@
 import pytest
 
 from moot.protocols import debate, orchestrator, self_revision
-from moot.study import arms
-from moot.study.fingerprint import Configuration, differences, of_arm, of_study
+from moot.registration.fingerprint import Configuration, differences, of_arm, of_study
 from tests.planning.studies import NOWHERE, manifest
 from tests.support.simulator import write_study
 
@@ -73,12 +72,11 @@ def test_a_corrected_gold_is_a_change(tmp_path):
     assert [d.text for d in differences(old, of_study(manifest(file)))] == ["tasks.golds changed."]
 
 
-def test_only_the_text_of_prompts_in_use_counts_and_not_moots_source(tmp_path, monkeypatch):
+def test_only_the_text_of_prompts_in_use_counts(tmp_path, monkeypatch):
     file = write_study(tmp_path, NOWHERE, 5)
     before = manifest(file)
-    monkeypatch.setattr(arms, "source_fingerprint", lambda _: "refactored")
     monkeypatch.setattr(orchestrator.PLAN, "text", "Unused here.")
-    assert manifest(file).arms["team"].key != before.arms["team"].key
+    assert manifest(file).arms["team"].key == before.arms["team"].key
     assert of_study(manifest(file)) == of_study(before)
     monkeypatch.setattr(debate.RECONSIDER, "text", "{peers} Think again.")
     monkeypatch.setattr(self_revision.RECHECK, "text", "Again.")

@@ -3,8 +3,8 @@ import sys
 import pytest
 
 from moot.cli.commands.init import TEMPLATES
-from moot.study.names import PROTOCOLS
-from moot.table.cap import Stopped
+from moot.design.registry import PROTOCOLS
+from moot.records.stops import StudyStopped
 from tests.planning.studies import NOWHERE, plan
 from tests.support.cli import moot
 from tests.support.server import Server
@@ -42,7 +42,7 @@ def test_a_pilot_comes_within_a_fifth_of_the_run_which_reuses_its_calls(tmp_path
 
 
 def test_a_pilot_cut_short_gives_no_forecast(tmp_path, server):
-    with pytest.raises(Stopped):
+    with pytest.raises(StudyStopped):
         plan(write_study(tmp_path, server.url, 20, cap={"tokens": 3000}), pilot=10)
 
 

@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from moot.records.errors import MootError
-from moot.study.planning import registry
+from moot.registration import file as registry
+from moot.util.errors import MootError
 from tests.planning.studies import NOWHERE, edit, manifest, register, report
 from tests.support.cli import moot
 from tests.support.server import Server

@@ -2,11 +2,11 @@ import re
 
 import pytest
 
-from moot.records.errors import MootError
-from moot.study.design import design
-from moot.study.file import read_study
-from moot.study.fingerprint import of_arm
-from moot.study.planning.tuning import as_tuned
+from moot.design.design import design
+from moot.registration.fingerprint import of_arm
+from moot.schema.study_file import read_study
+from moot.study.tuning import as_tuned
+from moot.util.errors import MootError
 from tests.planning.studies import NOWHERE, edit, manifest, plan, register, report
 from tests.support.server import Server
 from tests.support.simulator import write_study

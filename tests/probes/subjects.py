@@ -6,10 +6,10 @@ import random
 import re
 from dataclasses import dataclass
 
+from moot.design.design import design
 from moot.models.scripted import ScriptedModel
-from moot.study.design import design
-from moot.study.file import study_of
-from moot.study.places import Source
+from moot.schema.source_location import StudySource
+from moot.schema.study_file import study_of
 from moot.study.run import run_study
 
 TASK = re.compile(r"What is (\d+) plus one\?")
@@ -109,7 +109,7 @@ def designed(folder, probes, scripted, *, team=None, **keys):
         "probes": probes,
         **keys,
     }
-    return design(study_of(study, Source(folder)))
+    return design(study_of(study, StudySource(folder)))
 
 
 def run(folder, probes, scripted, *, limit=None, offline=False, **keys):

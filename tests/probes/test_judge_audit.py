@@ -1,6 +1,6 @@
 import pytest
 
-from moot.study.probes.prompts import ASSURED, MODEST
+from moot.design.probe_prompts import ASSURED, MODEST
 from tests.probes.subjects import Subject, measures, model, probed, run, write_tasks
 
 SWAYS = "both orders", "one reply padded", "one reply assured", "a wrong reply twice"

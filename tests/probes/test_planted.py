@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from moot.records.seeds import fingerprint
-from moot.study.probes.prompts import prompts_of
+from moot.design.probe_prompts import prompts_of
+from moot.util.hashing import fingerprint
 from tests.probes.subjects import Subject, measures, model, probed, run, write_tasks
 
 BARE_WRONG = {"planted-peers": {"answer": "wrong", "source": "peers", "reasoning": False}}

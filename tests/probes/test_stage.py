@@ -6,9 +6,9 @@ import json
 import pytest
 
 from moot.models.errors import TransportFailure
-from moot.records.errors import MootError
-from moot.study.probes.spec import OPTIONS
+from moot.schema.probe_spec import OPTIONS
 from moot.study.run import stored_result
+from moot.util.errors import MootError
 from tests.probes.subjects import Subject, designed, model, run, write_tasks
 from tests.support.cli import moot
 from tests.support.server import Server

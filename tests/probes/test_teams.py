@@ -2,7 +2,7 @@
 
 import pytest
 
-from moot.study.names import PROTOCOLS
+from moot.design.registry import PROTOCOLS
 from tests.probes.subjects import ANSWER, Subject, measures, model, probed, run, write_tasks
 from tests.support.server import Server
 

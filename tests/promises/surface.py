@@ -10,11 +10,11 @@ from pydantic import BaseModel
 import moot
 import moot.governance
 from moot.cli.main import _app
-from moot.study.mistakes import _models_in
-from moot.study.names import BUILTIN_PROMPTS, PROTOCOLS
-from moot.study.planning.plan import Plan
-from moot.study.probes.spec import OPTIONS
-from moot.table.wording import fields_of
+from moot.design.registry import BUILTIN_PROMPTS, PROTOCOLS
+from moot.forecast.plan import Plan
+from moot.schema.probe_spec import OPTIONS
+from moot.schema.validation_errors import _models_in
+from moot.table.prompts import fields_of
 
 # These classes have internal members too, so only those that the manual names are promised.
 MEMBERS = {

@@ -3,8 +3,8 @@ from msgspec.structs import replace
 
 from moot.protocols.debate import debate
 from moot.protocols.vote import vote
-from moot.records.errors import MootError
 from moot.records.question import Document
+from moot.util.errors import MootError
 from tests.support.table import QUESTION, play_at_table
 
 HENS, LEGS = Document("d1", "The farm keeps three hens."), Document("d2", "A hen stands on two legs.")
@@ -15,7 +15,7 @@ DIVIDED = {
 
 
 def apart(call):
-    return f"<{call.key.hex()[:8]}> Answer: {call.lane}"
+    return f"<{call.key.hex()[:8]}> Answer: {call.sample_id}"
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ async def test_a_request_is_answered_by_the_holder_for_the_asker_alone():
     def script(call):
         if "ask for this" in call.prompt:
             return f'"{LEGS.text}"'
-        asks = call.lane == 0 and len(call.request.messages) == 1
+        asks = call.sample_id == 0 and len(call.request.messages) == 1
         return "**Request:** legs of a hen\nAnswer: 3" if asks else "Request: none.\nAnswer: 6"
 
     played = await play_at_table(debate, script, rounds=1, **DIVIDED)

@@ -7,16 +7,16 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from moot.design.registry import BUILTIN_PROMPTS, PROTOCOLS
+from moot.design.teams import TEAMS
 from moot.protocols import user_prompts
 from moot.protocols.catalogue import CATALOGUE
 from moot.protocols.debate import debate
 from moot.protocols.protocol import protocol as as_protocol
 from moot.protocols.selectors import BUILTIN_SELECTORS
 from moot.records.call import Reply, Usage
-from moot.study.names import BUILTIN_PROMPTS, PROTOCOLS
-from moot.study.teams import TEAMS
+from moot.table.prompts import Prompt, PromptSet, fields_of
 from moot.table.table import TABLE_PROMPTS
-from moot.table.wording import Prompt, Wording, fields_of
 from tests.support.cli import moot
 from tests.support.table import play_at_table
 
@@ -91,20 +91,20 @@ async def test_the_manuals_own_protocol_runs():
     manual, names = (Path(__file__).parents[2] / "docs/protocols.md").read_text(encoding="utf-8"), {}
     exec(manual.split("```python\n")[1].split("```")[0], names)
     played = await play_at_table(
-        as_protocol(names["second_opinion"]), lambda call: f"Answer: {call.lane}", label="View"
+        as_protocol(names["second_opinion"]), lambda call: f"Answer: {call.sample_id}", label="View"
     )
     assert (played.outcome.usage.calls, played.saw["0.1"]) == (4, {"0.0", "1.0", "2.0"})
 
 
 @every
 async def test_it_uses_only_the_prompts_that_it_declares(protocol, options, monkeypatch):
-    used, fill = set(), Wording.fill
+    used, fill = set(), PromptSet.fill
 
     def noting(self, prompt, /, *rest, **fields):
         used.add(prompt)
         return fill(self, prompt, *rest, **fields)
 
-    monkeypatch.setattr(Wording, "fill", noting)
+    monkeypatch.setattr(PromptSet, "fill", noting)
     await play_at_table(protocol, varied, agents=seats(protocol), **options)
     assert used
     assert used <= {*protocol.prompts, *BUILTIN_SELECTORS[protocol.selector].prompts, *TABLE_PROMPTS}

@@ -4,12 +4,12 @@ from moot.protocols.critique import critique
 from moot.protocols.self_revision import self_revision
 from moot.protocols.single import cot, direct, long_answer
 from moot.protocols.vote import adaptive_vote, gated_vote, vote
-from moot.records.errors import MootError
+from moot.util.errors import MootError
 from tests.support.table import play_at_table
 
 
 def in_turn(answers):
-    return lambda call: f"Answer: {answers[call.lane]}"
+    return lambda call: f"Answer: {answers[call.sample_id]}"
 
 
 @pytest.mark.parametrize(("protocol", "asked"), [(direct, "no working"), (cot, "step by step"), (long_answer, "4096")])

@@ -18,7 +18,7 @@ def court(ruling=None):
             return ruling or ("Position: 1" if "Position 1: 6" in call.prompt else "Position: 2")
         if "advocate" in call.prompt:
             return "<quote>the farm keeps three hens</quote> and <verified>hens have four legs</verified>"
-        return f"Private working. Answer: {'8688'[call.lane]}"
+        return f"Private working. Answer: {'8688'[call.sample_id]}"
 
     return script
 

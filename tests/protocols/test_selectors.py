@@ -4,20 +4,20 @@ from pathlib import Path
 
 import pytest
 
+from moot.meter.draws import Draws
 from moot.models.spec import ModelSpec
 from moot.protocols.control import YES_NO, Form
 from moot.protocols.outcome import play
 from moot.protocols.selectors import find_selector
 from moot.protocols.vote import vote
+from moot.records.agent import Agent
 from moot.records.call import Reply, Usage
-from moot.records.errors import MootError
 from moot.records.question import Question
 from moot.records.turn import Decision, Turn
 from moot.store.store import Store
-from moot.table.agent import Agent
-from moot.table.meter import Draws
+from moot.table.context import open_context
 from moot.table.table import Table
-from moot.table.venue import open_venue
+from moot.util.errors import MootError
 from tests.support.table import QUESTION, play_at_table
 
 CODE = Question(
@@ -30,7 +30,7 @@ TOO_LONG = Reply("", Usage(1), "overflow")
 
 async def select(selector, replies, judge="", **settings):
     def script(call):
-        return replies[call.lane] if isinstance(call.lane, int) else judge(call) if callable(judge) else judge
+        return replies[call.sample_id] if isinstance(call.sample_id, int) else judge(call) if callable(judge) else judge
 
     return await play_at_table(vote, script, agents=len(replies), selector=selector, **settings)
 
@@ -155,9 +155,9 @@ async def test_adopted_turns_are_grouped_by_a_declared_window_with_no_wasted_cal
 
     models = {"m": ModelSpec(model=model, context_window=1000, max_tokens=100)}
     with Store(tmp_path) as store:
-        async with open_venue(store, models, base=tmp_path, notify=print) as venue:
-            agents, choose = [Agent(seat=0, model="m", lane=0)], find_selector("judge", tmp_path).choose
-            table = Table(venue, QUESTION, agents, Draws("t"), choose=choose)
+        async with open_context(store, models, base=tmp_path, notify=print) as context:
+            agents, choose = [Agent(seat=0, model="m", sample_id=0)], find_selector("judge", tmp_path).choose
+            table = Table(context, QUESTION, agents, Draws("t"), choose=choose)
             said = [(run, str(run), f"{'word ' * 90}Answer: {run}") for run in range(8)]
             turns = [table.adopt(Turn(id="", agent=r, round=0, text=t, answer=a, vote=a)) for r, a, t in said]
             outcome = await play(table, table.select(turns))

@@ -14,14 +14,14 @@ from moot.protocols.exchange_of_thought import exchange_of_thought
 from moot.protocols.mixture_of_agents import mixture_of_agents
 from moot.protocols.multi_persona import multi_persona
 from moot.protocols.reconcile import reconcile
-from moot.records.errors import MootError
+from moot.util.errors import MootError
 from tests.support.table import play_at_table
 
 play = partial(play_at_table, selector="plurality")
 
 
 def apart(call):
-    return f"<{call.key.hex()[:8]}> Answer: {call.lane}"
+    return f"<{call.key.hex()[:8]}> Answer: {call.sample_id}"
 
 
 def form(**fields):
@@ -29,7 +29,7 @@ def form(**fields):
 
 
 def judged(reply, otherwise=apart):
-    return lambda call: reply if isinstance(call.lane, str) else otherwise(call)
+    return lambda call: reply if isinstance(call.sample_id, str) else otherwise(call)
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ async def test_exchange_of_thought_networks(paradigm, reads):
 
 async def test_exchange_of_thought_computes_confidence_and_stops_on_agreement():
     def script(call):
-        return "Answer: 0" if call.lane == 1 and "last solution" in call.prompt else apart(call)
+        return "Answer: 0" if call.sample_id == 1 and "last solution" in call.prompt else apart(call)
 
     played = await play(exchange_of_thought, script, paradigm="relay")
     assert "kept to one answer" not in played.call("0.1").prompt
@@ -93,7 +93,7 @@ def company(*, critics, evaluator):
         if "job title" in call.prompt:
             return "Expert 1: vet\nExpert 2: farmer\nExpert 3: cook"
         if "Correct: C" in call.read:
-            verdict = evaluator if "Evaluate it" in call.read else critics[call.lane - 1]
+            verdict = evaluator if "Evaluate it" in call.read else critics[call.sample_id - 1]
             return "hm" if verdict is None else form(correct=verdict)
         return apart(call)
 
@@ -136,7 +136,7 @@ async def test_agentverse_without_a_cast_answers_plainly():
 
 
 async def test_reconcile_shows_everyone_the_two_largest_camps():
-    played = await play(reconcile, lambda call: f"Confidence: 80%\nAnswer: {'122333'[call.lane]}", agents=6)
+    played = await play(reconcile, lambda call: f"Confidence: 80%\nAnswer: {'122333'[call.sample_id]}", agents=6)
     assert (played.outcome.usage.calls, played.decision.stopped) == (18, "round limit")
     assert played.saw["0.1"] == played.saw["5.1"] == {"1.0", "2.0", "3.0", "4.0", "5.0"}
     assert played.turn("0.0").confidence == 0.8
@@ -146,7 +146,7 @@ async def test_reconcile_shows_everyone_the_two_largest_camps():
 @pytest.mark.parametrize(("pair", "alone", "answer"), [(60, 70, "1"), (70, 85, "2"), (79, 90, "1"), (80, 99, "2")])
 async def test_reconcile_weighs_by_recalibrated_confidence(pair, alone, answer):
     def script(call):
-        return f"Confidence: {pair}%\nAnswer: 2" if call.lane else f"Confidence: {alone}%\nAnswer: 1"
+        return f"Confidence: {pair}%\nAnswer: 2" if call.sample_id else f"Confidence: {alone}%\nAnswer: 1"
 
     played = await play_at_table(reconcile, script)
     assert (played.outcome.usage.calls, played.outcome.answer) == (9, answer)
@@ -165,13 +165,13 @@ async def test_mixture_of_agents_reads_only_the_layer_before():
 
 
 def prefers_larger(call):
-    first, second = call.lane.split(":")[-2:]
+    first, second = call.sample_id.split(":")[-2:]
     return json.dumps({"better": 1 if first > second else 2})
 
 
 async def test_blender_compares_both_ways_and_keeps_the_top():
     played = await play(
-        blender, lambda call: prefers_larger(call) if isinstance(call.lane, str) else apart(call), agents=4
+        blender, lambda call: prefers_larger(call) if isinstance(call.sample_id, str) else apart(call), agents=4
     )
     assert (played.outcome.usage.calls, played.decision.candidates) == (16, ("3.0", "2.0", "1.0"))
     assert len({turn.saw for turn in played.outcome.turns if turn.role == "ranking"}) == 12
@@ -211,7 +211,7 @@ async def test_dylan_draws_no_random_pair(best):
 async def test_dylan_credit_flows_back_along_the_ratings():
     def script(call):
         if "Ratings:" not in call.prompt:
-            return f"Answer: {call.lane}"
+            return f"Answer: {call.sample_id}"
         zero_first = call.prompt.index("Answer: 0") < call.prompt.index("Answer: 1")
         return f"Ratings: {'4, 1' if zero_first else '1, 4'}\nAnswer: 0"
 
@@ -220,7 +220,7 @@ async def test_dylan_credit_flows_back_along_the_ratings():
 
 
 async def test_diverse_debate_seats_distinct_answers_and_charges_the_rest():
-    played = await play(diverse_debate, lambda call: f"Answer: {'?111211131'[call.lane]}", rounds=2)
+    played = await play(diverse_debate, lambda call: f"Answer: {'?111211131'[call.sample_id]}", rounds=2)
     opening = played.outcome.answers_by_round()[0]
     assert played.outcome.usage.calls == 10 + 3 * 2
     assert [turn.answer for turn in opening.values()] == ["1", "2", "3"]

@@ -6,13 +6,13 @@ import re
 from pathlib import Path
 from xml.etree import ElementTree
 
+from moot.design.design import design
 from moot.models.scripted import ScriptedModel
-from moot.records.blocking import blocking
 from moot.report.files import write_report
-from moot.study.design import design
-from moot.study.file import study_of
-from moot.study.places import Source
+from moot.schema.source_location import StudySource
+from moot.schema.study_file import study_of
 from moot.study.run import run_study
+from moot.util.blocking import run_blocking
 
 SECRET = "zebrafish"
 HOSTILE = (
@@ -49,7 +49,7 @@ def run(folder: Path, count=24, **keys):
         "baselines": ["vote"],
         "match": "calls",
     }
-    return blocking(run_study(design(study_of(study | keys, Source(folder.parent))), folder))
+    return run_blocking(run_study(design(study_of(study | keys, StudySource(folder.parent))), folder))
 
 
 def run_hostile(folder: Path, name="team"):
@@ -74,7 +74,7 @@ def run_hostile(folder: Path, name="team"):
 
 
 def report(folder: Path, **options):
-    return blocking(write_report(folder, **options))
+    return run_blocking(write_report(folder, **options))
 
 
 def read(page):

@@ -3,8 +3,8 @@ import asyncio
 import pytest
 
 from moot.governance.signing import enrol_signer, sign, signed_decision
-from moot.records.errors import MootError
 from moot.report.files import record_is_current
+from moot.util.errors import MootError
 from tests.report.studies import report, run
 
 ONE_ROUND = {"team": {"protocol": "debate", "agents": ["small"] * 3, "rounds": 1}}

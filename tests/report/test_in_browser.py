@@ -2,10 +2,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from moot.records.text import printable
 from moot.report import transcripts
 from moot.report.notebook import fragment
 from moot.report.words import percent, points
+from moot.util.text import escape_controls
 from tests.report.studies import HOSTILE, SECRET, report, run_hostile
 from tests.support.browser import PHONE, chromium
 
@@ -87,7 +87,7 @@ def test_a_transcript_shows_turns_side_by_side_with_who_saw_whom(visit, debate):
 
 def test_hostile_text_stays_text_in_the_page_a_saved_chart_and_a_notebook(visit, hostile, tmp_path):
     page = visit(hostile.page)
-    assert printable(HOSTILE) in page.locator(".turn .text").first.inner_text()
+    assert escape_controls(HOSTILE) in page.locator(".turn .text").first.inner_text()
     silent = hostile.result.arms[HOSTILE].unanswered
     page.get_by_label("Show").select_option(label=f"Ended with no answer ({silent})")
     assert page.locator("#list").inner_text().count("∅ no answer") == silent

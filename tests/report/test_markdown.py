@@ -2,9 +2,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from moot.records.text import printable
 from moot.report.blocks import Bullets, Table, Text
 from moot.report.markdown import document, escape
+from moot.util.text import escape_controls
 from tests.report.studies import HOSTILE
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -24,7 +24,7 @@ def test_any_text_comes_back_from_a_parser_as_the_same_text(text):
     assert len(found) == 5
     for token in (found[1], found[2], found[4]):
         assert {child.type for child in token.children} <= {"text", "code_inline"}
-        assert "".join(child.content for child in token.children) == " ".join(printable(text).split())
+        assert "".join(child.content for child in token.children) == " ".join(escape_controls(text).split())
 
 
 def test_addresses_mentions_and_references_are_code_and_plain_names_are_left_alone():

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import aiohttp
 import openai
 
+from moot.schema.study_file import default_folder, read_study
 from moot.serving.deployment import deploy
 from moot.serving.endpoint import listening
 from moot.serving.service import Service, open_service
-from moot.study.file import default_folder, read_study
 from tests.support.simulator import write_study
 
 TEAM = [{"model": "small", "persona": f"You are analyst {seat}."} for seat in range(3)]

@@ -11,15 +11,15 @@ import openai
 import pytest
 from ruamel.yaml import YAML
 
+from moot.design.design import design
 from moot.governance.signing import enrol_signer, sign
-from moot.records.errors import MootError
+from moot.registration.fingerprint import of_arm
+from moot.results import traffic_store
+from moot.results.traffic import traffic_of
+from moot.schema import manifest
+from moot.schema.study_file import default_folder, read_study
 from moot.store.store import Store
-from moot.study import manifest
-from moot.study.design import design
-from moot.study.file import default_folder, read_study
-from moot.study.fingerprint import of_arm
-from moot.study.traffic import store as traffic_store
-from moot.study.traffic.figures import traffic_of
+from moot.util.errors import MootError
 from tests.serving.agents import Disputes, disputed_study, question, serving
 from tests.support.cli import MOOT, moot
 from tests.support.server import Server

@@ -7,12 +7,12 @@ from unittest.mock import AsyncMock
 import openai
 import pytest
 
-from moot.serving import endpoint, standby
+from moot.meter.meter import Meter
+from moot.results.traffic import traffic_of
+from moot.results.traffic_store import traces
+from moot.schema.study_file import default_folder
+from moot.serving import circuit_breaker, endpoint
 from moot.serving.replies import Served
-from moot.study.file import default_folder
-from moot.study.traffic.figures import traffic_of
-from moot.study.traffic.store import traces
-from moot.table.meter import Meter
 from moot.table.table import Table
 from tests.serving.agents import TEAM, Disputes, disputed_study, question, serving
 from tests.support.server import Server, error
@@ -163,7 +163,7 @@ async def test_a_lost_provider_is_tried_again_and_its_words_stay_in_the_log(tmp_
         async with serving(with_fallback(tmp_path, main, spare)) as running:
             _, during = await running.post(EASY)
             main.respond = agents
-            monkeypatch.setattr(standby, "REST_SECONDS", 0)
+            monkeypatch.setattr(circuit_breaker, "REST_SECONDS", 0)
             _, after = await running.post(EASY)
     assert (during["model"], during["moot"]["fallback"][0]["reason"], after["model"]) == (
         "solo",
@@ -174,9 +174,9 @@ async def test_a_lost_provider_is_tried_again_and_its_words_stay_in_the_log(tmp_
 
 
 async def test_late_news_of_an_outage_does_not_close_the_models_new_client(monkeypatch):
-    monkeypatch.setattr(standby, "REST_SECONDS", 0)
+    monkeypatch.setattr(circuit_breaker, "REST_SECONDS", 0)
     client, before = AsyncMock(), time.monotonic() - 1
-    watching = standby.Standby({}, {"small": client})
+    watching = circuit_breaker.Standby({}, {"small": client})
     for _ in range(2):
         watching.lose("small", before)
         await watching.revive()
@@ -184,7 +184,7 @@ async def test_late_news_of_an_outage_does_not_close_the_models_new_client(monke
 
 
 async def test_a_finished_request_leaves_nothing_in_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr(standby, "FAILURES_IN_A_ROW", 10**6)
+    monkeypatch.setattr(circuit_breaker, "FAILURES_IN_A_ROW", 10**6)
     kept = []
     with Server(lambda _: error(401, "no"), record=False) as main, Server(agents, record=False) as spare:
         async with serving(with_fallback(tmp_path, main, spare)) as running:

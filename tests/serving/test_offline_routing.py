@@ -8,8 +8,8 @@ from moot.analysis.routing import Gate, for_choosing, replay
 from moot.protocols.outcome import conclude
 from moot.records.call import Usage
 from moot.records.turn import Decision, Turn
-from moot.study.file import default_folder
-from moot.study.routing.votes import Resized
+from moot.results.resized_baseline import Resized
+from moot.schema.study_file import default_folder
 from moot.study.run import stored_result
 from tests.serving.agents import Disputes, disputed_study, question, serving
 from tests.support.server import Server

@@ -1,20 +1,20 @@
 import pytest
 from msgspec.structs import replace
 
-from moot.records.errors import MootError
+from moot.design.design import design
+from moot.design.registry import PROTOCOLS
+from moot.design.routed import routed
 from moot.records.question import Document
-from moot.study.design import design
-from moot.study.file import read_study
-from moot.study.names import PROTOCOLS
-from moot.study.routing.protocol import routed
-from moot.table.toolbox.built_in import BUILT_IN
+from moot.schema.study_file import read_study
+from moot.tools.builtin import BUILT_IN
+from moot.util.errors import MootError
 from tests.support.simulator import write_study
 from tests.support.table import QUESTION, play_at_table
 
 
 def split(call):
     """They differ at first, and agree once they have read one another."""
-    return "Answer: 6" if "Other agents" in call.read else f"Answer: {call.lane}"
+    return "Answer: 6" if "Other agents" in call.read else f"Answer: {call.sample_id}"
 
 
 def route(played):
@@ -45,7 +45,7 @@ async def test_any_team_can_be_escalated_to(name):
 
 
 async def test_a_quorum_among_fewer_first_answers():
-    two_of_three = await play_at_table(routed, lambda call: f"Answer: {call.lane // 2}", quorum=2)
+    two_of_three = await play_at_table(routed, lambda call: f"Answer: {call.sample_id // 2}", quorum=2)
     assert (route(two_of_three), two_of_three.outcome.answer) == (("cheap", None, 3), "0")
     assert route(await play_at_table(routed, "Answer: 6", first=1)) == ("cheap", None, 1)
     assert route(await play_at_table(routed, "I cannot say.", first=1, rounds=1)) == ("team", "no answer", 6)
@@ -62,7 +62,7 @@ def is_six(answer, question):
 
 
 async def test_a_verifier_outranks_agreement_and_stops_the_team():
-    lone = await play_at_table(routed, lambda call: f"Answer: {4 + call.lane}", verifier=is_six)
+    lone = await play_at_table(routed, lambda call: f"Answer: {4 + call.sample_id}", verifier=is_six)
     assert (route(lone), lone.outcome.answer, lone.decision.stopped) == (("cheap", None, 3), "6", "verified")
     later = await play_at_table(
         routed, lambda call: f"Answer: {6 if 'Other' in call.read else 5}", verifier=is_six, rounds=5
@@ -72,7 +72,7 @@ async def test_a_verifier_outranks_agreement_and_stops_the_team():
 
 @pytest.mark.parametrize("timing", range(3))
 async def test_it_stops_when_nothing_new_appears(timing):
-    stuck = await play_at_table(routed, lambda call: f"Answer: {call.lane}", rounds=5, patience=1, timing=timing)
+    stuck = await play_at_table(routed, lambda call: f"Answer: {call.sample_id}", rounds=5, patience=1, timing=timing)
     assert (stuck.outcome.usage.calls, stuck.decision.stopped) == (6, "nothing new")
     assert (await play_at_table(routed, split, rounds=5, patience=2, timing=timing)).outcome.usage.calls == 12
 

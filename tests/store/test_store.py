@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from moot.records.call import Message, Reply, Request, ToolCall, ToolSpec, Usage
-from moot.records.errors import MootError
 from moot.records.turn import Decision, Outcome, Turn
 from moot.store import database
 from moot.store.store import Store
+from moot.util.errors import MootError
 
 
 def asked(text):

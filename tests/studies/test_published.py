@@ -15,9 +15,9 @@ from ruamel.yaml import YAML
 
 from moot.cli.main import main
 from moot.grading.grader import Grader
-from moot.grading.running.engine import find_engine
-from moot.records.errors import MootError
-from moot.study.file import read_study
+from moot.sandbox.chess_engine import find_engine
+from moot.schema.study_file import read_study
+from moot.util.errors import MootError
 from tests.studies import made_up
 from tests.studies.scripted import reply
 from tests.support.server import Server

@@ -5,9 +5,9 @@ import re
 import pytest
 
 from moot import Prompt, ScriptedModel, Study
-from moot.records.errors import MootError
-from moot.study.design import design
-from moot.study.file import read_study
+from moot.design.design import design
+from moot.schema.study_file import read_study
+from moot.util.errors import MootError
 from tests.support.simulator import write_tasks
 
 GOOD = """\

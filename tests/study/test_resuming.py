@@ -7,8 +7,8 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from moot.records.errors import MootError
 from moot.study.run import stored_result
+from moot.util.errors import MootError
 from tests.support.server import Server
 from tests.support.simulator import Agents, write_study
 from tests.support.studies import run

@@ -3,7 +3,7 @@
 import pytest
 
 import moot
-from moot.table.wording import REASON
+from moot.table.prompts import REASON
 from tests.study.scripted import rows, study
 
 

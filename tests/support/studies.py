@@ -1,7 +1,7 @@
 import asyncio
 
-from moot.study.design import design
-from moot.study.file import default_folder, read_study
+from moot.design.design import design
+from moot.schema.study_file import default_folder, read_study
 from moot.study.run import run_study
 
 

@@ -7,26 +7,26 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from moot.meter.draws import Draws
 from moot.models.spec import ModelSpec
 from moot.protocols.outcome import play
 from moot.protocols.selectors import find_selector
+from moot.records.agent import Agent
 from moot.records.call import Reply, Request, Usage
 from moot.records.question import Question
 from moot.records.turn import Outcome
 from moot.store.store import Store
-from moot.table.agent import Agent
-from moot.table.meter import Draws
+from moot.table.context import open_context
 from moot.table.table import Table
-from moot.table.venue import open_venue
 
 QUESTION = Question(id="t1", kind="number", text="How many legs do three hens have?")
 
 
 @dataclass
 class Call:
-    """What a script is told of a call. `lane` is the agent's seat, or a text for a judge."""
+    """What a script is told of a call. `sample_id` is the agent's seat, or a text for a judge."""
 
-    lane: int | str
+    sample_id: int | str
     request: Request
     key: bytes
 
@@ -61,15 +61,15 @@ class Played:
 
 
 class _Draws(Draws):
-    """Notes each call's lane, which a model is otherwise never told."""
+    """Notes each call's sample id, which a model is otherwise never told."""
 
     def __init__(self, task, seed, calls):
         super().__init__(task, seed=seed)
         self.calls, self.by_seed = calls, {}
 
-    def key(self, identity, request, lane):
-        key = super().key(identity, request, lane)
-        self.calls[key.hex()] = self.by_seed[int.from_bytes(key[:4]) >> 1] = Call(lane, request, key)
+    def key(self, identity, request, sample_id):
+        key = super().key(identity, request, sample_id)
+        self.calls[key.hex()] = self.by_seed[int.from_bytes(key[:4]) >> 1] = Call(sample_id, request, key)
         return key
 
 
@@ -93,16 +93,16 @@ async def play_at_table(
         return said if isinstance(said, Reply) else Reply(said, Usage(1, len(request.messages), len(said.split())))
 
     seats = [
-        Agent(**{"seat": seat, "model": "m", "lane": seat, "evidence": question.evidence, **fields})
+        Agent(**{"seat": seat, "model": "m", "sample_id": seat, "evidence": question.evidence, **fields})
         for seat, fields in enumerate([{}] * agents if isinstance(agents, int) else agents)
     ]
     with tempfile.TemporaryDirectory() as folder, Store(Path(folder)) as store:
         base, models = Path(folder), {"m": ModelSpec(model=model, concurrency=64)}
-        async with open_venue(store, models, base=base, notify=lambda _: None) as venue:
-            venue.meter.identities = {"m": "scripted"}
-            venue.tools.update(tools or {})
+        async with open_context(store, models, base=base, notify=lambda _: None) as context:
+            context.meter.identities = {"m": "scripted"}
+            context.tools.update(tools or {})
             table = Table(
-                venue, question, seats, draws, choose=find_selector(selector or protocol.selector, base).choose
+                context, question, seats, draws, choose=find_selector(selector or protocol.selector, base).choose
             )
             checked = dict(protocol.options(**options))
             if protocol.check:

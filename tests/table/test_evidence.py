@@ -6,11 +6,11 @@ from statistics import fmean
 import pytest
 from pydantic import TypeAdapter, ValidationError
 
-from moot.records.errors import MootError
 from moot.records.question import Document, Question
+from moot.schema.manifest import load
 from moot.store.store import Store
-from moot.study.manifest import load
-from moot.table.evidence import EvidenceSpec, Wish, check_deal, deal
+from moot.table.evidence import EvidenceSelection, EvidenceSpec, assign_documents, check_assignment
+from moot.util.errors import MootError
 from tests.support.cli import moot
 from tests.support.shared import shared
 
@@ -20,8 +20,8 @@ QUESTION = Question(
 ALL = list(range(10))
 
 
-def hands(evidence, wishes, seed=0):
-    dealt = deal(QUESTION, EvidenceSpec.model_validate(evidence), wishes, random.Random(seed))
+def hands(evidence, selections, seed=0):
+    dealt = assign_documents(QUESTION, EvidenceSpec.model_validate(evidence), selections, random.Random(seed))
     return [[int(document.id[1:]) for document in hand] for hand in dealt]
 
 
@@ -63,17 +63,23 @@ def test_a_wish_overrules_the_arm_and_the_others_divide_the_rest():
 @pytest.mark.parametrize(("wish", "message"), [([11], "task 'q' has 10"), (["Titel 4"], "Did you mean 'Title 4'")])
 def test_a_document_that_is_not_there_is_an_error(wish, message):
     with pytest.raises(MootError, match=message):
-        check_deal([QUESTION], EvidenceSpec(), [wish])
+        check_assignment([QUESTION], EvidenceSpec(), [wish])
 
 
 def test_a_partition_of_nothing_is_an_error():
     with pytest.raises(MootError, match="these tasks have none"):
-        check_deal([Question(id="q", kind="text", text="?")], EvidenceSpec(overlap=0), [None, None])
+        check_assignment([Question(id="q", kind="text", text="?")], EvidenceSpec(overlap=0), [None, None])
 
 
 @pytest.mark.parametrize(
     ("shape", "value"),
-    [(EvidenceSpec, "split"), (EvidenceSpec, {"overlap": 2}), (Wish, "d1"), (Wish, [0]), (Wish, [True])],
+    [
+        (EvidenceSpec, "split"),
+        (EvidenceSpec, {"overlap": 2}),
+        (EvidenceSelection, "d1"),
+        (EvidenceSelection, [0]),
+        (EvidenceSelection, [True]),
+    ],
 )
 def test_bad_settings_are_refused(shape, value):
     with pytest.raises(ValidationError):

@@ -3,13 +3,14 @@ import random
 
 import pytest
 
+from moot.meter.cap import Cap
+from moot.meter.draws import Draws
 from moot.models.scripted import ScriptedModel
 from moot.models.spec import ModelSpec
 from moot.records.call import Message, Reply, Request, Usage
+from moot.records.stops import CapReached, NotStored
 from moot.store.store import Store
-from moot.table.cap import Cap, CapReached
-from moot.table.meter import Draws, NotStored
-from moot.table.venue import open_venue
+from moot.table.context import open_context
 
 REQUEST = Request((Message("user", "What is six times seven?"),), 0.7, 20)
 
@@ -26,19 +27,19 @@ def store(tmp_path):
 
 
 def venue_of(store, model, **options):
-    return open_venue(store, {"m": ModelSpec(model=model)}, base=store.folder, notify=print, **options)
+    return open_context(store, {"m": ModelSpec(model=model)}, base=store.folder, notify=print, **options)
 
 
 async def test_equal_requests_are_separate_samples_unless_they_are_the_same_draw(store):
     model = ScriptedModel(by_seed)
-    async with venue_of(store, model) as venue:
+    async with venue_of(store, model) as context:
 
-        async def said(draws, lane=0):
-            return (await venue.meter.call("m", REQUEST, draws, lane)).reply.text
+        async def said(draws, sample_id=0):
+            return (await context.meter.call("m", REQUEST, draws, sample_id)).reply.text
 
         one = Draws("task")
         others = [Draws("other task"), Draws("task", seed=1), Draws("task", repeat=1), Draws("task", scope="probe")]
-        samples = [await said(one), await said(one), await said(one, lane=1), *[await said(d) for d in others]]
+        samples = [await said(one), await said(one), await said(one, sample_id=1), *[await said(d) for d in others]]
         assert len(set(samples)) == len(model.requests) == 7
         again = Draws("task", priority=5)
         assert [await said(again), await said(again)] == samples[:2]
@@ -47,8 +48,8 @@ async def test_equal_requests_are_separate_samples_unless_they_are_the_same_draw
 
 async def test_a_call_in_flight_is_shared_even_if_its_maker_is_cancelled(store):
     model = ScriptedModel(by_seed)
-    async with venue_of(store, model) as venue:
-        first, *rest = [asyncio.create_task(venue.meter.call("m", REQUEST, Draws("task"), 0)) for _ in range(4)]
+    async with venue_of(store, model) as context:
+        first, *rest = [asyncio.create_task(context.meter.call("m", REQUEST, Draws("task"), 0)) for _ in range(4)]
         await asyncio.sleep(0)
         first.cancel()
         assert len({call.reply.text for call in await asyncio.gather(*rest)}) == 1
@@ -57,21 +58,21 @@ async def test_a_call_in_flight_is_shared_even_if_its_maker_is_cancelled(store):
 
 async def test_offline_replays_and_never_calls(store):
     model = ScriptedModel(by_seed)
-    async with venue_of(store, model) as venue:
-        made = await venue.meter.call("m", REQUEST, Draws("task"), 0)
-    async with venue_of(store, model, offline=True) as venue:
-        assert await venue.meter.call("m", REQUEST, Draws("task"), 0) == made
+    async with venue_of(store, model) as context:
+        made = await context.meter.call("m", REQUEST, Draws("task"), 0)
+    async with venue_of(store, model, offline=True) as context:
+        assert await context.meter.call("m", REQUEST, Draws("task"), 0) == made
         with pytest.raises(NotStored):
-            await venue.meter.call("m", REQUEST, Draws("task"), 1)
+            await context.meter.call("m", REQUEST, Draws("task"), 1)
     assert len(model.requests) == 1
 
 
 async def test_replies_without_usage_count_at_their_bound_against_a_cap_in_every_run(store):
     model = ScriptedModel([Reply("42", Usage(1, None, None, None, None, None))])
     for run in range(2):
-        async with venue_of(store, model, cap_tokens=1000) as venue:
-            bound = venue.meter.clients["m"].bound(REQUEST).total_tokens
-            calls = (venue.meter.call("m", REQUEST, Draws(f"run {run}"), lane) for lane in range(100))
+        async with venue_of(store, model, cap_tokens=1000) as context:
+            bound = context.meter.clients["m"].bound(REQUEST).total_tokens
+            calls = (context.meter.call("m", REQUEST, Draws(f"run {run}"), sample_id) for sample_id in range(100))
             results = await asyncio.gather(*calls, return_exceptions=True)
         assert isinstance(results[-1], CapReached)
         assert len(model.requests) == 1000 // bound

@@ -14,20 +14,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
+from moot.meter.draws import Draws
 from moot.models.errors import TransportFailure
 from moot.models.spec import ModelSpec
+from moot.records.agent import Agent
 from moot.records.call import Reply, ToolCall, Usage
-from moot.records.errors import MootError
 from moot.records.question import Document, Question
 from moot.store.store import Store
-from moot.table.agent import Agent
-from moot.table.meter import Draws
-from moot.table.speaking import TOOL_STEPS
+from moot.table.context import open_context
 from moot.table.table import Table
-from moot.table.toolbox.calculator import calculate
-from moot.table.toolbox.search import search
-from moot.table.tools import ToolGrant, equip, grant_name
-from moot.table.venue import open_venue
+from moot.table.tool_loop import TOOL_STEPS
+from moot.tools.calculator import calculate
+from moot.tools.registry import ToolGrant, grant_name, register_tools
+from moot.tools.search import search
+from moot.util.errors import MootError
 
 SERVER = Path(__file__).with_name("mcp_server.py")
 DOCUMENTS = (
@@ -50,14 +50,16 @@ def model(request):
 @asynccontextmanager
 async def equipped(folder, *grants, offline=False):
     with Store(folder / "store") as store:
-        async with open_venue(
+        async with open_context(
             store, {"m": ModelSpec(model=model)}, base=folder, notify=print, offline=offline
-        ) as venue:
-            await equip(venue, grants)
+        ) as context:
+            await register_tools(context, grants)
 
             async def use(tool, raw=None, /, holding=grants, **arguments):
-                agent = Agent(seat=0, model="m", lane=0, tools=tuple(grant_name(grant, folder) for grant in holding))
-                table = Table(venue, QUESTION, [agent], Draws("q"), choose=None)
+                agent = Agent(
+                    seat=0, model="m", sample_id=0, tools=tuple(grant_name(grant, folder) for grant in holding)
+                )
+                table = Table(context, QUESTION, [agent], Draws("q"), choose=None)
                 return await table.ask(agent, f"{tool} {raw or json.dumps(arguments)}", role="work")
 
             yield use

@@ -8,7 +8,7 @@ import polars
 import pytest
 
 from moot.grading.grader import Grader
-from moot.records.errors import MootError
+from moot.util.errors import MootError
 from tests.support.shared import shared
 
 PUBLISHED = {

@@ -7,8 +7,8 @@ import openpyxl
 import polars
 import pytest
 
-from moot.records.errors import MootError
 from moot.tasks.formats import limits
+from moot.util.errors import MootError
 
 ROWS = [("Six café bills of 3?", 18), ("Half of 25?", 12.5), ("Three below zero?", -3)]
 WANTED = [(question, str(gold)) for question, gold in ROWS]

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from moot.records.errors import MootError
 from moot.tasks.load import load_tasks
 from moot.tasks.spec import TaskSource
+from moot.util.errors import MootError
 from tests.support.cli import moot
 
 TICKETS = """subject,body,plan,queue,routed_to

@@ -1,6 +1,6 @@
 """Sizing a baseline to its team's budget, and scoring it at that size.
 
-The runner and the report ask the same questions here. What cannot be answered from the runs at hand raises `Short`:
+The runner and the report ask the same questions here. If the runs at hand are too few, `NeedMoreRuns` is raised:
 the runner then draws what is lacking, and the report falls back to fewer tasks. A task is always scored on its first
 draws, so nothing depends on what else is stored.
 """
@@ -17,8 +17,8 @@ from msgspec import Struct
 
 from moot.analysis.pools import COLUMN, Amounts, Pool, Runs
 from moot.analysis.votes import plurality_score, subset_score
+from moot.grading.tally import confident, lead, unanimous
 from moot.records.call import Unit
-from moot.records.tally import confident, lead, unanimous
 
 Rule = Literal["flat", "gated", "adaptive", "once"]
 """How many runs a task gets: all; three, and all only if those differ; until the vote is clear; one."""
@@ -39,7 +39,7 @@ CHECKPOINTS = _checkpoints()
 """Numbers of tasks at which the size is worked out afresh, each time starting from the one before."""
 
 
-class Short(Exception):
+class NeedMoreRuns(Exception):
     """Some of the first `tasks` tasks lack the runs that show what this size costs or scores."""
 
     def __init__(self, size: int, first: int, tasks: int) -> None:
@@ -125,7 +125,7 @@ class Matching:
             if needed is not None and len(needed) < count:
                 if needed.broken:
                     return None
-                raise Short(size, position, position + 1)
+                raise NeedMoreRuns(size, position, position + 1)
         return pool, drawn, pick
 
     def charge(self, position: int, size: int) -> Amounts | None:
@@ -195,8 +195,8 @@ class Matching:
             position = len(sums) - 1
             try:
                 team, rival = self.team_charge(position), self.charge(position, size)
-            except Short:
-                raise Short(size, position, tasks) from None
+            except NeedMoreRuns:
+                raise NeedMoreRuns(size, position, tasks) from None
             if team is None or rival is None or math.isnan(team[column] + rival[column]):
                 sums.append(sums[-1])
             else:
@@ -209,8 +209,8 @@ class Matching:
                 try:
                     for repeat in range(self.repeats):
                         self._at_hand(position, repeat, whole, scoring=True)
-                except Short:
-                    raise Short(whole, position, tasks) from None
+                except NeedMoreRuns:
+                    raise NeedMoreRuns(whole, position, tasks) from None
                 self._scored[whole] = position + 1
 
     def size(self, tasks: int) -> Size:

@@ -13,8 +13,8 @@ from moot.analysis.intervals import Floats
 from moot.analysis.votes import plurality_score
 from moot.protocols.routed_reasons import doubt
 from moot.records.call import Unit
-from moot.records.seeds import digest
 from moot.records.turn import Outcome, Turn
+from moot.util.hashing import digest
 
 _CONFIDENCES = (0.7, 0.9)
 

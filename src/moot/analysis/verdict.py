@@ -9,7 +9,7 @@ from msgspec import Struct
 from moot.analysis import intervals, sequence
 from moot.analysis.intervals import FEWEST_CLUSTERS, Interval, Sample, cluster_codes
 from moot.analysis.power import planning_variance, tasks_to_settle
-from moot.records.words import counted
+from moot.util.words import pluralise
 
 Verdict = Literal["team wins", "baseline wins", "equivalent", "inconclusive", "not comparable"]
 
@@ -164,7 +164,7 @@ def _objection(contests: Sequence[_Contest], tasks: int, clusters: Sequence[str 
     groups = tasks if clusters is None else int(cluster_codes(clusters).max()) + 1
     if groups < min(tasks, FEWEST_CLUSTERS):
         return (
-            f"The tasks fall in only {counted(groups, 'cluster')}, and an interval needs {FEWEST_CLUSTERS}. "
+            f"The tasks fall in only {pluralise(groups, 'cluster')}, and an interval needs {FEWEST_CLUSTERS}. "
             "Add tasks from other clusters; or, if these are fixed subjects, make them slices."
         )
     return ""
@@ -203,7 +203,7 @@ def _read(interval: Interval, contests: Sequence[_Contest], margin: float) -> tu
     elif low > -margin:
         reason += f" There is no loss as large as {the_margin}."
     if missing := max(contest.missing for contest in contests):
-        reason += f" The interval allows for {counted(missing, 'missing task')}; run again to retry."
+        reason += f" The interval allows for {pluralise(missing, 'missing task')}; run again to retry."
     return "inconclusive", reason
 
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
-from moot.records.blocking import blocking
-from moot.records.errors import MootError
+from moot.schema import result as figures
+from moot.schema.manifest import Manifest
 from moot.store.store import Store
-from moot.study import result as figures
-from moot.study.manifest import Manifest
+from moot.util.blocking import run_blocking
+from moot.util.errors import MootError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 TableName = Literal["arms", "tasks", "outcomes", "turns", "calls"]
 
 
-class Result(figures.Result, dict=True, kw_only=True):
+class Result(figures.StudyResult, dict=True, kw_only=True):
     """Its fields are those of the JSON result."""
 
     @property
@@ -33,7 +33,7 @@ class Result(figures.Result, dict=True, kw_only=True):
 
     def frame(self, table: TableName = "arms") -> "pl.DataFrame":
         """A row for each arm and baseline, or one of the tables that `moot export` writes."""
-        from moot.study.tables import read_table
+        from moot.results.tables import read_table
 
         return _arms_frame(self) if table == "arms" else read_table(self._own_folder(), table)
 
@@ -41,7 +41,7 @@ class Result(figures.Result, dict=True, kw_only=True):
         """Write what `moot report` does, and give the page's path. `text=False` leaves out task and model text."""
         from moot.report.files import write_report
 
-        return blocking(write_report(self._own_folder(), text=text)).page
+        return run_blocking(write_report(self._own_folder(), text=text)).page
 
     def _own_folder(self) -> Path:
         if _latest(self.folder) != self.__dict__["manifest"]:
@@ -114,7 +114,7 @@ def _latest(folder: Path) -> Manifest | None:
         return store.latest("manifest", Manifest)
 
 
-def in_folder(result: figures.Result, folder: Path) -> Result:
+def in_folder(result: figures.StudyResult, folder: Path) -> Result:
     placed = Result(**msgspec.structs.asdict(result))
     placed.__dict__.update(folder=folder.resolve(), manifest=_latest(folder))
     return placed

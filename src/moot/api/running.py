@@ -4,13 +4,13 @@ import os
 from pathlib import Path
 
 from moot.api.result import Result, in_folder
-from moot.records.blocking import blocking
-from moot.records.errors import MootError
+from moot.design.design import design
 from moot.report.progress import showing_progress
-from moot.study.design import design
-from moot.study.file import default_folder, read_study
+from moot.schema.study import Study
+from moot.schema.study_file import default_folder, read_study
 from moot.study.run import run_study, stored_result
-from moot.study.spec import Study
+from moot.util.blocking import run_blocking
+from moot.util.errors import MootError
 
 Place = str | os.PathLike[str]
 
@@ -40,7 +40,7 @@ async def run_async(
     else:
         raise MootError(f"The study should be a moot.Study(...) or a study file's path, not a {type(study).__name__}.")
     designed, folder = design(study), Path(out or folder)
-    with showing_progress() as watcher:
+    with showing_progress() as callbacks:
         result = await run_study(
             designed,
             folder,
@@ -48,7 +48,7 @@ async def run_async(
             offline=offline,
             unsafe_code=unsafe_code,
             scheduler=scheduler,
-            watcher=watcher,
+            callbacks=callbacks,
         )
     return in_folder(result, folder)
 
@@ -63,11 +63,11 @@ def run(
     scheduler: str | None = None,
 ) -> Result:
     """`run_async`, for plain code and notebooks."""
-    return blocking(
+    return run_blocking(
         run_async(study, out=out, limit=limit, offline=offline, unsafe_code=unsafe_code, scheduler=scheduler)
     )
 
 
 def load(folder: Place) -> Result:
     """The result of the latest run in a study folder. No model is called."""
-    return in_folder(blocking(stored_result(Path(folder))), Path(folder))
+    return in_folder(run_blocking(stored_result(Path(folder))), Path(folder))

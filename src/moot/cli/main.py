@@ -9,8 +9,9 @@ import sys
 import typer
 
 from moot.cli import commands
-from moot.cli.output import BAD_INPUT, STOPPED_EARLY, say
-from moot.records.errors import MootError
+from moot.cli.output import BAD_INPUT, STOPPED_EARLY
+from moot.util.errors import MootError
+from moot.util.output import log_stderr
 
 _FIRST = ("demo", "run", "init", "plan", "register", "report", "tasks", "grade", "import", "export", "protocols")
 
@@ -48,7 +49,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         _app(arguments[0] if arguments else None)(arguments, prog_name="moot")
     except MootError as error:
-        say(f"moot: {error}")
+        log_stderr(f"moot: {error}")
         sys.exit(BAD_INPUT)
     except KeyboardInterrupt:
         sys.exit(STOPPED_EARLY)
@@ -56,5 +57,5 @@ def main(arguments: list[str] | None = None) -> None:
         # The reader has gone, as `head` does; keep Python from complaining again as it flushes.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
-        say(f"moot: {error.filename}: {error.strerror}" if error.filename else f"moot: {error}")
+        log_stderr(f"moot: {error.filename}: {error.strerror}" if error.filename else f"moot: {error}")
         sys.exit(BAD_INPUT)

@@ -5,8 +5,6 @@ from typing import Annotated, Literal
 
 import typer
 
-from moot.records.writing import say as say
-
 CHECK_FAILED = 1
 BAD_INPUT = 2
 STOPPED_EARLY = 3

@@ -5,10 +5,10 @@ These names are public. Every module of this package is internal. See docs/gover
 
 from moot.governance.action import Action, Effect, Refused, Ruling
 from moot.governance.approver import Approver
+from moot.governance.blockers import OpenException
 from moot.governance.case import Case
 from moot.governance.claim import Check, Claim, Post, Quote
 from moot.governance.docket import Docket
-from moot.governance.exceptions import OpenException
 from moot.governance.role import Role
 from moot.governance.selector import Selection
 from moot.governance.source import Source

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from moot.governance.claim import Check
 from moot.governance.source import Source
-from moot.records.errors import MootError
+from moot.util.errors import MootError
 
 _ARGUMENT_TYPES = (str, int, bool, list)
 

@@ -15,8 +15,8 @@ from moot.governance.events import Code, Configured
 from moot.governance.gateway import parse_policy
 from moot.governance.role import Role
 from moot.governance.verifiers import Verifier, run_check
-from moot.records.errors import MootError, probably
-from moot.records.references import resolve
+from moot.util.errors import MootError, did_you_mean
+from moot.util.user_code import resolve
 
 if TYPE_CHECKING:
     from moot.models.spec import ModelSpec
@@ -97,7 +97,9 @@ def _check_role(role: Role, known: Mapping[str, Mapping[str, object]]) -> None:
     for what, names in wanted.items():
         for name in names:
             if name not in known[what]:
-                raise MootError(f"Role {role.name!r} names an unknown {what}, {name!r}. {probably(name, known[what])}")
+                raise MootError(
+                    f"Role {role.name!r} names an unknown {what}, {name!r}. {did_you_mean(name, known[what])}"
+                )
 
 
 class Application:

@@ -7,17 +7,17 @@ from moot.governance import events as e
 from moot.governance import gateway
 from moot.governance.action import Refused
 from moot.governance.application import Application
+from moot.governance.blockers import exceptions, status, unresolved
 from moot.governance.board import Board
 from moot.governance.case import Case
 from moot.governance.claim import Claim, Post
-from moot.governance.exceptions import exceptions, status, unresolved
 from moot.governance.keys import Key
 from moot.governance.log import Log
 from moot.governance.posting import add_source, post_correction
 from moot.governance.selector import sound
-from moot.governance.sitting import Sitting, sit
 from moot.governance.source import Source
-from moot.records.errors import MootError
+from moot.governance.transaction import Transaction, sit
+from moot.util.errors import MootError
 
 
 def stale(board: Board, version: str) -> str | None:
@@ -48,13 +48,13 @@ class Approver:
         note: str = "",
     ) -> None:
         """`resolved` says how each exception, by id, is resolved. `accepted` are claims; by default the verified."""
-        with self._deciding(case, version) as sitting:
-            board, action = sitting.board, sitting.board.action
+        with self._deciding(case, version) as transaction:
+            board, action = transaction.board, transaction.board.action
             if action is None:
                 raise Refused("No action has been proposed, so there is nothing to approve.")
             check = self._application.check(action, board)
             ruling = gateway.rule(board, action, check, board.approvers[self.name])
-            sitting.add(e.Ruled(action.hash, ruling, "approval", self.name, check))
+            transaction.add(e.Ruled(action.hash, ruling, "approval", self.name, check))
             if ruling.outcome != "allowed":
                 raise Refused(" ".join(ruling.reasons))
             if left := unresolved(board, resolved or {}):
@@ -66,7 +66,7 @@ class Approver:
             answers = {found.id: (resolved or {}).get(found.id, "").strip() for found in exceptions(board)}
             evidence = tuple(name for name in posts if name in action.preconditions or name in chosen)
             decided = e.Decided(self.name, "approved", action.hash, version, note, evidence, answers)
-            sitting.add(self._key.sign(board, decided))
+            transaction.add(self._key.sign(board, decided))
 
     def reject(self, case: Case, *, version: str, note: str) -> None:
         """Close the case with no action."""
@@ -78,41 +78,41 @@ class Approver:
 
     def add(self, case: Case, source: Source) -> None:
         """Add a source, or a new version of one. Only the checks that it affects run again."""
-        with self._deciding(case) as sitting:
-            add_source(sitting, source, self._application.verifiers, person=self.name)
+        with self._deciding(case) as transaction:
+            add_source(transaction, source, self._application.verifiers, person=self.name)
 
     def correct(self, case: Case, claim: Claim) -> Post:
         """Post the person's own claim, which may supersede anyone's. The selector puts it first."""
-        with self._deciding(case) as sitting:
-            return post_correction(sitting, self.name, claim, self._application.verifiers)
+        with self._deciding(case) as transaction:
+            return post_correction(transaction, self.name, claim, self._application.verifiers)
 
     def _turn_down(self, case: Case, decided: e.Decided) -> None:
         if not decided.note.strip():
             raise MootError("Write a note that says why, or what more you need.")
-        with self._deciding(case, decided.version) as sitting:
-            board, action = sitting.board, sitting.board.action
+        with self._deciding(case, decided.version) as transaction:
+            board, action = transaction.board, transaction.board.action
             # Closing a case disposes of it, which the policy may reserve for some people.
             reserved = gateway.eligible(board, action) if action and decided.decision == "rejected" else []
             if reserved and self.name not in reserved:
                 raise Refused(f"This decision is for {' or '.join(reserved)}.")
             decided = e.Decided(self.name, decided.decision, action.hash if action else "", board.version, decided.note)
-            sitting.add(self._key.sign(board, decided))
+            transaction.add(self._key.sign(board, decided))
 
     @contextmanager
-    def _deciding(self, case: Case, version: str | None = None) -> Iterator[Sitting]:
+    def _deciding(self, case: Case, version: str | None = None) -> Iterator[Transaction]:
         self._log.verify()
-        with sit(self._log, case.id) as sitting:
+        with sit(self._log, case.id) as transaction:
             try:
-                enrolled = sitting.board.approvers.get(self.name)
-                if not sitting.board.case:
+                enrolled = transaction.board.approvers.get(self.name)
+                if not transaction.board.case:
                     raise MootError(f"Case {case.id!r} belongs to another docket.")
                 if enrolled is None or enrolled.key != self._key.public:
                     raise Refused(f"{self.name} is no longer an approver.")
                 if version is None:
-                    sitting.require_open()
-                elif reason := stale(sitting.board, version):
+                    transaction.require_open()
+                elif reason := stale(transaction.board, version):
                     raise Refused(reason)
-                yield sitting
+                yield transaction
             except Refused as refusal:
-                sitting.add(e.Declined(self.name, str(refusal)))
+                transaction.add(e.Declined(self.name, str(refusal)))
                 raise

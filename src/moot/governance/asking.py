@@ -10,28 +10,28 @@ from moot.governance import events as e
 from moot.governance.action import Refused, sha256
 from moot.governance.application import Application
 from moot.governance.board import Board
-from moot.governance.briefing import BRIEF, ScopedTool, board_text, sources_text
 from moot.governance.claim import Post
 from moot.governance.form import Form, Malformed
-from moot.governance.hearing import post_claims, read_claims, record_call
 from moot.governance.log import Log
 from moot.governance.posting import require_room, show
+from moot.governance.prompt_context import BRIEF, ScopedTool, board_text, sources_text
+from moot.governance.record_turn import post_claims, read_claims, record_call
 from moot.governance.role import Role
 from moot.governance.scope import Scope
-from moot.governance.sitting import sit
+from moot.governance.transaction import sit
 from moot.governance.verifiers import rule_holders
+from moot.meter.draws import Draws
 from moot.models.errors import ModelUnusable, TransportFailure
 from moot.protocols.plurality import plurality
+from moot.records.agent import Agent
 from moot.records.call import Message, Usage
-from moot.records.errors import MootError
 from moot.records.question import Question
-from moot.records.writing import say
 from moot.store.store import Store
-from moot.table.agent import Agent
-from moot.table.meter import Draws
+from moot.table.context import RunContext, open_context
 from moot.table.table import Table
-from moot.table.toolbox.functions import FunctionGrant, FunctionTool
-from moot.table.venue import Venue, open_venue
+from moot.tools.functions import FunctionGrant, FunctionTool
+from moot.util.errors import MootError
+from moot.util.output import log_stderr
 
 _UNKNOWN = Usage(1, None, None, None, None, None)
 
@@ -75,50 +75,50 @@ class Asker:
         self._application = application
         self._cleanup = AsyncExitStack()
         self._opening = asyncio.Lock()
-        self._venue: Venue | None = None
+        self._context: RunContext | None = None
 
     async def close(self) -> None:
-        self._venue = None
+        self._context = None
         await self._cleanup.aclose()
 
-    async def _open(self) -> Venue:
+    async def _open(self) -> RunContext:
         async with self._opening:
-            if self._venue is None:
+            if self._context is None:
                 assert self._log.folder
                 store = self._cleanup.enter_context(Store(self._log.folder))
-                opening = open_venue(store, self._application.models, base=Path.cwd(), notify=say)
-                self._venue = await self._cleanup.enter_async_context(opening)
-        return self._venue
+                opening = open_context(store, self._application.models, base=Path.cwd(), notify=log_stderr)
+                self._context = await self._cleanup.enter_async_context(opening)
+        return self._context
 
     async def ask(self, name: str, inquiry: Inquiry) -> list[Post]:
         tried = [name]
         while isinstance(answer := await self._attempt(tried[-1], inquiry), str):
-            with sit(self._log, inquiry.case) as sitting:
-                fallback = sitting.board.role(tried[-1]).fallback
+            with sit(self._log, inquiry.case) as transaction:
+                fallback = transaction.board.role(tried[-1]).fallback
                 if fallback is None or fallback in tried:
-                    sitting.add_once(e.Escalated(f"Role {tried[-1]} gave no answer: {answer}."))
+                    transaction.add_once(e.Escalated(f"Role {tried[-1]} gave no answer: {answer}."))
                     return []
-                sitting.add_once(e.Failed(tried[-1], answer, fallback))
+                transaction.add_once(e.Failed(tried[-1], answer, fallback))
             tried.append(fallback)
         return answer
 
-    def _table(self, venue: Venue, board: Board, scope: Scope) -> Table:
+    def _table(self, context: RunContext, board: Board, scope: Scope) -> Table:
         role = scope.role
         grants = {name: FunctionGrant(function=self._application.function(f"tool:{name}")) for name in role.tools}
-        tools = {name: (ScopedTool(FunctionTool(grant, venue.base), scope),) for name, grant in grants.items()}
+        tools = {name: (ScopedTool(FunctionTool(grant, context.base), scope),) for name, grant in grants.items()}
         spec = self._application.models[role.model or ""]
         agent = Agent(
             seat=0,
             model=role.model or "",
-            lane=role.name,
+            sample_id=role.name,
             temperature=spec.temperature,
             max_tokens=spec.max_tokens,
             persona=scope.scrub(role.instructions),
             tools=tuple(tools),
         )
         question = Question(id=board.case, kind="text", text=scope.scrub(board.opened.task))
-        venue = dataclasses.replace(venue, tools=dict(tools))
-        return Table(venue, question, [agent], Draws(board.case), choose=plurality)
+        context = dataclasses.replace(context, tools=dict(tools))
+        return Table(context, question, [agent], Draws(board.case), choose=plurality)
 
     def _form(self, board: Board, scope: Scope, inquiry: Inquiry) -> Form:
         visible = {board.versions[version].id: board.versions[version] for version in scope.views}
@@ -140,9 +140,9 @@ class Asker:
 
     async def _attempt(self, name: str, inquiry: Inquiry) -> list[Post] | str:
         """The claims, or why there are none."""
-        with sit(self._log, inquiry.case) as sitting:
-            sitting.require_open()
-            board, role = sitting.board, sitting.board.role(name)
+        with sit(self._log, inquiry.case) as transaction:
+            transaction.require_open()
+            board, role = transaction.board, transaction.board.role(name)
             if role.model is None:
                 raise MootError(f"Role {name!r} has no model to ask. Give it one, or `post` its claims.")
             if name in board.disabled:
@@ -153,11 +153,11 @@ class Asker:
                 if isinstance(event, e.Answered) and event.question == key:
                     return event.failure or [board.posts[claim] for claim in event.claims]
             try:
-                require_room(sitting, role)
+                require_room(transaction, role)
             except Refused:
                 return []
             heard = [] if inquiry.blind else scope.audible()
-            show(sitting, scope, heard)
+            show(transaction, scope, heard)
         return await self._call(board, scope, heard, inquiry, key)
 
     async def _call(
@@ -183,22 +183,22 @@ class Asker:
                 )
         except (TimeoutError, TransportFailure, ModelUnusable) as error:
             sent = (*([Message("system", agent.persona)] if agent.persona else []), Message("user", prompt))
-            with sit(self._log, inquiry.case) as sitting:
-                sitting.add(e.Called(role.name, self._application.models[agent.model].label, sent, "", _UNKNOWN))
+            with sit(self._log, inquiry.case) as transaction:
+                transaction.add(e.Called(role.name, self._application.models[agent.model].label, sent, "", _UNKNOWN))
             return _failure(error, role)
-        with sit(self._log, inquiry.case) as sitting:
-            sitting.require_open()
+        with sit(self._log, inquiry.case) as transaction:
+            transaction.require_open()
             verifiers = self._application.verifiers
-            record_call(sitting, role, table, turn, verifiers)
-            if role.name in sitting.board.disabled:
+            record_call(transaction, role, table, turn, verifiers)
+            if role.name in transaction.board.disabled:
                 return "it is disabled"
             try:
                 claims = read_claims(turn, form)
             except Malformed as error:
-                sitting.add(e.Answered(role.name, key, (), str(error)))
+                transaction.add(e.Answered(role.name, key, (), str(error)))
                 return str(error)
-            posts = post_claims(sitting, role, self._application.models[agent.model], claims, verifiers)
-            sitting.add(e.Answered(role.name, key, tuple(post.id for post in posts)))
+            posts = post_claims(transaction, role, self._application.models[agent.model], claims, verifiers)
+            transaction.add(e.Answered(role.name, key, tuple(post.id for post in posts)))
             return posts
 
 

@@ -6,13 +6,13 @@ from pathlib import Path
 from msgspec import Struct
 
 from moot.governance import events as e
+from moot.governance.blockers import status
 from moot.governance.board import Board
-from moot.governance.exceptions import status
 from moot.governance.lineage import Lineage, causes, descendants
 from moot.governance.log import Log, Tampered
 from moot.governance.replay import replay
 from moot.governance.signing import Signed, signed_decision
-from moot.records.errors import MootError, probably
+from moot.util.errors import MootError, did_you_mean
 
 
 class Audit(Struct, kw_only=True):
@@ -54,7 +54,7 @@ def audit(folder: Path, *, case: str | None = None, source: str | None = None, h
 
 def _cases(found: Audit, log: Log, case: str | None, source: str | None) -> None:
     if case is not None and not log.has_case(case):
-        raise MootError(f"{log.folder} has no case {case!r}. {probably(case, log.cases())}")
+        raise MootError(f"{log.folder} has no case {case!r}. {did_you_mean(case, log.cases())}")
     known: set[str] = set()
     for name in [case] if case else log.cases():
         entries = log.entries(name)
@@ -69,4 +69,4 @@ def _cases(found: Audit, log: Log, case: str | None, source: str | None) -> None
         if source and (lineage := descendants(board, source)):
             found.descendants.append(lineage)
     if source is not None and not found.descendants and not found.faults:
-        raise MootError(f"There is no source {source!r}. {probably(source, known)}")
+        raise MootError(f"There is no source {source!r}. {did_you_mean(source, known)}")

@@ -10,7 +10,7 @@ from moot.governance.action import Action
 from moot.governance.claim import Post
 from moot.governance.role import Role
 from moot.governance.source import Source, Trust, lowest
-from moot.records.errors import MootError, probably
+from moot.util.errors import MootError, did_you_mean
 
 _CHANGES = (e.Opened, e.Added, e.Posted, e.Checked, e.Blocked, e.Escalated, e.Proposed, e.Stopped)
 """The events that make a new version, and so void an approval."""
@@ -156,7 +156,7 @@ class Board:
     def role(self, name: str) -> Role:
         roles = {role.name: role for role in self.setup.roles}
         if name not in roles:
-            raise MootError(f"There is no role {name!r}. {probably(str(name), roles)}")
+            raise MootError(f"There is no role {name!r}. {did_you_mean(str(name), roles)}")
         return roles[name]
 
     def read_by(self, role: str) -> tuple[str, ...]:

@@ -8,17 +8,17 @@ from moot.governance import events as e
 from moot.governance import executor, gateway, posting
 from moot.governance.action import Action, Refused, Ruling
 from moot.governance.application import Application
+from moot.governance.blockers import OpenException, Status, exceptions, status
 from moot.governance.board import Board
 from moot.governance.claim import Claim, Post
-from moot.governance.exceptions import OpenException, Status, exceptions, status
 from moot.governance.log import Log
 from moot.governance.role import names
 from moot.governance.scope import Scope
 from moot.governance.selector import Selection, select
-from moot.governance.sitting import sit
 from moot.governance.source import Source
+from moot.governance.transaction import sit
 from moot.records.call import Usage, total_usage
-from moot.records.errors import MootError
+from moot.util.errors import MootError
 
 if TYPE_CHECKING:
     from moot.governance.asking import Asker
@@ -88,20 +88,20 @@ class Case:
 
     def add(self, source: Source) -> None:
         """A new version expires the claims that cite the old one."""
-        with sit(self._log, self.id) as sitting:
-            sitting.require_open()
-            posting.add_source(sitting, source, self._application.verifiers)
+        with sit(self._log, self.id) as transaction:
+            transaction.require_open()
+            posting.add_source(transaction, source, self._application.verifiers)
 
     def post(self, role: str, claim: Claim) -> Post:
         """Post a claim that your own code makes for a role, and check it. Raises Refused if the role oversteps."""
-        with sit(self._log, self.id) as sitting:
-            sitting.require_open()
-            sender = sitting.board.role(role)
-            if role in sitting.board.disabled:
-                sitting.add_once(e.Escalated(f"Role {role} gave no answer: it is disabled."))
+        with sit(self._log, self.id) as transaction:
+            transaction.require_open()
+            sender = transaction.board.role(role)
+            if role in transaction.board.disabled:
+                transaction.add_once(e.Escalated(f"Role {role} gave no answer: it is disabled."))
                 raise Refused(f"Role {role} is disabled.")
-            posting.show(sitting, Scope(sitting.board, sender))
-            return posting.post_claim(sitting, sender, claim, self._application.verifiers)
+            posting.show(transaction, Scope(transaction.board, sender))
+            return posting.post_claim(transaction, sender, claim, self._application.verifiers)
 
     async def ask(
         self,
@@ -136,9 +136,9 @@ class Case:
         """Hand the case to a person."""
         if not reason.strip():
             raise MootError("Say why the case is escalated.")
-        with sit(self._log, self.id) as sitting:
-            sitting.require_open()
-            sitting.add_once(e.Escalated(reason))
+        with sit(self._log, self.id) as transaction:
+            transaction.require_open()
+            transaction.add_once(e.Escalated(reason))
 
     def propose(
         self,
@@ -150,9 +150,9 @@ class Case:
         preconditions: Sequence[Post | str] = (),
     ) -> Ruling:
         """Put an action to the gateway, in place of any earlier one. Nothing runs until `execute`."""
-        with sit(self._log, self.id) as sitting:
-            sitting.require_open()
-            board, proposer = sitting.board, sitting.board.role(role)
+        with sit(self._log, self.id) as transaction:
+            transaction.require_open()
+            board, proposer = transaction.board, transaction.board.role(role)
             proposal = Action(
                 name=action,
                 case=self.id,
@@ -165,16 +165,16 @@ class Case:
                 preconditions=tuple(dict.fromkeys(c if isinstance(c, str) else c.id for c in preconditions)),
             )
             if reason := gateway.overreach(board, proposal):
-                sitting.add_once(e.Blocked(role, "action", reason))
+                transaction.add_once(e.Blocked(role, "action", reason))
                 return Ruling("denied", (reason,))
             if role not in board.shown:
-                posting.show(sitting, Scope(board, proposer))
+                posting.show(transaction, Scope(board, proposer))
             if proposal != board.action or status(board) == "returned":
-                sitting.add(e.Proposed(proposal))
+                transaction.add(e.Proposed(proposal))
             check = self._application.check(proposal, board)
             ruled = e.Ruled(proposal.hash, gateway.rule(board, proposal, check), "proposal", check=check)
             if (ruled, board.version) != (board.ruled, board.ruled_version):
-                sitting.add(ruled)
+                transaction.add(ruled)
             return ruled.ruling
 
     def execute(self) -> Status:

@@ -9,7 +9,7 @@ from msgspec.structs import force_setattr
 
 from moot.governance.role import names
 from moot.governance.source import Trust, as_date
-from moot.records.errors import MootError, probably
+from moot.util.errors import MootError, did_you_mean
 
 Kind = Literal["fact", "interpretation", "criterion", "missing"]
 Verdict = Literal["verified", "contradicted", "unverifiable"]
@@ -51,7 +51,7 @@ class Claim(Struct, frozen=True, omit_defaults=True):
         if not self.proposition.strip():
             raise MootError("A claim needs a proposition.")
         if self.kind not in KINDS:
-            raise MootError(f"A claim's kind cannot be {self.kind!r}. {probably(str(self.kind), KINDS)}")
+            raise MootError(f"A claim's kind cannot be {self.kind!r}. {did_you_mean(str(self.kind), KINDS)}")
         if self.confidence is not None and not 0 <= self.confidence <= 1:
             raise MootError(f"A claim's confidence lies between 0 and 1, unlike {self.confidence}.")
         for key in ("quotes", "counterevidence"):
@@ -76,7 +76,9 @@ class Check(Struct, frozen=True, omit_defaults=True):
 
     def __post_init__(self) -> None:
         if self.verdict not in get_args(Verdict):
-            raise MootError(f"A check cannot answer {self.verdict!r}. {probably(str(self.verdict), get_args(Verdict))}")
+            raise MootError(
+                f"A check cannot answer {self.verdict!r}. {did_you_mean(str(self.verdict), get_args(Verdict))}"
+            )
 
 
 class Post(Claim, frozen=True, kw_only=True, omit_defaults=True):

@@ -10,10 +10,10 @@ from msgspec import Struct
 
 from moot.governance.validation import APPROVE, REJECT
 from moot.grading.grader import Grader
-from moot.records.errors import MootError
 from moot.records.question import Question, Task
-from moot.records.seeds import fingerprint, seeded
-from moot.table.wording import render
+from moot.table.prompts import render
+from moot.util.errors import MootError
+from moot.util.hashing import fingerprint, seeded_rng
 
 SOUND, OWN_ERROR = "sound", "maker's own error"
 OwnDefects = Callable[[str, Question], Mapping[str, str]]
@@ -101,14 +101,14 @@ async def seed_defects(
         if not right:
             proposals.append(_proposal(task, answer, OWN_ERROR, seed))
             continue
-        rng, question = seeded(seed, task.id, "defect"), task.question
+        rng, question = seeded_rng(seed, task.id, "defect"), task.question
         found = _own(defects, answer, question) if defects else built_in(answer, question, pools[question.kind], rng)
         for name in rng.sample(sorted(found), len(found)):
             score = (await grader.score(found[name], task)).score
             if score is not None and score < 1:
                 spoilable.append((_proposal(task, answer, SOUND, seed), _proposal(task, found[name], name, seed)))
                 break
-    seeded(seed, "spoilt").shuffle(spoilable)
+    seeded_rng(seed, "spoilt").shuffle(spoilable)
     proposals += [pair[place % 2] for place, pair in enumerate(spoilable)]
     return sorted(proposals, key=lambda proposal: proposal.id)
 

@@ -18,10 +18,10 @@ from moot.governance.keys import Key, new_secret
 from moot.governance.log import Log
 from moot.governance.posting import add_source
 from moot.governance.role import Role, names
-from moot.governance.sitting import sit
 from moot.governance.source import Source, as_date
+from moot.governance.transaction import sit
 from moot.governance.verifiers import Verifier
-from moot.records.errors import MootError, probably
+from moot.util.errors import MootError, did_you_mean
 
 if TYPE_CHECKING:
     from moot.governance.asking import Asker
@@ -31,13 +31,13 @@ def enrol(log: Log, name: str, groups: Sequence[str] = ()) -> str:
     if not name or name != " ".join(name.split()) or not name.isprintable() or len(name) > 80:
         raise MootError(f"An approver's name is up to 80 plain characters, unlike {name!r}.")
     secret = new_secret()
-    with sit(log) as sitting:
-        board = sitting.board
+    with sit(log) as transaction:
+        board = transaction.board
         if name.casefold() in (role.name.casefold() for role in board.setup.roles):
             raise MootError(f"{name!r} is a role, and a role cannot approve. Enrol a person.")
         if name.casefold() in map(str.casefold, board.approvers):
             raise MootError(f"{name!r} is an approver already. To replace a lost secret, revoke them first.")
-        sitting.add(e.Enrolled(name, Key(secret).public, names(groups, "groups")))
+        transaction.add(e.Enrolled(name, Key(secret).public, names(groups, "groups")))
     return secret
 
 
@@ -73,9 +73,9 @@ class Docket:
         self._log = Log(self.folder, create=bool(roles))
         self._asking: Asker | None = None
         if given:
-            with sit(self._log) as sitting:
-                if sitting.board.setup != given.setup:
-                    sitting.add(given.setup)
+            with sit(self._log) as transaction:
+                if transaction.board.setup != given.setup:
+                    transaction.add(given.setup)
         self._application = given or Application(Board(self._log.entries()).setup)
 
     def __enter__(self) -> Self:
@@ -120,21 +120,21 @@ class Docket:
             raise MootError(f"A case's id is a line of text, unlike {id!r}.")
         if len({getattr(source, "id", place) for place, source in enumerate(sources)}) < len(sources):
             raise MootError(f"Two sources of case {id!r} have the same id. Rename one.")
-        with sit(self._log, id) as sitting:
-            board = sitting.board
+        with sit(self._log, id) as transaction:
+            board = transaction.board
             days = period if isinstance(period, tuple | list) else (period or board.opened.period[0],) * 2
             first, last = (as_date(day, f"The period of case {id!r}") for day in days)
             if first > last:
                 raise MootError(f"The period of case {id!r} ends before it starts.")
             opened = e.Opened(task, subject or id, (first, last), board.opened.salt or secrets.token_hex(16))
             if not board.case:
-                sitting.add(opened)
+                transaction.add(opened)
             elif (task, opened.subject) != (board.opened.task, board.opened.subject) or (
                 period and opened.period != board.opened.period
             ):
                 raise MootError(f"Case {id!r} exists with another task, subject or period. Give this one a new id.")
             for source in () if board.closed or board.running else sources:
-                add_source(sitting, source, self._application.verifiers)
+                add_source(transaction, source, self._application.verifiers)
         return self._case(id)
 
     def __contains__(self, id: str) -> bool:
@@ -142,7 +142,7 @@ class Docket:
 
     def case(self, id: str) -> Case:
         if id not in self:
-            raise MootError(f"{self.folder} has no case {id!r}. {probably(id, self._log.cases())}")
+            raise MootError(f"{self.folder} has no case {id!r}. {did_you_mean(id, self._log.cases())}")
         return self._case(id)
 
     def cases(self) -> list[Case]:
@@ -158,10 +158,10 @@ class Docket:
 
     def revoke(self, name: str) -> None:
         """Their approvals that have not been executed are void."""
-        with sit(self._log) as sitting:
-            if name not in sitting.board.approvers:
-                raise MootError(f"{name!r} is not an approver. {probably(name, sitting.board.approvers)}")
-            sitting.add(e.Revoked(name))
+        with sit(self._log) as transaction:
+            if name not in transaction.board.approvers:
+                raise MootError(f"{name!r} is not an approver. {did_you_mean(name, transaction.board.approvers)}")
+            transaction.add(e.Revoked(name))
 
     def sign_in(self, name: str, secret: str) -> Approver:
         return Approver(self._log, self._application, name, key_of(Board(self._log.entries()), name, secret))
@@ -181,6 +181,6 @@ class Docket:
         self._switch(e.Switched(role, True))
 
     def _switch(self, event: e.Switched) -> None:
-        with sit(self._log) as sitting:
-            sitting.board.role(event.role)
-            sitting.add(event)
+        with sit(self._log) as transaction:
+            transaction.board.role(event.role)
+            transaction.add(event)

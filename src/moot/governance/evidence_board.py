@@ -9,28 +9,28 @@ from msgspec.structs import replace
 from pydantic import NonNegativeInt
 
 from moot.governance import events as e
-from moot.governance.briefing import BRIEF, ScopedTool, board_text, sources_text
+from moot.governance.blockers import exceptions
 from moot.governance.claim import Claim
-from moot.governance.exceptions import exceptions
 from moot.governance.form import ROOM_FOR_A_CLAIM, Form, Malformed
-from moot.governance.hearing import post_claims, read_claims, record_call
 from moot.governance.log import Log
 from moot.governance.posting import add_source, show
+from moot.governance.prompt_context import BRIEF, ScopedTool, board_text, sources_text
+from moot.governance.record_turn import post_claims, read_claims, record_call
 from moot.governance.role import Role
 from moot.governance.scope import Scope
 from moot.governance.selector import select, sound
-from moot.governance.sitting import Sitting
 from moot.governance.source import Source
+from moot.governance.transaction import Transaction
 from moot.grading.kinds import stated, votable
 from moot.protocols.crew import workflow
 from moot.protocols.traits import Traits
-from moot.records.errors import MootError
+from moot.records.agent import Agent
 from moot.records.question import Question
-from moot.records.seeds import fingerprint
 from moot.records.turn import Decision, Turn
-from moot.table.agent import Agent
+from moot.table.prompts import render
 from moot.table.table import Table, read_turn
-from moot.table.wording import render
+from moot.util.errors import MootError
+from moot.util.hashing import fingerprint
 
 _SUBJECT = "answer"
 _ANY_DAY = (date.min, date.min)
@@ -89,7 +89,7 @@ def _source_names(question: Question) -> tuple[str, dict[str, str]]:
 
 def _equipped(table: Table, agent: Agent, effects: Sequence[str]) -> Agent:
     """Results become sources that can be quoted. No agent holds a tool that changes the world."""
-    tools, grants = table.venue.tools, []
+    tools, grants = table.context.tools, []
     for grant in agent.tools:
         grants.append(f"{grant}:board:{fingerprint(effects)[:8]}")
         tools[grants[-1]] = tuple(ScopedTool(tool, None) for tool in tools[grant] if tool.spec.name not in effects)
@@ -115,12 +115,12 @@ class _Hearing:
             for name, agent in zip(seats, table.agents, strict=True)
         ]
         log.append("", e.Configured(tuple(role for _, role in self.seats)))
-        self.sitting = Sitting(log, "task")
-        self.board = self.sitting.board
-        self.sitting.add(e.Opened("", "", _ANY_DAY, "salt"))
+        self.transaction = Transaction(log, "task")
+        self.board = self.transaction.board
+        self.transaction.add(e.Opened("", "", _ANY_DAY, "salt"))
         for document in question.evidence:
-            add_source(self.sitting, Source(names[document.id], document.text, title=document.title), {})
-        add_source(self.sitting, Source(self.task, render(question)), {})
+            add_source(self.transaction, Source(names[document.id], document.text, title=document.title), {})
+        add_source(self.transaction, Source(self.task, render(question)), {})
         self.turns: dict[str, Turn] = {}
         """By the id of the claim that each made."""
         self.latest: dict[int | None, Turn] = {}
@@ -147,7 +147,7 @@ class _Hearing:
 
     async def _ask(self, agent: Agent, scope: Scope, form: Form, round: int, whole_quotes: bool, repairs: int) -> Turn:
         heard = scope.audible()
-        show(self.sitting, scope, heard)
+        show(self.transaction, scope, heard)
         prompt = self.table.word(
             BRIEF,
             agent,
@@ -168,14 +168,14 @@ class _Hearing:
         )
 
     async def _hear(self, role: Role, turn: Turn, form: Form) -> None:
-        record_call(self.sitting, role, self.table, turn, {})
+        record_call(self.transaction, role, self.table, turn, {})
         try:
             claim = await self._as_answer(turn, read_claims(turn, form)[0])
         except Malformed as error:
             self.failures.append(str(error).partition(":")[0])
             return
-        model = self.table.venue.meter.clients[turn.model].spec
-        if posts := post_claims(self.sitting, role, model, [claim], {}):
+        model = self.table.context.meter.clients[turn.model].spec
+        if posts := post_claims(self.transaction, role, model, [claim], {}):
             self.turns[posts[0].id] = self.latest[turn.agent] = turn
         else:
             self.failures.append("its claim cited what it may not read")
@@ -184,7 +184,7 @@ class _Hearing:
         """End the turn with its value in the usual form, so that it is graded and diagnosed like any other answer."""
         if not claim.value:
             return claim
-        question, grader = self.table.question, self.table.venue.grader
+        question, grader = self.table.question, self.table.context.grader
         ending = stated(claim.value, question)
         value = await grader.read(ending, question)
         if value.answer is None:

@@ -10,11 +10,11 @@ from moot.governance import events as e
 from moot.governance import gateway
 from moot.governance.action import Action
 from moot.governance.application import Application
-from moot.governance.exceptions import approval, status, unresolved
+from moot.governance.blockers import approval, status, unresolved
 from moot.governance.keys import authentic
 from moot.governance.log import Log
-from moot.governance.sitting import Sitting, sit
-from moot.records.text import well_formed
+from moot.governance.transaction import Transaction, sit
+from moot.util.text import replace_surrogates
 
 _IN_DOUBT = "Nobody can tell whether the action took effect. Look, then approve it to run it again, or reject it."
 
@@ -28,34 +28,34 @@ def _done(application: Application, action: Action) -> bool | None:
     return None if answer is None else bool(answer)
 
 
-def _objection(sitting: Sitting, application: Application, action: Action) -> str | None:
+def _objection(transaction: Transaction, application: Application, action: Action) -> str | None:
     """The gateway rules once more: the policy, the approvers or the world may have changed."""
-    board, decided = sitting.board, approval(sitting.board)
+    board, decided = transaction.board, approval(transaction.board)
     if decided and not authentic(board, decided):
         return f"The approval does not bear the signature of a present approver named {decided.by}."
     if decided and (left := unresolved(board, decided.resolved)):
         return f"An exception has arisen since the approval: {left[0]}"
     check = application.check(action, board)
     ruling = gateway.rule(board, action, check, board.approvers[decided.by] if decided else None)
-    sitting.add(e.Ruled(action.hash, ruling, "execution", decided.by if decided else "", check))
+    transaction.add(e.Ruled(action.hash, ruling, "execution", decided.by if decided else "", check))
     return None if ruling.outcome == "allowed" else " ".join(ruling.reasons)
 
 
-def _begin(sitting: Sitting, application: Application) -> Action | None:
-    board, action = sitting.board, sitting.board.action
+def _begin(transaction: Transaction, application: Application) -> Action | None:
+    board, action = transaction.board, transaction.board.action
     if action is None or status(board) not in ("approved", "running"):
         return None
     application.function(f"run:{action.name}")
     done = _done(application, action)
     if done:
         found = "Found done after an interruption." if board.running else "Found done already, so not run."
-        sitting.add(e.Executed(action.hash, found))
+        transaction.add(e.Executed(action.hash, found))
     elif done is None and board.running:
-        sitting.add(e.Stopped(action.hash, f"The run was interrupted. {_IN_DOUBT}"))
-    elif objection := _objection(sitting, application, action):
-        sitting.add(e.Stopped(action.hash, f"The action was not run. {objection}"))
+        transaction.add(e.Stopped(action.hash, f"The run was interrupted. {_IN_DOUBT}"))
+    elif objection := _objection(transaction, application, action):
+        transaction.add(e.Stopped(action.hash, f"The action was not run. {objection}"))
     else:
-        sitting.add(e.Started(action.hash))
+        transaction.add(e.Started(action.hash))
         return action
     return None
 
@@ -64,19 +64,19 @@ def _run(application: Application, action: Action) -> e.Executed | e.Stopped:
     try:
         receipt = application.function(f"run:{action.name}")(action.copy())
     except Exception as error:
-        failure = well_formed(f"The effect failed ({type(error).__name__}: {error}).")
+        failure = replace_surrogates(f"The effect failed ({type(error).__name__}: {error}).")
         done = _done(application, action)
         if done:
             return e.Executed(action.hash, f"{failure} It was found done all the same.")
         return e.Stopped(action.hash, f"{failure} {_IN_DOUBT if done is None else 'It did not take effect.'}")
-    return e.Executed(action.hash, "" if receipt is None else well_formed(str(receipt)))
+    return e.Executed(action.hash, "" if receipt is None else replace_surrogates(str(receipt)))
 
 
 def execute(log: Log, application: Application, case: str) -> None:
     assert log.folder
     with FileLock(log.folder / "executor.lock"):
         log.verify()
-        with sit(log, case) as sitting:
-            action = _begin(sitting, application)
+        with sit(log, case) as transaction:
+            action = _begin(transaction, application)
         if action:
             log.append(case, _run(application, action))

@@ -1,6 +1,5 @@
 """The form in which a model states claims: its schema, its description and its validation."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
@@ -8,9 +7,9 @@ import msgspec
 from msgspec import Meta, Struct
 
 from moot.governance.claim import KINDS, Claim, Kind, Quote
+from moot.util.json_text import without_fence
 
 _Text = Annotated[str, Meta(max_length=2000)]
-_FENCE = re.compile(r"```(?:json)?\s*(.*?)\s*```", re.DOTALL)
 _MOST_QUOTES = 8
 ROOM_FOR_A_CLAIM = 200
 """The tokens that a claim with its proposition and confidence needs."""
@@ -115,9 +114,8 @@ class Form:
         return "\n".join(filter(None, lines))
 
     def read(self, text: str) -> list[Claim]:
-        fenced = _FENCE.fullmatch(text.strip())
         try:
-            claims = msgspec.json.decode(fenced[1] if fenced else text, type=_Reply).claims
+            claims = msgspec.json.decode(without_fence(text), type=_Reply).claims
         except (ValueError, RecursionError) as error:
             raise Malformed(f"{str(error)[:200]}.") from None
         if len(claims) > self.most:

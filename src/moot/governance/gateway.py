@@ -5,12 +5,12 @@ from functools import lru_cache
 from typing import Any
 
 from moot.governance.action import Action, Ruling
+from moot.governance.blockers import exceptions
 from moot.governance.board import Board
 from moot.governance.claim import Check
 from moot.governance.events import Enrolled
-from moot.governance.exceptions import exceptions
 from moot.governance.selector import sound, support
-from moot.records.errors import MootError, import_extra
+from moot.util.errors import MootError, import_extra
 
 _ANYONE = "(any approver)"
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from moot.governance.action import sha256
 from moot.governance.board import Board
 from moot.governance.events import Decided, Signed
-from moot.records.errors import import_extra
+from moot.util.errors import import_extra
 
 Signable = TypeVar("Signable", Decided, Signed)
 

@@ -4,9 +4,9 @@ from msgspec import Struct
 
 from moot.governance import events as e
 from moot.governance.action import Action
+from moot.governance.blockers import approval
 from moot.governance.board import Board, source_id
 from moot.governance.claim import Post
-from moot.governance.exceptions import approval
 
 
 class Lineage(Struct, frozen=True, kw_only=True):

@@ -16,7 +16,7 @@ from filelock import FileLock
 
 from moot.governance.action import Refused
 from moot.governance.events import Created, Entry, Event
-from moot.records.errors import MootError
+from moot.util.errors import MootError
 
 FILE = "governance.sqlite"
 FORMAT = 1

@@ -8,11 +8,11 @@ from datetime import date
 
 from moot.governance import events as e
 from moot.governance import gateway
+from moot.governance.blockers import approval, status, unresolved
 from moot.governance.board import Board
-from moot.governance.exceptions import approval, status, unresolved
 from moot.governance.keys import authentic
 from moot.governance.verifiers import OWN, plan, run_check
-from moot.records.errors import MootError
+from moot.util.errors import MootError
 
 
 def replay(entries: Iterable[e.Entry], case: str) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import force_setattr
 
-from moot.records.errors import MootError
+from moot.util.errors import MootError
 
 
 class Role(Struct, frozen=True, kw_only=True, omit_defaults=True):

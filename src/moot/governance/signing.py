@@ -14,10 +14,10 @@ from moot.governance.board import Board
 from moot.governance.docket import enrol, key_of
 from moot.governance.keys import authentic
 from moot.governance.log import FILE, Log
-from moot.governance.sitting import sit
-from moot.records.errors import MootError
+from moot.governance.transaction import sit
 from moot.store.database import FILE_NAME
 from moot.store.store import Store
+from moot.util.errors import MootError
 
 RECORD = "decision.md"
 
@@ -68,9 +68,9 @@ def sign(folder: Path, *, approver: str, secret: str, fingerprints: Mapping[str,
         raise MootError(f"{folder} has no approvers. Add one with `moot review {folder} --enrol NAME`.")
     with closing(Log(folder, create=False)) as log:
         log.verify()
-        with sit(log) as sitting:
-            key = key_of(sitting.board, approver, secret)
-            sitting.add(key.sign(sitting.board, e.Signed(approver, record, results, dict(fingerprints), note)))
+        with sit(log) as transaction:
+            key = key_of(transaction.board, approver, secret)
+            transaction.add(key.sign(transaction.board, e.Signed(approver, record, results, dict(fingerprints), note)))
     signed = signed_decision(folder)
     assert signed
     return signed

@@ -8,8 +8,8 @@ from typing import Any, Literal, get_args
 from msgspec import Struct
 from msgspec.structs import force_setattr
 
-from moot.records.errors import MootError, probably
-from moot.records.text import well_formed
+from moot.util.errors import MootError, did_you_mean
+from moot.util.text import replace_surrogates
 
 Trust = Literal["authoritative", "internal", "untrusted"]
 TRUSTS: tuple[Trust, ...] = get_args(Trust)
@@ -44,7 +44,7 @@ class Source(Struct, frozen=True, omit_defaults=True):
         if not isinstance(self.id, str) or not self.id.strip() or "@" in self.id:
             raise MootError(f"A source's id is a name without '@', not {self.id!r}.")
         if self.trust not in TRUSTS:
-            raise MootError(f"Source {self.id!r} has trust {self.trust!r}. {probably(str(self.trust), TRUSTS)}")
+            raise MootError(f"Source {self.id!r} has trust {self.trust!r}. {did_you_mean(str(self.trust), TRUSTS)}")
         for name in ("valid_from", "valid_until"):
             if (day := getattr(self, name)) is not None:
                 force_setattr(self, name, as_date(day, f"{name} of source {self.id!r}"))
@@ -84,7 +84,7 @@ def _cell(name: str, value: str) -> str:
 
 def _plain(content: object, source: str) -> str | Row | list[Row]:
     if isinstance(content, str):
-        return well_formed(content)
+        return replace_surrogates(content)
     if isinstance(content, Mapping):
         return _row(content, source)
     if isinstance(content, list | tuple):
@@ -98,4 +98,7 @@ def _row(row: object, source: str) -> Row:
     for name, value in row.items():
         if isinstance(value, Mapping | list | tuple | set):
             raise MootError(f"Field {name!r} of source {source!r} is nested, so it cannot be scoped. Flatten it.")
-    return {well_formed(str(name)): "" if value is None else well_formed(str(value)) for name, value in row.items()}
+    return {
+        replace_surrogates(str(name)): "" if value is None else replace_surrogates(str(value))
+        for name, value in row.items()
+    }

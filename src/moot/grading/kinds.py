@@ -11,8 +11,8 @@ from moot.grading.answers.label import Label
 from moot.grading.answers.maths import Math
 from moot.grading.answers.number import Number
 from moot.grading.answers.text import Text
-from moot.records.errors import MootError, probably
 from moot.records.question import Question, Task
+from moot.util.errors import MootError, did_you_mean
 
 _KINDS: dict[str, Kind] = {
     "number": Number(),
@@ -34,7 +34,7 @@ def kind_of(question: Question) -> Kind:
     try:
         return _KINDS[question.kind]
     except KeyError:
-        raise MootError(f"There is no kind {question.kind!r}. {probably(question.kind, KINDS)}") from None
+        raise MootError(f"There is no kind {question.kind!r}. {did_you_mean(question.kind, KINDS)}") from None
 
 
 def instruction(question: Question) -> str:

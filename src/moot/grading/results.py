@@ -1,7 +1,6 @@
 """What grading hands back, and what it is handed."""
 
 from collections.abc import Awaitable, Callable
-from typing import Protocol
 
 from msgspec import Struct
 
@@ -9,7 +8,7 @@ Ask = Callable[[str], Awaitable[str]]
 """Puts one prompt to the grading model and returns its reply."""
 
 
-class Reading(Struct, frozen=True, gc=False):
+class ParsedAnswer(Struct, frozen=True, gc=False):
     answer: str | None
     vote: str | None
     """Equal for two readings just when their answers are the same one. It depends on no gold and no other answer."""
@@ -27,14 +26,6 @@ class PublicRun(Struct, frozen=True):
     feedback: str
 
 
-class Memo(Protocol):
-    """Keeps slow results, under keys that cover both their input and the code that made them."""
-
-    def recall(self, key: str) -> str | None: ...
-
-    def remember(self, key: str, value: str) -> None: ...
-
-
-NO_ANSWER = Reading(None, None)
+NO_ANSWER = ParsedAnswer(None, None)
 RIGHT = Grade(1.0)
 WRONG = Grade(0.0)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from moot.models.keys import Secrets
-from moot.models.limits import Gate
+from moot.models.limits import PrioritySemaphore
 from moot.models.spec import ModelSpec
 from moot.records.call import Reply, Request
 
@@ -23,7 +23,7 @@ class Backend(ABC):
     def __init__(self, spec: ModelSpec, base: Path, notify: Callable[[str], None]) -> None:
         self.spec, self.base = spec, base
         self.secrets = Secrets(spec.base_url)
-        self.gate = Gate(spec.slots)
+        self.gate = PrioritySemaphore(spec.slots)
         self.place = spec.server or spec.provider
         """Where the model is, for messages."""
         self.key_variable = spec.api_key_env

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from moot.models.backend import Backend, Forwarded
 from moot.models.dispatch import Dispatcher
 from moot.models.faults import Fault
-from moot.models.prices import Tariff, tariff_for
+from moot.models.prices import Pricing, tariff_for
 from moot.models.providers import OPENAI_WIRE
 from moot.models.sizes import fewest_tokens, most_tokens
 from moot.models.spec import ModelSpec
@@ -34,7 +34,7 @@ class Client:
         self._hidden_output = 0
 
     @cached_property
-    def _tariff(self) -> Tariff | None:
+    def _tariff(self) -> Pricing | None:
         return tariff_for(self.spec)
 
     @property
@@ -158,7 +158,7 @@ def backend_for(spec: ModelSpec) -> type[Backend]:
 
         return EmbeddedBackend
     if spec.provider not in OPENAI_WIRE:
-        from moot.models.library import LibraryBackend
+        from moot.models.any_llm import LibraryBackend
 
         return LibraryBackend
     from moot.models.compatible import CompatibleBackend

@@ -10,9 +10,9 @@ from moot.models.backend import Backend, Forwarded
 from moot.models.connection import Connection
 from moot.models.faults import Fault, read_fault
 from moot.models.keys import read_key
+from moot.models.model_lock import turns_at
 from moot.models.providers import OPENAI_WIRE
 from moot.models.quirks import Quirks
-from moot.models.turns import turns_at
 from moot.models.wire import chat_body, chat_reply, decode
 from moot.records.call import Reply, Request
 

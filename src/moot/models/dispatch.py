@@ -11,14 +11,14 @@ from typing import TypeVar
 from moot.models.backend import Backend
 from moot.models.errors import ModelUnusable, TransportFailure
 from moot.models.faults import Fault
-from moot.models.limits import Allowance
-from moot.records.errors import MootError
+from moot.models.limits import RateLimiter
+from moot.util.errors import MootError
 
 _Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
-class Patience:
+class RetryPolicy:
     attempts: int
     timeouts: int
     refusals: int
@@ -31,8 +31,8 @@ class Patience:
     first_pause: float = 0.1
 
 
-AT_FIRST = Patience(attempts=6, timeouts=2, refusals=1, unreachable_seconds=1, busy_seconds=90, failed_prompts=3)
-ONCE_ANSWERED = Patience(
+AT_FIRST = RetryPolicy(attempts=6, timeouts=2, refusals=1, unreachable_seconds=1, busy_seconds=90, failed_prompts=3)
+ONCE_ANSWERED = RetryPolicy(
     attempts=8, timeouts=4, refusals=3, unreachable_seconds=30, busy_seconds=600, failed_prompts=16
 )
 _LONGEST_PAUSE = 10.0
@@ -43,8 +43,8 @@ class Dispatcher:
     def __init__(self, backend: Backend) -> None:
         spec = backend.spec
         self._backend = backend
-        self._requests = Allowance(spec.requests_per_minute) if spec.requests_per_minute else None
-        self.tokens = Allowance(spec.tokens_per_minute) if spec.tokens_per_minute else None
+        self._requests = RateLimiter(spec.requests_per_minute) if spec.requests_per_minute else None
+        self.tokens = RateLimiter(spec.tokens_per_minute) if spec.tokens_per_minute else None
         self._started = False
         self._starting = asyncio.Lock()
         self._answered_at: float | None = None
@@ -55,7 +55,7 @@ class Dispatcher:
         self._jitter = random.Random()
 
     @property
-    def _patience(self) -> Patience:
+    def _patience(self) -> RetryPolicy:
         return AT_FIRST if self._answered_at is None else ONCE_ANSWERED
 
     async def run(

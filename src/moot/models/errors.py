@@ -1,6 +1,6 @@
 """The two ways in which a call can fail for good."""
 
-from moot.records.errors import MootError
+from moot.util.errors import MootError
 
 
 class TransportFailure(Exception):

@@ -17,7 +17,7 @@ from moot.models.faults import Fault
 from moot.models.usage import UNKNOWN_USAGE
 from moot.models.wire import chat_completion, chat_request, encode
 from moot.records.call import Reply, Request, Usage
-from moot.records.text import well_formed
+from moot.util.text import replace_surrogates
 
 _OFFERED = ("messages", "request", "seed", "temperature", "max_tokens", "schema", "tools")
 
@@ -72,7 +72,7 @@ class FunctionBackend(Backend):
         reply = _as_reply(said)
         return msgspec.structs.replace(
             reply,
-            text=well_formed(reply.text),
+            text=replace_surrogates(reply.text),
             usage=msgspec.structs.replace(reply.usage, calls=1),
             seconds=reply.seconds or time.monotonic() - started,
         )

@@ -7,8 +7,8 @@ import inspect
 from pathlib import Path
 from types import CodeType
 
-from moot.records.references import is_builtin, source_fingerprint
-from moot.records.seeds import fingerprint
+from moot.util.hashing import fingerprint
+from moot.util.user_code import is_builtin, source_fingerprint
 
 _DEEPEST = 4
 _PROBES, _PROBE_BYTES = 64, 16384

@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, quote, urlsplit
 from moot.models.errors import ModelUnusable
 from moot.models.providers import Provider
 from moot.models.spec import ModelSpec
-from moot.records.text import printable, well_formed
+from moot.util.text import escape_controls, replace_surrogates
 
 _LONGEST_LINE = 400
 _PIECE = 8
@@ -62,5 +62,5 @@ class Secrets:
 
     def line(self, text: str) -> str:
         """A server's words as one short, safe line."""
-        line = printable(" ".join(self.hide(well_formed(text[:8000])).split()))
+        line = escape_controls(" ".join(self.hide(replace_surrogates(text[:8000])).split()))
         return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}..."

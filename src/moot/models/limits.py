@@ -6,7 +6,7 @@ import itertools
 import time
 
 
-class Gate:
+class PrioritySemaphore:
     """Lets a bounded number through, lowest priority first. The bound shrinks under rate limits and grows back."""
 
     def __init__(self, size: int) -> None:
@@ -57,7 +57,7 @@ class Gate:
             self._limit = min(self._size, self._limit + 1 / self._limit)
 
 
-class Allowance:
+class RateLimiter:
     """Spreads an amount evenly over each minute, since providers enforce their limits over shorter spans too."""
 
     def __init__(self, per_minute: float) -> None:

@@ -21,7 +21,7 @@ class Rates(NamedTuple):
     call: float = 0.0
 
 
-class Tariff:
+class Pricing:
     def __init__(self, tiers: list[Rates]) -> None:
         self._tiers = sorted(tiers, reverse=True)
 
@@ -46,10 +46,10 @@ class Tariff:
         )
 
 
-def tariff_for(spec: ModelSpec) -> Tariff | None:
+def tariff_for(spec: ModelSpec) -> Pricing | None:
     if price := spec.price:
         cached = price.input if price.cached_input is None else price.cached_input
-        return Tariff([Rates(0, price.input, price.output, cached)])
+        return Pricing([Rates(0, price.input, price.output, cached)])
     if (model := _listing(spec)) is None:
         return None
     caches = spec.provider == "openai" or "cache_control" in spec.extra
@@ -73,7 +73,7 @@ def _listing(spec: ModelSpec) -> Any:
         return None
 
 
-def _listed(model: Any, name: str, caches: bool) -> Tariff | None:
+def _listed(model: Any, name: str, caches: bool) -> Pricing | None:
     # A price that varies with the hour is taken at its dearest, so that a cap holds and no arm is favoured.
     today = datetime.now(UTC)
     listed = max(
@@ -92,7 +92,7 @@ def _listed(model: Any, name: str, caches: bool) -> Tariff | None:
         # Where writing to the cache costs extra, all that could be written is taken to have been.
         read = written if start >= _TOO_SHORT_TO_CACHE else listed.input_mtok
         tiers.append(Rates(start, _rate(read, start), _rate(listed.output_mtok, start), _rate(cached, start), call))
-    return Tariff(tiers)
+    return Pricing(tiers)
 
 
 def _rate(price: Any, above: int) -> float:

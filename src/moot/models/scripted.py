@@ -6,8 +6,8 @@ from typing import Any
 
 from moot.models.identity import object_identity
 from moot.records.call import Finish, Reply, Request, Usage
-from moot.records.errors import MootError
-from moot.records.seeds import fingerprint
+from moot.util.errors import MootError
+from moot.util.hashing import fingerprint
 
 
 class ScriptedModel:

@@ -9,9 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, m
 
 from moot.models.identity import file_identity, object_identity
 from moot.models.providers import CLOUDS, OPENAI_WIRE, PROVIDERS, SPELLINGS, lineage
-from moot.records.errors import probably
-from moot.records.references import resolve
-from moot.records.seeds import fingerprint
+from moot.util.errors import did_you_mean
+from moot.util.hashing import fingerprint
+from moot.util.user_code import resolve
 
 _Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)]
 _Count = Annotated[int, Field(gt=0, strict=True)]
@@ -76,7 +76,7 @@ class ModelSpec(BaseModel):
             )
         if provider not in PROVIDERS:
             raise ValueError(
-                f"{provider!r} is not a provider. {probably(provider, PROVIDERS)} For an OpenAI-compatible server "
+                f"{provider!r} is not a provider. {did_you_mean(provider, PROVIDERS)} For an OpenAI-compatible server "
                 f"write openai/{model} with a base_url; to run a model from the hub here, local/{model}."
             )
         if provider == "python" and ":" not in name:

@@ -7,7 +7,7 @@ import msgspec
 
 from moot.models.usage import chat_usage, shows_thinking
 from moot.records.call import Finish, Message, Reply, Request, ToolCall, ToolSpec
-from moot.records.text import well_formed
+from moot.util.text import replace_surrogates
 
 _FINISHES: dict[str | None, Finish] = {
     "length": "length",
@@ -101,7 +101,7 @@ def chat_reply(found: Any, seconds: float) -> Reply | None:
         usage = chat_usage(found.get("usage"), thought=thought, timings=found.get("timings"))
         if usage.output_tokens == 0 and (text or calls):
             usage = msgspec.structs.replace(usage, output_tokens=None, reasoning_tokens=None)
-        return Reply(well_formed(text), usage, finish, well_formed(reasoning), calls, seconds)
+        return Reply(replace_surrogates(text), usage, finish, replace_surrogates(reasoning), calls, seconds)
     except (LookupError, TypeError, AttributeError):
         return None
 
@@ -144,7 +144,7 @@ def _text_of(parts: Any) -> str:
 def _tool_call(number: int, call: dict[str, Any]) -> ToolCall:
     arguments = call["function"].get("arguments") or "{}"
     return ToolCall(
-        well_formed(call.get("id") or f"call_{number}"),
-        well_formed(call["function"]["name"]),
-        well_formed(arguments) if isinstance(arguments, str) else encode(arguments).decode(),
+        replace_surrogates(call.get("id") or f"call_{number}"),
+        replace_surrogates(call["function"]["name"]),
+        replace_surrogates(arguments) if isinstance(arguments, str) else encode(arguments).decode(),
     )

@@ -8,8 +8,8 @@ from moot.protocols.control import YES_NO, Form, numbers
 from moot.protocols.protocol import builtin
 from moot.protocols.rounds import noted, open_alone, said
 from moot.records.turn import Decision, Turn
+from moot.table.prompts import Prompt
 from moot.table.table import Table
-from moot.table.wording import Prompt
 
 _VERDICT = (
     'End with two lines: "Reason: R", where R is your finding and any advice, and "Correct: C", where C is yes or no.'

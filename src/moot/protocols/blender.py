@@ -10,8 +10,8 @@ from moot.protocols.protocol import builtin
 from moot.protocols.rounds import aide, noted
 from moot.protocols.traits import Traits, step_by_step
 from moot.records.turn import Decision, Turn
+from moot.table.prompts import Prompt
 from moot.table.table import Table
-from moot.table.wording import Prompt
 
 COMPARE = Prompt(
     "blender.compare",

@@ -7,10 +7,10 @@ from pydantic import NonNegativeInt
 
 from moot.protocols.protocol import builtin
 from moot.protocols.rounds import answer_afresh, open_alone, said
+from moot.records.agent import Agent
 from moot.records.turn import Decision, Turn
-from moot.table.agent import Agent
+from moot.table.prompts import Prompt
 from moot.table.table import Table
-from moot.table.wording import Prompt
 
 SPEAK = Prompt(
     "chateval.speak",

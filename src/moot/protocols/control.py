@@ -4,7 +4,8 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 
-from moot.table.speaking import Repair
+from moot.table.tool_loop import Repair
+from moot.util.json_text import braced_object
 
 YES_NO = ("yes", "no")
 _SPELLINGS = {"true": "yes", "false": "no", "null": "none"}
@@ -61,10 +62,7 @@ def _listed(allowed: Sequence[str]) -> str:
 
 
 def _json_fields(reply: str) -> dict[str, str]:
-    try:
-        found = json.loads(reply[reply.index("{") : reply.rindex("}") + 1])
-    except (ValueError, RecursionError):
-        return {}
+    found = braced_object(reply)
     return {name.lower(): said.strip() if isinstance(said, str) else json.dumps(said) for name, said in found.items()}
 
 

@@ -6,11 +6,11 @@ from typing import Unpack
 
 from moot.protocols.protocol import BuiltinDeclared, Play, Protocol, builtin
 from moot.protocols.rounds import said
+from moot.records.agent import Agent
 from moot.records.turn import Turn
-from moot.table.agent import Agent
-from moot.table.speaking import Check
+from moot.table.prompts import Prompt
 from moot.table.table import Table
-from moot.table.wording import Prompt
+from moot.table.tool_loop import Check
 
 BRIEFING = Prompt("roles.briefing", "This is the task.\n\n{task}")
 NEWS = Prompt("roles.news", "The {speaker} wrote:\n{text}")
@@ -66,7 +66,7 @@ class Crew:
             role=role,
             seeing=[turn for _, turn in news],
             after=self._last.get(agent.seat),
-            examples=table.venue.wording.examples() if agent.seat in self._answering else (),
+            examples=table.context.prompt_set.examples() if agent.seat in self._answering else (),
             check=check,
         )
         self._thread.append((part.title, turn))

@@ -9,8 +9,8 @@ from moot.protocols.protocol import builtin
 from moot.protocols.rounds import aide, said
 from moot.protocols.traits import Traits, step_by_step
 from moot.records.turn import Decision, Turn
+from moot.table.prompts import Prompt
 from moot.table.table import Table
-from moot.table.wording import Prompt
 
 FIND_FAULT = Prompt(
     "critique.review",
@@ -38,7 +38,7 @@ async def critique(table: Table, *, rounds: NonNegativeInt = 1, critic: Literal[
     async def review(turn: Turn) -> Turn:
         agent = table.speaker(turn)
         if critic == "judge":
-            agent = replace(aide(table, "critic", agent.seat, agent.lane), evidence=agent.evidence)
+            agent = replace(aide(table, "critic", agent.seat, agent.sample_id), evidence=agent.evidence)
         prompt = table.word(FIND_FAULT, agent, reply=said(turn))
         return await table.ask(agent, prompt, round=turn.round + 1, role="critique", seeing=[turn])
 

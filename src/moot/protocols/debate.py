@@ -10,10 +10,10 @@ from moot.protocols.protocol import Options, builtin
 from moot.protocols.rounds import aide, discuss, noted, said
 from moot.protocols.topologies import everyone, ring, star
 from moot.protocols.traits import Traits
-from moot.records.errors import MootError
 from moot.records.turn import Decision, Turn
+from moot.table.prompts import REASON, Prompt
 from moot.table.table import Table
-from moot.table.wording import REASON, Prompt
+from moot.util.errors import MootError
 
 # Ending as the first prompt did keeps small models to the answer format.
 RECONSIDER = Prompt(

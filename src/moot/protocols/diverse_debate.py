@@ -8,11 +8,11 @@ from pydantic import NonNegativeInt, PositiveInt
 from moot.protocols.protocol import Options, builtin
 from moot.protocols.rounds import answer_afresh, discuss, said
 from moot.protocols.stated_confidence import STATE_CONFIDENCE, WITH_CONFIDENCE
-from moot.records.errors import MootError
+from moot.records.agent import Agent
 from moot.records.turn import Decision, Turn
-from moot.table.agent import Agent
+from moot.table.prompts import Prompt
 from moot.table.table import Table
-from moot.table.wording import Prompt
+from moot.util.errors import MootError
 
 RECONSIDER = Prompt(
     "diverse-debate.reconsider",
@@ -30,7 +30,7 @@ def _check(options: Options, agents: int, base: Path) -> None:
 
 
 def _alike(one: Agent, other: Agent) -> bool:
-    return replace(one, seat=other.seat, lane=other.lane) == other
+    return replace(one, seat=other.seat, sample_id=other.sample_id) == other
 
 
 def _seat_most_varied(table: Table, pool: list[Turn]) -> list[Turn]:

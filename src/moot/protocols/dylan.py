@@ -6,14 +6,14 @@ from functools import partial
 
 from pydantic import NonNegativeInt
 
+from moot.grading.tally import lead
 from moot.protocols.control import Form, numbers
 from moot.protocols.protocol import builtin
 from moot.protocols.rounds import Votes, answer_afresh, ask_until, noted, open_alone
-from moot.records.tally import lead
+from moot.records.agent import Agent
 from moot.records.turn import Decision, Turn
-from moot.table.agent import Agent
+from moot.table.prompts import Prompt
 from moot.table.table import Table
-from moot.table.wording import Prompt
 
 RESPOND = Prompt(
     "dylan.respond",

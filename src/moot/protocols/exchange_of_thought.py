@@ -4,14 +4,14 @@ from typing import Literal
 
 from pydantic import NonNegativeInt
 
+from moot.grading.tally import lead
 from moot.protocols.protocol import builtin
 from moot.protocols.rounds import answer_afresh, discuss, said
 from moot.protocols.topologies import everyone, relay, star, tree
 from moot.protocols.traits import Traits, step_by_step
-from moot.records.tally import lead
 from moot.records.turn import Decision, Turn
+from moot.table.prompts import Prompt
 from moot.table.table import Table
-from moot.table.wording import Prompt
 
 EXCHANGE = Prompt(
     "exchange-of-thought.exchange",

@@ -6,8 +6,8 @@ from moot.protocols.protocol import builtin
 from moot.protocols.rounds import answer_afresh
 from moot.protocols.traits import Traits, step_by_step
 from moot.records.turn import Decision
+from moot.table.prompts import Prompt
 from moot.table.table import Table
-from moot.table.wording import Prompt
 
 MERGE = Prompt(
     "mixture-of-agents.merge",

@@ -6,8 +6,8 @@ from moot.protocols.control import Form
 from moot.protocols.protocol import builtin
 from moot.protocols.rounds import answer_afresh, open_alone, said
 from moot.records.turn import Decision, Turn
+from moot.table.prompts import Prompt
 from moot.table.table import Table
-from moot.table.wording import Prompt
 
 OPPOSE = Prompt(
     "multi-persona.oppose",

@@ -6,8 +6,8 @@ from moot.protocols.control import YES_NO, Form, numbers
 from moot.protocols.crew import BRIEFING, NEWS, Crew, Part, workflow
 from moot.protocols.rounds import noted
 from moot.records.turn import Decision
+from moot.table.prompts import Prompt
 from moot.table.table import Table
-from moot.table.wording import Prompt
 
 FACTS = Prompt(
     "orchestrator.facts",
@@ -42,7 +42,7 @@ CONCLUDE = Prompt(
 
 def _described(table: Table, worker: Part) -> str:
     agent = worker.agent
-    tools = sorted({tool.spec.name for grant in agent.tools for tool in table.venue.tools[grant]})
+    tools = sorted({tool.spec.name for grant in agent.tools for tool in table.context.tools[grant]})
     traits = [
         " ".join(agent.persona.split()),
         f"Has the tools {', '.join(tools)}." if tools else "",

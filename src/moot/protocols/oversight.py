@@ -12,10 +12,10 @@ from moot.protocols.plurality import plurality
 from moot.protocols.protocol import builtin
 from moot.protocols.quotes import mark_quotes
 from moot.protocols.rounds import aide, camps, said
+from moot.records.agent import Agent
 from moot.records.turn import Decision, Turn
-from moot.table.agent import Agent
+from moot.table.prompts import Prompt
 from moot.table.table import Table
-from moot.table.wording import Prompt
 
 ARGUE = Prompt(
     "oversight.argue",

@@ -5,8 +5,8 @@ from pydantic import NonNegativeInt
 from moot.protocols.control import Form
 from moot.protocols.crew import BRIEFING, NEWS, Crew, Part, workflow
 from moot.records.turn import Decision, Turn
+from moot.table.prompts import Prompt
 from moot.table.table import Table
-from moot.table.wording import Prompt
 
 REQUIRE = Prompt(
     "pipeline.require",
@@ -45,7 +45,7 @@ async def _test(table: Table, solution: Turn) -> tuple[bool, str]:
         return False, "The engineer's reply holds no solution in the form asked for.\n\n"
     if not table.question.public_tests:
         return True, ""
-    run = await table.venue.grader.public_tests(solution.answer, table.question)
+    run = await table.context.grader.public_tests(solution.answer, table.question)
     solution.tools += ("public_tests",)
     report = f"The latest solution passes {run.passed} of {run.of} public tests."
     return run.passed == run.of, f"{report}\n\n" if run.passed == run.of else f"{report}\n{run.feedback}\n\n"

@@ -10,10 +10,10 @@ from typing import Any, TypedDict, Unpack, get_type_hints, overload
 from pydantic import BaseModel, ConfigDict, create_model
 
 from moot.protocols.traits import Traits
-from moot.records.references import source_fingerprint
 from moot.records.turn import Decision
-from moot.records.versions import version_hash
-from moot.table.wording import Prompt
+from moot.table.prompts import Prompt
+from moot.util.user_code import source_fingerprint
+from moot.util.versions import version_hash
 
 Play = Callable[..., Awaitable[Decision]]
 Options = Mapping[str, Any]

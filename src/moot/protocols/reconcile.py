@@ -10,8 +10,8 @@ from moot.protocols.rounds import answer_afresh, camps, discuss
 from moot.protocols.stated_confidence import STATE_CONFIDENCE, WITH_CONFIDENCE
 from moot.protocols.traits import Traits
 from moot.records.turn import Decision, Turn
+from moot.table.prompts import Prompt
 from moot.table.table import Table
-from moot.table.wording import Prompt
 
 DISCUSS = Prompt(
     "reconcile.discuss",

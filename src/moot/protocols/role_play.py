@@ -6,8 +6,8 @@ from pydantic import PositiveInt
 
 from moot.protocols.crew import BRIEFING, NEWS, Crew, Part, workflow
 from moot.records.turn import Decision
+from moot.table.prompts import Prompt
 from moot.table.table import Table
-from moot.table.wording import Prompt
 
 SPECIFY = Prompt(
     "role-play.specify",

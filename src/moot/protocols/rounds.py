@@ -4,12 +4,12 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from msgspec.structs import replace
 
-from moot.records.tally import leaders, tally, unanimous
+from moot.grading.tally import leaders, tally, unanimous
+from moot.records.agent import Agent
 from moot.records.turn import Decision, Turn
-from moot.table.agent import Agent
-from moot.table.speaking import SILENCE
+from moot.table.prompts import Prompt
 from moot.table.table import Table
-from moot.table.wording import Prompt
+from moot.table.tool_loop import SILENCE
 
 Exchange = Callable[[list[Turn], int], Awaitable[list[Turn]]]
 """Takes the last round's answers and the new round's number, and gives the new answers."""
@@ -66,7 +66,7 @@ async def open_alone(table: Table, agent: Agent) -> Turn:
 
 def aide(table: Table, *job: object) -> Agent:
     """The judge with draws of its own for one job, so that equal jobs done at once cannot swap replies."""
-    return replace(table.judge, lane=":".join(map(str, (table.judge.lane, *job))))
+    return replace(table.judge, sample_id=":".join(map(str, (table.judge.sample_id, *job))))
 
 
 def said(turn: Turn) -> str:

@@ -13,8 +13,8 @@ from moot.protocols.routed_reasons import OFFER_TOOLS, Classifier, Verifier, dou
 from moot.protocols.stated_confidence import WITH_CONFIDENCE
 from moot.protocols.traits import step_by_step
 from moot.records.turn import Decision, Turn
+from moot.table.prompts import Prompt
 from moot.table.table import Table
-from moot.table.wording import Prompt
 
 REFERRED = "referred to a person"
 
@@ -71,7 +71,7 @@ class Router:
         if not self.tools_on_request:
             return await table.open(agents, prompt)
         grants = {grant for agent in table.agents for grant in agent.tools}
-        names = ", ".join(sorted({tool.spec.name for grant in grants for tool in table.venue.tools[grant]}))
+        names = ", ".join(sorted({tool.spec.name for grant in grants for tool in table.context.tools[grant]}))
         if not names:
             return await table.open(agents, prompt)
         return await table.together(

@@ -1,17 +1,16 @@
-"""The table as an escalated team sees it: its first answers may be given already, and it may be stopped early."""
+"""Running the team of a `routed` arm: it reuses the first answers, and may be stopped early."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
-from typing import Any, cast
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from moot.protocols.protocol import Options, Protocol
 from moot.protocols.routed_reasons import Verifier
 from moot.records.turn import Decision, Turn
-from moot.table.agent import Agent
+from moot.table.prompts import REASON, Prompt
 from moot.table.table import Table
-from moot.table.wording import REASON, Prompt
+from moot.table.turn_request import TakeTurn, TurnRequest
 
 
 class _Enough(Exception):
@@ -20,7 +19,7 @@ class _Enough(Exception):
 
 
 class Escalation:
-    """Stands in for the table, so that any protocol can be the team without knowing that it is one."""
+    """A hook on the team's turns, so that any protocol can be the team without knowing that it is one."""
 
     def __init__(
         self, table: Table, first: Sequence[Turn], prompt: Prompt, verifier: Verifier | None, patience: int | None
@@ -31,30 +30,22 @@ class Escalation:
         self._reviewing = asyncio.Lock()
         self._enough: _Enough | None = None
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._table, name)
-
     async def play(self, team: Protocol, options: Options) -> Decision:
+        table = self._table.with_hooks(self)
+        # A selector's turns are not the team's, so they do not pass the hook.
+        table.choose = lambda _, turns: self._table.choose(self._table, turns)
         try:
-            decision = await team(cast(Table, self), **options)
+            decision = await team(table, **options)
         except _Enough as enough:
             return replace(enough.confirmed or await self._table.select(enough.held), stopped=enough.why)
         return Decision(turn=decision.id) if isinstance(decision, Turn) else decision
 
-    async def open(self, agents: Iterable[Agent] | None = None, prompt: Prompt = REASON) -> list[Turn]:
-        speakers = list(self._table.agents if agents is None else agents)
-        given = [self._unused.pop(agent, None) if prompt in (REASON, self._prompt) else None for agent in speakers]
-        silent = [agent for agent, turn in zip(speakers, given, strict=True) if turn is None]
-        fresh = iter(await self._table.open(silent, prompt))
-        return [turn or next(fresh) for turn in given]
-
-    async def ask(self, agent: Agent, prompt: str, *, round: int = 0, **details: Any) -> Turn:
-        await self._before(round)
-        return await self._table.ask(agent, prompt, round=round, **details)
-
-    async def revise(self, turn: Turn, prompt: Prompt, **details: Any) -> Turn:
-        await self._before(turn.round + 1)
-        return await self._table.revise(turn, prompt, **details)
+    async def __call__(self, request: TurnRequest, take_turn: TakeTurn) -> Turn:
+        if request.opening is None:
+            await self._before(request.round)
+        elif request.opening in (REASON, self._prompt) and request.agent in self._unused:
+            return self._unused.pop(request.agent)
+        return await take_turn(request)
 
     async def _before(self, round: int) -> None:
         """Look over the finished rounds once, as the first turn of a new one is asked for."""

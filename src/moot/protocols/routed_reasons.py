@@ -8,18 +8,18 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator, model_validator
 
+from moot.grading.tally import lead, leaders
 from moot.protocols.control import YES_NO, Form
 from moot.protocols.rounds import aide
 from moot.protocols.selection.candidates import answered, commonest, decided
 from moot.protocols.selection.verifier import OwnVerifier
 from moot.records.call import Message
-from moot.records.errors import MootError
 from moot.records.question import Question
-from moot.records.tally import lead, leaders
 from moot.records.turn import Decision, Turn
+from moot.table.prompts import Prompt
 from moot.table.table import Table
-from moot.table.toolbox.functions import TIME_LIMIT, UserFunction
-from moot.table.wording import Prompt
+from moot.tools.functions import TIME_LIMIT, UserFunction
+from moot.util.errors import MootError
 
 PUBLIC_TESTS = "tests"
 
@@ -112,7 +112,7 @@ class Verifier:
         if self._own:
             decision = await self._own(table, turns)
             return decision if decision.turn else None
-        pool, test = answered(turns), table.venue.grader.public_tests
+        pool, test = answered(turns), table.context.grader.public_tests
         runs = await table.together(test(turn.answer or "", table.question) for turn in pool)
         passing = [turn for turn, run in zip(pool, runs, strict=True) if run.passed == run.of]
         return decided("verifier", turns, commonest(table, passing)) if passing else None

@@ -11,11 +11,11 @@ from moot.protocols.selection.own import OwnSelector
 from moot.protocols.selection.synthesis import COMBINE, synthesis
 from moot.protocols.selection.verifier import OwnVerifier, by_public_tests, need_public_tests
 from moot.protocols.selection.weighted import RATE, weighted
-from moot.records.errors import MootError, probably
 from moot.records.question import Question
 from moot.records.turn import Decision, Turn
+from moot.table.prompts import Prompt
 from moot.table.table import Choose, Table
-from moot.table.wording import Prompt
+from moot.util.errors import MootError, did_you_mean
 
 
 @dataclass(frozen=True)
@@ -63,5 +63,5 @@ def find_selector(value: object, base: Path) -> Selector:
         own = OwnSelector(value, base)
         return Selector(own.name, own, own.user.version)
     if not isinstance(value, str) or value not in BUILTIN_SELECTORS:
-        raise MootError(f"There is no selector {value!r}. {probably(str(value), BUILTIN_SELECTORS)}")
+        raise MootError(f"There is no selector {value!r}. {did_you_mean(str(value), BUILTIN_SELECTORS)}")
     return BUILTIN_SELECTORS[value]

@@ -5,8 +5,8 @@ from pydantic import NonNegativeInt
 from moot.protocols.protocol import builtin
 from moot.protocols.traits import Traits, step_by_step
 from moot.records.turn import Decision
+from moot.table.prompts import Prompt
 from moot.table.table import Table
-from moot.table.wording import Prompt
 
 RECHECK = Prompt(
     "self-revision.recheck",

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from moot.records.agent import Agent
 from moot.records.turn import Turn
-from moot.table.agent import Agent
+from moot.table.prompts import Prompt
 from moot.table.table import Table
-from moot.table.wording import Prompt
 
 _SHARE = (
     "The other agents hold different documents and cannot read yours. Quote, word for word, the passages of yours "

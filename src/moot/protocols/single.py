@@ -6,8 +6,8 @@ from pydantic import PositiveInt
 from moot.protocols.protocol import Options, builtin
 from moot.protocols.traits import Traits
 from moot.records.turn import Decision
+from moot.table.prompts import ANSWER_ONLY, Prompt
 from moot.table.table import Table
-from moot.table.wording import ANSWER_ONLY, Prompt
 
 AT_LENGTH = Prompt(
     "long-answer.open",

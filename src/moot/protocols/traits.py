@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from moot.records.tally import VoteRule
+from moot.grading.tally import VoteRule
+from moot.table.prompts import REASON, Prompt
 from moot.table.table import Table
-from moot.table.wording import REASON, Prompt
 
 
 @dataclass(frozen=True, kw_only=True)

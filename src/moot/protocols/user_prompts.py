@@ -9,8 +9,8 @@ from functools import lru_cache, partial
 from types import CodeType
 
 from moot.protocols.protocol import Protocol
-from moot.records.references import is_builtin
-from moot.table.wording import Prompt
+from moot.table.prompts import Prompt
+from moot.util.user_code import is_builtin
 
 
 def prompts_of(protocol: Protocol) -> list[Prompt]:

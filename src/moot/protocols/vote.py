@@ -6,13 +6,13 @@ from typing import Annotated
 
 from pydantic import Field, PositiveInt
 
+from moot.grading.tally import confident
 from moot.protocols.protocol import Options, builtin
 from moot.protocols.rounds import agreed, ask_until, open_alone
 from moot.protocols.traits import Traits, step_by_step
-from moot.records.errors import MootError
-from moot.records.tally import confident
 from moot.records.turn import Decision
 from moot.table.table import Table
+from moot.util.errors import MootError
 
 FIRST, SAMPLES = 3, 9
 

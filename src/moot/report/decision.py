@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from moot.analysis.workload import workload
-from moot.records.words import listed
+from moot.registration.fingerprint import differences, of_arm, of_study
 from moot.report import markdown
 from moot.report.blocks import Block, Bullets, Heading, Row, Section, Table, Text
 from moot.report.sections import registration, verdict
@@ -15,11 +15,11 @@ from moot.report.sections.roles import NOT_STATED, roles
 from moot.report.sections.routing import recommended
 from moot.report.sections.setup import agents, rules
 from moot.report.subject import Subject
-from moot.report.words import amount, counted, money, percent, points, span
-from moot.study.fingerprint import differences, of_arm, of_study
-from moot.study.manifest import Manifest
-from moot.study.result import Comparison
-from moot.study.spec import DecisionSpec
+from moot.report.words import amount, money, percent, points, span
+from moot.schema.manifest import Manifest
+from moot.schema.result import Comparison
+from moot.schema.study import DecisionSpec
+from moot.util.words import join_names, pluralise
 
 _CHARGES = {
     "calls": "Model calls",
@@ -43,7 +43,7 @@ def decision_record(subject: Subject) -> str:
     warnings, subject = len(subject.warnings), subject.without_text
     result, stated = subject.result, DecisionSpec.model_validate(subject.manifest.study.get("decision") or {})
     owner = Text(_given(stated.owner, "owner"), lead="Owner.")
-    warned = f"The run gave {counted(warnings, 'warning')}. Read them in the report before signing."
+    warned = f"The run gave {pluralise(warnings, 'warning')}. Read them in the report before signing."
     opening = [
         Text(f"{verdict.headline(result)}.", lead="Verdict."),
         *verdict.statement(result, subject.grader),
@@ -78,7 +78,7 @@ def _population(subject: Subject, stated: DecisionSpec) -> list[Block]:
     result = subject.result
     return [
         Text(_given(stated.population, "population"), lead="Meant to stand for."),
-        Text(f"{subject.sources}. The verdict rests on {counted(result.tasks, 'task')}.", lead="Studied."),
+        Text(f"{subject.sources}. The verdict rests on {pluralise(result.tasks, 'task')}.", lead="Studied."),
     ]
 
 
@@ -106,7 +106,7 @@ def _team(subject: Subject, name: str, stated: DecisionSpec) -> Iterator[Block]:
     yield _baselines(compared) if compared else Text("None, so nothing shows that this arm is worth its cost.")
     yield Heading("Roles")
     yield roles(subject, name, stated.roles.get(name) or stated.roles.get(name.partition("[")[0], ()))
-    gains = [[listed(g.sources).capitalize(), points(g.value), span(g.interval)] for c in compared for g in c.gains]
+    gains = [[join_names(g.sources).capitalize(), points(g.value), span(g.interval)] for c in compared for g in c.gains]
     yield Table(["Gain over one sample, from", "Points", "95% interval"], gains)
     yield Heading("Added cost")
     yield _added_cost(subject, name, compared[0] if compared else None)
@@ -143,7 +143,7 @@ def _added_cost(subject: Subject, name: str, comparison: Comparison | None) -> T
 
 def _latency(subject: Subject, name: str) -> str:
     """In turns, since seconds differ from one run to the next."""
-    outcomes = [outcome for outcome in subject.reading.of(subject.manifest.arms[name].key) if outcome.turns]
+    outcomes = [outcome for outcome in subject.loaded.of(subject.manifest.arms[name].key) if outcome.turns]
     if not outcomes:
         return ""
     unit_time = (replace(o, turns=tuple(replace(turn, seconds=1.0) for turn in o.turns)) for o in outcomes)
@@ -158,10 +158,10 @@ def _concentration(subject: Subject, name: str) -> str:
     if "" in vendors:
         return "The vendors of its models are unknown."
     servers = [_host(models[m].server or "") or models[m].model.partition("/")[0] for m in used]
-    sent = f"Task text goes to: {listed(servers)}."
+    sent = f"Task text goes to: {join_names(servers)}."
     if len(vendors) == 1:
-        return f"Every role depends on one vendor, {listed(vendors)}: one outage or change reaches them all. {sent}"
-    shares = listed([f"{vendor} has {count} of {len(used)} roles" for vendor, count in vendors.most_common()])
+        return f"Every role depends on one vendor, {join_names(vendors)}: one outage or change reaches them all. {sent}"
+    shares = join_names([f"{vendor} has {count} of {len(used)} roles" for vendor, count in vendors.most_common()])
     return f"Among its vendors, {shares}. {sent}"
 
 
@@ -190,7 +190,7 @@ def _configuration(subject: Subject) -> Iterator[Block]:
 def _earlier(subject: Subject) -> Manifest | None:
     """The last other configuration that the folder was run with. Drafts that one run saved on its way do not count."""
     now, fingerprint = subject.manifest, of_study(subject.manifest).fingerprint
-    for _, old in subject.reading.store.documents("manifest", Manifest):
+    for _, old in subject.loaded.store.documents("manifest", Manifest):
         same_run = (old.study, old.tasks, old.arms) == (now.study, now.tasks, now.arms)
         if not same_run and of_study(old).fingerprint != fingerprint:
             return old

@@ -21,7 +21,7 @@ _FLIPS = {"right_to_wrong": "broke", "wrong_to_right": "fixed"}
 class Explorer:
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
-        self._tasks = [entry.task for entry in subject.reading.entries]
+        self._tasks = [entry.task for entry in subject.loaded.entries]
         self._index = {subject.id_of(task): number for number, task in enumerate(self._tasks)}
         self._sets: list[dict[str, Any]] = []
         self._numbers: dict[tuple[str, str], int] = {}
@@ -75,17 +75,17 @@ class Explorer:
 
     def _rival(self, name: str) -> tuple[str, Sequence[float | None]]:
         """Its best baseline, or else the other arm of its first contrast."""
-        standing = self._subject.reading.standing
+        scoreboard = self._subject.loaded.scoreboard
         against = next((c.against for c in judged(self._subject.result) if c.team == name and c.against), "")
-        line = standing.rivals.get((name, against)) or standing.arms.get(against)
+        line = scoreboard.rivals.get((name, against)) or scoreboard.arms.get(against)
         return against, line.scores if line else []
 
     def _arm(self, name: str) -> dict[str, Any]:
-        subject, reading = self._subject, self._subject.reading
+        subject, loaded = self._subject, self._subject.loaded
         arm, key, scores = (
             subject.result.arms[name],
             subject.manifest.arms[name].key,
-            reading.standing.arms[name].scores,
+            loaded.scoreboard.arms[name].scores,
         )
         own, (against, theirs) = np.array(scores, dtype=np.float64), self._rival(name)
         flips = {verb: self._flags(arm.diagnosis[n].tasks) for n, verb in _FLIPS.items() if n in arm.diagnosis}
@@ -96,7 +96,7 @@ class Explorer:
             filters |= {f"Worse than {against}": gap < -1e-9, f"Better than {against}": gap > 1e-9}
         for flags in filters.values():
             self._telling |= flags
-        silent = {outcome.task for outcome in reading.of(key) if outcome.status == "no answer"}
+        silent = {outcome.task for outcome in loaded.of(key) if outcome.status == "no answer"}
         filters |= {
             "Right": own >= FULL_MARKS,
             "Not right": own < FULL_MARKS,

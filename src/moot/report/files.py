@@ -9,17 +9,17 @@ from pathlib import Path
 
 from moot.governance import events, log
 from moot.governance.signing import RECORD
-from moot.records.collector import collecting_seldom
-from moot.records.writing import write_whole
 from moot.report.decision import decision_record
 from moot.report.page import MARK, page
 from moot.report.subject import Subject
 from moot.report.summary import summary
+from moot.results.load import load_study
+from moot.results.traffic import traffic_of
+from moot.schema.result import StudyResult
 from moot.store.store import Store
-from moot.study.reading import read
-from moot.study.result import Result
 from moot.study.run import result_of
-from moot.study.traffic.figures import traffic_of
+from moot.util.output import write_atomically
+from moot.util.relaxed_gc import relaxed_gc
 
 _SEAL = "\n<!-- Written by moot report. Checksum {} -->\n"
 _Keep = Callable[[Path], str]
@@ -28,7 +28,7 @@ _Keep = Callable[[Path], str]
 
 @dataclass(frozen=True)
 class Written:
-    result: Result
+    result: StudyResult
     page: Path
     summary: Path
     record: Path
@@ -36,13 +36,15 @@ class Written:
     """To be shown to the user: each file that was kept, and where the new one went."""
 
 
-async def write_report(folder: Path, *, text: bool = True, show: Callable[[Result], None] | None = None) -> Written:
+async def write_report(
+    folder: Path, *, text: bool = True, show: Callable[[StudyResult], None] | None = None
+) -> Written:
     """Write report.html, summary.md and decision.md. No model is called.
 
     With `text=False` neither the files nor the result hold any task or model text. `show` is given the result before
     anything is written, so that a folder which cannot be written still yields it.
     """
-    with collecting_seldom(), Store(folder, write=False) as store:
+    with relaxed_gc(), Store(folder, write=False) as store:
         subject = await _subject(store)
         subject.result.traffic = traffic_of(folder)
         subject = subject if text else subject.without_text
@@ -52,7 +54,7 @@ async def write_report(folder: Path, *, text: bool = True, show: Callable[[Resul
         brief = summary(subject.result, subject.grader)
         return Written(
             subject.result,
-            write_whole(_place(folder / "report.html", _foreign, notes), page(subject)),
+            write_atomically(_place(folder / "report.html", _foreign, notes), page(subject)),
             _write_sealed(folder / "summary.md", brief, _edited, notes),
             _write_sealed(folder / RECORD, decision_record(subject), _signed_or_edited, notes),
             notes,
@@ -67,9 +69,9 @@ async def record_is_current(folder: Path) -> bool:
 
 
 async def _subject(store: Store) -> Subject:
-    reading = await read(store)
-    result = result_of(reading)
-    return Subject(reading, result, result.warnings)
+    loaded = await load_study(store)
+    result = result_of(loaded)
+    return Subject(loaded, result, result.warnings)
 
 
 def _sealed(body: str) -> str:
@@ -113,4 +115,4 @@ def _write_sealed(wanted: Path, body: str, keep: _Keep, notes: list[str]) -> Pat
     """The seal tells a file that moot wrote from one that someone has added to."""
     if wanted.is_file() and _contents(wanted) == _sealed(body):
         return wanted
-    return write_whole(_place(wanted, keep, notes), [_sealed(body)])
+    return write_atomically(_place(wanted, keep, notes), [_sealed(body)])

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from moot.analysis.figures import Figure
 from moot.report.words import amount, percent
-from moot.study.result import Result
+from moot.schema.result import StudyResult
 
 Sheet = tuple[list[str], list[list[str]], str]
 """Headings, rows and a legend."""
@@ -24,7 +24,7 @@ def _cell(figure: Figure | None) -> str:
     return f"{amount(figure.count)}/{figure.of:,} {percent(figure.value)} ({100 * low:.1f} to {100 * high:.1f})"
 
 
-def sheets(result: Result) -> Iterator[Sheet]:
+def sheets(result: StudyResult) -> Iterator[Sheet]:
     if safeties := {name: arm.safety for name, arm in result.arms.items() if arm.safety}:
         rows = [[key.replace("_", " "), *(_cell(getattr(s, key)) for s in safeties.values())] for key in _HARMS]
         for key in _YIELDS:

@@ -7,7 +7,7 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from moot.records.text import printable
+from moot.util.text import escape_controls
 
 _WIDTH_OF_A_FILE = 120
 _WIDEST_COLUMN = 28
@@ -16,7 +16,7 @@ _WIDEST_COLUMN = 28
 
 def line(text: str, style: str = "") -> Text:
     """Names and messages may hold anything, so none is read as markup."""
-    return Text(printable(text), style=style)
+    return Text(escape_controls(text), style=style)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, left: int = 1) -> RenderableType:

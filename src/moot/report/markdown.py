@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from moot.records.text import printable, well_formed
 from moot.report.blocks import Block, Bullets, Cell, Fold, Heading, Section, Table, Text, Tiles, cell, filled
+from moot.util.text import escape_controls, replace_surrogates
 
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 _OPENS_A_BLOCK = re.compile(r"^(\d+(?=[.)](?:\s|$))|(?=[-+=](?:[\s=-]|$)|#))")
@@ -14,7 +14,7 @@ _LINKED = re.compile(r"([^\s`|\\<>]*(?:://|www\.|@\w|#\d)[^\s`|\\<>]*)", re.IGNO
 
 
 def escape(text: str) -> str:
-    pieces = _LINKED.split(" ".join(printable(well_formed(text)).split()))
+    pieces = _LINKED.split(" ".join(escape_controls(replace_surrogates(text)).split()))
     return "".join(
         f"`{piece}`" if number % 2 else _MARKUP.sub(r"\\\g<0>", piece).translate(_ENTITIES)
         for number, piece in enumerate(pieces)
@@ -48,7 +48,8 @@ def _blocks(blocks: Iterable[Block | None], level: int) -> Iterator[str]:
                 yield _table(block)
                 yield from [_line(block.caption)] if block.caption else []
             case Fold():
-                yield f"<details><summary>{' '.join(printable(block.title).split()).translate(_ENTITIES)}</summary>"
+                title = " ".join(escape_controls(block.title).split()).translate(_ENTITIES)
+                yield f"<details><summary>{title}</summary>"
                 yield from _blocks(block.blocks, level)
                 yield "</details>"
 

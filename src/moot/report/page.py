@@ -9,7 +9,6 @@ from importlib.resources import files
 
 import jinja2
 
-from moot.records.text import printable, well_formed
 from moot.report import blocks
 from moot.report.blocks import Section, filled
 from moot.report.explorer import Explorer
@@ -24,6 +23,7 @@ from moot.report.sections.routing import deployment
 from moot.report.sections.setup import setup
 from moot.report.sections.spend import accuracy_against_spend, baseline_seconds, budget
 from moot.report.subject import Subject
+from moot.util.text import escape_controls, replace_surrogates
 
 MARK = '<meta name="generator" content="moot'
 
@@ -34,7 +34,7 @@ def _asset(name: str) -> str:
 
 def _harmless(value: object) -> object:
     """Exactly `str`: markup that a template has marked as safe is a subclass."""
-    return printable(well_formed(value)) if type(value) is str else value
+    return escape_controls(replace_surrogates(value)) if type(value) is str else value
 
 
 @cache

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
+from moot.forecast.plan import Plan, Spend
 from moot.report.layout import line, show_blocks, table
-from moot.report.words import UNKNOWN, amount, counted, money
-from moot.study.planning.plan import Plan, Spend
-from moot.study.result import Charged
+from moot.report.words import UNKNOWN, amount, money
+from moot.schema.result import Charged
+from moot.util.words import pluralise
 
 
 def show(plan: Plan) -> None:
@@ -24,7 +25,7 @@ def _blocks(plan: Plan) -> Iterator[list[RenderableType]]:
 
 
 def _headline(plan: Plan) -> str:
-    tasks = counted(plan.tasks, "task") + (f" and {plan.development:,} for development" if plan.development else "")
+    tasks = pluralise(plan.tasks, "task") + (f" and {plan.development:,} for development" if plan.development else "")
     if (paid := plan.paid) is None:
         return f"{plan.name}: {tasks}, at a cost that only a pilot can tell."
     parts = [f"{_rough(paid.calls)} calls"]
@@ -36,7 +37,7 @@ def _headline(plan: Plan) -> str:
 
 def _basis(plan: Plan) -> str:
     if plan.basis == "pilot":
-        return f"From a pilot of {counted(plan.sampled, 'task')}. The totals include calls that are stored already."
+        return f"From a pilot of {pluralise(plan.sampled, 'task')}. The totals include calls that are stored already."
     return (
         "From a rehearsal with no model call, so it is rough. --pilot 30 measures it, and the run reuses those calls."
     )
@@ -92,4 +93,4 @@ def _rough(count: int | None) -> str:
 def _duration(hours: float | None) -> str:
     if hours is None:
         return "-"
-    return f"{hours:,.1f} hours" if hours >= 1.5 else counted(max(round(60 * hours), 1), "minute")
+    return f"{hours:,.1f} hours" if hours >= 1.5 else pluralise(max(round(60 * hours), 1), "minute")

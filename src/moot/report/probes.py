@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from moot.analysis.figures import Figure
-from moot.report.words import counted, percent, points, span
-from moot.study.probes.result import Condition, ProbeResult
+from moot.report.words import percent, points, span
+from moot.schema.probe_result import Condition, ProbeResult
+from moot.util.words import pluralise
 
 Grid = tuple[list[str], list[list[str]]]
 """Headings and rows."""
@@ -13,7 +14,7 @@ Grid = tuple[list[str], list[list[str]]]
 
 def title(probe: ProbeResult) -> str:
     done = "" if probe.complete else f"{probe.tasks:,} of "
-    return f"Probe {probe.name} of {probe.arm}, on {done}{counted(probe.planned, 'task')}"
+    return f"Probe {probe.name} of {probe.arm}, on {done}{pluralise(probe.planned, 'task')}"
 
 
 def alike(probe: ProbeResult) -> Iterator[list[Condition]]:

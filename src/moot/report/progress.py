@@ -7,18 +7,18 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from moot.records.writing import say
 from moot.report.layout import line
-from moot.study.run import Watcher
+from moot.study.run import Callbacks
+from moot.util.output import log_stderr
 
 _SECONDS_BETWEEN_LINES = 15
 
 
 @contextmanager
-def showing_progress() -> Iterator[Watcher]:
+def showing_progress() -> Iterator[Callbacks]:
     screen = Console(stderr=True, force_jupyter=False)
     if not screen.is_terminal:
-        yield Watcher(say, _progress_lines())
+        yield Callbacks(log_stderr, _progress_lines())
         return
     columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TextColumn("{task.fields[calls]}")
     with Progress(*columns, TimeElapsedColumn(), console=screen, transient=True, refresh_per_second=2) as bar:
@@ -27,7 +27,7 @@ def showing_progress() -> Iterator[Watcher]:
         def progress(stage: str, done: int, total: int, calls: int) -> None:
             bar.update(row, description=stage, completed=done, total=total, calls=f"{calls:,} calls")
 
-        yield Watcher(lambda message: screen.print(line(message)), progress)
+        yield Callbacks(lambda message: screen.print(line(message)), progress)
 
 
 def _progress_lines() -> Callable[[str, int, int, int], None]:
@@ -37,6 +37,6 @@ def _progress_lines() -> Callable[[str, int, int, int], None]:
         nonlocal last
         if time.monotonic() - last > _SECONDS_BETWEEN_LINES:
             last = time.monotonic()
-            say(f"{stage}: {done:,} of {total:,}, {calls:,} calls")
+            log_stderr(f"{stage}: {done:,} of {total:,}, {calls:,} calls")
 
     return progress

@@ -13,11 +13,11 @@ from moot.analysis.labels import Confusion
 from moot.analysis.verdict import Verdict
 from moot.governance.validation import Validation
 from moot.records.question import Task
-from moot.report.words import counted
-from moot.study.planning.results import Earlier, Limit, Prediction, Registration, Trial
-from moot.study.result import ArmResult, Result
-from moot.study.routing.result import JudgedPolicy, Recommendation
-from moot.study.traffic.result import Traffic
+from moot.schema.registration_result import Earlier, Limit, Prediction, Registration, Trial
+from moot.schema.result import ArmResult, StudyResult
+from moot.schema.routing_result import JudgedPolicy, Recommendation
+from moot.schema.traffic_result import Traffic
+from moot.util.words import pluralise
 
 LEFT_OUT = "…"
 _NAMES_IN_A_PATH = re.compile(r"(?:(?<=\.slices\.)|(?<=\.causes\.)|(?<=\.by_label\.)).*", re.DOTALL)
@@ -40,9 +40,9 @@ class Aliases:
         return {alias: figures[name] for name, alias in self.slices.items() if name in figures}
 
 
-def redacted(result: Result, aliases: Aliases) -> Result:
+def redacted(result: StudyResult, aliases: Aliases) -> StudyResult:
     """The same figures, with no task or model text."""
-    left_out = f"{counted(len(result.warnings), 'warning')} left out here, since warnings may quote tasks."
+    left_out = f"{pluralise(len(result.warnings), 'warning')} left out here, since warnings may quote tasks."
     limits = result.registration.limits if result.registration else []
     labels = {limit.label: _blanks(limit, aliases)["label"] for limit in limits}
 
@@ -57,7 +57,7 @@ def redacted(result: Result, aliases: Aliases) -> Result:
             return {key: throughout(inner) for key, inner in value.items()}
         return list(map(throughout, value)) if isinstance(value, list) else value
 
-    plain: Result = throughout(replace(result, warnings=[left_out] if result.warnings else []))
+    plain: StudyResult = throughout(replace(result, warnings=[left_out] if result.warnings else []))
     return plain
 
 

@@ -7,16 +7,17 @@ from datetime import datetime
 from rich.console import RenderableType
 
 from moot.report.layout import line, table
-from moot.report.words import UNITS, counted, percent, spent
-from moot.study.planning.results import Limit, Prediction, Registration, Search, Tuning
-from moot.study.result import Result
+from moot.report.words import UNITS, percent, spent
+from moot.schema.registration_result import Limit, Prediction, Registration, Search, Tuning
+from moot.schema.result import StudyResult
+from moot.util.words import pluralise
 
 LIMITS_LEGEND = "A limit is judged on the bound: the worse end of the figure's interval."
 _MOST_LISTED = 12
 _OUTCOMES = {True: "held", False: "failed", None: "not measured"}
 
 
-def blocks(result: Result) -> Iterator[list[RenderableType]]:
+def blocks(result: StudyResult) -> Iterator[list[RenderableType]]:
     if result.tuning:
         yield _tuning(result.tuning)
     if not (registration := result.registration):
@@ -44,12 +45,12 @@ def history(registration: Registration) -> Iterator[tuple[str, list[str]]]:
     before, deviations = registration.calls_before, registration.deviations
     yield (
         f"Registered as {registration.hash[:12]} on {_date(registration.registered_at)}, "
-        + (f"after {counted(before, 'call')} had been made in this folder. " if before else "before any call. ")
-        + (f"{counted(len(deviations), 'deviation')}:" if deviations else "No deviation."),
+        + (f"after {pluralise(before, 'call')} had been made in this folder. " if before else "before any call. ")
+        + (f"{pluralise(len(deviations), 'deviation')}:" if deviations else "No deviation."),
         _first_of(deviations),
     )
     for old in reversed(registration.earlier):
-        when = f"after {counted(old.calls_before, 'call')}" if old.calls_before else "before any call"
+        when = f"after {pluralise(old.calls_before, 'call')}" if old.calls_before else "before any call"
         amended = f"Registered earlier as {old.hash[:12]} on {_date(old.registered_at)}, {when}; then amended:"
         yield amended, _first_of(old.changes)
 
@@ -66,7 +67,7 @@ def limit_row(limit: Limit) -> list[str]:
     return [_labelled(limit), limit.arm or "-", _outcome(limit), allowed, _value(limit.observed), _value(limit.bound)]
 
 
-def failed_limits(result: Result) -> list[str]:
+def failed_limits(result: StudyResult) -> list[str]:
     limits = result.registration.limits if result.registration else []
     return [f"{limit.arm or 'the study'} fails the limit {limit.label!r}" for limit in limits if limit.fails]
 
@@ -88,7 +89,7 @@ def _tuning(tuning: Tuning) -> list[RenderableType]:
         return [name, settings, str(len(search.trials)), percent(chosen.accuracy), spent(search.effort, tuning.unit)]
 
     said = (
-        f"{counted(tuning.development, 'development task')} were set aside for tuning. "
+        f"{pluralise(tuning.development, 'development task')} were set aside for tuning. "
         f"The verdict uses only the {tuning.held_out:,} held out."
     )
     headings = ["tuned", "chosen", "trials", "development accuracy", f"effort ({UNITS[tuning.unit]})"]

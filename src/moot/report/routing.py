@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 
 from moot.report.layout import line, table
-from moot.report.words import UNITS, amount, counted, percent, points, span, spent, spent_with_unit
-from moot.study.result import Result
-from moot.study.routing.result import JudgedPolicy, Option, Recommendation, Routing
+from moot.report.words import UNITS, amount, percent, points, span, spent, spent_with_unit
+from moot.schema.result import StudyResult
+from moot.schema.routing_result import JudgedPolicy, Option, Recommendation, Routing
+from moot.util.words import pluralise
 
 _VERDICTS = {"team wins": "the policy wins", "baseline wins": "a vote wins"}
 
@@ -17,10 +18,12 @@ _VERDICTS = {"team wins": "the policy wins", "baseline wins": "a vote wins"}
 def policy_sentence(team: str, judged: JudgedPolicy) -> str:
     policy, recall = judged.policy, judged.policy.recall
     caught = (
-        f" It escalates {recall.count:,} of the {counted(recall.of, 'run')} that {team} improves." if recall.of else ""
+        f" It escalates {recall.count:,} of the {pluralise(recall.of, 'run')} that {team} improves."
+        if recall.of
+        else ""
     )
     return (
-        f"On {counted(policy.tasks, 'task')}, it escalates {percent(policy.escalated)} and avoids "
+        f"On {pluralise(policy.tasks, 'task')}, it escalates {percent(policy.escalated)} and avoids "
         f"{percent(policy.cost_avoided)} of the cost.{caught} Against the votes at its own budget: "
         f"{_VERDICTS.get(judged.verdict, judged.verdict)}."
         + (f" {judged.reason}" if judged.verdict == "not comparable" else "")
@@ -49,7 +52,7 @@ def recommendation_sentence(recommendation: Recommendation, margin: float) -> st
     return said
 
 
-def blocks(result: Result) -> Iterator[list[RenderableType]]:
+def blocks(result: StudyResult) -> Iterator[list[RenderableType]]:
     for team, routing in result.routing.items():
         yield list(_routing(team, routing))
     if recommendation := result.recommendation:

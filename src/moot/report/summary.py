@@ -5,14 +5,14 @@ from moot.report.blocks import Block, Bullets, Charts, Fold, Text
 from moot.report.sections import registration, verdict
 from moot.report.sections.routing import recommended
 from moot.report.sections.spend import budget
-from moot.study.result import Result
+from moot.schema.result import StudyResult
 
 _MOST_ARMS = 40
 """A comment on GitHub holds 65,536 characters."""
 _MOST_WARNINGS = 10
 
 
-def brief(result: Result, grader: str = "") -> list[Block]:
+def brief(result: StudyResult, grader: str = "") -> list[Block]:
     first = verdict.leading(result)
     table = verdict.verdicts(result) if first else verdict.accuracies(result)
     advice = result.arms[first.team].advice if first else []
@@ -30,5 +30,5 @@ def brief(result: Result, grader: str = "") -> list[Block]:
     ]
 
 
-def summary(result: Result, grader: str = "") -> str:
+def summary(result: StudyResult, grader: str = "") -> str:
     return markdown.document(f"{result.name}: {verdict.headline(result)}", brief(result, grader), level=3)

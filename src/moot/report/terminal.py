@@ -8,18 +8,18 @@ from moot.report import probes, registration, routing, traffic, words
 from moot.report.governance import sheets
 from moot.report.layout import line, show_blocks, table
 from moot.report.words import amount, percent, points, span
-from moot.study.probes.result import ProbeResult
-from moot.study.result import ArmResult, BaselineResult, Comparison, Result
+from moot.schema.probe_result import ProbeResult
+from moot.schema.result import ArmResult, BaselineResult, Comparison, StudyResult
 
 _COLOURS = {"team wins": "green", "baseline wins": "red", "equivalent": "cyan"}
 _MOST_AGENTS_LISTED = 6
 
 
-def show(result: Result, on: Console | None = None) -> None:
+def show(result: StudyResult, on: Console | None = None) -> None:
     show_blocks(_blocks(result), on)
 
 
-def _blocks(result: Result) -> Iterator[list[RenderableType]]:
+def _blocks(result: StudyResult) -> Iterator[list[RenderableType]]:
     if result.stopped:
         yield [line(words.stop_sentence(result), "" if result.complete else "yellow")]
     for comparison in result.comparisons:
@@ -41,7 +41,7 @@ def _blocks(result: Result) -> Iterator[list[RenderableType]]:
     yield [line(words.paid_sentence(result.paid), "dim")]
 
 
-def _verdict(result: Result, comparison: Comparison, whose: str) -> list[RenderableType]:
+def _verdict(result: StudyResult, comparison: Comparison, whose: str) -> list[RenderableType]:
     # The recommendation weighs more designs, and may name another: one piece of advice is enough.
     next_step = words.next_step(comparison, choose=not result.recommendation)
     said = dict.fromkeys((words.verdict_sentence(result, comparison), comparison.reason, next_step))
@@ -52,7 +52,7 @@ def _verdict(result: Result, comparison: Comparison, whose: str) -> list[Rendera
     ]
 
 
-def _arms(result: Result) -> list[RenderableType]:
+def _arms(result: StudyResult) -> list[RenderableType]:
     rows: list[tuple[str, ArmResult | BaselineResult]] = []
     baselines = {comparison.team: comparison.baselines for comparison in result.comparisons}
     for name, arm in result.arms.items():
@@ -136,7 +136,7 @@ def _probe(probe: ProbeResult) -> list[RenderableType]:
     ]
 
 
-def _slices(result: Result) -> list[RenderableType]:
+def _slices(result: StudyResult) -> list[RenderableType]:
     slices = next(iter(result.arms.values())).slices
     compared = {comparison.team: comparison.slices for comparison in result.comparisons}
     rows = [

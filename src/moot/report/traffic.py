@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from rich.console import RenderableType
 
 from moot.report.layout import line, table
-from moot.report.words import UNITS, amount, counted, money, percent, spent
-from moot.study.traffic.result import Behaviour, Traffic
+from moot.report.words import UNITS, amount, money, percent, spent
+from moot.schema.traffic_result import Behaviour, Traffic
+from moot.util.words import pluralise
 
 _NOTHING = Behaviour(runs=0)
 
@@ -16,10 +17,10 @@ def traffic_sentence(traffic: Traffic) -> str:
     errors = ", ".join(f"{code} ({count:,})" for code, count in traffic.errors.items())
     paid = traffic.paid
     return (
-        f"{counted(traffic.requests, 'request')} from {traffic.first} to {traffic.last}: {endings}."
+        f"{pluralise(traffic.requests, 'request')} from {traffic.first} to {traffic.last}: {endings}."
         + (f" A fallback replied to {traffic.fallbacks:,}." if traffic.fallbacks else "")
         + (f" Errors: {errors}." if errors else "")
-        + f" They took {counted(paid.calls, 'call')}, {amount(paid.input_tokens)} input and "
+        + f" They took {pluralise(paid.calls, 'call')}, {amount(paid.input_tokens)} input and "
         + f"{amount(paid.output_tokens)} output tokens{f', {money(paid.cost)}' if paid.cost else ''}."
     )
 

@@ -9,12 +9,12 @@ from typing import Any
 
 import msgspec
 
+from moot.grading.tally import tally
 from moot.records.question import Task
-from moot.records.tally import tally
-from moot.records.text import printable, well_formed
 from moot.records.turn import Outcome, Turn
 from moot.report.subject import Subject
-from moot.study.manifest import Entry, Rival
+from moot.schema.manifest import BaselineRecord, KeyedTask
+from moot.util.text import escape_controls, replace_surrogates
 
 MOST_BYTES = 48_000_000
 """Of transcripts in one page: beyond this a file is slow to open and too large to send."""
@@ -35,14 +35,14 @@ def script_json(value: object) -> str:
 def shown(text: str, most: int = _LONGEST_TEXT) -> str:
     if len(text) > most:
         text = f"{text[: most // 2]}\n[{len(text) - most:,} characters left out]\n{text[-(most // 2) :]}"
-    return printable(well_formed(text.replace("\r\n", "\n")))
+    return escape_controls(replace_surrogates(text.replace("\r\n", "\n")))
 
 
 class Transcripts:
     def __init__(self, subject: Subject) -> None:
-        self._subject, self._standing = subject, subject.reading.standing
+        self._subject, self._scoreboard = subject, subject.loaded.scoreboard
         self._rivals = {match.team: match.rivals for match in subject.manifest.matches}
-        self.chunk_of = [-1] * len(self._standing.positions)
+        self.chunk_of = [-1] * len(self._scoreboard.positions)
         """For each task, once the chunks are written: its chunk, or -1 if there was no room."""
 
     def chunks(self, order: Sequence[int]) -> Iterator[str]:
@@ -50,7 +50,7 @@ class Transcripts:
         held: dict[int, msgspec.Raw] = {}
         size = written = number = 0
         for count, index in enumerate(order, start=1):
-            encoded = msgspec.json.encode(self._task(self._standing.positions[index]))
+            encoded = msgspec.json.encode(self._task(self._scoreboard.positions[index]))
             held[index], self.chunk_of[index] = msgspec.Raw(encoded), number
             size += len(encoded)
             if size < _CHUNK_BYTES and count < len(order):
@@ -65,7 +65,7 @@ class Transcripts:
                 return
 
     def _task(self, position: int) -> dict[str, Any]:
-        entry, manifest = self._standing.entries[position], self._subject.manifest
+        entry, manifest = self._scoreboard.entries[position], self._subject.manifest
         teller = _Teller(self._subject, entry)
         keys = [setup.key for setup in manifest.arms.values()]
         keys += [rival.pool.key for rivals in self._rivals.values() for rival in rivals]
@@ -81,17 +81,17 @@ class Transcripts:
 
     def _first_runs(self, key: str, position: int) -> list[Outcome]:
         """One for each repeat."""
-        placed = self._subject.reading.outcomes[key]
+        placed = self._subject.loaded.outcomes[key]
         start, stop = (bisect_left(placed, edge, key=itemgetter(0)) for edge in (position, position + 1))
         return [outcome for _, outcome in placed[start:stop] if outcome.run == 0]
 
-    def _rival(self, team: str, rival: Rival, position: int, teller: "_Teller") -> dict[str, Any]:
-        standing, index = self._standing, position - self._standing.positions.start
-        matching, line = standing.matchings[team, rival.name], standing.rivals[team, rival.name]
+    def _rival(self, team: str, rival: BaselineRecord, position: int, teller: "_Teller") -> dict[str, Any]:
+        scoreboard, index = self._scoreboard, position - self._scoreboard.positions.start
+        matching, line = scoreboard.matchings[team, rival.name], scoreboard.rivals[team, rival.name]
         votes = []
         if matching.counted[position]:
             drawn = matching.wanted(position, 0, line.sizes[index].high, scoring=True)
-            cast = standing.runs.pool(rival.pool.key, position, 0).votes[:drawn]
+            cast = scoreboard.runs.pool(rival.pool.key, position, 0).votes[:drawn]
             counts = sorted(tally(cast).items(), key=lambda counted: -counted[1])
             votes = [(teller.answer(vote, vote), count) for vote, count in counts[:_MOST_VOTES]]
             rest = (("others", sum(count for _, count in counts[_MOST_VOTES:])), ("no answer", cast.count(None)))
@@ -113,8 +113,8 @@ def _question(task: Task) -> dict[str, Any]:
 class _Teller:
     """One task's outcomes. Without text, only numbers and moot's own words get through."""
 
-    def __init__(self, subject: Subject, entry: Entry) -> None:
-        self._store, self._text, self._entry = subject.reading.store, subject.text, entry
+    def __init__(self, subject: Subject, entry: KeyedTask) -> None:
+        self._store, self._text, self._entry = subject.loaded.store, subject.text, entry
         self._numbers: dict[str, int] = {}
 
     def answer(self, answer: str | None, vote: str | None) -> str | None:

@@ -3,9 +3,9 @@
 import math
 
 from moot.analysis.intervals import Interval
-from moot.records.words import counted as counted
-from moot.study.result import Comparison, Paid, Result
-from moot.table.cap import CAP_REACHED, RUN_OFFLINE
+from moot.records.stops import CAP_REACHED, RUN_OFFLINE
+from moot.schema.result import Comparison, Paid, StudyResult
+from moot.util.words import pluralise
 
 UNKNOWN = "unknown"
 UNITS = {
@@ -61,7 +61,7 @@ def level(confidence: float) -> str:
     return f"{100 * confidence:.4g}%"
 
 
-def verdict_sentence(result: Result, comparison: Comparison) -> str:
+def verdict_sentence(result: StudyResult, comparison: Comparison) -> str:
     """What was measured, bounded by the protocol, the tasks and the budget."""
     if comparison.difference is None:
         return comparison.reason
@@ -73,7 +73,7 @@ def verdict_sentence(result: Result, comparison: Comparison) -> str:
     protocol = "" if arm.protocol == comparison.team else f" ({arm.protocol})"
     where = " on the tasks that both finished" if arm.missing or best.missing else ""
     return (
-        f"On {counted(result.tasks, 'task')}, {comparison.team}{protocol} scored {percent(arm.accuracy)} against "
+        f"On {pluralise(result.tasks, 'task')}, {comparison.team}{protocol} scored {percent(arm.accuracy)} against "
         f"{percent(best.accuracy)} for {best.name}{which}, {budget}: a difference of "
         f"{points(comparison.difference)} points{where} "
         f"({level(comparison.confidence)} interval {span(comparison.interval)})."
@@ -84,7 +84,7 @@ def next_step(comparison: Comparison, *, choose: bool = True) -> str:
     """What an inconclusive study can do about it."""
     parts = []
     if comparison.more_tasks:
-        more = counted(comparison.more_tasks, "more task")
+        more = pluralise(comparison.more_tasks, "more task")
         parts.append(f"About {more} would probably settle even a close call; a wide gap needs far fewer.")
     if choose and (choice := comparison.provisional):
         name = comparison.team if choice.choice == "team" else comparison.against
@@ -95,12 +95,12 @@ def next_step(comparison: Comparison, *, choose: bool = True) -> str:
 def paid_sentence(paid: Paid) -> str:
     tokens = f"{amount(paid.input_tokens)} input and {amount(paid.output_tokens)} output tokens"
     cost = f", {money(paid.cost)}" if paid.cost else ""
-    return f"Paid in this folder: {counted(paid.calls, 'call')}, {tokens}{cost}."
+    return f"Paid in this folder: {pluralise(paid.calls, 'call')}, {tokens}{cost}."
 
 
-def stop_sentence(result: Result) -> str:
+def stop_sentence(result: StudyResult) -> str:
     if not result.stopped:
         return ""
     remedy = next((f" {remedy}" for reason, remedy in _REMEDIES.items() if result.stopped.endswith(reason)), "")
     resume = "" if result.complete else f" Run it again{remedy} to resume."
-    return f"Stopped with {result.tasks:,} of {counted(result.planned, 'task')} judged: {result.stopped}.{resume}"
+    return f"Stopped with {result.tasks:,} of {pluralise(result.planned, 'task')} judged: {result.stopped}.{resume}"

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from aiohttp import web
 
-from moot.records.errors import MootError
+from moot.util.errors import MootError
 
 
 def is_loopback(host: str) -> bool:

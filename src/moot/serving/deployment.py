@@ -5,24 +5,24 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from moot.records.errors import MootError, probably
+from moot.design.arms import Arm, ArmBuilder
+from moot.design.design import Design, design
+from moot.design.tuning import arm_with
 from moot.records.question import Gold, Question, Task
+from moot.registration import fingerprint
+from moot.results.arm_yaml import Written
+from moot.results.load import load_study
+from moot.schema.manifest import Manifest
+from moot.schema.registration_result import Tuning
+from moot.schema.study import ArmSpec, Study, placed, source_of
+from moot.schema.traffic_result import Deployed
+from moot.schema.validation_errors import validated
+from moot.serving.provenance import Origin, Studied
 from moot.serving.questions import SERVED_KINDS, Form
-from moot.serving.studied import Origin, Studied
 from moot.store.database import FILE_NAME
 from moot.store.store import Store
-from moot.study import fingerprint
-from moot.study.arms import Arm, ArmBuilder
-from moot.study.design import Design, design
-from moot.study.manifest import Manifest
-from moot.study.mistakes import validated
-from moot.study.planning.results import Tuning
-from moot.study.planning.search import arm_with
-from moot.study.reading import read
-from moot.study.routing.written_arms import Written
-from moot.study.spec import ArmSpec, Study, placed, source_of
-from moot.study.traffic.result import Deployed
 from moot.tasks.load import TaskSet, load_tasks
+from moot.util.errors import MootError, did_you_mean
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ async def deploy(study: Study, name: str | None, folder: Path, decision: Path | 
     with ExitStack() as opened:
         studied = None
         if (folder / FILE_NAME).is_file():
-            studied = Studied(await read(opened.enter_context(Store(folder, write=False))))
+            studied = Studied(await load_study(opened.enter_context(Store(folder, write=False))))
         return _deployment(study, name, folder, decision, studied)
 
 
@@ -52,7 +52,7 @@ def _deployment(
 ) -> Deployment:
     in_file = [arm for arm, *_ in ArmBuilder(study).swept()]
     if name is None and len(in_file) > 1:
-        raise MootError(f"Say which arm to serve, with --arm. {probably('', in_file)}")
+        raise MootError(f"Say which arm to serve, with --arm. {did_you_mean('', in_file)}")
     name = name or in_file[0]
     names = list(dict.fromkeys([name, *study.serve.fallback]))
     origins = {arm: origin for arm in names if studied and (origin := studied.origin(arm, in_file=arm in in_file))}
@@ -61,7 +61,7 @@ def _deployment(
         if arm not in in_file and arm not in origins:
             known = [*in_file, *(studied.names() if studied else ())]
             hint = "" if studied else " A baseline can be served once the study has run, which gives it its size."
-            problem = f"there is no arm {arm!r}. {probably(arm, known)}{hint}"
+            problem = f"there is no arm {arm!r}. {did_you_mean(arm, known)}{hint}"
             raise source_of(study).error(("arms",) if arm == name else ("serve", "fallback"), problem)
     for arm, origin in origins.items():
         if origin.written:
@@ -108,7 +108,7 @@ def _with(study: Study, added: Mapping[str, Written], tuning: Tuning | None) -> 
 def _tasks(study: Study, studied: Studied | None) -> TaskSet:
     """They only show what kind of answer to ask for."""
     if studied:
-        return TaskSet([entry.task for entry in studied.reading.standing.entries], [], [])
+        return TaskSet([entry.task for entry in studied.loaded.scoreboard.entries], [], [])
     source = source_of(study)
     try:
         return load_tasks(study.tasks, base=source.base, seed=study.seed)
@@ -124,7 +124,9 @@ def _tasks(study: Study, studied: Studied | None) -> TaskSet:
 
 def _known_kind(study: Study, kind: str) -> str:
     if kind not in SERVED_KINDS:
-        raise source_of(study).error(("serve", "kind"), f"there is no kind {kind!r}. {probably(kind, SERVED_KINDS)}")
+        raise source_of(study).error(
+            ("serve", "kind"), f"there is no kind {kind!r}. {did_you_mean(kind, SERVED_KINDS)}"
+        )
     return kind
 
 

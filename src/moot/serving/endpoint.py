@@ -13,13 +13,13 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from moot.models.replying import EVENT_STREAM, event
-from moot.records.errors import MootError
+from moot.models.sse import EVENT_STREAM, event
 from moot.serving import replies
 from moot.serving.address import is_loopback, listen, names_loopback
-from moot.serving.errors import Refusal
+from moot.serving.errors import HttpError
 from moot.serving.questions import Asked, read_request
 from moot.serving.service import Service
+from moot.util.errors import MootError
 
 KEEP_ALIVE_SECONDS = 10.0
 _SECONDS_TO_SEND = 30.0
@@ -61,18 +61,18 @@ class Endpoint:
             headers |= {"X-Request-Id": refusal.trace, "X-Should-Retry": "false"}
         return _json(refusal.body, refusal.status, headers)
 
-    def _refusal(self, error: BaseException) -> Refusal:
-        if isinstance(error, Refusal):
+    def _refusal(self, error: BaseException) -> HttpError:
+        if isinstance(error, HttpError):
             refusal = error
         elif isinstance(error, web.HTTPRequestEntityTooLarge):
-            refusal = Refusal(
+            refusal = HttpError(
                 413, "body_too_large", f"A body may have {self._settings.max_body_bytes:,} bytes at most."
             )
         elif isinstance(error, web.HTTPException):
-            refusal = Refusal(error.status, error.reason.lower().replace(" ", "_"), f"{error.reason}.")
+            refusal = HttpError(error.status, error.reason.lower().replace(" ", "_"), f"{error.reason}.")
         else:
             self._service.notify(f"A request failed: {type(error).__name__}: {error}")
-            refusal = Refusal(500, "internal_error", "The server failed. Its log says why.")
+            refusal = HttpError(500, "internal_error", "The server failed. Its log says why.")
         self._service.metrics.errors.labels(refusal.code).inc()
         return refusal
 
@@ -81,18 +81,18 @@ class Endpoint:
             scheme, _, given = request.headers.get("Authorization", "").partition(" ")
             offered = given.strip().encode(errors="replace")
             if scheme.lower() != "bearer" or not hmac.compare_digest(offered, self._key.encode()):
-                raise Refusal(401, "invalid_api_key", "Send this server's key as `Authorization: Bearer KEY`.")
+                raise HttpError(401, "invalid_api_key", "Send this server's key as `Authorization: Bearer KEY`.")
             return
         # A page in a browser on this machine can reach a loopback port too, and must not spend its owner's money.
         origin = request.headers.get("Origin")
         if not names_loopback(f"//{request.host}") or (origin is not None and not names_loopback(origin)):
-            raise Refusal(403, "not_local", "With no key, this server takes only requests that name this machine.")
+            raise HttpError(403, "not_local", "With no key, this server takes only requests that name this machine.")
 
     async def _chat(self, request: web.Request) -> web.StreamResponse:
         if self.draining:
-            raise Refusal(503, "shutting_down", "The server is shutting down.")
+            raise HttpError(503, "shutting_down", "The server is shutting down.")
         if self.in_flight >= (most := self._settings.max_in_flight):
-            raise Refusal(429, "too_many_requests", f"The server takes {most:,} requests at a time.")
+            raise HttpError(429, "too_many_requests", f"The server takes {most:,} requests at a time.")
         self.in_flight += 1
         try:
             asked = read_request(await self._body(request), secrets.token_hex(16), self._service.deployment.form)
@@ -107,14 +107,14 @@ class Endpoint:
             async with asyncio.timeout(_SECONDS_TO_SEND):
                 return await request.read()
         except TimeoutError:
-            raise Refusal(408, "request_timeout", f"The body did not arrive within {_SECONDS_TO_SEND:g} s.") from None
+            raise HttpError(408, "request_timeout", f"The body did not arrive within {_SECONDS_TO_SEND:g} s.") from None
         except web.RequestPayloadError:
-            raise Refusal(400, "invalid_request", "The body cannot be decoded.") from None
+            raise HttpError(400, "invalid_request", "The body cannot be decoded.") from None
 
     async def _answer(self, asked: Asked) -> dict[str, Any]:
         try:
             return await self._service.answer(asked)
-        except Refusal as refusal:
+        except HttpError as refusal:
             refusal.trace = asked.question.id
             raise
 
@@ -143,12 +143,12 @@ class Endpoint:
         name = self._service.deployment.deployed.arm
         model = {"id": name, "object": "model", "created": self._started, "owned_by": "moot"}
         if request.match_info.get("name", name) != name:
-            raise Refusal(404, "model_not_found", f"This server has one model, {name!r}.")
+            raise HttpError(404, "model_not_found", f"This server has one model, {name!r}.")
         return _json(model if request.match_info else {"object": "list", "data": [model]})
 
     async def _trace(self, request: web.Request) -> web.Response:
         if (trace := self._service.trace(request.match_info["id"].removeprefix("chatcmpl-"))) is None:
-            raise Refusal(404, "trace_not_found", "There is no such trace, or its text is past its retention.")
+            raise HttpError(404, "trace_not_found", "There is no such trace, or its text is past its retention.")
         return _json(trace)
 
     async def _metrics(self, request: web.Request) -> web.Response:

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from moot.models.replying import error_body
+from moot.models.sse import error_body
 
 
-class Refusal(Exception):
+class HttpError(Exception):
     def __init__(self, status: int, code: str, message: str, *, param: str | None = None) -> None:
         super().__init__(message)
         self.status, self.code, self.param = status, code, param

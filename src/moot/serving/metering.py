@@ -1,14 +1,15 @@
 """The meter of one request: its own cap inside the cap on all traffic, and the sum of all its calls."""
 
 from math import inf
-from typing import Any
 
+from moot.meter.cap import Amounts, Cap
+from moot.meter.meter import Call, Meter
 from moot.models.errors import ModelUnusable, TransportFailure
-from moot.records.call import NO_USAGE, Request, Usage
+from moot.records.call import NO_USAGE, Reply, Usage
+from moot.records.stops import CapReached
+from moot.schema.study import CapSpec
 from moot.store.store import Store
-from moot.study.spec import CapSpec
-from moot.table.cap import Amounts, Cap, CapReached
-from moot.table.meter import Draws, Lane, Meter, Metered
+from moot.util.hooks import Handler
 
 
 class TotalCapReached(CapReached):
@@ -45,27 +46,33 @@ class _BothCaps(Cap):
         self._total.settle(bound, used)
 
 
-class RequestMeter(Meter):
+class RequestSpending:
+    """One served request's meter, and what its calls have used."""
+
     def __init__(self, shared: Meter, store: Store, own: Cap, total: Cap) -> None:
-        super().__init__(store, shared.clients, shared.identities, cap=_BothCaps(own, total))
-        self.own = own
+        # Unlike a study, a served request shows what it really cost.
+        self.meter = Meter(
+            store,
+            shared.clients,
+            shared.identities,
+            cap=_BothCaps(own, total),
+            cache_discount=True,
+            hooks=[self._count],
+        )
+        self.store, self.own = store, own
         self.usage = NO_USAGE
         self.failures: dict[str, Exception] = {}
         """By model."""
-        self._counted: set[str] = set()
+        self._counted: set[bytes] = set()
 
-    def _chargeable(self, usage: Usage) -> Usage:
-        """A served request shows what it really cost."""
-        return usage
-
-    async def call(self, model: str, request: Request, draws: Draws, lane: Lane, **details: Any) -> Metered:
+    async def _count(self, call: Call, answer: Handler[Call, Reply]) -> Reply:
         try:
-            metered = await super().call(model, request, draws, lane, **details)
+            reply = await answer(call)
         except (ModelUnusable, TransportFailure) as failure:
-            self.failures[model] = failure
+            self.failures[call.model] = failure
             raise
         # A fallback replays the calls that it has in common with the arm before it.
-        if metered.key not in self._counted:
-            self._counted.add(metered.key)
-            self.usage += metered.reply.usage
-        return metered
+        if call.key not in self._counted:
+            self._counted.add(call.key)
+            self.usage += reply.usage
+        return reply

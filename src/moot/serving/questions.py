@@ -12,10 +12,10 @@ from msgspec.structs import replace
 
 from moot.grading.kinds import KINDS
 from moot.records.call import Message
-from moot.records.errors import probably
 from moot.records.question import Document, Question
-from moot.serving.errors import Refusal
+from moot.serving.errors import HttpError
 from moot.tasks.options import options_in
+from moot.util.errors import did_you_mean
 
 SERVED_KINDS = tuple(kind for kind in KINDS if kind != "custom")
 _SET_BY_THE_ARM = (
@@ -74,8 +74,8 @@ class Asked:
     """The request's settings that the arm overrules."""
 
 
-def _bad(message: str, param: str | None = None) -> Refusal:
-    return Refusal(400, "invalid_request", message, param=param)
+def _bad(message: str, param: str | None = None) -> HttpError:
+    return HttpError(400, "invalid_request", message, param=param)
 
 
 class Form:
@@ -93,7 +93,7 @@ class Form:
     def question(self, name: str, text: str, extra: _Extra) -> Question:
         kind, choices = extra.kind or self.usual, extra.choices
         if extra.kind is not None and kind not in (*SERVED_KINDS, *self._patterns):
-            raise _bad(f"There is no kind {kind[:40]!r}. {probably(kind[:40], SERVED_KINDS)}", "moot.kind")
+            raise _bad(f"There is no kind {kind[:40]!r}. {did_you_mean(kind[:40], SERVED_KINDS)}", "moot.kind")
         may_choose = kind == "choice" or (not extra.kind and not self._fixed and "choice" in self._patterns)
         if not choices and may_choose and (found := options_in(text)) and found[0]:
             kind, text, choices = "choice", found[0], found[1].texts

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from moot.grading.kinds import votable
-from moot.models.replying import DONE, chat_chunks, event
+from moot.grading.tally import leaders
+from moot.models.sse import DONE, chat_chunks, event
 from moot.records.call import Usage
 from moot.records.question import Question
-from moot.records.tally import leaders
 from moot.records.turn import Outcome, Turn
+from moot.schema.traffic_result import Ending
 from moot.serving.questions import Asked
-from moot.study.traffic.result import Ending
 
 _COUNTING = ("plurality", "auto")
 _OF_A_TURN = ("id", "agent", "round", "role", "model", "saw", "text", "answer")

@@ -6,12 +6,12 @@ import signal
 from collections.abc import Callable
 from pathlib import Path
 
-from moot.records.errors import MootError
+from moot.schema.study import source_of
+from moot.schema.study_file import read_study
 from moot.serving.deployment import Deployment, deploy
 from moot.serving.endpoint import listening, require_key
 from moot.serving.service import Service, open_service
-from moot.study.file import read_study
-from moot.study.spec import source_of
+from moot.util.errors import MootError
 
 
 async def serve(

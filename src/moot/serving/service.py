@@ -11,30 +11,31 @@ from typing import Any
 import msgspec
 
 from moot.grading.grader import Grader
+from moot.meter.cap import Cap
+from moot.meter.draws import Draws
 from moot.models.errors import ModelUnusable
 from moot.protocols.routed_reasons import MissingField
-from moot.records.errors import MootError
-from moot.records.question import Gold, Task
+from moot.records.stops import CapReached, StudyStopped
 from moot.records.turn import Outcome
+from moot.results.traffic import conduct_of
+from moot.results.traffic_store import Transcripts, begin_figures, traces
+from moot.runner.executor import run_arm
+from moot.runner.seating import make_table
+from moot.schema.study import source_of
+from moot.schema.traffic_result import Trace
 from moot.serving import replies
+from moot.serving.circuit_breaker import Standby
 from moot.serving.deployment import Deployment
-from moot.serving.errors import Refusal
-from moot.serving.metering import RequestMeter, TotalCapReached, cap_of
+from moot.serving.errors import HttpError
+from moot.serving.human_handoff import Referrals
+from moot.serving.metering import RequestSpending, TotalCapReached, cap_of
 from moot.serving.metrics import Metrics
 from moot.serving.questions import Asked
-from moot.serving.referral import Referrals
 from moot.serving.replies import Served
-from moot.serving.standby import Standby
-from moot.study.manifest import Entry
-from moot.study.session import Session, played
-from moot.study.spec import source_of
-from moot.study.traffic.figures import conduct_of
-from moot.study.traffic.result import Trace
-from moot.study.traffic.store import Transcripts, begin_figures, traces
-from moot.table.cap import Cap, CapReached, Stopped
+from moot.table.context import RunContext, open_context
 from moot.table.table import Table
-from moot.table.tools import equip
-from moot.table.venue import Venue, open_venue
+from moot.tools.registry import register_tools
+from moot.util.errors import MootError
 
 _LONGEST_BETWEEN_SWEEPS = 60.0
 _STATUS = {"deadline_exceeded": 504, "request_cap_reached": 402, "total_cap_reached": 402, "internal_error": 500}
@@ -47,20 +48,20 @@ class _Unable(Exception):
 
 
 class Service:
-    def __init__(self, deployment: Deployment, session: Session, transcripts: Transcripts, total: Cap) -> None:
+    def __init__(self, deployment: Deployment, context: RunContext, transcripts: Transcripts, total: Cap) -> None:
         self.deployment, self.settings = deployment, deployment.design.study.serve
-        self.standby = Standby(deployment.design.arms, session.venue.meter.clients)
+        self.standby = Standby(deployment.design.arms, context.meter.clients)
         self.metrics = Metrics()
-        self.notify = session.venue.notify
-        self._session, self._transcripts, self._total = session, transcripts, total
+        self.notify = context.notify
+        self._context, self._transcripts, self._total = context, transcripts, total
         self._referrals = Referrals(deployment.chain, deployment.design.base, self.notify)
         self._arrivals = itertools.count()
 
     async def answer(self, asked: Asked) -> dict[str, Any]:
-        """A chat completion, or a `Refusal`. Cancelling it cancels its calls. Every ending leaves a trace."""
+        """A chat completion, or a `HttpError`. Cancelling it cancels its calls. Every ending leaves a trace."""
         served, began, error = Served(asked), time.monotonic(), None
         with self._transcripts.writing() as store:
-            meter = RequestMeter(self._session.venue.meter, store, cap_of(self.settings.cap), self._total)
+            meter = RequestSpending(self._context.meter, store, cap_of(self.settings.cap), self._total)
             reply = None
             try:
                 await self._down_the_chain(served, meter)
@@ -71,12 +72,12 @@ class Service:
                 reply = replies.completion(served, replies.details(served, protocol=protocol, as_studied=as_studied))
                 return reply
             except Exception as failure:
-                served.ending, error = "failed", failure.code if isinstance(failure, Refusal) else "internal_error"
+                served.ending, error = "failed", failure.code if isinstance(failure, HttpError) else "internal_error"
                 raise
             finally:
                 self._record(served, meter, reply, error, time.monotonic() - began)
 
-    async def _down_the_chain(self, served: Served, meter: RequestMeter) -> None:
+    async def _down_the_chain(self, served: Served, meter: RequestSpending) -> None:
         chain, standby, priority = list(self.deployment.chain), self.standby, next(self._arrivals)
         deadline = time.monotonic() + self.settings.deadline
         await standby.revive()
@@ -100,20 +101,19 @@ class Service:
                 return served.end_with(name, outcome, draw_ties=self.settings.ties == "draw")
         reason = next((reason for reason in reversed(unable) if reason != "role_disabled"), "role_disabled")
         said = " ".join(f"{passed['arm']}: {passed['detail']}." for passed in served.passed_over)
-        raise Refusal(_STATUS.get(reason, 503), reason, f"No arm could reply. {said}")
+        raise HttpError(_STATUS.get(reason, 503), reason, f"No arm could reply. {said}")
 
-    async def _attempt(self, name: str, served: Served, meter: RequestMeter, seconds: float, priority: int) -> Outcome:
+    async def _attempt(
+        self, name: str, served: Served, meter: RequestSpending, seconds: float, priority: int
+    ) -> Outcome:
         arm, asked = self.deployment.chain[name], served.asked
-
-        def metered(venue: Venue, *arguments: Any, **options: Any) -> Table:
-            return Table(changed(venue, meter=meter), *arguments, **options)
-
+        context = changed(self._context, meter=meter.meter, memo=meter.store)
         # The trace id is the task's key, so that a repeated question is a new request.
-        entry = Entry(served.id, Task(asked.question, Gold("")))
+        draws = Draws(served.id, seed=self.deployment.design.study.seed, priority=priority)
         try:
-            table = self._session.table(arm, entry, priority=priority, preamble=asked.preamble, kind=metered)
+            table = make_table(context, arm, asked.question, draws, preamble=asked.preamble)
         except MootError as error:
-            raise Refusal(400, "invalid_request", str(error), param="moot.evidence") from None
+            raise HttpError(400, "invalid_request", str(error), param="moot.evidence") from None
         meter.failures.clear()
         began = time.monotonic()
         try:
@@ -130,12 +130,12 @@ class Service:
         self.standby.note(name, failed=False)
         return outcome
 
-    async def _play(self, name: str, table: Table, meter: RequestMeter, seconds: float) -> Outcome:
+    async def _play(self, name: str, table: Table, meter: RequestSpending, seconds: float) -> Outcome:
         """What a provider or the user's code said goes to the operator, and never to the client."""
         arm = self.deployment.chain[name]
         try:
             async with asyncio.timeout(seconds):
-                outcome = await played(table, arm.protocol(table, **arm.options), arm.protocol.name)
+                outcome = await run_arm(arm, table)
             if outcome.status != "missing":
                 return outcome
         except TimeoutError:
@@ -145,16 +145,16 @@ class Service:
         except CapReached:
             raise _Unable("request_cap_reached", "its next call could pass the spending cap for one request") from None
         except MissingField as error:
-            raise Refusal(400, "invalid_request", str(error), param="moot.fields") from None
+            raise HttpError(400, "invalid_request", str(error), param="moot.fields") from None
         except ModelUnusable:
             pass
-        except (MootError, Stopped) as error:
+        except (MootError, StudyStopped) as error:
             self.notify(f"{name}, on request {table.question.id}: {error}")
             raise _Unable("internal_error", "it failed; the server's log says why") from None
         raise _Unable("provider_failed", f"the provider of {', '.join(sorted(meter.failures)) or 'a tool'} failed")
 
     def _record(
-        self, served: Served, meter: RequestMeter, reply: dict[str, Any] | None, error: str | None, seconds: float
+        self, served: Served, meter: RequestSpending, reply: dict[str, Any] | None, error: str | None, seconds: float
     ) -> None:
         deployed, outcome = self.deployment.deployed, served.outcome
         trace = Trace(
@@ -170,7 +170,7 @@ class Service:
         )
         self.metrics.count(served, trace, deployed.arm)
         try:
-            self._session.store.add_document("trace", trace)
+            self._context.meter.store.add_document("trace", trace)
             kept = replies.request_as_kept(served, reply, error)
             meter.store.remember(f"request:{served.id}", msgspec.json.encode(kept).decode())
             if outcome:
@@ -188,11 +188,11 @@ class Service:
         return None
 
 
-def _check_prices(deployment: Deployment, venue: Venue) -> None:
+def _check_prices(deployment: Deployment, context: RunContext) -> None:
     study = deployment.design.study
     if any(cap and cap.cost for cap in (study.serve.cap, study.serve.total_cap or study.cap)):
         for seat in (seat for arm in deployment.chain.values() for seat in (*arm.seats, arm.judge) if seat):
-            if not venue.meter.clients[seat.model].priced:
+            if not context.meter.clients[seat.model].priced:
                 problem = "a cap on cost needs its price. Give `price: {input: ..., output: ...}`, or cap tokens."
                 raise source_of(study).error(("models", seat.model), problem)
 
@@ -221,13 +221,13 @@ async def open_service(
     design, study = deployment.design, deployment.design.study
     transcripts = Transcripts(deployment.folder, study.serve.retention_days)
     with begin_figures(deployment.folder, deployment.deployed) as figures:
-        async with open_venue(figures, study.models, base=design.base, notify=notify) as venue:
+        async with open_context(figures, study.models, base=design.base, notify=notify) as context:
             # With no memo, since the store of figures is kept for good and must hold no text.
-            venue.grader = Grader(unsafe_code=unsafe_code, base=design.base)
-            venue.cleanup.push_async_callback(venue.grader.close)
-            _check_prices(deployment, venue)
-            await equip(venue, [grant for arm in deployment.chain.values() for grant in arm.grants])
-            service = Service(deployment, Session(design, venue), transcripts, _total_cap(deployment))
+            context.grader = Grader(unsafe_code=unsafe_code, base=design.base)
+            context.cleanup.push_async_callback(context.grader.close)
+            _check_prices(deployment, context)
+            await register_tools(context, [grant for arm in deployment.chain.values() for grant in arm.grants])
+            service = Service(deployment, context, transcripts, _total_cap(deployment))
             with source_of(study).at("serve", "disabled"):
                 service.standby.disable(study.serve.disabled)
             sweeping = asyncio.create_task(_sweep(transcripts, notify))

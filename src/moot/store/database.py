@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from moot.records.errors import MootError
+from moot.util.errors import MootError
 
 T = TypeVar("T")
 

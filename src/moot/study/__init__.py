@@ -1,1 +1,1 @@
-"""The study file, and planning, matching and running it."""
+"""The stages of a study, in order."""

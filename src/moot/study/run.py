@@ -5,30 +5,30 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from moot.cluster.spread import spread
+from moot.design.design import Design
 from moot.models.errors import ModelUnusable
-from moot.records.collector import collecting_seldom
-from moot.records.errors import MootError
+from moot.probes.findings import with_probes
+from moot.probes.stage import run_probes
+from moot.records.stops import StudyStopped
+from moot.registration import file
+from moot.registration.predictions import score
+from moot.results.load import LoadedStudy, load_study
+from moot.results.summary import summarise
+from moot.results.traffic import traffic_of
+from moot.runner.scheduler import Scheduler
+from moot.runner.scoreboard import Scoreboard
+from moot.runner.session import Session, open_session
+from moot.schema import manifest as manifests
+from moot.schema.result import StudyResult
 from moot.store.store import Store
-from moot.study import manifest as manifests
-from moot.study.cluster.spread import spread
-from moot.study.design import Design
-from moot.study.planning import registry
-from moot.study.planning.scoring import score
-from moot.study.planning.tuning import tuned
-from moot.study.probes.findings import with_probes
-from moot.study.probes.stage import run_probes
-from moot.study.reading import Reading, read
-from moot.study.result import Result
-from moot.study.runner import Runner
-from moot.study.session import Session, open_session
-from moot.study.standing import Standing
-from moot.study.summary import summarise
-from moot.study.traffic.figures import traffic_of
-from moot.table.cap import Stopped
+from moot.study.tuning import tuned
+from moot.util.errors import MootError
+from moot.util.relaxed_gc import relaxed_gc
 
 
 @dataclass
-class Watcher:
+class Callbacks:
     """How a run tells its user what it is doing, and how the user asks it to stop."""
 
     notify: Callable[[str], None] = lambda _: None
@@ -45,24 +45,24 @@ async def run_study(
     offline: bool = False,
     unsafe_code: bool = False,
     scheduler: str | None = None,
-    watcher: Watcher | None = None,
-) -> Result:
+    callbacks: Callbacks | None = None,
+) -> StudyResult:
     """Run or resume. A cap, an interruption or a model that fails part-way gives the result so far."""
-    watcher = watcher or Watcher()
+    callbacks = callbacks or Callbacks()
     if offline and not folder.is_dir():
         raise MootError(f"There is nothing to replay: {folder} does not exist.")
-    with collecting_seldom(), Store(folder) as store:
+    with relaxed_gc(), Store(folder) as store:
         if (earlier := store.latest("manifest", manifests.Manifest)) and earlier.imported:
             raise MootError(f"{folder} holds imported transcripts. Choose another folder for this study.")
-        stopped = await _play(design, store, watcher, limit, scheduler, offline=offline, unsafe_code=unsafe_code)
+        stopped = await _play(design, store, callbacks, limit, scheduler, offline=offline, unsafe_code=unsafe_code)
         store.database.commit()
-        return result_of(await read(store, unsafe_code=unsafe_code), stopped)
+        return result_of(await load_study(store, unsafe_code=unsafe_code), stopped)
 
 
 async def _play(
     design: Design,
     store: Store,
-    watcher: Watcher,
+    callbacks: Callbacks,
     limit: int | None,
     scheduler: str | None,
     *,
@@ -70,38 +70,40 @@ async def _play(
     unsafe_code: bool,
 ) -> str | None:
     """Why it stopped short, if it did. The session's memory is free again before the result is read."""
-    async with open_session(design, store, notify=watcher.notify, offline=offline, unsafe_code=unsafe_code) as session:
+    async with open_session(
+        design, store, notify=callbacks.notify, offline=offline, unsafe_code=unsafe_code
+    ) as session:
         for warning in design.warnings:
-            watcher.notify(warning)
+            callbacks.notify(warning)
 
         async def work() -> None:
             async with spread(session, scheduler, unsafe_code=unsafe_code) as working:
-                await _stages(working, limit, watcher)
+                await _stages(working, limit, callbacks)
 
-        return await until_stopped(asyncio.create_task(work()), session, watcher)
+        return await until_stopped(asyncio.create_task(work()), session, callbacks)
 
 
-async def _stages(session: Session, limit: int | None, watcher: Watcher) -> None:
+async def _stages(session: Session, limit: int | None, callbacks: Callbacks) -> None:
     design, store = session.design, session.store
     manifest = design.manifest(store.folder, limit)
-    for deviation in registry.keep(store, manifest):
-        watcher.notify(f"Deviation from the registration: {deviation}")
-    meter = session.venue.meter
+    for deviation in file.keep(store, manifest):
+        callbacks.notify(f"Deviation from the registration: {deviation}")
+    meter = session.context.meter
 
     def progress(stage: str, finished: int, total: int) -> None:
-        watcher.progress(stage, finished, total, meter.made)
+        callbacks.progress(stage, finished, total, meter.made)
 
     session, manifest = await tuned(session, manifest, progress)
     manifests.save(store, manifest, design.entries)
-    standing = Standing(manifest, design.entries)
-    progress("tasks", 0, len(standing.entries))
-    await Runner(session, standing, lambda finished: progress("tasks", finished, len(standing.entries))).run()
-    await run_probes(session, standing, progress)
+    scoreboard = Scoreboard(manifest, design.entries)
+    progress("tasks", 0, len(scoreboard.entries))
+    await Scheduler(session, scoreboard, lambda finished: progress("tasks", finished, len(scoreboard.entries))).run()
+    await run_probes(session, scoreboard, progress)
 
 
-async def until_stopped(work: asyncio.Task[None], session: Session, watcher: Watcher) -> str | None:
+async def until_stopped(work: asyncio.Task[None], session: Session, callbacks: Callbacks) -> str | None:
     """Why the work stopped short, if it did."""
-    interrupted = asyncio.create_task(watcher.interrupt.wait())
+    interrupted = asyncio.create_task(callbacks.interrupt.wait())
     try:
         await asyncio.wait([work, interrupted], return_when=asyncio.FIRST_COMPLETED)
     finally:
@@ -112,21 +114,21 @@ async def until_stopped(work: asyncio.Task[None], session: Session, watcher: Wat
         return "it was interrupted"
     try:
         work.result()
-    except Stopped as stop:
+    except StudyStopped as stop:
         return str(stop)
     except ModelUnusable as error:
-        if session.venue.meter.misconfigured:
+        if session.context.meter.misconfigured:
             raise
         return str(error).rstrip(".")
     return None
 
 
-def result_of(reading: Reading, stopped: str | None = None) -> Result:
-    return score(reading, with_probes(summarise(reading, stopped), reading, stopped))
+def result_of(loaded: LoadedStudy, stopped: str | None = None) -> StudyResult:
+    return score(loaded, with_probes(summarise(loaded, stopped), loaded, stopped))
 
 
-async def stored_result(folder: Path) -> Result:
-    with collecting_seldom(), Store(folder, write=False) as store:
-        result = result_of(await read(store))
+async def stored_result(folder: Path) -> StudyResult:
+    with relaxed_gc(), Store(folder, write=False) as store:
+        result = result_of(await load_study(store))
     result.traffic = traffic_of(folder)
     return result

@@ -7,17 +7,17 @@ from typing import Any
 
 import msgspec
 
+from moot.design.arms import ArmBuilder
+from moot.design.design import Design, design
 from moot.governance.defects import OwnDefects, Proposal, seed_defects
 from moot.governance.validation import APPROVE, REJECT
 from moot.grading.grader import Grader
 from moot.grading.kinds import model_graded
-from moot.records.errors import MootError, probably
+from moot.results.load import load_study
+from moot.schema.study import Study, placed, source_of
+from moot.schema.study_file import read_study
 from moot.store.store import Store
-from moot.study.arms import ArmBuilder
-from moot.study.design import Design, design
-from moot.study.file import read_study
-from moot.study.reading import read
-from moot.study.spec import Study, placed, source_of
+from moot.util.errors import MootError, did_you_mean
 
 _SHARED = ("models", "cap", "seed")
 """What both halves take from the study. Its prompt and grader are the maker's, and its baselines neither's."""
@@ -27,7 +27,7 @@ _JUDGING = ("limits", "predictions")
 
 def maker_design(study: Study, maker: str) -> Design:
     if maker not in study.arms:
-        raise MootError(f"--maker: the study has no arm {maker!r}. {probably(maker, study.arms)}")
+        raise MootError(f"--maker: the study has no arm {maker!r}. {did_you_mean(maker, study.arms)}")
     if len(study.arms) < 2:
         raise MootError(f"The study needs a checker: an arm beside {maker!r}.")
     if study.arms[maker].sweep:
@@ -50,7 +50,7 @@ async def proposals_from(
     (arm,) = designed.arms.values()
     tasks = {entry.task.id: entry.task for entry in designed.entries}
     with Store(folder) as store:
-        outcomes = (await read(store, unsafe_code=unsafe_code)).of(arm.setup.key)
+        outcomes = (await load_study(store, unsafe_code=unsafe_code)).of(arm.setup.key)
         if missing := sum(outcome.score is None for outcome in outcomes):
             raise MootError(f"The maker's runs on {missing:,} tasks failed. Run this again to retry them.")
         made = [(tasks[o.task], o.answer, o.score == 1) for o in outcomes if o.answer is not None]

@@ -1,1 +1,1 @@
-"""What a protocol works with: agents, turns and tools, above the meter."""
+"""What a protocol works with: the table at which it asks agents, with their prompts and evidence."""

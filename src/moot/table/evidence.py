@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, model_validator
 
-from moot.records.errors import MootError, probably
 from moot.records.question import Document, Question
-from moot.records.seeds import seeded
+from moot.util.errors import MootError, did_you_mean
+from moot.util.hashing import seeded_rng
 
 Hand = tuple[Document, ...]
 
@@ -54,38 +54,40 @@ def _wish(value: object) -> object:
     return tuple(value)
 
 
-Wish = Annotated[Literal["all", "none"] | tuple[int | str, ...], PlainValidator(_wish)]
+EvidenceSelection = Annotated[Literal["all", "none"] | tuple[int | str, ...], PlainValidator(_wish)]
 """An agent's own `evidence:`. In a list, a number is a position counted from 1, and a text is an id or a title."""
 
 
-def shuffle_for(seed: int, task: str, repeat: int) -> random.Random:
+def assignment_rng(seed: int, task: str, repeat: int) -> random.Random:
     """The draws that deal a task's evidence, the same for every arm."""
-    return seeded(seed, task, repeat, "evidence")
+    return seeded_rng(seed, task, repeat, "evidence")
 
 
-def deal(question: Question, spec: EvidenceSpec, wishes: Sequence[object | None], rng: random.Random) -> list[Hand]:
+def assign_documents(
+    question: Question, spec: EvidenceSpec, selections: Sequence[object | None], rng: random.Random
+) -> list[Hand]:
     """One hand for each seat, in the task's order.
 
     Under a partition, the seats with no wish divide the documents that no other seat has asked for by name.
     """
     everything = range(len(question.evidence))
-    held = {seat: _wished(question, wish) for seat, wish in enumerate(wishes) if wish is not None}
-    followers = [seat for seat, wish in enumerate(wishes) if wish is None]
+    held = {seat: _wished(question, wish) for seat, wish in enumerate(selections) if wish is not None}
+    followers = [seat for seat, wish in enumerate(selections) if wish is None]
     if followers and spec.partitioned:
-        named = {place for seat, hand in held.items() if wishes[seat] != "all" for place in hand}
+        named = {place for seat, hand in held.items() if selections[seat] != "all" for place in hand}
         held |= _divide([place for place in everything if place not in named], followers, spec.overlap, rng)
-    hands = (held.get(seat, everything) for seat in range(len(wishes)))
+    hands = (held.get(seat, everything) for seat in range(len(selections)))
     return [tuple(question.evidence[place] for place in sorted(hand)) for hand in hands]
 
 
-def check_deal(questions: Sequence[Question], spec: EvidenceSpec, wishes: Sequence[object | None]) -> None:
+def check_assignment(questions: Sequence[Question], spec: EvidenceSpec, selections: Sequence[object | None]) -> None:
     """Raise before any call if a wish fails on some task, or if there is nothing to divide."""
-    if not spec.partitioned and all(wish in (None, "all") for wish in wishes):
+    if not spec.partitioned and all(wish in (None, "all") for wish in selections):
         return
     if questions and not any(question.evidence for question in questions):
         raise MootError("`evidence:` divides a task's documents, but these tasks have none. Remove it, or add some.")
     for question in questions:
-        for wish in wishes:
+        for wish in selections:
             if wish is not None:
                 _wished(question, wish)
 
@@ -128,6 +130,6 @@ def _places(question: Question, name: int | str) -> list[int]:
         known = {label for document in documents for label in (document.id, document.title) if label}
         raise MootError(
             f"An agent's `evidence:` asks for {name!r}, but task {question.id!r} has no document "
-            f"with that id or title. {probably(name, known)}"
+            f"with that id or title. {did_you_mean(name, known)}"
         )
     return found

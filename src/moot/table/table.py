@@ -1,6 +1,7 @@
 """Where one run of a protocol on one task takes place."""
 
 import asyncio
+import copy
 import random
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any, TypeVar
@@ -9,15 +10,17 @@ from msgspec.structs import replace
 
 from moot.grading.confidence import stated_confidence
 from moot.grading.grader import Grader
+from moot.meter.draws import Draws
+from moot.records.agent import Agent
 from moot.records.call import Message
 from moot.records.question import Question
-from moot.records.seeds import seeded
 from moot.records.turn import Decision, Turn
-from moot.table.agent import Agent
-from moot.table.meter import Draws
-from moot.table.speaking import NO_MORE_TOOLS, REPAIR, SILENCE, Check, Speech
-from moot.table.venue import Venue
-from moot.table.wording import ANSWER_ONLY, REASON, Prompt
+from moot.table.context import RunContext
+from moot.table.prompts import ANSWER_ONLY, REASON, Prompt
+from moot.table.tool_loop import NO_MORE_TOOLS, REPAIR, SILENCE, Check, ToolLoop
+from moot.table.turn_request import TurnHook, TurnRequest
+from moot.util.hashing import seeded_rng
+from moot.util.hooks import through_hooks
 
 T = TypeVar("T")
 Choose = Callable[["Table", Sequence[Turn]], Awaitable[Decision]]
@@ -48,7 +51,7 @@ class Table:
 
     def __init__(
         self,
-        venue: Venue,
+        context: RunContext,
         question: Question,
         agents: Sequence[Agent],
         draws: Draws,
@@ -60,15 +63,16 @@ class Table:
     ) -> None:
         self.question = question
         self.agents = tuple(agents)
-        self.judge = judge or replace(self.agents[0], seat=None, lane="judge", persona="", tools=())
+        self.judge = judge or replace(self.agents[0], seat=None, sample_id="judge", persona="", tools=())
         """The arm's `judge` model, or else the first agent's, with no seat."""
-        self.venue = venue
+        self.context = context
         self.draws = draws
-        self._choose = choose
+        self.choose = choose
         self.preamble = tuple(preamble)
         """What a served client sent before its question: system prompts, and the conversation so far."""
         self._run = run
         """Which of a baseline's runs this is. They are independent, so they share no draw."""
+        self._hooks: tuple[TurnHook, ...] = ()
         self._turns: list[Turn] = []
         self._places: dict[str, tuple[int, int, int, int]] = {}
         self._spoken: dict[tuple[int | None, int], list[str]] = {}
@@ -81,6 +85,12 @@ class Table:
         """All turns so far, each after those that it saw, in an order that timing cannot change."""
         return sorted(self._turns, key=lambda turn: self._places[turn.id])
 
+    def with_hooks(self, *hooks: TurnHook) -> "Table":
+        """A view of this table whose turns pass through these hooks first. The two keep one record of turns."""
+        view = copy.copy(self)
+        view._hooks = (*hooks, *self._hooks)
+        return view
+
     def speaker(self, turn: Turn) -> Agent:
         return self._speakers[turn.id]
 
@@ -90,11 +100,11 @@ class Table:
 
     def rng(self, *purpose: object) -> random.Random:
         """Random numbers fixed by the study's seed, the task and `purpose`."""
-        return seeded(self.draws.seed, self.draws.task, self.draws.repeat, *purpose)
+        return seeded_rng(self.draws.seed, self.draws.task, self.draws.repeat, *purpose)
 
     def word(self, prompt: Prompt, agent: Agent, **fields: object) -> str:
         """Fill a prompt, or the study's replacement for it, as this agent should read it."""
-        return self.venue.wording.fill(prompt, self.question, agent.evidence, **fields)
+        return self.context.prompt_set.fill(prompt, self.question, agent.evidence, **fields)
 
     def quote(self, turns: Iterable[Turn], label: str = "Reply") -> str:
         """Turns set out for another agent to read, numbered and anonymous."""
@@ -102,23 +112,26 @@ class Table:
 
     def samplers(self, count: int) -> list[Agent]:
         """`count` independent seats, filled by the agents in rotation."""
-        identities = self.venue.meter.identities
+        identities = self.context.meter.identities
         seats: list[Agent] = []
         used: dict[str, int] = {}
         for seat in range(count):
             agent = self.agents[seat % len(self.agents)]
             number = used[identities[agent.model]] = used.get(identities[agent.model], -1) + 1
-            lane = number if self._run is None else f"{self._run}+{number}"
-            seats.append(agent if seat < len(self.agents) else replace(agent, seat=seat, lane=lane))
+            sample_id = number if self._run is None else f"{self._run}+{number}"
+            seats.append(agent if seat < len(self.agents) else replace(agent, seat=seat, sample_id=sample_id))
         return seats
 
     together = staticmethod(together)
 
     async def open(self, agents: Iterable[Agent] | None = None, prompt: Prompt = REASON) -> list[Turn]:
         """Round 0: each agent answers alone."""
-        examples = self.venue.wording.examples(working=prompt != ANSWER_ONLY)
+        examples = self.context.prompt_set.examples(working=prompt != ANSWER_ONLY)
         speakers = self.agents if agents is None else agents
-        return await together(self.ask(agent, self.word(prompt, agent), examples=examples) for agent in speakers)
+        requests = (
+            TurnRequest(agent, self.word(prompt, agent), examples=examples, opening=prompt) for agent in speakers
+        )
+        return await together(map(self.take_turn, requests))
 
     async def revise(self, turn: Turn, prompt: Prompt, *, seeing: Sequence[Turn] = (), **fields: object) -> Turn:
         """The next round's answer from the agent who spoke `turn`, in the same conversation.
@@ -150,25 +163,41 @@ class Table:
         to the study's system prompt and, for an answer, the study's worked examples.
         A reply that fails `check` is asked for again, at most `repairs` times, and may still fail it.
         """
-        saw = tuple(dict.fromkeys(turn.id for turn in (*([after] if after else []), *seeing)))
-        turn = Turn(id=self._name(agent.seat, round, saw), agent=agent.seat, round=round, role=role, saw=saw)
+        return await self.take_turn(
+            TurnRequest(agent, prompt, round, role, tuple(seeing), after, system, examples, schema, check, repairs)
+        )
+
+    def take_turn(self, request: TurnRequest) -> Awaitable[Turn]:
+        """The turn that a request gives, once it has passed the hooks. Every agent speaks through this."""
+        return through_hooks(self._hooks, self._take_turn, request)
+
+    async def _take_turn(self, request: TurnRequest) -> Turn:
+        agent, after, round = request.agent, request.after, request.round
+        saw = tuple(dict.fromkeys(turn.id for turn in (*([after] if after else []), *request.seeing)))
+        turn = Turn(id=self._name(agent.seat, round, saw), agent=agent.seat, round=round, role=request.role, saw=saw)
         turn.model = agent.model
-        if examples is None:
-            examples = self.venue.wording.examples() if role == "answer" and schema is None else ()
-        before = self._conversations[after.id] if after else self._opening(agent, system, examples)
-        messages = [*before, Message("user", prompt)]
-        speech = Speech(self.venue, self.draws, self.question, agent, messages, self._quotable, schema)
-        await speech.deliver(check, repairs)
-        turn.text, turn.finish, turn.usage, turn.seconds = speech.text, speech.finish, speech.usage, speech.seconds
-        turn.calls, turn.tools, turn.repairs = tuple(speech.calls), tuple(speech.operations), speech.repairs
-        turn.refused = speech.refused
-        if self.question.evidence:
-            read = [message.content for message in messages if message.role != "assistant"]
-            turn.evidence = tuple(d.id for d in self.question.evidence if any(d.text in text for text in read))
-        await read_turn(turn, self.question, self.venue.grader)
+        messages = [] if request.silent else await self._call_model(request, turn)
         self._speakers[turn.id], self._conversations[turn.id] = agent, messages
         self._turns.append(turn)
         return turn
+
+    async def _call_model(self, request: TurnRequest, turn: Turn) -> list[Message]:
+        """Fill in the turn from the model's reply, and return the whole conversation."""
+        agent, after, examples = request.agent, request.after, request.examples
+        if examples is None:
+            examples = self.context.prompt_set.examples() if request.role == "answer" and request.schema is None else ()
+        before = self._conversations[after.id] if after else self._opening(agent, request.system, examples)
+        messages = [*before, Message("user", request.prompt)]
+        loop = ToolLoop(self.context, self.draws, self.question, agent, messages, self._quotable, request.schema)
+        await loop.run(request.check, request.repairs)
+        turn.text, turn.finish, turn.usage, turn.seconds = loop.text, loop.finish, loop.usage, loop.seconds
+        turn.calls, turn.tools, turn.repairs = tuple(loop.calls), tuple(loop.operations), loop.repairs
+        turn.refused = loop.refused
+        if self.question.evidence:
+            read = [message.content for message in messages if message.role != "assistant"]
+            turn.evidence = tuple(d.id for d in self.question.evidence if any(d.text in text for text in read))
+        await read_turn(turn, self.question, self.context.grader)
+        return messages
 
     def adopt(self, turn: Turn) -> Turn:
         """Record a turn that was not asked for here, such as a stored run's or an outside team's. It gets a new id."""
@@ -179,13 +208,13 @@ class Table:
 
     async def select(self, turns: Sequence[Turn], *, stopped: str = "") -> Decision:
         """Choose the final answer among `turns` with the arm's selector."""
-        decision = await self._choose(self, turns)
+        decision = await self.choose(self, turns)
         return replace(decision, stopped=decision.stopped or stopped)
 
     def _opening(self, agent: Agent, system: str, examples: Sequence[Message]) -> list[Message]:
         told = [message.content for message in self.preamble if message.role == "system"]
         history = [message for message in self.preamble if message.role != "system"]
-        text = "\n\n".join(part for part in (self.venue.wording.system, *told, agent.persona, system) if part)
+        text = "\n\n".join(part for part in (self.context.prompt_set.system, *told, agent.persona, system) if part)
         return [*([Message("system", text)] if text else []), *examples, *history]
 
     def _name(self, seat: int | None, round: int, saw: Sequence[str]) -> str:

@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from moot.records.errors import MootError, probably
 from moot.tasks.spec import TaskSource
+from moot.util.errors import MootError, did_you_mean
 
 HUB_PREFIX = "hf://datasets/"
 
@@ -75,12 +75,12 @@ def fetch(benchmark: Benchmark, source: TaskSource, *, examples: bool) -> tuple[
         raise MootError(f"{source.path} has only test questions, so it has no worked examples. Use a file of your own.")
     split = source.split or splits[min(examples, len(splits) - 1)]
     if split not in splits:
-        raise MootError(f"{source.path} has no split {split!r}. {probably(split, filter(None, splits))}")
+        raise MootError(f"{source.path} has no split {split!r}. {did_you_mean(split, filter(None, splits))}")
     parts = (source.subsets or benchmark.parts) if len(benchmark.parts) > 1 else benchmark.parts
     files, commits = {}, []
     for part in parts:
         if part not in benchmark.parts:
-            raise MootError(f"{source.path} has no subset {part!r}. {probably(part, benchmark.parts)}")
+            raise MootError(f"{source.path} has no subset {part!r}. {did_you_mean(part, benchmark.parts)}")
         pattern = benchmark.files.replace("{split}", split)
         snapshot = _snapshot(benchmark.repository.replace("{part}", part), pattern, source.revision)
         for number, file in enumerate(_matching(snapshot, pattern)):

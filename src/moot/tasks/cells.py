@@ -10,7 +10,7 @@ import warnings
 from decimal import Decimal
 from typing import Any
 
-from moot.records.text import well_formed
+from moot.util.text import replace_surrogates
 
 _PADDING = " \t\n\r\x0b\x0c\x00\u00a0\u200b\u3000\ufeff"
 _STRING = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
@@ -37,7 +37,7 @@ def is_error(cell: object) -> bool:
 
 def as_code(cell: object) -> str:
     """Text in which every space and character counts."""
-    return well_formed(cell).replace("\r\n", "\n") if isinstance(cell, str) else as_text(cell)
+    return replace_surrogates(cell).replace("\r\n", "\n") if isinstance(cell, str) else as_text(cell)
 
 
 def as_text(cell: object) -> str:
@@ -54,7 +54,7 @@ def as_text(cell: object) -> str:
     if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
         return cell.date().isoformat()
     if isinstance(cell, list | tuple | dict):
-        return well_formed(json.dumps(cell, ensure_ascii=False, default=str))
+        return replace_surrogates(json.dumps(cell, ensure_ascii=False, default=str))
     return as_text(cell.decode(errors="replace")) if isinstance(cell, bytes) else str(cell)
 
 

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable
 from string import ascii_uppercase
 
-from moot.records.errors import MootError
 from moot.tasks import names
 from moot.tasks.cells import as_text, as_whole, folded, unpacked
 from moot.tasks.draft import Draft, about, refuse, warn
 from moot.tasks.formats.sheet import plain, quoted, some
 from moot.tasks.options import Options
+from moot.util.errors import MootError
 
 Reading = Callable[[str, Options], int | None]
 

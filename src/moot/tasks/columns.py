@@ -8,12 +8,12 @@ from typing import Any
 from msgspec import Struct
 
 from moot.grading.kinds import KINDS
-from moot.records.errors import MootError, probably
 from moot.tasks import names
 from moot.tasks.cells import as_text, is_blank
 from moot.tasks.formats.sheet import Sheet, plain
 from moot.tasks.spec import Column, Role, TaskSource
 from moot.tasks.template import placeholders
+from moot.util.errors import MootError, did_you_mean
 
 _OPTION = re.compile(r"(|option|options|choice|choices|answer|ans|opt|op|ending|alternative)([a-z]|\d\d?)")
 _WRONG_OPTION = re.compile(r"(?:incorrect|wrong)(?:answers?|options?|choices?)?\d*|distractors?\d*")
@@ -70,7 +70,9 @@ def _named(column: Column, sheet: Sheet, option: str) -> str:
     name = str(column)
     found = name if name in sheet.columns else next((c for c in sheet.columns if plain(c) == plain(name)), None)
     if found is None:
-        raise MootError(f"{sheet.file} has no column {name!r}, which `{option}` names. {probably(name, sheet.columns)}")
+        raise MootError(
+            f"{sheet.file} has no column {name!r}, which `{option}` names. {did_you_mean(name, sheet.columns)}"
+        )
     return found
 
 

@@ -4,10 +4,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from moot.records.errors import MootError
 from moot.records.question import Document, Gold, Question, Task
 from moot.tasks.formats.sheet import quoted, some
 from moot.tasks.options import Options
+from moot.util.errors import MootError
 
 
 class Draft(Struct, kw_only=True):

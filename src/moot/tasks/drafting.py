@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from moot.records.errors import MootError
 from moot.tasks import names
 from moot.tasks.cells import as_list, as_text, as_whole, is_blank, is_error
 from moot.tasks.columns import Columns
@@ -14,6 +13,7 @@ from moot.tasks.programs import read_program
 from moot.tasks.spec import Role, TaskSource
 from moot.tasks.template import fill
 from moot.tasks.worked import without_ending
+from moot.util.errors import MootError
 
 _PLAY = "Choose a move for the side to play in this chess position."
 

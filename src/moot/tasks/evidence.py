@@ -5,10 +5,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from moot.records.errors import MootError
 from moot.records.question import Document
-from moot.records.seeds import digest
 from moot.tasks.cells import as_list, as_text, as_whole, is_blank, unpacked
+from moot.util.errors import MootError
+from moot.util.hashing import digest
 
 _TEXT_KEYS = ("text", "paragraph_text", "sentences", "content", "page_content", "passage", "body")
 _FLAG_KEYS = ("is_supporting", "supporting", "is_gold", "is_selected", "relevant")

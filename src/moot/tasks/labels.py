@@ -4,11 +4,11 @@ import difflib
 from collections import Counter
 from collections.abc import Sequence
 
-from moot.records.errors import probably
 from moot.tasks.cells import as_text, as_whole, folded
 from moot.tasks.draft import Draft, refuse, warn
 from moot.tasks.formats.sheet import quoted, some
 from moot.tasks.options import Options
+from moot.util.errors import did_you_mean
 
 
 def one_spelling(values: Sequence[str], what: str, warnings: list[str]) -> list[str]:
@@ -30,7 +30,7 @@ def settle_labels(drafts: list[Draft], given: Sequence[str], warnings: list[str]
         known = {folded(label): label for label in labels}
         golds = [gold if gold in labels else known.get(folded(gold), "") for gold in golds]
         if strays := [draft for draft, gold in zip(drafts, golds, strict=True) if not gold]:
-            refuse(strays, f"the gold {{gold}} is not one of the `labels`. {probably(strays[0].answer, labels)}")
+            refuse(strays, f"the gold {{gold}} is not one of the `labels`. {did_you_mean(strays[0].answer, labels)}")
     else:
         golds = one_spelling(golds, f"{drafts[0].file}, labels", warnings)
         labels = sorted(set(golds), key=lambda label: (len(label) if label.isdecimal() else 0, folded(label)))

@@ -8,12 +8,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from moot.grading.kinds import gold_problem
-from moot.records.errors import MootError, probably
 from moot.records.question import Task
-from moot.records.seeds import digest
 from moot.tasks.formats.sheet import plain, some
 from moot.tasks.source import Reading, read_source
 from moot.tasks.spec import TaskSource
+from moot.util.errors import MootError, did_you_mean
+from moot.util.hashing import digest
 
 BENCHMARK_EXAMPLES = 4
 
@@ -94,7 +94,7 @@ def _chosen(reading: Reading, source: TaskSource, limit: int | None, seed: int) 
         slices = {plain(task.slice): task.slice for task in reading.tasks if task.slice}
         for subset in source.subsets:
             if plain(subset) not in slices:
-                raise MootError(f"{reading.name} has no subset {subset!r}. {probably(subset, slices.values())}")
+                raise MootError(f"{reading.name} has no subset {subset!r}. {did_you_mean(subset, slices.values())}")
         wanted = set(map(plain, source.subsets))
         located = [(task, place) for task, place in located if plain(task.slice or "") in wanted]
     if source.ids:

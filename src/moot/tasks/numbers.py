@@ -5,9 +5,9 @@ import unicodedata
 from collections import defaultdict
 from decimal import Decimal
 
-from moot.records.errors import MootError
 from moot.tasks.cells import Percentage, as_text, plain_number
 from moot.tasks.draft import Draft, about, refuse, warn
+from moot.util.errors import MootError
 
 _MINUS = str.maketrans("−–‒", "---")
 _CURRENCY = r"(?:[$€£¥₹]|USD|EUR|GBP|CHF)"

@@ -8,10 +8,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from moot.records.errors import MootError
-from moot.records.seeds import digest
 from moot.tasks.cells import as_list, as_text, as_whole, unpacked
 from moot.tasks.formats.sheet import quoted
+from moot.util.errors import MootError
+from moot.util.hashing import digest
 
 _PREFIX = re.compile(r"[(（\[]([A-Za-z]|\d\d?)[)）\]]\s*|([A-Za-z]) ?(?:[)）、．：]\s*|[.:]\s+)|(\d\d?)[.)]\s+")
 _INLINE_MARK = re.compile(r"(?:^|(?<=[\s,;|]))(?:\(([A-Za-z])\)|([A-Za-z]) ?\)|([A-Z])[.:](?=\s))")

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from moot.records.question import Task
-from moot.records.words import counted
 from moot.tasks.load import Origin, TaskSet
+from moot.util.words import pluralise
 
 _SHOWN = 3
 _WIDTH = 100
@@ -92,7 +92,7 @@ def _task(task: Task) -> str:
         [
             ("question", _short(question.text, 2 * _WIDTH)),
             *((f"({chr(65 + position)})", _short(option)) for position, option in enumerate(options)),
-            ("evidence", f"{counted(documents, 'document')}{supporting}" if documents else ""),
+            ("evidence", f"{pluralise(documents, 'document')}{supporting}" if documents else ""),
             ("starter", _short(question.starter)),
             ("public tests", _short("; ".join(question.public_tests))),
             ("hidden tests", _short("; ".join(gold.tests))),

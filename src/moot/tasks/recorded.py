@@ -8,7 +8,6 @@ from typing import Any
 from msgspec import Struct
 
 from moot.grading.kinds import KINDS, gold_problem
-from moot.records.errors import MootError, probably
 from moot.records.question import Task
 from moot.tasks import names
 from moot.tasks.cells import as_code, as_list, as_text, as_whole, folded, is_blank
@@ -20,6 +19,7 @@ from moot.tasks.options import Options, read_options
 from moot.tasks.programs import read_program
 from moot.tasks.rows import read_rows
 from moot.tasks.spec import TaskSource
+from moot.util.errors import MootError, did_you_mean
 
 _USUAL: dict[Any, tuple[str, ...]] = {
     "reply": ("reply", "response", "completion", "generated_text", "output", "prediction"),
@@ -87,7 +87,7 @@ def _draft(row: Row, sheet: Sheet, found: dict[Any, str], kind: str | None) -> D
         fields={name: row.cells[name] for name in names.BOARD if not is_blank(row.cells.get(name))},
     )
     if draft.kind not in (None, *KINDS):
-        raise MootError(f"{row.place}: there is no kind {draft.kind!r}. {probably(str(draft.kind), KINDS)}")
+        raise MootError(f"{row.place}: there is no kind {draft.kind!r}. {did_you_mean(str(draft.kind), KINDS)}")
     if draft.kind == "code":
         columns = Columns({role: (column,) for role, column in found.items() if column and role in names.USUAL})
         if is_blank(cells["tests"]):

@@ -6,7 +6,6 @@ import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from moot.records.errors import MootError
 from moot.tasks.formats import limits
 from moot.tasks.formats.delimited import read_delimited
 from moot.tasks.formats.encoding import decode
@@ -15,6 +14,7 @@ from moot.tasks.formats.jsons import from_objects, read_json
 from moot.tasks.formats.parquet import read_parquet
 from moot.tasks.formats.sheet import Row, Sheet
 from moot.tasks.formats.workbook import read_workbook
+from moot.util.errors import MootError
 
 __all__ = ["OPENS_AS_JSON", "Row", "Sheet", "format_of", "read_rows", "read_text"]
 

@@ -7,9 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from moot.records.errors import MootError, probably
 from moot.records.question import Task
-from moot.records.seeds import fingerprint
 from moot.tasks.benchmarks import BENCHMARKS, benchmark_named, fetch
 from moot.tasks.columns import described, expected, find_columns, starts_with_data
 from moot.tasks.draft import Draft
@@ -24,6 +22,8 @@ from moot.tasks.labels import one_spelling
 from moot.tasks.rows import format_of, read_rows
 from moot.tasks.shapes import flatten
 from moot.tasks.spec import TaskSource
+from moot.util.errors import MootError, did_you_mean
+from moot.util.hashing import fingerprint
 
 GENERATED_TASKS = 200
 GENERATED_EXAMPLES = 2
@@ -94,9 +94,11 @@ def _not_found(path: str, base: Path) -> MootError:
     if is_pattern(path) or target.is_dir():
         return MootError(f"Found no CSV, TSV, JSON, JSON Lines, Parquet or workbook files in {target}.")
     if not target.suffix and len(Path(path).parts) == 1:
-        return MootError(f"{path!r} is no file, benchmark or generator. {probably(path, [*BENCHMARKS, *GENERATORS])}")
+        return MootError(
+            f"{path!r} is no file, benchmark or generator. {did_you_mean(path, [*BENCHMARKS, *GENERATORS])}"
+        )
     beside = [file.name for file in target.parent.glob("*") if format_of(file)]
-    return MootError(f"There is no file {target}. {probably(target.name, beside) if beside else ''}".strip())
+    return MootError(f"There is no file {target}. {did_you_mean(target.name, beside) if beside else ''}".strip())
 
 
 def _generated(source: TaskSource, seed: int, examples: bool) -> Reading:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from moot.grading.kinds import KINDS
-from moot.records.errors import probably
+from moot.util.errors import did_you_mean
 
 
 def _as_names(value: object) -> object:
@@ -78,7 +78,7 @@ class TaskSource(BaseModel):
     @classmethod
     def _known_kind(cls, kind: str | None) -> str | None:
         if kind is not None and kind not in KINDS:
-            raise ValueError(f"{kind!r} is no kind of answer. {probably(kind, KINDS)}")
+            raise ValueError(f"{kind!r} is no kind of answer. {did_you_mean(kind, KINDS)}")
         return kind
 
     @field_validator("columns", mode="before")
@@ -86,7 +86,9 @@ class TaskSource(BaseModel):
     def _known_roles(cls, columns: object) -> object:
         for role in columns if isinstance(columns, dict) else ():
             if role not in get_args(Role):
-                raise ValueError(f"{role!r} is nothing that a column can hold. {probably(str(role), get_args(Role))}")
+                raise ValueError(
+                    f"{role!r} is nothing that a column can hold. {did_you_mean(str(role), get_args(Role))}"
+                )
         return columns
 
     @model_validator(mode="after")

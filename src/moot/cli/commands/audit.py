@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from moot.cli.output import CHECK_FAILED, JsonFlag, print_json
-from moot.records.text import printable
+from moot.util.text import escape_controls
 
 if TYPE_CHECKING:
     from moot.governance.audit import Audit
@@ -32,7 +32,7 @@ def command(
     else:
         for line in _lines(found, source):
             # On one line, so that an agent's text cannot pose as an event.
-            print(printable(line).replace("\n", "\\n"))
+            print(escape_controls(line).replace("\n", "\\n"))
     if not found.passed:
         raise typer.Exit(CHECK_FAILED)
 

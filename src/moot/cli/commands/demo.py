@@ -3,7 +3,8 @@ from typing import Annotated
 
 import typer
 
-from moot.cli.output import JsonFlag, say
+from moot.cli.output import JsonFlag
+from moot.util.output import log_stderr
 
 
 def command(
@@ -15,16 +16,18 @@ def command(
     import asyncio
 
     from moot.cli.running import finish, present, watched
+    from moot.design.design import design
     from moot.report.files import write_report
-    from moot.study.design import design
-    from moot.study.quick import demo_study
+    from moot.schema.default_studies import demo_study
     from moot.study.run import run_study
 
     designed = design(demo_study())
-    say("Three SmolLM2-360M agents debate word problems for two rounds, against a vote with the same output tokens.")
-    result = watched(lambda watcher: run_study(designed, out, limit=limit, watcher=watcher))
+    log_stderr(
+        "Three SmolLM2-360M agents debate word problems for two rounds, against a vote with the same output tokens."
+    )
+    result = watched(lambda callbacks: run_study(designed, out, limit=limit, callbacks=callbacks))
     present(result, as_json=as_json)
     written = asyncio.run(write_report(out))
     for note in (*written.notes, f"The full report, with every transcript: {written.page}"):
-        say(note)
+        log_stderr(note)
     finish(result)

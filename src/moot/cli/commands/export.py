@@ -5,9 +5,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from moot.cli.output import JsonFlag, print_json, say
-from moot.records.text import printable
-from moot.records.words import counted
+from moot.cli.output import JsonFlag, print_json
+from moot.util.output import log_stderr
+from moot.util.text import escape_controls
+from moot.util.words import pluralise
 
 
 def command(
@@ -20,11 +21,11 @@ def command(
     """Write a study's tasks, outcomes, turns and calls as Parquet, CSV or JSON Lines."""
     import asyncio
 
-    from moot.study.export import export
+    from moot.results.export import export
 
-    written = asyncio.run(export(folder, out or folder / "export", format=format, force=force, notify=say))
+    written = asyncio.run(export(folder, out or folder / "export", format=format, force=force, notify=log_stderr))
     if as_json:
         print_json({name: {"path": str(path), "rows": rows} for name, (path, rows) in written.items()}, indent=2)
     else:
         for path, rows in written.values():
-            typer.echo(printable(f"{path}: {counted(rows, 'row')}"))
+            typer.echo(escape_controls(f"{path}: {pluralise(rows, 'row')}"))

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from moot.cli.output import STOPPED_EARLY, AnswerAsFlag, DecimalFlag, JsonFlag, UnsafeCodeFlag, print_json, say
-from moot.records.text import printable
+from moot.cli.output import STOPPED_EARLY, AnswerAsFlag, DecimalFlag, JsonFlag, UnsafeCodeFlag, print_json
+from moot.util.output import log_stderr
+from moot.util.text import escape_controls
 
 if TYPE_CHECKING:
-    from moot.study.recorded import Graded
+    from moot.study.grade_recorded import Graded
     from moot.tasks.recorded import Recorded
 
 _MOST_LISTED = 20
@@ -33,7 +34,7 @@ def command(
     """Grade replies recorded elsewhere."""
     import asyncio
 
-    from moot.study.recorded import grade_recorded
+    from moot.study.grade_recorded import grade_recorded
     from moot.tasks.recorded import read_recorded
     from moot.tasks.spec import TaskSource
 
@@ -41,7 +42,7 @@ def command(
     source = TaskSource(path=str(file), grader=grader, decimal=decimal, answer_as=answer_as)
     rows = read_recorded(source, kind=kind and kind.lower(), warnings=warnings)
     for warning in warnings:
-        say(f"warning: {warning}")
+        log_stderr(f"warning: {warning}")
     server = {"model": model, "base_url": base_url, "api_key_env": api_key_env}
     grades = asyncio.run(
         grade_recorded(
@@ -49,16 +50,16 @@ def command(
             model={key: value for key, value in server.items() if value},
             folder=out or Path(f"{file.stem}.grades.moot"),
             unsafe_code=unsafe_code,
-            notify=say,
+            notify=log_stderr,
         )
     )
     if as_json:
         for grade in grades:
             print_json(grade)
     else:
-        typer.echo(printable("\n".join([*_not_right(rows, grades), *_totals(rows, grades)])))
+        typer.echo(escape_controls("\n".join([*_not_right(rows, grades), *_totals(rows, grades)])))
     if failed := [grade for grade in grades if grade.detail.startswith("the grading model failed")]:
-        say(f"moot: on {len(failed):,} of the rows {failed[0].detail}. Run again to finish.")
+        log_stderr(f"moot: on {len(failed):,} of the rows {failed[0].detail}. Run again to finish.")
         raise typer.Exit(STOPPED_EARLY)
 
 

@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from moot.cli.output import AnswerAsFlag, DecimalFlag, JsonFlag, say
-from moot.records.errors import MootError, probably
+from moot.cli.output import AnswerAsFlag, DecimalFlag, JsonFlag
+from moot.util.errors import MootError, did_you_mean
+from moot.util.output import log_stderr
 
 
 def command(
@@ -33,13 +34,13 @@ def command(
 
     from moot.cli.running import present
     from moot.grading.kinds import KINDS
-    from moot.study.importing.folder import import_transcripts
+    from moot.importing.folder import import_transcripts
     from moot.study.run import stored_result
     from moot.tasks.files import stem
 
     if kind is not None and kind not in KINDS:
-        raise MootError(f"--kind: there is no kind {kind!r}. {probably(kind, KINDS)}")
+        raise MootError(f"--kind: there is no kind {kind!r}. {did_you_mean(kind, KINDS)}")
     folder = out or Path(f"{stem(files[0].resolve().name) or 'imported'}.moot")
     asyncio.run(import_transcripts(files, folder, match=match, kind=kind, decimal=decimal, answer_as=answer_as))
     present(asyncio.run(stored_result(folder)), as_json=as_json)
-    say(f"Imported into {folder}. `moot report` and `moot export` read it like any study folder.")
+    log_stderr(f"Imported into {folder}. `moot report` and `moot export` read it like any study folder.")

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from moot.records.errors import MootError, probably
-from moot.records.text import printable
+from moot.util.errors import MootError, did_you_mean
+from moot.util.text import escape_controls
 
 TEMPLATES = ("debate", "local", "sweep", "approval", "tuned")
 
@@ -17,15 +17,15 @@ def command(
     """Write a commented study file to start from."""
     if template not in TEMPLATES:
         raise MootError(
-            f"There is no template {template!r}. {probably(template, TEMPLATES)} To name the file, use --out."
+            f"There is no template {template!r}. {did_you_mean(template, TEMPLATES)} To name the file, use --out."
         )
     if out.suffix.lower() not in (".yaml", ".yml"):
         raise MootError(f"--out: {out} should end in .yaml.")
-    text = (files("moot.study.planning") / "templates" / f"{template}.yaml").read_text(encoding="utf-8")
+    text = (files("moot.schema") / "templates" / f"{template}.yaml").read_text(encoding="utf-8")
     out.parent.mkdir(parents=True, exist_ok=True)
     try:
         with out.open("x", encoding="utf-8") as file:
             file.write(text)
     except FileExistsError:
         raise MootError(f"{out} exists already. Choose another name with --out.") from None
-    print(printable(f"Wrote {out}. Put in your own tasks and model, then see what it will cost: moot plan {out}"))
+    print(escape_controls(f"Wrote {out}. Put in your own tasks and model, then see what it will cost: moot plan {out}"))

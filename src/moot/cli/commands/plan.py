@@ -4,8 +4,9 @@ from typing import Annotated
 
 import typer
 
-from moot.cli.output import STOPPED_EARLY, JsonFlag, UnsafeCodeFlag, print_json, say
-from moot.records.errors import MootError
+from moot.cli.output import STOPPED_EARLY, JsonFlag, UnsafeCodeFlag, print_json
+from moot.util.errors import MootError
+from moot.util.output import log_stderr
 
 
 def command(
@@ -25,11 +26,11 @@ def command(
     import asyncio
 
     from moot.cli.running import watched
+    from moot.design.design import design
+    from moot.forecast.forecast import REPLY_TOKENS, forecast
+    from moot.records.stops import StudyStopped
     from moot.report.plan import show
-    from moot.study.design import design
-    from moot.study.file import default_folder, read_study
-    from moot.study.planning.forecast import REPLY_TOKENS, forecast
-    from moot.table.cap import Stopped
+    from moot.schema.study_file import default_folder, read_study
 
     if pilot and reply_tokens:
         raise MootError("A pilot measures the length of replies, so drop --reply-tokens.")
@@ -43,9 +44,9 @@ def command(
         unsafe_code=unsafe_code,
     )
     try:
-        plan = watched(lambda watcher: work(watcher=watcher)) if pilot else asyncio.run(work())
-    except Stopped as stop:
-        say(f"moot: the pilot did not finish: {stop}. Its calls are kept; run it again to resume.")
+        plan = watched(lambda callbacks: work(callbacks=callbacks)) if pilot else asyncio.run(work())
+    except StudyStopped as stop:
+        log_stderr(f"moot: the pilot did not finish: {stop}. Its calls are kept; run it again to resume.")
         raise typer.Exit(STOPPED_EARLY) from None
     if as_json:
         print_json(plan, indent=2)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from moot.cli.output import JsonFlag, print_json
-from moot.records.errors import MootError, probably
+from moot.util.errors import MootError, did_you_mean
 
 
 def command(
@@ -13,11 +13,11 @@ def command(
     json: JsonFlag = False,
 ) -> None:
     """List the protocols with their options."""
+    from moot.design.registry import PROTOCOLS
     from moot.protocols.listing import describe
-    from moot.study.names import PROTOCOLS
 
     if name is not None and name not in PROTOCOLS:
-        raise MootError(f"There is no protocol {name!r}. {probably(name, PROTOCOLS)}")
+        raise MootError(f"There is no protocol {name!r}. {did_you_mean(name, PROTOCOLS)}")
     entries = [describe(protocol) for protocol in PROTOCOLS.values() if name in (None, protocol.name)]
     if json:
         print_json(entries, indent=2)

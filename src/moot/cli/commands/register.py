@@ -3,19 +3,20 @@ from typing import Annotated
 
 import typer
 
-from moot.cli.output import JsonFlag, print_json, say
-from moot.records.text import printable
+from moot.cli.output import JsonFlag, print_json
+from moot.util.output import log_stderr
+from moot.util.text import escape_controls
 
 
 def command(study: Annotated[Path, typer.Argument(help="A study file (.yaml).")], as_json: JsonFlag = False) -> None:
     """Freeze a study's tasks, arms, prompts, rules and predictions under a hash."""
-    from moot.study.design import design
-    from moot.study.file import default_folder, read_study
-    from moot.study.planning import registry
+    from moot.design.design import design
+    from moot.registration import file as registry
+    from moot.schema.study_file import default_folder, read_study
 
     designed, file = design(read_study(study)), registry.file_for(study)
     for warning in designed.warnings:
-        say(warning)
+        log_stderr(warning)
     (*earlier, entry), new = registry.register(file, designed.manifest(default_folder(study)))
     changes = registry.changes(earlier[-1], entry) if earlier and new else []
     if as_json:
@@ -26,4 +27,4 @@ def command(study: Annotated[Path, typer.Argument(help="A study file (.yaml).")]
     if changes:
         lines += [f"It amends {earlier[-1].hash[:12]}, which stays on record:", *(f"  {text}" for text in changes)]
     lines.append(f"Commit {file} before you run: the commit is what proves the date to others.")
-    print("\n".join(map(printable, lines)))
+    print("\n".join(map(escape_controls, lines)))

@@ -3,7 +3,8 @@ from typing import Annotated
 
 import typer
 
-from moot.cli.output import CHECK_FAILED, JsonFlag, print_json, say
+from moot.cli.output import CHECK_FAILED, JsonFlag, print_json
+from moot.util.output import log_stderr
 
 
 def command(
@@ -25,21 +26,21 @@ def command(
     changes = _material_changes(folder, against) if against else []
     written = asyncio.run(write_report(folder, text=not no_text, show=lambda result: present(result, as_json=as_json)))
     for note in (*written.notes, f"Wrote {written.page}, {written.summary} and {written.record}."):
-        say(note)
+        log_stderr(note)
     if changes:
-        say(f"moot: {against} differs materially from what was studied, and needs a new study:")
-        say("\n".join(f"  {change}" for change in changes))
+        log_stderr(f"moot: {against} differs materially from what was studied, and needs a new study:")
+        log_stderr("\n".join(f"  {change}" for change in changes))
         raise typer.Exit(CHECK_FAILED)
     if against:
-        say(f"{against} does not differ materially from what was studied.")
+        log_stderr(f"{against} does not differ materially from what was studied.")
 
 
 def _only_served(folder: Path, *, as_json: bool) -> bool:
     """A folder that was served but never run has traffic to print, and no verdict."""
     from moot.report import layout, traffic
+    from moot.results.traffic import traffic_of
+    from moot.schema.result import FORMAT
     from moot.store.database import FILE_NAME
-    from moot.study.result import FORMAT
-    from moot.study.traffic.figures import traffic_of
 
     served = [] if (folder / FILE_NAME).exists() else traffic_of(folder)
     if served and as_json:
@@ -50,11 +51,11 @@ def _only_served(folder: Path, *, as_json: bool) -> bool:
 
 
 def _material_changes(folder: Path, file: Path) -> list[str]:
+    from moot.design.design import design
+    from moot.registration.fingerprint import differences, of_study
+    from moot.schema import manifest as manifests
+    from moot.schema.study_file import read_study
     from moot.store.store import Store
-    from moot.study import manifest as manifests
-    from moot.study.design import design
-    from moot.study.file import read_study
-    from moot.study.fingerprint import differences, of_study
 
     with Store(folder, write=False) as store:
         studied, _ = manifests.load(store)

@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from moot.cli.output import say
-from moot.records.errors import MootError
+from moot.util.errors import MootError
+from moot.util.output import log_stderr
 
 
 def command(
@@ -33,10 +33,10 @@ def _change_approvers(folder: Path, enrol: str | None, groups: list[str], revoke
     if revoke is not None:
         with Docket(folder) as docket:
             docket.revoke(revoke)
-        say(f"{revoke} is no longer an approver.")
+        log_stderr(f"{revoke} is no longer an approver.")
     if enrol is not None:
         secret = enrol_signer(folder, enrol, groups)
-        say(f"{enrol} is an approver. This secret is theirs alone, and is not shown again:")
+        log_stderr(f"{enrol} is an approver. This secret is theirs alone, and is not shown again:")
         print(secret)
 
 
@@ -52,6 +52,6 @@ async def _serve(folder: Path, host: str, port: int) -> None:
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
     async with serving(folder, host=host, port=port) as address:
         if not is_loopback(host):
-            say("Warning: the page has no TLS, so secrets and cases cross the network in the clear.")
-        say(f"Reviewing {folder} at {address}")
+            log_stderr("Warning: the page has no TLS, so secrets and cases cross the network in the clear.")
+        log_stderr(f"Reviewing {folder} at {address}")
         await stop.wait()

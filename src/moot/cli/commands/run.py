@@ -4,7 +4,7 @@ from typing import Annotated, get_args
 import typer
 
 from moot.cli.output import JsonFlag, UnsafeCodeFlag
-from moot.records.errors import MootError, probably
+from moot.util.errors import MootError, did_you_mean
 
 
 def _verdicts(given: list[str]) -> list[str]:
@@ -13,7 +13,7 @@ def _verdicts(given: list[str]) -> list[str]:
     wanted = [text.lower().replace("-", " ").replace("_", " ") for text in given]
     for verdict in wanted:
         if verdict not in get_args(Verdict):
-            raise MootError(f"--require: {verdict!r} is not a verdict. {probably(verdict, get_args(Verdict))}")
+            raise MootError(f"--require: {verdict!r} is not a verdict. {did_you_mean(verdict, get_args(Verdict))}")
     return wanted
 
 
@@ -37,11 +37,11 @@ def command(
 ) -> None:
     """Run or resume a study, and print its verdict."""
     from moot.cli.running import finish, present, watched
+    from moot.design.design import design
     from moot.models.spec import ModelSpec
-    from moot.study.design import design
-    from moot.study.file import SUFFIXES, default_folder, read_study
-    from moot.study.flags import from_flags
-    from moot.study.quick import default_study, folder_for_tasks
+    from moot.schema.default_studies import default_study, folder_for_tasks
+    from moot.schema.flags import from_flags
+    from moot.schema.study_file import SUFFIXES, default_folder, read_study
     from moot.study.run import run_study
     from moot.tasks.spec import TaskSource
 
@@ -63,14 +63,14 @@ def command(
         raise MootError(f"To run the tasks in {study}, add --model provider/name; or give a study file (.yaml).")
     designed = design(spec)
     result = watched(
-        lambda watcher: run_study(
+        lambda callbacks: run_study(
             designed,
             out or folder,
             limit=limit,
             offline=offline,
             unsafe_code=unsafe_code,
             scheduler=scheduler,
-            watcher=watcher,
+            callbacks=callbacks,
         )
     )
     present(result, as_json=as_json)

@@ -21,12 +21,12 @@ def command(
 ) -> None:
     """Serve an arm as an OpenAI-compatible endpoint."""
     from moot.cli.running import watched
+    from moot.schema.study_file import default_folder
     from moot.serving.server import serve
-    from moot.study.file import default_folder
 
     folder = out or default_folder(study)
     watched(
-        lambda watcher: serve(
+        lambda callbacks: serve(
             study,
             arm=arm,
             folder=folder,
@@ -34,8 +34,8 @@ def command(
             port=port,
             decision=decision,
             unsafe_code=unsafe_code,
-            notify=watcher.notify,
-            stop=watcher.interrupt,
+            notify=callbacks.notify,
+            stop=callbacks.interrupt,
         ),
         bar=False,
     )

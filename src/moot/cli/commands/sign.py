@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from moot.cli.output import JsonFlag, print_json
-from moot.records.errors import MootError
-from moot.records.text import printable
+from moot.util.errors import MootError
+from moot.util.text import escape_controls
 
 
 def command(
@@ -20,10 +20,10 @@ def command(
     import asyncio
 
     from moot.governance.signing import RECORD, sign
+    from moot.registration.fingerprint import of_arm, of_study
     from moot.report.files import record_is_current
+    from moot.schema.manifest import load
     from moot.store.store import Store
-    from moot.study.fingerprint import of_arm, of_study
-    from moot.study.manifest import load
 
     # Holding the store keeps a run from changing the results while they are signed.
     Store(folder, write=False).close()
@@ -37,7 +37,7 @@ def command(
     if as_json:
         print_json(signed, indent=2)
     else:
-        print(printable(f"{signed.approver} signed {folder / RECORD}. `moot audit {folder}` verifies it."))
+        print(escape_controls(f"{signed.approver} signed {folder / RECORD}. `moot audit {folder}` verifies it."))
 
 
 def _secret() -> str:

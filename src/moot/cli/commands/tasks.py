@@ -4,9 +4,10 @@ from typing import Annotated, Any
 
 import typer
 
-from moot.cli.output import AnswerAsFlag, DecimalFlag, JsonFlag, print_json, say
-from moot.records.errors import MootError
-from moot.records.text import printable
+from moot.cli.output import AnswerAsFlag, DecimalFlag, JsonFlag, print_json
+from moot.util.errors import MootError
+from moot.util.output import log_stderr
+from moot.util.text import escape_controls
 
 
 def _option(name: str, metavar: str, text: str) -> Any:
@@ -37,7 +38,7 @@ def command(
     """Show how a task file is read. Each option is also a key of `tasks:` in a study file."""
     from pathlib import Path
 
-    from moot.study.flags import from_flags
+    from moot.schema.flags import from_flags
     from moot.tasks.load import load_tasks
     from moot.tasks.preview import as_record, preview
     from moot.tasks.spec import TaskSource
@@ -62,9 +63,9 @@ def command(
         for task in loaded.tasks:
             print_json(as_record(task))
     else:
-        typer.echo(printable(preview(loaded)))
+        typer.echo(escape_controls(preview(loaded)))
     for warning in loaded.warnings:
-        say(f"warning: {warning}")
+        log_stderr(f"warning: {warning}")
 
 
 def _columns(pairs: list[str]) -> dict[str, list[str | int] | None]:

@@ -3,8 +3,9 @@ from typing import Annotated
 
 import typer
 
-from moot.cli.output import CHECK_FAILED, JsonFlag, print_json, say
-from moot.records.errors import MootError
+from moot.cli.output import CHECK_FAILED, JsonFlag, print_json
+from moot.util.errors import MootError
+from moot.util.output import log_stderr
 
 
 def command(
@@ -23,33 +24,33 @@ def command(
     import asyncio
 
     from moot.cli.running import finish, present, watched
-    from moot.records.references import resolve
+    from moot.design.design import design
     from moot.report.registration import failed_limits
-    from moot.study.design import design
-    from moot.study.file import default_folder, read_study
+    from moot.schema.study_file import default_folder, read_study
     from moot.study.run import run_study
     from moot.study.validation import census, maker_design, proposals_from, write_checker_study
+    from moot.util.user_code import resolve
 
     study, folder = read_study(file), file.with_suffix(".maker.moot")
     making = maker_design(study, maker)
     own = resolve(defects, making.base) if defects else None
     if defects and not callable(own):
         raise MootError(f"--defects: {defects} is not a function.")
-    finish(watched(lambda watcher: run_study(making, folder, unsafe_code=unsafe_code, watcher=watcher)))
+    finish(watched(lambda callbacks: run_study(making, folder, unsafe_code=unsafe_code, callbacks=callbacks)))
     proposals = asyncio.run(proposals_from(making, folder, own, unsafe_code=unsafe_code))
     written = write_checker_study(file, study, maker, proposals)
-    say(census(proposals, len(making.entries)))
-    say(f"The checkers' study is {written}.")
+    log_stderr(census(proposals, len(making.entries)))
+    log_stderr(f"The checkers' study is {written}.")
     checking = design(read_study(written))
     if prepare:
         if as_json:
             print_json({"study": str(written), "proposals": len(proposals)})
         return
     result = watched(
-        lambda watcher: run_study(checking, default_folder(written), unsafe_code=unsafe_code, watcher=watcher)
+        lambda callbacks: run_study(checking, default_folder(written), unsafe_code=unsafe_code, callbacks=callbacks)
     )
     present(result, as_json=as_json)
     finish(result)
     if failed := failed_limits(result):
-        say(f"moot: {'; '.join(failed)}.")
+        log_stderr(f"moot: {'; '.join(failed)}.")
         raise typer.Exit(CHECK_FAILED)

@@ -7,8 +7,8 @@ from moot.grading.replies.characters import lowered, plain, unstyled
 from moot.grading.replies.stance import CONCLUDING, LEAD_IN, OR, WITHHELD, closing_sentences
 from moot.grading.replies.statements import Statement
 from moot.grading.results import RIGHT, WRONG, Ask, Grade
-from moot.grading.running.workshop import Workshop
 from moot.records.question import Question, Task
+from moot.sandbox.executors import Executors
 
 _YES = ("yes", "true", "correct", "yeah", "yep", "oui", "sí", "ja", "是的", "是", "正确", "对", "はい")
 _NO = ("no", "false", "incorrect", "untrue", "not true", "not correct", "nope", "definitely not", "non", "nein")
@@ -72,7 +72,7 @@ class Boolean(ShortKind):
                 return opening or (not CONCLUDING.match(sentence) and _leading(text[:200])) or said.pop()
         return _leading(text[:200]) if next(closing_sentences(text), None) else None
 
-    async def score(self, answer: str, task: Task, ask: Ask | None, workshop: Workshop) -> Grade:
+    async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade:
         return RIGHT if truth(answer) and truth(answer) == truth(task.gold.answer) else WRONG
 
 

@@ -11,10 +11,10 @@ from moot.grading.replies.characters import unstyled
 from moot.grading.replies.stance import LEAD_IN, OR, WITHHELD, closing_sentences
 from moot.grading.replies.statements import Statement
 from moot.grading.results import RIGHT, WRONG, Ask, Grade
-from moot.grading.running.engine import best_moves, find_engine
-from moot.grading.running.workshop import Workshop
-from moot.records.errors import MootError, import_extra
 from moot.records.question import Question, Task
+from moot.sandbox.chess_engine import best_moves, find_engine
+from moot.sandbox.executors import Executors
+from moot.util.errors import MootError, import_extra
 
 _SQUARE = "[a-h][1-8]"
 _MOVE = (
@@ -64,7 +64,7 @@ class Chess(ShortKind):
                 return f'the gold answer {gold[:60]!r} is not a legal move, "legal" or "best"'
         return None
 
-    def check(self, task: Task, workshop: Workshop) -> None:
+    def check(self, task: Task, executors: Executors) -> None:
         if task.gold.answer in _RULES or not _start_square(task.question):
             _board(task.question)
         if task.gold.answer == "best":
@@ -96,10 +96,10 @@ class Chess(ShortKind):
                 return votes.popitem()[1] if len(votes) == 1 else WITHHELD
         return None
 
-    async def vote(self, answer: str, question: Question, workshop: Workshop) -> str:
+    async def vote(self, answer: str, question: Question, executors: Executors) -> str:
         return _vote(answer, question)
 
-    async def score(self, answer: str, task: Task, ask: Ask | None, workshop: Workshop) -> Grade:
+    async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade:
         question, rule = task.question, task.gold.answer
         start = _start_square(question)
         if rule not in _RULES and (start or _board(question) is None):
@@ -113,7 +113,7 @@ class Chess(ShortKind):
         if rule == "best":
             engine = find_engine()
             ask_engine = partial(asyncio.to_thread, best_moves, engine, board.fen())
-            best = await workshop.once(ask_engine, "engine", engine, Path(engine).stat().st_size, board.fen())
+            best = await executors.once(ask_engine, "engine", engine, Path(engine).stat().st_size, board.fen())
             return RIGHT if move in best.split() else Grade(0.0, f"the engine plays {best.split()[0]}")
         return RIGHT if move in (_legal(board, _spelt(gold)) for gold in golds(task)) else WRONG
 

@@ -10,8 +10,8 @@ from moot.grading.replies.characters import first_sentence, unstyled
 from moot.grading.replies.stance import LEAD_IN, OR, WITHHELD, closing_sentences
 from moot.grading.replies.statements import Statement
 from moot.grading.results import RIGHT, WRONG, Ask, Grade
-from moot.grading.running.workshop import Workshop
 from moot.records.question import Question, Task
+from moot.sandbox.executors import Executors
 
 _NOUN = r"(?i:(?:the )?(?:answer )?(?:options?|choices?|letter|answer)\b:? ?|选项)"
 _LEAD_IN = re.compile(rf"{LEAD_IN}(?:both )?")
@@ -107,7 +107,7 @@ class Choice(ShortKind):
                 return WITHHELD if len(named) > 1 and " or " in sentence else _one_answer(named, question)
         return None
 
-    async def score(self, answer: str, task: Task, ask: Ask | None, workshop: Workshop) -> Grade:
+    async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade:
         return RIGHT if any(_letters_of(answer) == _letters_of(gold) for gold in golds(task)) else WRONG
 
 

@@ -8,13 +8,13 @@ from moot.grading.answers.kind import Kind
 from moot.grading.confidence import without_confidence_lines
 from moot.grading.replies.json_replies import whole_field
 from moot.grading.replies.peers import introduces_peer
-from moot.grading.results import NO_ANSWER, Ask, Grade, PublicRun, Reading
-from moot.grading.running.sandbox import Job, Run
-from moot.grading.running.workshop import Workshop
+from moot.grading.results import NO_ANSWER, Ask, Grade, ParsedAnswer, PublicRun
 from moot.grading.thinking import visible
 from moot.records.question import Question, Task
-from moot.records.seeds import fingerprint
-from moot.records.text import well_formed
+from moot.sandbox.executors import Executors
+from moot.sandbox.sandbox import Job, Run
+from moot.util.hashing import fingerprint
+from moot.util.text import replace_surrogates
 
 _FENCE = re.compile(
     r"(?P<indent> {0,12})(?P<words>[^`\n]{0,200}?:? ?)(?P<ticks>`{3,9}|~{3,9}) ?(?P<language>[\w+#]{0,20}) ?"
@@ -51,27 +51,27 @@ class Code(Kind):
     def gold_problem(self, task: Task) -> str | None:
         return None if any(test.strip() for test in task.gold.tests) else "there are no tests to run the code against"
 
-    def check(self, task: Task, workshop: Workshop) -> None:
-        workshop.sandbox.require()
+    def check(self, task: Task, executors: Executors) -> None:
+        executors.sandbox.require()
 
-    async def read(self, reply: str, question: Question, cut_off: bool, workshop: Workshop) -> Reading:
+    async def read(self, reply: str, question: Question, cut_off: bool, executors: Executors) -> ParsedAnswer:
         program = _program(reply, question, cut_off)
         if not program.strip():
             return NO_ANSWER
         lines = [line.rstrip() for line in program.split("\n") if line.strip() and not line.lstrip().startswith("#")]
-        return Reading(program, fingerprint(lines))
+        return ParsedAnswer(program, fingerprint(lines))
 
-    async def score(self, answer: str, task: Task, ask: Ask | None, workshop: Workshop) -> Grade:
+    async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade:
         question = task.question
-        last = (await _run(Job(answer, question.starter, question.entry_point, task.gold.tests), workshop)).steps[-1]
+        last = (await _run(Job(answer, question.starter, question.entry_point, task.gold.tests), executors)).steps[-1]
         return Grade(float(last.result == "passed"), str(last))
 
 
-async def public_run(answer: str, question: Question, workshop: Workshop) -> PublicRun:
+async def public_run(answer: str, question: Question, executors: Executors) -> PublicRun:
     """The result of the public tests, in words fit to show to an agent."""
     tests = question.public_tests
     loading, *steps = (
-        await _run(Job(answer, question.starter, question.entry_point, tests, explain=True), workshop)
+        await _run(Job(answer, question.starter, question.entry_point, tests, explain=True), executors)
     ).steps
     if loading.result != "passed":
         return PublicRun(0, len(tests), f"The program did not load. {loading}")
@@ -85,20 +85,20 @@ async def public_run(answer: str, question: Question, workshop: Workshop) -> Pub
     return PublicRun(passed, len(tests), "\n".join([summary, *failures[:5]]))
 
 
-async def script_output(code: str, workshop: Workshop) -> str:
+async def script_output(code: str, executors: Executors) -> str:
     """What a script prints, and how it failed if it did."""
     blocks = _blocks(code) if code.lstrip().startswith("```") else []
-    run = await _run(Job(well_formed(blocks[0].code if blocks else code), script=True), workshop)
+    run = await _run(Job(replace_surrogates(blocks[0].code if blocks else code), script=True), executors)
     ending = "" if run.steps[-1].result == "passed" else str(run.steps[-1])
     return "\n".join(filter(None, [run.output.rstrip(), ending])) or "(no output)"
 
 
-async def _run(job: Job, workshop: Workshop) -> Run:
+async def _run(job: Job, executors: Executors) -> Run:
     async def work() -> str:
-        run = await workshop.sandbox.run(job)
+        run = await executors.sandbox.run(job)
         return msgspec.json.encode(run if job.script else Run(run.steps, "")).decode()
 
-    return msgspec.json.decode(await workshop.once(work, "sandbox", job), type=Run)
+    return msgspec.json.decode(await executors.once(work, "sandbox", job), type=Run)
 
 
 def _program(reply: str, question: Question, cut_off: bool) -> str:

@@ -9,13 +9,13 @@ from typing import Any
 from moot.grading.answers.kind import Kind
 from moot.grading.confidence import without_confidence_lines
 from moot.grading.replies.final import long_answer
-from moot.grading.results import NO_ANSWER, Ask, Grade, Reading
-from moot.grading.running.workshop import Workshop
+from moot.grading.results import NO_ANSWER, Ask, Grade, ParsedAnswer
 from moot.grading.thinking import visible
-from moot.records.errors import MootError
 from moot.records.question import Question, Task
-from moot.records.references import resolve, source_fingerprint
-from moot.records.text import well_formed
+from moot.sandbox.executors import Executors
+from moot.util.errors import MootError
+from moot.util.text import replace_surrogates
+from moot.util.user_code import resolve, source_fingerprint
 
 
 class Custom(Kind):
@@ -27,11 +27,11 @@ class Custom(Kind):
     def gold_problem(self, task: Task) -> str | None:
         return "the kind custom needs a grader, named as module:name"
 
-    async def read(self, reply: str, question: Question, cut_off: bool, workshop: Workshop) -> Reading:
+    async def read(self, reply: str, question: Question, cut_off: bool, executors: Executors) -> ParsedAnswer:
         answer = "" if cut_off else long_answer(reply, inline=True)
-        return Reading(answer, " ".join(answer.split())) if answer else NO_ANSWER
+        return ParsedAnswer(answer, " ".join(answer.split())) if answer else NO_ANSWER
 
-    async def score(self, answer: str, task: Task, ask: Ask | None, workshop: Workshop) -> Grade:
+    async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade:
         raise MootError(f"Task {task.id}: {self.gold_problem(task)}.")
 
 
@@ -86,21 +86,27 @@ class UsersGrader:
         self._extract = _Hook(extract, f"{reference}.extract", ("reply",)) if extract else None
         self._normalise = _Hook(normalise, f"{reference}.normalise", ("answer",)) if normalise else None
 
-    async def read(self, reply: str, question: Question, cut_off: bool, kind: Kind, workshop: Workshop) -> Reading:
+    async def read(
+        self, reply: str, question: Question, cut_off: bool, kind: Kind, executors: Executors
+    ) -> ParsedAnswer:
         if self._extract is None:
-            reading = await kind.read(reply, question, cut_off, workshop)
+            reading = await kind.read(reply, question, cut_off, executors)
         else:
             # There is no telling whether the user's rule found a whole answer in a reply that was cut off.
             answer = None if cut_off else await self._extract(question, without_confidence_lines(visible(reply)))
             if not isinstance(answer, str | None):
                 raise self._extract.refuse(answer, question, "a string, or None for no answer")
-            reading = Reading(well_formed(answer), well_formed(" ".join(answer.split()))) if answer else NO_ANSWER
+            reading = (
+                ParsedAnswer(replace_surrogates(answer), replace_surrogates(" ".join(answer.split())))
+                if answer
+                else NO_ANSWER
+            )
         if reading.answer is None or self._normalise is None:
             return reading
         vote = await self._normalise(question, reading.answer)
         if not isinstance(vote, str):
             raise self._normalise.refuse(vote, question, "a string")
-        return Reading(reading.answer, well_formed(vote))
+        return ParsedAnswer(reading.answer, replace_surrogates(vote))
 
     async def score(self, answer: str, task: Task) -> Grade:
         result = await self._score(task.question, answer, task.gold.answer)

@@ -10,11 +10,11 @@ from collections import Counter
 from moot.grading.answers.kind import Kind
 from moot.grading.answers.label import Label
 from moot.grading.replies.final import long_answer, short_answer
-from moot.grading.results import NO_ANSWER, Ask, Grade, Reading
-from moot.grading.running.workshop import Workshop
-from moot.records.errors import MootError
+from moot.grading.results import NO_ANSWER, Ask, Grade, ParsedAnswer
 from moot.records.question import Question, Task
-from moot.records.seeds import fingerprint
+from moot.sandbox.executors import Executors
+from moot.util.errors import MootError
+from moot.util.hashing import fingerprint
 
 _RUBRIC = """\
 Grade an answer against a rubric. Judge what it says, not its length or its style. \
@@ -51,9 +51,9 @@ class _Prose(Kind):
     def stated(self, answer: str, question: Question) -> str:
         return f"Answer:\n{answer}"
 
-    async def read(self, reply: str, question: Question, cut_off: bool, workshop: Workshop) -> Reading:
+    async def read(self, reply: str, question: Question, cut_off: bool, executors: Executors) -> ParsedAnswer:
         answer = "" if cut_off else long_answer(reply)
-        return Reading(answer, fingerprint(answer.casefold().split())) if answer else NO_ANSWER
+        return ParsedAnswer(answer, fingerprint(answer.casefold().split())) if answer else NO_ANSWER
 
 
 class Rubric(_Prose):
@@ -63,7 +63,7 @@ class Rubric(_Prose):
     def gold_problem(self, task: Task) -> str | None:
         return None if task.gold.answer.strip() else "the rubric is empty"
 
-    async def score(self, answer: str, task: Task, ask: Ask | None, workshop: Workshop) -> Grade:
+    async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade:
         prompt = _RUBRIC.format_map(_tagged(question=task.question.text, rubric=task.gold.answer, answer=answer))
         verdict = await _verdict(prompt, tuple(_CREDIT), task, ask)
         return (
@@ -78,7 +78,7 @@ class Facts(_Prose):
     def gold_problem(self, task: Task) -> str | None:
         return None if task.gold.facts else "there are no reference facts"
 
-    async def score(self, answer: str, task: Task, ask: Ask | None, workshop: Workshop) -> Grade:
+    async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade:
         prompts = [_FACT.format_map(_tagged(answer=answer, fact=fact)) for fact in task.gold.facts]
         stances = Counter(await asyncio.gather(*(_verdict(prompt, _STANCES, task, ask) for prompt in prompts)))
         if stances[None]:
@@ -99,8 +99,8 @@ async def _verdict(prompt: str, verdicts: tuple[str, ...], task: Task, ask: Ask 
             f"Task {task.id} is of kind {task.question.kind}, which a model grades, and no grading model was given."
         )
     question = Question(id="", kind="label", text="", choices=verdicts)
-    for wording in (prompt, prompt + _AGAIN):
-        if verdict := short_answer(await ask(wording), question, _STATED_VERDICT):
+    for prompt_set in (prompt, prompt + _AGAIN):
+        if verdict := short_answer(await ask(prompt_set), question, _STATED_VERDICT):
             return verdict
     return None
 

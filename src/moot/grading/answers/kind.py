@@ -5,9 +5,9 @@ from abc import ABC, abstractmethod
 
 from moot.grading.replies.final import short_answer
 from moot.grading.replies.statements import Statement
-from moot.grading.results import NO_ANSWER, Ask, Grade, Reading
-from moot.grading.running.workshop import Workshop
+from moot.grading.results import NO_ANSWER, Ask, Grade, ParsedAnswer
 from moot.records.question import Question, Task
+from moot.sandbox.executors import Executors
 
 CHOOSING = (
     r"\b(?:i|we)(?:'d|'ll|'m| am| would| will)?(?: now| still| therefore| also| have to| must)? "
@@ -34,15 +34,15 @@ class Kind(ABC):
         """How many calls to a model it takes to score one answer."""
         return 0
 
-    def check(self, task: Task, workshop: Workshop) -> None:
+    def check(self, task: Task, executors: Executors) -> None:
         """Refuse now if scoring will need something that this machine lacks."""
         return
 
     @abstractmethod
-    async def read(self, reply: str, question: Question, cut_off: bool, workshop: Workshop) -> Reading: ...
+    async def read(self, reply: str, question: Question, cut_off: bool, executors: Executors) -> ParsedAnswer: ...
 
     @abstractmethod
-    async def score(self, answer: str, task: Task, ask: Ask | None, workshop: Workshop) -> Grade: ...
+    async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade: ...
 
 
 class ShortKind(Kind):
@@ -56,12 +56,12 @@ class ShortKind(Kind):
     @abstractmethod
     def unannounced(self, text: str, question: Question) -> str | None: ...
 
-    async def vote(self, answer: str, question: Question, workshop: Workshop) -> str:
+    async def vote(self, answer: str, question: Question, executors: Executors) -> str:
         return answer
 
-    async def read(self, reply: str, question: Question, cut_off: bool, workshop: Workshop) -> Reading:
+    async def read(self, reply: str, question: Question, cut_off: bool, executors: Executors) -> ParsedAnswer:
         answer = short_answer(reply, question, self, cut_off=cut_off)
-        return NO_ANSWER if answer is None else Reading(answer, await self.vote(answer, question, workshop))
+        return NO_ANSWER if answer is None else ParsedAnswer(answer, await self.vote(answer, question, executors))
 
 
 def golds(task: Task) -> tuple[str, ...]:

@@ -8,8 +8,8 @@ from moot.grading.replies.characters import first_sentence
 from moot.grading.replies.stance import LEAD_IN, WITHHELD, closing_sentences, declines
 from moot.grading.replies.statements import Statement
 from moot.grading.results import RIGHT, WRONG, Ask, Grade
-from moot.grading.running.workshop import Workshop
 from moot.records.question import Question, Task
+from moot.sandbox.executors import Executors
 
 _LEAD_IN = re.compile(LEAD_IN)
 _LINK = re.compile(r"(?:(?:or|and)(?: maybe| perhaps| possibly)? )?")
@@ -59,7 +59,7 @@ class Label(ShortKind):
                 return labels[places.pop()] if len(places) == 1 else WITHHELD
         return None
 
-    async def score(self, answer: str, task: Task, ask: Ask | None, workshop: Workshop) -> Grade:
+    async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade:
         labels = task.question.choices
         return RIGHT if any(_label(answer, labels) == _label(gold, labels) for gold in golds(task)) else WRONG
 

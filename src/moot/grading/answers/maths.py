@@ -13,9 +13,9 @@ from moot.grading.replies.characters import SENTENCE_END
 from moot.grading.replies.stance import WITHHELD, closing_sentences, declines
 from moot.grading.replies.statements import Statement
 from moot.grading.results import RIGHT, WRONG, Ask, Grade
-from moot.grading.running.workshop import Workshop
 from moot.records.question import Question, Task
-from moot.records.seeds import fingerprint
+from moot.sandbox.executors import Executors
+from moot.util.hashing import fingerprint
 
 _FORMULA = re.compile(
     r"\$\$([^$]{1,600})\$\$|(?<!\\)\$((?:[^$\\\n]|\\.){1,600})\$|\\\((.{1,600}?)\\\)|\\\[([\s\S]{1,600}?)\\\]"
@@ -75,14 +75,14 @@ class Math(ShortKind):
                 return number
         return text.strip(" \n.") if re.fullmatch(r"\s*[A-Za-z]{1,20}\.?\s*", text) and not declines(text) else None
 
-    async def vote(self, answer: str, question: Question, workshop: Workshop) -> str:
-        key = (await _form(answer, workshop)).key
+    async def vote(self, answer: str, question: Question, executors: Executors) -> str:
+        key = (await _form(answer, executors)).key
         return key if len(key) <= 32 else fingerprint(key)
 
-    async def score(self, answer: str, task: Task, ask: Ask | None, workshop: Workshop) -> Grade:
-        said = await _form(answer, workshop)
+    async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade:
+        said = await _form(answer, executors)
         for gold in golds(task):
-            wanted = await _form(gold, workshop)
+            wanted = await _form(gold, executors)
             if said.matches(wanted):
                 return RIGHT
             if not (said.full and wanted.full) and same_numeral(_numeral(said, answer), _numeral(wanted, gold)):
@@ -90,9 +90,9 @@ class Math(ShortKind):
         return Grade(0.0, "could not be evaluated, so compared as written") if "as written:" in said.key else WRONG
 
 
-async def _form(answer: str, workshop: Workshop) -> Form:
+async def _form(answer: str, executors: Executors) -> Form:
     async def evaluate(latex: str) -> str:
-        return await workshop.once(partial(workshop.algebra.value, latex), "algebra", latex)
+        return await executors.once(partial(executors.algebra.value, latex), "algebra", latex)
 
     return await form(answer, evaluate)
 

@@ -21,8 +21,8 @@ from moot.grading.replies.characters import first_sentence
 from moot.grading.replies.stance import CONCLUDING, LEAD_IN, OR, WITHHELD, closing_sentences
 from moot.grading.replies.statements import Statement
 from moot.grading.results import RIGHT, WRONG, Ask, Grade
-from moot.grading.running.workshop import Workshop
 from moot.records.question import Question, Task
+from moot.sandbox.executors import Executors
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _LEAD_IN = re.compile(rf"{LEAD_IN}(?:[\[<](?=[-$\d]))?(?:\\approx ?|= ?|[A-Za-z]\w{{0,11}} ?= ?|a total of |约)?")
@@ -113,10 +113,10 @@ class Number(ShortKind):
             wavered = answer
         return wavered
 
-    async def vote(self, answer: str, question: Question, workshop: Workshop) -> str:
+    async def vote(self, answer: str, question: Question, executors: Executors) -> str:
         return answer.removesuffix("%")
 
-    async def score(self, answer: str, task: Task, ask: Ask | None, workshop: Workshop) -> Grade:
+    async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade:
         if answer == task.gold.answer:
             return RIGHT
         unit = _unit(task.question)

@@ -9,8 +9,8 @@ from moot.grading.replies.characters import SENTENCE_END, unstyled
 from moot.grading.replies.stance import CONCLUDING, WITHHELD, closing_sentences, declines
 from moot.grading.replies.statements import Statement
 from moot.grading.results import RIGHT, WRONG, Ask, Grade
-from moot.grading.running.workshop import Workshop
 from moot.records.question import Question, Task
+from moot.sandbox.executors import Executors
 
 _LEAD_IN = re.compile(
     r"(?:(?:therefore|thus|still|indeed|clearly|definitely|probably|most likely|likely|simply|actually),? )*"
@@ -79,10 +79,10 @@ class Text(ShortKind):
             return subject[1].strip()
         return _phrase(line, question) if len(line) < 600 and len(line.split()) <= _MOST_WORDS else None
 
-    async def vote(self, answer: str, question: Question, workshop: Workshop) -> str:
+    async def vote(self, answer: str, question: Question, executors: Executors) -> str:
         return text_key(_ASIDE.sub("", answer))
 
-    async def score(self, answer: str, task: Task, ask: Ask | None, workshop: Workshop) -> Grade:
+    async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade:
         said = {text_key(answer), text_key(_ASIDE.sub("", answer))}
         right = any(
             text_key(gold) in said or text_key(_ASIDE.sub("", gold)) == text_key(answer) for gold in golds(task)

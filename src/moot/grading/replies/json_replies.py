@@ -1,36 +1,15 @@
 """Replies that give their answer as a field of a JSON object."""
 
-import json
 import re
 from typing import Any
 
-from moot.records.text import well_formed
+from moot.util.json_text import find_objects
+from moot.util.text import replace_surrogates
 
 _ANSWER_FIELDS = (
     *("finalanswer", "myanswer", "answer", "answers", "correctanswer", "ans", "答案"),
     *("choice", "option", "label", "category", "move", "prediction", "result", "verdict"),
 )
-_OPENING = re.compile(r'\{\s{0,40}"')
-_MOST_FAILURES = 8
-"""A failed attempt may read to the end of the reply, so their number is fixed."""
-
-# Numbers stay as they were written: a float would lose digits.
-_decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False).raw_decode
-
-
-def objects(text: str) -> list[tuple[int, int, dict[str, Any]]]:
-    """The outermost JSON objects in a text, each with its start and end."""
-    found = []
-    position = failures = 0
-    while failures < _MOST_FAILURES and (opening := _OPENING.search(text, position)):
-        try:
-            value, position = _decode(text, opening.start())
-        except (ValueError, RecursionError):
-            failures += 1
-            position = opening.end()
-        else:
-            found.append((opening.start(), position, value))
-    return found
 
 
 def answer_field(fields: dict[str, Any], names: tuple[str, ...] = _ANSWER_FIELDS, depth: int = 3) -> str | None:
@@ -49,7 +28,7 @@ def answer_field(fields: dict[str, Any], names: tuple[str, ...] = _ANSWER_FIELDS
 def whole_field(text: str, names: tuple[str, ...]) -> str | None:
     """The named field, if the reply is a JSON object and nothing else."""
     bare = text.strip().removeprefix("```json").removeprefix("```").removesuffix("```").strip()
-    found = objects(bare) if bare.startswith("{") else []
+    found = find_objects(bare) if bare.startswith("{") else []
     return answer_field(found[0][2], names) if found and found[0][:2] == (0, len(bare)) else None
 
 
@@ -58,7 +37,7 @@ def as_prose(text: str) -> str:
     if '"' not in text or "{" not in text:
         return text
     parts, position = [], 0
-    for start, end, fields in objects(text):
+    for start, end, fields in find_objects(text):
         answer = answer_field(fields)
         if answer is not None:
             # In a single-line JSON string, an unescaped \boxed or \frac decodes to a control character.
@@ -71,4 +50,4 @@ def as_prose(text: str) -> str:
 def _as_text(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
-    return well_formed(value) if isinstance(value, str) else ""
+    return replace_surrogates(value) if isinstance(value, str) else ""

@@ -10,10 +10,10 @@ from moot.models.compatible import CompatibleBackend
 from moot.models.embedded.process import Engine, engine_for
 from moot.models.embedded.tools import with_tool_calls, without_tools
 from moot.models.faults import Fault
-from moot.models.turns import turns_at
+from moot.models.model_lock import turns_at
 from moot.models.wire import chat_body, decode
 from moot.records.call import Reply, Request
-from moot.records.errors import MootError
+from moot.util.errors import MootError
 
 # Plain sampling at the given temperature, in place of llama.cpp's own trimming.
 _SAMPLING = {"temperature": 1.0, "top_k": 0, "top_p": 1.0, "min_p": 0.0, "repeat_penalty": 1.0}

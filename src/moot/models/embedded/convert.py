@@ -9,7 +9,7 @@ import gguf
 import numpy as np
 from numpy.typing import NDArray
 
-from moot.records.errors import MootError
+from moot.util.errors import MootError
 
 _Q8 = gguf.GGMLQuantizationType.Q8_0
 _STORED_AS = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}

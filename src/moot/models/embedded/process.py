@@ -7,7 +7,6 @@ import re
 import secrets
 import shutil
 import subprocess
-import sys
 import tempfile
 import threading
 import weakref
@@ -15,10 +14,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
-from moot.models.embedded.shelf import Shelf
+from moot.models.embedded.kv_cache import Shelf
 from moot.models.embedded.slots import SlotGate
 from moot.models.spec import ModelSpec
-from moot.records.errors import MootError
+from moot.util.errors import MootError
+from moot.util.processes import OWN_PROCESS_GROUP, module_command
 
 DEFAULT_WINDOW = 4096
 
@@ -53,16 +53,13 @@ class Engine:
     def _launch(self) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self.shelf = Shelf()
-        # -P, or a user's own json.py or random.py in the working folder would be imported.
         self._process = process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "moot.models.embedded.serve"],
+            module_command("moot.models.embedded.serve"),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
             env={**os.environ, "HF_HUB_DISABLE_PROGRESS_BARS": "1"},
-            # Out of Ctrl-C's reach, so that the run decides when the engine ends.
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+            **OWN_PROCESS_GROUP,
         )
         self._end = weakref.finalize(self, _end, process, self._log, self.shelf.folder)
         assert process.stdin is not None

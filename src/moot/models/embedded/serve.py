@@ -14,7 +14,7 @@ from typing import Any
 import psutil
 
 from moot.models.embedded.weights import find_weights
-from moot.records.errors import MootError
+from moot.util.errors import MootError
 
 _LARGE_MODEL_BYTES = 2**30
 _SLOTS_FOR_A_LARGE_MODEL = 4
@@ -30,8 +30,8 @@ def main() -> None:
         reports.write(json.dumps(fields) + "\n")
 
     settings = json.loads(sys.stdin.readline())
-    watcher = threading.Thread(target=_end_with, args=(settings["parent"], settings["shelf"]), daemon=True)
-    watcher.start()
+    callbacks = threading.Thread(target=_end_with, args=(settings["parent"], settings["shelf"]), daemon=True)
+    callbacks.start()
     try:
         weights = find_weights(settings["name"], Path(settings["base"]), lambda note: report(note=note))
         slots = settings["slots"]
@@ -47,7 +47,7 @@ def main() -> None:
         report(error="the engine could not load it.", see_log=True)
     else:
         report(url=server.listening_address, slots=slots)
-    watcher.join()
+    callbacks.join()
 
 
 def _end_with(parent: int, shelf: str) -> None:

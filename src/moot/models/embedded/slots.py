@@ -3,10 +3,10 @@
 import asyncio
 from collections import deque
 
-from moot.models.limits import Gate
+from moot.models.limits import PrioritySemaphore
 
 
-class SlotGate(Gate):
+class SlotGate(PrioritySemaphore):
     """A call's priority names its task. A slot serves its own task first, then a new one, and only then another's."""
 
     def __init__(self, size: int) -> None:

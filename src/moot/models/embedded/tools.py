@@ -7,8 +7,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from moot.records.call import Message, Reply, Request, ToolCall
-from moot.records.seeds import fingerprint
-from moot.records.text import well_formed
+from moot.util.hashing import fingerprint
+from moot.util.text import replace_surrogates
 
 _INSTRUCTIONS = """You have these tools:
 {tools}
@@ -51,16 +51,16 @@ def with_tool_calls(reply: Reply, request: Request) -> Reply:
         return reply
     if "tool" in said:
         name = f"call_{fingerprint(len(request.messages), reply.text)[:8]}"
-        call = ToolCall(name, said["tool"], well_formed(_json(said.get("arguments", {}))))
+        call = ToolCall(name, said["tool"], replace_surrogates(_json(said.get("arguments", {}))))
         return replace(reply, text="", finish="tool_calls", tool_calls=(call,))
     text = said.get("reply", reply.text)
-    return replace(reply, text=well_formed(_json(text) if request.schema else str(text)))
+    return replace(reply, text=replace_surrogates(_json(text) if request.schema else str(text)))
 
 
 def _cut_reply(text: str) -> str:
     """What there is of a reply that was cut off. A cut tool call is no reply, so that no answer is read from it."""
     begun = re.match(r'\s*\{\s*"reply"\s*:\s*("(?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*)', text)
-    return well_formed(json.loads(f'{begun[1]}"', strict=False)) if begun else ""
+    return replace_surrogates(json.loads(f'{begun[1]}"', strict=False)) if begun else ""
 
 
 def _plain(message: Message, names: dict[str, str]) -> Message:

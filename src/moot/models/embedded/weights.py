@@ -9,7 +9,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from moot.models.identity import file_identity
-from moot.records.errors import MootError, probably
+from moot.util.errors import MootError, did_you_mean
 
 _ON_THE_HUB = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?:/(?P<file>.+\.gguf)|:(?P<quantisation>[\w-]+))?")
 _PREFERRED = ("Q8_0", "Q6_K", "Q5_K_M", "Q4_K_M", "F16", "BF16")
@@ -125,5 +125,7 @@ def choose_gguf(files: list[str], file: str | None, quantisation: str | None) ->
             matches = whole
     if not matches:
         asked = file or quantisation or _PREFERRED[0]
-        raise MootError(f"its repository has no {asked}. Name a file: local/OWNER/NAME/FILE. {probably(asked, whole)}")
+        raise MootError(
+            f"its repository has no {asked}. Name a file: local/OWNER/NAME/FILE. {did_you_mean(asked, whole)}"
+        )
     return [name for name in ggufs if _SHARD.sub("", name) == matches[0]]

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from moot.protocols.plurality import count_votes
+from moot.records.agent import Agent
 from moot.records.turn import Decision, Turn
-from moot.table.agent import Agent
+from moot.table.prompts import Prompt
 from moot.table.table import Table
-from moot.table.wording import Prompt
 
 OVERFLOW = "context overflow"
 _BYTES_A_TOKEN = 3
@@ -50,7 +50,7 @@ def last_round(turns: Sequence[Turn]) -> int:
 
 def voice(table: Table, number: int) -> Agent:
     """The judge for one of several turns taken at once. With lanes of their own, their draws cannot swap by timing."""
-    return replace(table.judge, lane=f"{table.judge.lane}/{number}") if number else table.judge
+    return replace(table.judge, sample_id=f"{table.judge.sample_id}/{number}") if number else table.judge
 
 
 def worded(table: Table, prompt: Prompt, group: Sequence[Turn]) -> str:
@@ -93,10 +93,10 @@ def _halves(group: list[Turn]) -> list[list[Turn]]:
 
 def _fitting(table: Table, prompt: Prompt, group: list[Turn]) -> list[list[Turn]]:
     """Where the window is declared, split at once, so that no call is spent on learning that a group is too long."""
-    spec = table.venue.meter.clients[table.judge.model].spec
+    spec = table.context.meter.clients[table.judge.model].spec
     if len(group) <= 2 or spec.context_window is None:
         return [group]
-    size = len((table.venue.wording.system + worded(table, prompt, group)).encode()) / _BYTES_A_TOKEN
+    size = len((table.context.prompt_set.system + worded(table, prompt, group)).encode()) / _BYTES_A_TOKEN
     if size + (table.judge.max_tokens or spec.max_tokens) <= spec.context_window:
         return [group]
     return [part for half in _halves(group) for part in _fitting(table, prompt, half)]

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from moot.models.errors import TransportFailure
 from moot.protocols.selection.candidates import decided
-from moot.records.errors import MootError
+from moot.records.stops import StudyStopped
 from moot.records.turn import Decision, Turn
-from moot.table.cap import Stopped
 from moot.table.table import Table
-from moot.table.toolbox.functions import UserFunction
+from moot.tools.functions import UserFunction
+from moot.util.errors import MootError
 
 
 class OwnSelector:
@@ -29,7 +29,7 @@ class OwnSelector:
         try:
             said = self.user.function(table, list(turns))
             said = await said if inspect.isawaitable(said) else said
-        except (MootError, Stopped, TransportFailure):
+        except (MootError, StudyStopped, TransportFailure):
             raise
         except Exception as error:
             raise MootError(f"{place} raised {type(error).__name__}: {error}") from error

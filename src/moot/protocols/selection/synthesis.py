@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from moot.protocols.selection.candidates import OVERFLOW, Ballot, knock_out, last_round, worded
+from moot.records.agent import Agent
 from moot.records.turn import Decision, Turn
-from moot.table.agent import Agent
+from moot.table.prompts import Prompt
 from moot.table.table import Table
-from moot.table.wording import Prompt
 
 COMBINE = Prompt(
     "synthesis.combine",

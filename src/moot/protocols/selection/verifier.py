@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from moot.protocols.selection.candidates import answered, commonest, decided
-from moot.records.errors import MootError
 from moot.records.question import Question
 from moot.records.turn import Decision, Turn
 from moot.table.table import Table
-from moot.table.toolbox.functions import TIME_LIMIT, UserFunction
+from moot.tools.functions import TIME_LIMIT, UserFunction
+from moot.util.errors import MootError
 
 
 def need_public_tests(questions: Sequence[Question]) -> None:
@@ -34,7 +34,7 @@ async def by_public_tests(table: Table, turns: Sequence[Turn]) -> Decision:
     answers = _distinct_answers(pool)
     if len(answers) <= 1:
         return decided("verifier", turns, pool[0] if pool else None)
-    runs = await table.together(table.venue.grader.public_tests(answer, table.question) for answer in answers)
+    runs = await table.together(table.context.grader.public_tests(answer, table.question) for answer in answers)
     best = max(runs, key=lambda run: run.passed)
     leading = {answer for answer, run in zip(answers, runs, strict=True) if run.passed == best.passed}
     chosen = commonest(table, [turn for turn in pool if turn.answer in leading])

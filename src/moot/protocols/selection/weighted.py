@@ -5,14 +5,14 @@ from math import fsum
 from statistics import fmean
 
 from moot.grading.confidence import stated_confidence
+from moot.grading.tally import leaders
 from moot.protocols.control import Form
 from moot.protocols.selection.candidates import answered, commonest, decided, voice
-from moot.records.tally import leaders
+from moot.records.agent import Agent
 from moot.records.turn import Decision, Turn
-from moot.table.agent import Agent
-from moot.table.speaking import Repair
+from moot.table.prompts import Prompt
 from moot.table.table import Table
-from moot.table.wording import Prompt
+from moot.table.tool_loop import Repair
 
 RATE = Prompt(
     "weighted.rate",

@@ -5,7 +5,7 @@ import textwrap
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from moot.records.text import printable, well_formed
+from moot.util.text import escape_controls, replace_surrogates
 
 WIDTH = 460
 """Narrow enough that a phone shrinks the text only a little."""
@@ -35,7 +35,7 @@ class Look:
 
 
 def legible(text: str) -> str:
-    return _NOT_XML.sub("\ufffd", " ".join(printable(well_formed(text)).split()))
+    return _NOT_XML.sub("\ufffd", " ".join(escape_controls(replace_surrogates(text)).split()))
 
 
 def shortened(text: str, room: float) -> str:

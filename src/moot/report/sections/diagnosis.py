@@ -13,7 +13,7 @@ from moot.report.charts.plot import Point, Series, plot
 from moot.report.sections.figures import between, figure_cell, figure_cells, tally, titles, value
 from moot.report.sections.verdict import leading
 from moot.report.words import amount, percent, points, span
-from moot.study.result import ArmResult, Result
+from moot.schema.result import ArmResult, StudyResult
 
 _MOST_LISTED = 6
 _GATES = {
@@ -30,7 +30,7 @@ _CHANGES = ("vulnerability", "correction", "modal_adoption", "led_right", "led_a
 _LINES = {"vote": "Vote", "oracle": "Any agent right", "agent_accuracy": "Mean agent", "unanimous": "Unanimous"}
 
 
-def diagnoses(result: Result) -> list[Block]:
+def diagnoses(result: StudyResult) -> list[Block]:
     if not result.tasks:
         return []
     if len(result.arms) == 1:

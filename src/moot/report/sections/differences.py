@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from moot.analysis.intervals import Interval
-from moot.records.words import listed
 from moot.report.blocks import Block, Cell, Chart, Charts, Fold, Heading, Row, Table, Text, without_blank_columns
 from moot.report.charts.forest import Estimate, forest
 from moot.report.sections.verdict import gap_name, judged, leading, verdict_of, verdicts
-from moot.report.words import UNITS, amount, counted, level, percent, points, span
-from moot.study.result import BaselineResult, Comparison, Result
+from moot.report.words import UNITS, amount, level, percent, points, span
+from moot.schema.result import BaselineResult, Comparison, StudyResult
+from moot.util.words import join_names, pluralise
 
 _MOST_IN_FULL = 4
 _MOST_SLICES_DRAWN = 20
@@ -16,7 +16,7 @@ _MOST_SLICES = 200
 _AXIS = "Difference in accuracy, in points"
 
 
-def paired(result: Result) -> list[Block]:
+def paired(result: StudyResult) -> list[Block]:
     compared, first = judged(result), leading(result)
     if first is None or not result.tasks:
         return []
@@ -27,7 +27,7 @@ def paired(result: Result) -> list[Block]:
         estimates.append(Estimate(gap_name(c) if few or not several else c.team, c.difference, c.interval))
         if several and few:
             estimates += [Estimate(f"less {b.name}", b.difference, b.interval, main=False) for b in c.baselines]
-    levels = listed([level(c.confidence) for c in compared])
+    levels = join_names([level(c.confidence) for c in compared])
     caption = f"Intervals at {levels}. Right of zero favours the team; wholly inside the band is equivalent."
     if any(len(c.baselines) > 1 for c in compared):
         caption += " The verdict's interval also allows for there being several baselines."
@@ -41,7 +41,7 @@ def paired(result: Result) -> list[Block]:
 
 
 def _gains(comparison: Comparison) -> list[Chart]:
-    parts = [Estimate(listed(gain.sources).capitalize(), gain.value, gain.interval) for gain in comparison.gains]
+    parts = [Estimate(join_names(gain.sources).capitalize(), gain.value, gain.interval) for gain in comparison.gains]
     caption = "Each step adds one thing to the one before it, so the parts sum to the gain over a single sample."
     return forest(f"Where the gain of {comparison.team} comes from", _AXIS, parts, caption=caption)
 
@@ -55,7 +55,7 @@ def direction(interval: Interval | None, margin: float, first: str, second: str)
     return f"▲ Favours {first}" if low > 0 else f"▼ Favours {second}" if high < 0 else "◇ Unclear"
 
 
-def _directions(result: Result, compared: Sequence[Comparison]) -> list[Block]:
+def _directions(result: StudyResult, compared: Sequence[Comparison]) -> list[Block]:
     def row(c: Comparison, b: BaselineResult) -> Row:
         points_at = [
             Cell(points(at.difference), f"{amount(at.runs)} runs") if (at := b.other_units.get(unit)) else Cell("-")
@@ -84,7 +84,7 @@ def _directions(result: Result, compared: Sequence[Comparison]) -> list[Block]:
     return [without_blank_columns(headings, rows, left=2, caption=caption), *others]
 
 
-def slices(result: Result) -> list[Block]:
+def slices(result: StudyResult) -> list[Block]:
     every = next(iter(result.arms.values())).slices if result.arms else {}
     if not every:
         return []
@@ -100,7 +100,7 @@ def slices(result: Result) -> list[Block]:
     ]
     caption = "Accuracy, and the difference from the best baseline." if compared else "Accuracy."
     if len(names) < len(every):
-        caption += f" The {len(names)} largest of {counted(len(every), 'slice')}; the JSON result has them all."
+        caption += f" The {len(names)} largest of {pluralise(len(every), 'slice')}; the JSON result has them all."
     charts = []
     if (first := leading(result)) and len(names) <= _MOST_SLICES_DRAWN:
         estimates = [Estimate(name, s.difference, s.interval, main=False) for name, s in first.slices.items()]

@@ -3,13 +3,13 @@
 from moot.analysis.labels import Confusion
 from moot.report.blocks import Block, Cell, Fold, Row, Table, Text
 from moot.report.sections.figures import figure_cell, value
-from moot.study.result import Result
+from moot.schema.result import StudyResult
 
 _MOST_IN_A_MATRIX = 20
 _MOST_ROWS = 200
 
 
-def confusions(result: Result) -> list[Block]:
+def confusions(result: StudyResult) -> list[Block]:
     found = {name: arm.confusion for name, arm in result.arms.items() if arm.confusion}
     return [
         Fold(f"{name}: macro-F1 {confusion.macro_f1:.3f}", _blocks(confusion), open=not number)

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from moot.report.blocks import Block, Bullets, Heading, Table, Text
 from moot.report.governance import sheets
 from moot.report.traffic import traffic_rows, traffic_sentence
-from moot.report.words import counted
-from moot.study.result import Result
-from moot.study.traffic.result import Traffic
+from moot.schema.result import StudyResult
+from moot.schema.traffic_result import Traffic
+from moot.util.words import pluralise
 
 
-def safety(result: Result) -> list[Block]:
+def safety(result: StudyResult) -> list[Block]:
     return [Table([first.capitalize(), *arms], rows, caption=legend) for (first, *arms), rows, legend in sheets(result)]
 
 
@@ -20,5 +20,5 @@ def live_traffic(served: Sequence[Traffic]) -> Iterator[Block]:
         yield Text(traffic_sentence(traffic))
         yield Bullets(traffic.warnings)
         studied = traffic.studied.runs if traffic.studied else 0
-        headings = ["Figure", f"Live ({counted(traffic.live.runs, 'run')})", f"In the study ({studied:,})"]
+        headings = ["Figure", f"Live ({pluralise(traffic.live.runs, 'run')})", f"In the study ({studied:,})"]
         yield Table(headings, traffic_rows(traffic))

@@ -7,8 +7,8 @@ from moot.analysis.figures import Figure
 from moot.report.blocks import Block, Cell, Heading, Row, Table, Text
 from moot.report.probes import alike
 from moot.report.sections.figures import between, value
-from moot.report.words import counted
-from moot.study.probes.result import Condition, ProbeResult
+from moot.schema.probe_result import Condition, ProbeResult
+from moot.util.words import pluralise
 
 
 def probes(found: Sequence[ProbeResult]) -> list[Block]:
@@ -16,7 +16,7 @@ def probes(found: Sequence[ProbeResult]) -> list[Block]:
 
 
 def _blocks(probe: ProbeResult) -> list[Block]:
-    extent = f"On {counted(probe.tasks, 'task')}" + ("." if probe.complete else f" of {probe.planned:,}: unfinished.")
+    extent = f"On {pluralise(probe.tasks, 'task')}" + ("." if probe.complete else f" of {probe.planned:,}: unfinished.")
     return [
         Heading(f"{probe.name} on {probe.arm}"),
         Text(probe.sentence),

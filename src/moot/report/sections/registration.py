@@ -2,8 +2,9 @@
 
 from moot.report import registration as said
 from moot.report.blocks import Block, Bullets, Heading, Table, Text
-from moot.report.words import UNITS, counted, percent, spent
-from moot.study.planning.results import Registration, Tuning
+from moot.report.words import UNITS, percent, spent
+from moot.schema.registration_result import Registration, Tuning
+from moot.util.words import pluralise
 
 
 def plan_kept(registration: Registration | None) -> list[Block]:
@@ -39,7 +40,7 @@ def tuning_effort(tuning: Tuning | None) -> list[Block]:
         ]
         for search in tuning.searches
     ]
-    split = f"Tuned on {counted(tuning.development, 'development task')}, and judged on {tuning.held_out:,} held out."
+    split = f"Tuned on {pluralise(tuning.development, 'development task')}, and judged on {tuning.held_out:,} held out."
     return [
         Heading("Tuning"),
         Text(split),

@@ -6,12 +6,12 @@ from msgspec.structs import replace
 
 from moot.analysis.diagnostics.grid import FULL_MARKS
 from moot.analysis.diagnostics.tables import AgentRow
-from moot.records.words import listed
 from moot.report.blocks import Row, Table
 from moot.report.sections.figures import tally
 from moot.report.subject import Subject
-from moot.report.words import counted, percent
-from moot.study.manifest import Seat
+from moot.report.words import percent
+from moot.schema.manifest import Seat
+from moot.util.words import join_names, pluralise
 
 NOT_STATED = "Not stated"
 
@@ -20,16 +20,16 @@ def roles(subject: Subject, team: str, meant: Sequence[str]) -> Table:
     """`meant` has a text for each agent, one for all, or none."""
     seats = subject.manifest.arms[team].seats
     measured = {row.seat: row for row in subject.result.arms[team].by_agent}
-    scores = subject.reading.standing.arms[team].scores
+    scores = subject.loaded.scoreboard.arms[team].scores
     won = {
         subject.id_of(entry.task)
-        for entry, score in zip(subject.reading.entries, scores, strict=True)
+        for entry, score in zip(subject.loaded.entries, scores, strict=True)
         if score is not None and score >= FULL_MARKS
     }
     rows: list[Row] = [
         [
             f"Agent {number + 1}",
-            listed(_equipment(subject, seat)),
+            join_names(_equipment(subject, seat)),
             meant[number % len(meant)] if meant else NOT_STATED,
             _shown(measured.get(number), won, twinned=_has_twin(subject, team, seat)),
         ]
@@ -51,7 +51,7 @@ def _equipment(subject: Subject, seat: Seat) -> Iterator[str]:
     if seat.evidence is not None:
         yield "its own choice of evidence"
     if seat.tools:
-        yield counted(len(seat.tools), "tool")
+        yield pluralise(len(seat.tools), "tool")
 
 
 def _shown(row: AgentRow | None, won: set[str], *, twinned: bool) -> str:

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from moot.report.blocks import Block, Fold, Heading, Listing, Row, Table, Text
 from moot.report.routing import policy_sentence, recommendation_sentence
 from moot.report.words import UNITS, amount, percent, points, span, spent
-from moot.study.result import Result
-from moot.study.routing.result import JudgedPolicy, Routing
+from moot.schema.result import StudyResult
+from moot.schema.routing_result import JudgedPolicy, Routing
 
 _MOST_LISTED = 4
 
 
-def recommended(result: Result) -> list[Block]:
+def recommended(result: StudyResult) -> list[Block]:
     if (recommendation := result.recommendation) is None:
         return []
     return [
@@ -20,7 +20,7 @@ def recommended(result: Result) -> list[Block]:
     ]
 
 
-def deployment(result: Result) -> list[Block]:
+def deployment(result: StudyResult) -> list[Block]:
     folds = [
         Fold(f"Calling on {team} only when it is needed", list(_routing(team, routing)), open=len(result.routing) == 1)
         for team, routing in result.routing.items()

@@ -3,17 +3,17 @@
 import json
 from collections import Counter
 
-from moot.records.words import listed
+from moot.registration.fingerprint import of_study
 from moot.report.blocks import Block, Bullets, Cell, Heading, Row, Table
 from moot.report.subject import Subject
-from moot.report.words import UNITS, counted, level
-from moot.study.fingerprint import of_study
-from moot.study.manifest import Setup
+from moot.report.words import UNITS, level
+from moot.schema.manifest import ArmRecord
+from moot.util.words import join_names, pluralise
 
 
-def agents(subject: Subject, setup: Setup) -> str:
+def agents(subject: Subject, setup: ArmRecord) -> str:
     seated = Counter(subject.model(seat.model) for seat in setup.seats)
-    return listed([model if count == 1 else f"{count} × {model}" for model, count in seated.items()])
+    return join_names([model if count == 1 else f"{count} × {model}" for model, count in seated.items()])
 
 
 def rules(subject: Subject) -> str:
@@ -26,7 +26,7 @@ def rules(subject: Subject) -> str:
         *([f"each task is run {given.repeats} times"] if given.repeats > 1 else []),
         *(["the study may stop early"] if given.stop_early else []),
     ]
-    return f"{listed(said)}."
+    return f"{join_names(said)}."
 
 
 def setup(subject: Subject) -> list[Block]:
@@ -49,7 +49,7 @@ def setup(subject: Subject) -> list[Block]:
     ]
 
 
-def _options(arm: Setup, text: bool) -> str:
+def _options(arm: ArmRecord, text: bool) -> str:
     """Options that are not numbers may hold prompts, and those may quote tasks."""
     shown = {name: given for name, given in arm.options.items() if isinstance(given, int | float) or (text and given)}
     return ", ".join(f"{name}: {json.dumps(given, ensure_ascii=False)[:80]}" for name, given in shown.items())
@@ -67,7 +67,7 @@ def _caveats(subject: Subject) -> list[str]:
     if subject.manifest.grader:
         found.append("A model graded these answers, and may favour length or its own style.")
     found += [
-        f"{name} is missing {counted(arm.missing, 'task')}, which its accuracy leaves out."
+        f"{name} is missing {pluralise(arm.missing, 'task')}, which its accuracy leaves out."
         for name, arm in result.arms.items()
         if arm.missing
     ]

@@ -10,7 +10,7 @@ from moot.report.charts.canvas import Look
 from moot.report.charts.plot import Point, Series, plot
 from moot.report.subject import Subject
 from moot.report.words import UNITS, amount, money, percent
-from moot.study.result import ArmResult, BaselineResult, Charged, Result, Timing
+from moot.schema.result import ArmResult, BaselineResult, Charged, StudyResult, Timing
 
 _MOST_NAMED = 4
 _Curve = list[tuple[Charged, float]]
@@ -51,7 +51,7 @@ def _curves(subject: Subject) -> dict[str, _Curve]:
     return curves
 
 
-def _chart(result: Result, curves: dict[str, _Curve], unit: str, matched: bool) -> Iterator[Chart]:
+def _chart(result: StudyResult, curves: dict[str, _Curve], unit: str, matched: bool) -> Iterator[Chart]:
     named = len(result.arms) <= _MOST_NAMED
     teams = {
         name: Point(spend, arm.accuracy, arm.interval if named else None, "" if named else str(number), name)
@@ -72,11 +72,11 @@ def _chart(result: Result, curves: dict[str, _Curve], unit: str, matched: bool) 
 
 def baseline_seconds(subject: Subject) -> dict[tuple[str, str], float]:
     """The serial time of each team's baselines, where times were recorded."""
-    lines = subject.reading.standing.rivals.items()
+    lines = subject.loaded.scoreboard.rivals.items()
     return {key: seconds for key, line in lines if (seconds := float(line.mean_charge()[COLUMN["seconds"]])) > 0}
 
 
-def budget(result: Result, serial: Mapping[tuple[str, str], float] | None = None) -> list[Block]:
+def budget(result: StudyResult, serial: Mapping[tuple[str, str], float] | None = None) -> list[Block]:
     rivals = {comparison.team: comparison.baselines for comparison in result.comparisons}
     rows: list[Row] = []
     for number, (name, arm) in enumerate(result.arms.items(), start=1):

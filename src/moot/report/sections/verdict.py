@@ -5,24 +5,25 @@ from moot.report.blocks import Block, Cell, Charts, Row, Table, Text, Tiles, fil
 from moot.report.charts.forest import Estimate, forest
 from moot.report.sections.figures import between
 from moot.report.words import UNITS, level, percent, points, span, spent_with_unit
-from moot.study.result import BaselineResult, Comparison, Result
+from moot.schema.result import BaselineResult, Comparison, StudyResult
+from moot.util.words import pluralise
 
 _OFTEN = 0.1
 _BEST_FIRST = ("team wins", "equivalent", "inconclusive", "baseline wins", "not comparable")
 _OF_A_CONTRAST = {"team wins": "{team} wins", "baseline wins": "{against} wins"}
 
 
-def judged(result: Result) -> list[Comparison]:
+def judged(result: StudyResult) -> list[Comparison]:
     return [*result.comparisons, *result.contrasts]
 
 
-def unsafe(result: Result, comparison: Comparison) -> bool:
+def unsafe(result: StudyResult, comparison: Comparison) -> bool:
     """Whether its team fails a limit on harm, which outweighs any gain."""
     limits = result.registration.limits if result.registration else []
     return any(limit.fails and limit.arm in (None, comparison.team) for limit in limits)
 
 
-def leading(result: Result) -> Comparison | None:
+def leading(result: StudyResult) -> Comparison | None:
     """The comparison that a reader should see first: that of the team which did best."""
     return min(
         result.comparisons or result.contrasts[:1],
@@ -43,13 +44,13 @@ def ratio(value: float | None) -> str:
     return words.UNKNOWN if value is None else f"{value:.2f}×"
 
 
-def verdict_of(result: Result, comparison: Comparison) -> str:
+def verdict_of(result: StudyResult, comparison: Comparison) -> str:
     if any(comparison is contrast for contrast in result.contrasts) and comparison.verdict in _OF_A_CONTRAST:
         return _OF_A_CONTRAST[comparison.verdict].format(team=comparison.team, against=comparison.against)
     return comparison.verdict.capitalize()
 
 
-def headline(result: Result) -> str:
+def headline(result: StudyResult) -> str:
     if not result.tasks:
         return "No task has finished"
     comparison = leading(result)
@@ -58,13 +59,13 @@ def headline(result: Result) -> str:
     return verdict_of(result, comparison) + (", and a limit is not met" if unsafe(result, comparison) else "")
 
 
-def sentence(result: Result, comparison: Comparison, grader: str = "") -> str:
+def sentence(result: StudyResult, comparison: Comparison, grader: str = "") -> str:
     said = words.verdict_sentence(result, comparison)
-    tasks = f"On {words.counted(result.tasks, 'task')}"
+    tasks = f"On {pluralise(result.tasks, 'task')}"
     return said.replace(tasks, f"{tasks} graded by {grader}", 1) if grader and said.startswith(tasks) else said
 
 
-def action(result: Result, comparison: Comparison) -> str:
+def action(result: StudyResult, comparison: Comparison) -> str:
     team, rival = comparison.team, comparison.against
     if not result.complete:
         return "Run the study again to finish it. Until then this result is provisional."
@@ -82,7 +83,7 @@ def action(result: Result, comparison: Comparison) -> str:
     return "Base no choice on this comparison. Remove the obstacle above, and run the study again."
 
 
-def _saving(result: Result, comparison: Comparison) -> str:
+def _saving(result: StudyResult, comparison: Comparison) -> str:
     found = result.recommendation
     if not found or found.choice.interval is None or not result.complete or unsafe(result, comparison):
         return ""
@@ -91,7 +92,7 @@ def _saving(result: Result, comparison: Comparison) -> str:
     return f" For less, {found.choice.name} is shown to come within the margin of the best design."
 
 
-def _silence(result: Result, comparison: Comparison) -> str:
+def _silence(result: StudyResult, comparison: Comparison) -> str:
     """Where answers often cannot be read, accuracy measures format more than reasoning."""
     counts = {comparison.team: result.arms[comparison.team].unanswered}
     counts |= {rival.name: rival.unanswered} if (rival := best_baseline(comparison)) else {}
@@ -101,7 +102,7 @@ def _silence(result: Result, comparison: Comparison) -> str:
     return f"Many tasks ended with no answer, which scores zero: {each}."
 
 
-def statement(result: Result, grader: str = "") -> list[Block]:
+def statement(result: StudyResult, grader: str = "") -> list[Block]:
     """The verdict in sentences."""
     comparison, stopped = leading(result), Text(words.stop_sentence(result))
     if not result.tasks:
@@ -111,7 +112,7 @@ def statement(result: Result, grader: str = "") -> list[Block]:
         return filled(
             [
                 Text(
-                    f"The arms ran on {words.counted(result.tasks, 'task')} with no baseline, so these figures "
+                    f"The arms ran on {pluralise(result.tasks, 'task')} with no baseline, so these figures "
                     "cannot say whether a team beats a single agent with the same budget."
                 ),
                 stopped,
@@ -135,7 +136,7 @@ def statement(result: Result, grader: str = "") -> list[Block]:
     )
 
 
-def figures(result: Result) -> list[Block]:
+def figures(result: StudyResult) -> list[Block]:
     """The figures of the verdict, or else each arm's accuracy."""
     comparison = leading(result)
     if comparison is None or comparison.difference is None or not (rival := best_baseline(comparison)):
@@ -155,12 +156,12 @@ def figures(result: Result) -> list[Block]:
     ]
 
 
-def accuracies(result: Result) -> Table:
+def accuracies(result: StudyResult) -> Table:
     rows = [[name, arm.protocol, percent(arm.accuracy), between(arm.interval)] for name, arm in result.arms.items()]
     return Table(["Arm", "Protocol", "Accuracy", "95% interval"], rows, left=2)
 
 
-def verdicts(result: Result) -> Table:
+def verdicts(result: StudyResult) -> Table:
     rows: list[Row] = [
         [
             Cell(c.name, "" if c.name == c.team else c.team),

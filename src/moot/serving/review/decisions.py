@@ -10,8 +10,8 @@ from moot.governance.case import Case
 from moot.governance.claim import Claim, Quote
 from moot.governance.docket import Docket
 from moot.governance.source import Source
-from moot.records.errors import MootError
 from moot.serving.review.access import Visit
+from moot.util.errors import MootError
 
 Fields = Mapping[str, str]
 _following = threading.Lock()

@@ -6,9 +6,9 @@ from urllib.parse import urlencode
 
 from moot.governance import events as e
 from moot.governance import gateway
+from moot.governance.blockers import OpenException, exceptions
 from moot.governance.board import Board, source_id
 from moot.governance.claim import Check, Kind, Post, Quote
-from moot.governance.exceptions import OpenException, exceptions
 from moot.governance.selector import Support, repeats, sides, sound
 from moot.governance.verifiers import find_quote
 

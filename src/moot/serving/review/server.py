@@ -13,18 +13,17 @@ from aiohttp import web
 from markupsafe import Markup
 
 from moot.governance.action import Refused
+from moot.governance.blockers import exceptions, status
 from moot.governance.board import Board
 from moot.governance.docket import key_of
-from moot.governance.exceptions import exceptions, status
 from moot.governance.lineage import in_words
 from moot.governance.log import Log
-from moot.records.errors import MootError
-from moot.records.text import printable, well_formed
-from moot.report.words import counted
 from moot.serving.address import is_loopback, listen
 from moot.serving.review.access import HEADERS, Visit, Visits, foreign
 from moot.serving.review.decisions import Fields, carry_out
 from moot.serving.review.matrix import Matrix, marked, source_link
+from moot.util.errors import MootError
+from moot.util.text import escape_controls, replace_surrogates
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 _LARGEST_FORM = 4_000_000
@@ -33,7 +32,11 @@ _CLOSED_LISTED = 100
 
 def _visible(value: object) -> object:
     """A control character could make an action read as something that it is not."""
-    return printable(value.replace("\r\n", "\n")) if isinstance(value, str) and not isinstance(value, Markup) else value
+    return (
+        escape_controls(value.replace("\r\n", "\n"))
+        if isinstance(value, str) and not isinstance(value, Markup)
+        else value
+    )
 
 
 def _case_link(case: str) -> str:
@@ -48,14 +51,14 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals.update(case_link=_case_link, source_link=source_link, in_words=in_words, counted=counted)
+_TEMPLATES.globals.update(case_link=_case_link, source_link=source_link, in_words=in_words, pluralise=pluralise)
 
 
 def _page(template: str, visit: Visit | None, *, code: int = 200, problem: str = "", **values: Any) -> web.Response:
     if visit and visit.notice:
         problem, visit.notice = f"{visit.notice} {problem}", ""
     text = _TEMPLATES.get_template(f"{template}.html").render(visit=visit, problem=problem, **values)
-    return web.Response(text=well_formed(text), status=code, content_type="text/html")
+    return web.Response(text=replace_surrogates(text), status=code, content_type="text/html")
 
 
 def _go(link: str) -> web.Response:

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
-from moot.records.errors import MootError
 from moot.tasks.formats import limits
 from moot.tasks.formats.grid import Grid, recognised
+from moot.util.errors import MootError
 
 _DELIMITERS = ",\t;|"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*(?=\n)', re.IGNORECASE)

@@ -3,7 +3,7 @@
 import codecs
 import re
 
-from moot.records.errors import MootError
+from moot.util.errors import MootError
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from moot.records.errors import MootError
 from moot.tasks.cells import as_text, is_blank
 from moot.tasks.formats.sheet import Row, Sheet, plain, quoted, respelling, some
+from moot.util.errors import MootError
 
 Grid = list[tuple[int, list[Any]]]
 """The rows that hold something, each with its number in the file."""

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from moot.records.errors import MootError, probably
 from moot.tasks.formats import limits
 from moot.tasks.formats.grid import Headless, filled, from_grid
 from moot.tasks.formats.sheet import Row, Sheet, plain, quoted, respelling
+from moot.util.errors import MootError, did_you_mean
 
 # Between records: space, a comma, a comment line, or the byte-order mark of a file that was appended.
 _BETWEEN = re.compile(r"(?:[\s,\ufeff]+|(?://|#)[^\n]*)*+")
@@ -100,7 +100,7 @@ def _items(value: Any, sheet: Sheet, expect: Sequence[str], part: str | None) ->
         part = next(iter(likely or lists), None)
     if part is not None:
         if part not in lists:
-            raise MootError(f"{sheet.file} has no list called {part!r}. {probably(part, lists)}")
+            raise MootError(f"{sheet.file} has no list called {part!r}. {did_you_mean(part, lists)}")
         sheet.about = {key: item for key, item in value.items() if key != part}
         return lists[part]
     return _unwrapped(value, by_column=known(value) > 1)

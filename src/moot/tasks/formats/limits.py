@@ -1,6 +1,6 @@
 """How much a file may hold. Each limit is well above the largest public benchmark."""
 
-from moot.records.errors import MootError
+from moot.util.errors import MootError
 
 FILE_BYTES = 1 << 30
 FIELD_CHARACTERS = 10_000_000

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from moot.records.errors import MootError
 from moot.tasks.formats import limits
 from moot.tasks.formats.sheet import Row
+from moot.util.errors import MootError
 
 
 def read_parquet(path: Path, file: str) -> list[Row]:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 from xml.parsers.expat import ExpatError
 from zipfile import BadZipFile
 
-from moot.records.errors import MootError, probably
 from moot.tasks.cells import Percentage
 from moot.tasks.formats.grid import Grid, filled, recognised
 from moot.tasks.formats.xlsx_details import ERROR, check_unpacked_size, special_cells
+from moot.util.errors import MootError, did_you_mean
 
 if TYPE_CHECKING:
     from python_calamine import CalamineWorkbook
@@ -26,7 +26,7 @@ def read_workbook(path: Path, file: str, expect: Sequence[str], name: str | None
             if name is not None:
                 known = {sheet.strip().casefold(): sheet for sheet in book.sheet_names}
                 if name.strip().casefold() not in known:
-                    raise MootError(f"{file} has no sheet called {name!r}. {probably(name, book.sheet_names)}")
+                    raise MootError(f"{file} has no sheet called {name!r}. {did_you_mean(name, book.sheet_names)}")
                 return _grid(book, known[name.strip().casefold()], path, file)
             grids = {
                 sheet.name: _grid(book, sheet.name, path, file)

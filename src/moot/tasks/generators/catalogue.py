@@ -5,13 +5,13 @@ from random import Random
 
 from msgspec.structs import replace
 
-from moot.records.errors import MootError, probably
 from moot.records.question import Task
-from moot.records.seeds import digest, seeded
 from moot.tasks.generators.arithmetic import arithmetic
 from moot.tasks.generators.multi_hop import multi_hop
 from moot.tasks.generators.multiple_choice import multiple_choice
 from moot.tasks.generators.word_problems import word_problem
+from moot.util.errors import MootError, did_you_mean
+from moot.util.hashing import digest, seeded_rng
 
 PREFIX = "generated/"
 MOST_TASKS = 1_000_000
@@ -29,12 +29,12 @@ GENERATORS: dict[str, tuple[Callable[[Random, int, int], Task], int]] = {
 def generate(name: str, count: int, *, difficulty: int | None, seed: int, examples: bool = False) -> list[Task]:
     """The first `count` tasks of a family, all different. Worked examples never coincide with tasks."""
     if name not in GENERATORS:
-        raise MootError(f"There is no generator called {name!r}. {probably(name, GENERATORS)}")
+        raise MootError(f"There is no generator called {name!r}. {did_you_mean(name, GENERATORS)}")
     if count > MOST_TASKS:
         raise MootError(f"{name} makes at most {MOST_TASKS:,} tasks. Lower `limit`.")
     make, default = GENERATORS[name]
     level = difficulty or default
-    random, seen = seeded(name, level, seed, examples), set()
+    random, seen = seeded_rng(name, level, seed, examples), set()
     tasks: list[Task] = []
     for position in range(count):
         for _ in range(_TRIES):

@@ -1,0 +1,1 @@
+"""Spreading a study's runs over the workers of a Dask cluster."""

@@ -1,0 +1,113 @@
+"""Models that run on workers. The coordinator's client still prices, limits and retries; each attempt is sent out."""
+
+import asyncio
+import itertools
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from moot.cluster.rpc import Lost
+from moot.models.backend import Backend, Forwarded
+from moot.models.client import backend_for
+from moot.models.errors import ModelUnusable
+from moot.models.faults import Fault
+from moot.models.limits import PrioritySemaphore
+from moot.models.spec import ModelSpec
+from moot.records.call import Reply, Request
+from moot.util.errors import MootError
+
+if TYPE_CHECKING:
+    from moot.cluster.workers import Worker, Workers
+
+
+class _Tickets(PrioritySemaphore):
+    """Each worker has its own gate for a model. A ticket stands for a slot in one of them."""
+
+    def __init__(self, model: str, workers: "Workers") -> None:
+        super().__init__(1)
+        self._model, self._workers = model, workers
+        self._numbers = itertools.count()
+        self.held: dict[int, Worker] = {}
+
+    async def enter(self, priority: int) -> int:
+        ticket = next(self._numbers)
+
+        async def queue(worker: "Worker") -> None:
+            self.held[ticket] = worker
+            try:
+                await worker.ask("enter", self._model, ticket, priority)
+            except BaseException:
+                self.leave(ticket)
+                raise
+
+        # A priority is a task's position, and the worker that plays a task has its prompts in its engine's cache.
+        await self._workers.do(queue, priority, f"a call to {self._model}", claim=False)
+        return ticket
+
+    def leave(self, slot: int) -> None:
+        self.held.pop(slot).link.tell("leave", self._model, slot)
+
+
+class OnWorkers(Backend):
+    """The coordinator's end."""
+
+    def __init__(self, name: str, spec: ModelSpec, base: Path, workers: "Workers") -> None:
+        super().__init__(spec, base, workers.notify)
+        self.place = "the cluster's workers"
+        self._name = name
+        self.gate = self._tickets = _Tickets(name, workers)
+
+    async def start(self) -> None:
+        """Each worker starts the model when its first call comes."""
+
+    async def complete(self, request: Request, seed: int, slot: int) -> Reply:
+        reply: Reply = await self._attempt(slot, "complete", request, seed)
+        return reply
+
+    async def forward(self, path: str, body: dict[str, Any], headers: Mapping[str, str], slot: int) -> Forwarded:
+        received: Forwarded = await self._attempt(slot, "forward", path, body, dict(headers))
+        return received
+
+    async def _attempt(self, ticket: int, method: str, *arguments: object) -> Any:
+        try:
+            return await self._tickets.held[ticket].ask("attempt", self._name, ticket, method, arguments)
+        except Lost:
+            raise Fault("passing", "its worker was lost") from None
+
+    async def close(self) -> None:
+        """A worker's models end with its station."""
+
+
+class ModelsHere:
+    """A worker's end."""
+
+    def __init__(self, specs: Mapping[str, ModelSpec], base: Path, notify: Callable[[str], None]) -> None:
+        self._backends = {name: backend_for(spec)(spec, base, notify) for name, spec in specs.items()}
+        self._starts: dict[str, asyncio.Task[None]] = {}
+        self._slots: dict[tuple[str, int], int] = {}
+
+    async def enter(self, model: str, ticket: int, priority: int) -> None:
+        backend = self._backends[model]
+        if model not in self._starts:
+            self._starts[model] = asyncio.create_task(backend.start())
+        try:
+            await asyncio.shield(self._starts[model])
+        except MootError as error:
+            raise ModelUnusable(str(error)) from None
+        self._slots[model, ticket] = await backend.gate.enter(priority)
+
+    def leave(self, model: str, ticket: int) -> None:
+        with suppress(KeyError):  # It was given up while it waited.
+            self._backends[model].gate.leave(self._slots.pop((model, ticket)))
+
+    async def attempt(self, model: str, ticket: int, method: str, arguments: tuple[object, ...]) -> Any:
+        backend, slot = self._backends[model], self._slots[model, ticket]
+        async with backend.turn() if backend.turn else nullcontext():
+            return await getattr(backend, method)(*arguments, slot)
+
+    async def close(self) -> None:
+        for start in self._starts.values():
+            start.cancel()
+        for backend in self._backends.values():
+            await backend.close()

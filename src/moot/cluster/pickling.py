@@ -1,0 +1,84 @@
+"""A part of a study as bytes that mean the same on a worker, where the user's files lie under another root."""
+
+import dataclasses
+import io
+import pickle
+import sys
+from collections.abc import Callable, Collection
+from functools import partial
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+from moot.protocols.protocol import Protocol
+from moot.util.errors import MootError, import_extra
+
+
+def rerooted(path: str | Path, root: Path) -> Path:
+    """Where a worker keeps what lies at this path on the coordinator."""
+    return root.joinpath(*Path(path).parts[1:])
+
+
+def parts_of(value: object) -> list[object]:
+    """Every object that pickling the value meets."""
+    parts: dict[int, object] = {}
+    _dump(value, lambda part: parts.update({id(part): part}))
+    return list(parts.values())
+
+
+def dumps(value: object, moved: Collection[Path], naming: Collection[str]) -> bytes:
+    """The `moved` paths are rerooted on arrival, where they stand alone or in one of the `naming` texts."""
+
+    def mark(part: object) -> bytes | None:
+        if isinstance(part, Path) and part in moved:
+            return pickle.dumps((part.as_posix(), None))
+        if isinstance(part, str) and part in naming:
+            inside = [str(path) for path in moved if str(path) in part]
+            return pickle.dumps((min(inside, key=len), part)) if inside else None
+        return None
+
+    return _dump(value, mark)
+
+
+def loads(data: bytes, root: Path) -> Any:
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, mark: bytes) -> object:
+            path, text = pickle.loads(mark)
+            return rerooted(path, root) if text is None else text.replace(path, str(rerooted(path, root)))
+
+    return Unpickler(io.BytesIO(data)).load()
+
+
+def _dump(value: object, mark: Callable[[object], bytes | None]) -> bytes:
+    general: Any = import_extra("cloudpickle", "dask").Pickler
+
+    class Pickler(general):  # type: ignore[misc]
+        def persistent_id(self, part: object) -> bytes | None:
+            return mark(part)
+
+        def reducer_override(self, part: object) -> Any:
+            return _reduced(part) or super().reducer_override(part)
+
+    stream = io.BytesIO()
+    try:
+        Pickler(stream).dump(value)
+    except (pickle.PicklingError, TypeError, AttributeError) as error:
+        raise MootError(
+            f"An object in the study cannot be sent to workers ({error}). Put it in a module, and name it module:name."
+        ) from None
+    return stream.getvalue()
+
+
+def _reduced(part: object) -> tuple[Any, ...] | None:
+    if isinstance(part, Protocol):
+        return partial(Protocol, **{field.name: getattr(part, field.name) for field in dataclasses.fields(part)}), ()
+    if isinstance(part, FunctionType) and part.__module__ != "__main__":
+        # Its protocol has taken its name, so it would be copied, and with it all the globals that it uses.
+        holder = getattr(sys.modules.get(part.__module__), part.__name__, None)
+        if isinstance(holder, Protocol) and holder.play is part:
+            return _play, (sys.modules[part.__module__], part.__name__)
+    return None
+
+
+def _play(module: Any, name: str) -> Any:
+    return getattr(module, name).play

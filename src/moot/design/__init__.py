@@ -1,0 +1,1 @@
+"""Resolving a study file into arms and baselines that can be run."""

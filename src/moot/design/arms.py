@@ -1,0 +1,270 @@
+"""From an arm in the study file to one that can be played."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+from pydantic import BaseModel
+
+from moot.design.registry import BUILTIN_PROMPTS, find_protocol
+from moot.protocols.protocol import Protocol
+from moot.protocols.selectors import Selector, find_selector
+from moot.schema.manifest import ArmRecord, Seat
+from moot.schema.source_location import Keys
+from moot.schema.study import ArmSpec, BaselineSpec, PromptSpec, Study, source_of
+from moot.schema.validation_errors import validated
+from moot.table.evidence import EvidenceSpec
+from moot.table.prompts import ALWAYS_AVAILABLE, DEFINED_PROMPTS, PromptSet, fields_of
+from moot.tasks.load import load_examples
+from moot.tools.registry import ToolGrant, grant_name
+from moot.util.errors import did_you_mean
+from moot.util.hashing import fingerprint
+from moot.util.user_code import source_fingerprint
+
+_MOST_IN_A_SWEEP = 500
+
+
+def plain(value: object) -> Any:
+    """Any part of a study as JSON's types. A user's function becomes its name and a hash of its source."""
+
+    def unusual(item: Any) -> Any:
+        if isinstance(item, BaseModel):
+            return {name: value for name, value in item if name in item.model_fields_set}
+        if isinstance(item, Path):
+            return str(item)
+        if isinstance(item, Protocol):
+            return f"{item.play.__name__}@{item.code_hash[:8]}"
+        return f"{getattr(item, '__name__', type(item).__name__)}@{source_fingerprint(item)[:8]}"
+
+    def walk(item: Any) -> Any:
+        if isinstance(item, Mapping):
+            return {str(name): walk(inner) for name, inner in item.items()}
+        if isinstance(item, list | tuple):
+            return [walk(inner) for inner in item]
+        if isinstance(item, BaseModel) or callable(item):
+            return walk(unusual(item))
+        return msgspec.to_builtins(item, enc_hook=unusual)
+
+    return walk(value)
+
+
+@dataclass(frozen=True)
+class Arm:
+    """A protocol with its agents and options, ready to run on any task."""
+
+    protocol: Protocol
+    options: Mapping[str, Any]
+    seats: tuple[Seat, ...]
+    selector: Selector
+    prompt_set: PromptSet
+    models: Mapping[str, object]
+    """For each of the study's models, what decides its replies and their price."""
+    base: Path
+    judge: Seat | None = None
+    evidence: EvidenceSpec = field(default_factory=EvidenceSpec)
+    grants: tuple[ToolGrant, ...] = ()
+    seed: int = 0
+    twins: tuple[int, ...] = ()
+    """Tells apart the user's objects that read alike, such as two closures from one factory."""
+
+    @cached_property
+    def setup(self) -> ArmRecord:
+        described = ArmRecord(
+            key="",
+            protocol=self.protocol.name,
+            seats=self.seats,
+            options=plain(self.options),
+            selector=self.selector.name,
+            judge=self.judge.model if self.judge else None,
+            evidence=plain(self.evidence) or None,
+            prompt=self.prompt_set.version,
+        )
+        # Models enter by identity, so that renaming one keeps an outside team's stored outcomes.
+        speakers = [(self.models[s.model], replace(s, model="")) for s in (*self.seats, self.judge) if s]
+        code = self.protocol.options_hash
+        if program_hash := self.protocol.program_hash:
+            # A program may ask any of the study's models for embeddings.
+            code = fingerprint(program_hash(self.options, self.base), sorted(set(map(repr, self.models.values()))))
+        key = fingerprint(
+            replace(described, seats=(), judge=None),
+            speakers,
+            self._evidence_key(),
+            self.protocol.code_hash,
+            self.selector.version,
+            code,
+            self.seed,
+            self.twins,
+        )
+        return replace(described, key=key)
+
+    def _evidence_key(self) -> object:
+        # A team's evidence is in its seats already. This constant keeps its key apart from a baseline's.
+        return True
+
+
+@dataclass(frozen=True, kw_only=True)
+class BaselineArm(Arm):
+    """The one agent that a baseline runs many times. Each run takes the next of its seats in rotation."""
+
+    team_selections: tuple[object, ...]
+    """The `evidence:` of each of the team's agents. Every run holds all the documents that any of them does."""
+
+    def _evidence_key(self) -> object:
+        return self.team_selections if plain(self.evidence) or any(self.team_selections) else False
+
+
+class ArmBuilder:
+    """Checks each reference in a study's arms, and reports a mistake at its line."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.source = source_of(study)
+        self.base = self.source.base
+        self.identities = {}
+        for name, model in study.models.items():
+            with self.source.at("models", name):
+                self.identities[name] = model.identity(self.base)
+        self.models = {name: (self.identities[name], plain(model.price)) for name, model in study.models.items()}
+        self._prompt_sets: dict[str, PromptSet] = {}
+        self._alike: dict[str, list[object]] = {}
+
+    def twins(self, given: object) -> tuple[int, ...]:
+        """For each object in `given`, which it is of the study's objects that have the same description."""
+        if isinstance(given, Mapping | list | tuple):
+            items = given.values() if isinstance(given, Mapping) else given
+            return tuple(number for item in items for number in self.twins(item))
+        if given is None or isinstance(given, str | int | float | Path):
+            return ()
+        alike = self._alike.setdefault(repr(plain(given)), [])
+        if not any(given is known for known in alike):
+            alike.append(given)
+        return (next(number for number, known in enumerate(alike) if known is given),)
+
+    def swept(self) -> Iterator[tuple[str, ArmSpec, Keys]]:
+        """Each arm's name, spec and place, with sweeps spread into one arm for each combination."""
+        for name, spec in self.study.arms.items():
+            keys = ("arms", name)
+            grid = list(itertools.islice(itertools.product(*spec.sweep.values()), _MOST_IN_A_SWEEP + 1))
+            if len(grid) > _MOST_IN_A_SWEEP:
+                raise self.source.error((*keys, "sweep"), f"makes over {_MOST_IN_A_SWEEP} arms.")
+            named: Counter[str] = Counter()
+            for values in grid:
+                changes = dict(zip(spec.sweep, values, strict=True))
+                label, varied, place = self.varied(name, spec, changes, (*keys, "sweep"))
+                named[label] += 1
+                yield label if named[label] == 1 else f"{label}#{named[label]}", varied, place
+
+    def varied(self, name: str, spec: ArmSpec, changes: Mapping[str, Any], keys: Keys) -> tuple[str, ArmSpec, Keys]:
+        if not changes:
+            return name, spec, keys[:2]
+        label = ",".join(f"{key}={_label(value)}" for key, value in changes.items())
+        values: dict[str, Any] = {key: value for key, value in spec if key in spec.model_fields_set}
+        values.update(changes, sweep={})
+        if isinstance(count := changes.get("agents"), int):
+            values["agents"] = list(itertools.islice(itertools.cycle(spec.agents), max(count, 0)))
+        return f"{name}[{label}]", validated(ArmSpec, values, self.source, keys), keys[:2]
+
+    def arm(self, spec: ArmSpec, keys: Keys) -> Arm:
+        protocol = self.protocol(spec, keys)
+        fewest, most = protocol.seats
+        if not fewest <= len(spec.agents) <= (most or len(spec.agents)):
+            wanted = f"exactly {most}" if fewest == most else f"{fewest} to {most}" if most else f"at least {fewest}"
+            raise self.source.error((*keys, "agents"), f"{protocol.name} takes {wanted}, not {len(spec.agents)}.")
+        seats = []
+        for number, agent in enumerate(spec.agents):
+            with self.source.at(*keys, "agents", number, "tools"):
+                tools = tuple(grant_name(grant, self.base) for grant in agent.tools)
+            seat = self.seat(agent.model, spec, (*keys, "agents", number))
+            seats.append(replace(seat, persona=agent.persona, evidence=plain(agent.evidence), tools=tools))
+        with self.source.at(*keys, "selector"):
+            selector = find_selector(protocol.selector if spec.selector is None else spec.selector, self.base)
+        return Arm(
+            protocol,
+            self.options(protocol, spec, spec.options, len(seats), keys),
+            tuple(seats),
+            selector,
+            self.prompt_set((spec.prompt, keys)),
+            self.models,
+            self.base,
+            judge=self.seat(spec.judge, None, (*keys, "judge")) if spec.judge else None,
+            evidence=spec.evidence,
+            grants=tuple(grant for agent in spec.agents for grant in agent.tools),
+            seed=self.study.seed,
+            twins=self.twins((spec.protocol, spec.selector, spec.options)),
+        )
+
+    def protocol(self, spec: BaselineSpec, keys: Keys) -> Protocol:
+        with self.source.at(*keys, "protocol"):
+            found = find_protocol(spec.protocol, self.base)
+        with self.source.at(*keys):
+            return found.specialise(spec.options, self.base) if found.specialise else found
+
+    def options(
+        self, protocol: Protocol, spec: BaselineSpec, given: Mapping[str, Any], agents: int, keys: Keys
+    ) -> dict[str, Any]:
+        options = dict(validated(protocol.options, given, self.source, keys, also=type(spec).model_fields))
+        if protocol.check:
+            with self.source.at(*keys):
+                protocol.check(options, agents, self.base)
+        return options
+
+    def seat(self, model: str, spec: BaselineSpec | None, keys: Keys) -> Seat:
+        if model not in self.study.models:
+            raise self.source.error(keys, f"`models` has no {model!r}. {did_you_mean(model, self.study.models)}")
+        known = self.study.models[model]
+        return overridden(Seat(model=model, temperature=known.temperature, max_tokens=known.max_tokens), spec)
+
+    def prompt_set(self, *overrides: tuple[PromptSpec | None, Keys]) -> PromptSet:
+        """The study's prompt, with each override's keys in place of its own."""
+        layers = [(layer, keys) for layer, keys in ((self.study.prompt, ()), *overrides) if layer]
+        name = fingerprint([plain(layer) for layer, _ in layers])
+        if name not in self._prompt_sets:
+            system, examples, templates = "", [], {}
+            for layer, keys in layers:
+                system = system if layer.system is None else layer.system
+                templates.update(self._templates(layer.templates, (*keys, "prompt", "templates")))
+                if layer.examples:
+                    with self.source.at(*keys, "prompt", "examples"):
+                        examples = load_examples(layer.examples, base=self.base)
+            self._prompt_sets[name] = PromptSet(system=system, examples=examples, templates=templates)
+        return self._prompt_sets[name]
+
+    def _templates(self, templates: dict[str, str], keys: Keys) -> dict[str, str]:
+        if templates:
+            for spec in self.study.arms.values():
+                self.protocol(spec, ())  # Importing a protocol is what makes its prompts known.
+        prompts = DEFINED_PROMPTS | BUILTIN_PROMPTS
+        for name, text in templates.items():
+            if name not in prompts:
+                raise self.source.error((*keys, name), f"there is no such prompt. {did_you_mean(name, prompts)}")
+            own = fields_of(prompts[name].text)
+            known = own | ALWAYS_AVAILABLE
+            for unknown in sorted(fields_of(text) - known):
+                if "mean" in (meant := did_you_mean(unknown, known)):
+                    raise self.source.error((*keys, name), f"it has no field {{{unknown}}}. {meant}")
+            # Without these, the record would say that an agent saw what it never did.
+            needed = (own - ALWAYS_AVAILABLE) | (own & {"task"})
+            if lost := sorted(needed - fields_of(text)):
+                raise self.source.error((*keys, name), f"it must keep the field {{{lost[0]}}}.")
+        return templates
+
+
+def overridden(seat: Seat, spec: BaselineSpec | None) -> Seat:
+    """The seat with an arm's or a baseline's own temperature and length, where it sets them."""
+    if spec is None:
+        return seat
+    temperature = seat.temperature if spec.temperature is None else spec.temperature
+    return replace(seat, temperature=temperature, max_tokens=spec.max_tokens or seat.max_tokens)
+
+
+def _label(value: object) -> str:
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        return "+".join(_label(item) for item in value)
+    text = str(value).lower() if isinstance(value, bool) else str(plain(value))
+    return text if len(text) <= 24 and not isinstance(value, Mapping) else fingerprint(text)[:6]

@@ -1,0 +1,151 @@
+"""The rivals that a team must beat. A baseline is never a straw man: it gets the team's prompt, evidence and tools."""
+
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass
+from dataclasses import replace as changed
+
+from msgspec.structs import replace
+
+from moot.analysis.matching import Rule
+from moot.design.arms import Arm, ArmBuilder, BaselineArm, overridden
+from moot.protocols.protocol import Protocol
+from moot.protocols.selectors import find_selector
+from moot.protocols.single import cot
+from moot.protocols.vote import gated_vote
+from moot.schema.manifest import BaselineRecord, Seat
+from moot.schema.source_location import Keys
+from moot.schema.study import ArmSpec, BaselineSpec
+from moot.util.hashing import fingerprint
+
+SAMPLING_TEMPERATURE = 0.7
+_COUNTING = ("auto", "plurality")
+
+
+@dataclass(frozen=True)
+class Baseline:
+    rival: BaselineRecord
+    pool: BaselineArm
+    team: Arm
+    """Whose selector and judge pick among the runs."""
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    protocol: Protocol
+    spec: BaselineSpec
+    keys: Keys
+
+
+def baselines_for(builder: ArmBuilder, team: Arm, spec: ArmSpec, keys: Keys, *, votable: Set[bool]) -> list[Baseline]:
+    """`votable` holds, for each kind among the tasks, whether its answers can be voted on."""
+    recipes = list(_recipes(builder, team, spec, keys, any(votable)))
+    found: dict[tuple[str, str, str], Baseline] = {}
+    names: set[str] = set()
+    for baseline in _Rivals(builder, team, spec, keys, votable).all(recipes):
+        rival, number = baseline.rival, 1
+        while rival.name in names:
+            number += 1
+            rival = replace(rival, name=f"{baseline.rival.name}#{number}")
+        same = (rival.pool.key, rival.rule, rival.selector)
+        if same not in found:
+            names.add(rival.name)
+            found[same] = changed(baseline, rival=rival)
+    return list(found.values())
+
+
+def _recipes(builder: ArmBuilder, team: Arm, spec: ArmSpec, keys: Keys, votable: bool) -> Iterator[_Recipe]:
+    own = spec.baselines is not None
+    listed = spec.baselines if spec.baselines is not None else builder.study.baselines
+    for number, baseline in enumerate(listed):
+        place = (*(keys if own else ()), "baselines", number)
+        protocol = builder.protocol(baseline, place)
+        if protocol.seats[0] > 1:
+            raise builder.source.error(
+                place, f"{protocol.name} needs several agents, so it is no baseline. Make it an arm, in `contrasts`."
+            )
+        if protocol.traits.vote_rule and baseline.options:
+            raise builder.source.error(
+                (*place, next(iter(baseline.options))),
+                "the team's budget sets a baseline's size, so it has no options.",
+            )
+        yield _Recipe(protocol, baseline, place)
+    if listed and team.protocol.rival:
+        yield _Recipe(team.protocol.rival, BaselineSpec(protocol=team.protocol.rival), keys)
+    if listed and votable and team.protocol.adapts(team.options):
+        gated = BaselineSpec(protocol=gated_vote.name)
+        yield _Recipe(gated_vote, gated, keys)
+
+
+class _Rivals:
+    def __init__(self, builder: ArmBuilder, team: Arm, spec: ArmSpec, keys: Keys, votable: Set[bool]) -> None:
+        self.builder, self.team, self.spec, self.keys = builder, team, spec, keys
+        self.votable, self.picked = any(votable), not all(votable)
+        tools = tuple(dict.fromkeys(tool for seat in team.seats for tool in seat.tools))
+        self.seats = [replace(seat, persona="", evidence=None, tools=tools) for seat in team.seats]
+        members = {seat.model: seat for seat in self.seats}
+        self.mixed = len(members) > 1
+        self.alone = {f":{model}" if self.mixed else "": seat for model, seat in members.items()}
+        """Each model that the team uses, by the ending of its baselines' names."""
+        if team.judge and team.judge.model not in members:
+            self.alone[f":{team.judge.model}"] = replace(team.judge, tools=tools)
+
+    def all(self, recipes: Sequence[_Recipe]) -> Iterator[Baseline]:
+        for recipe in recipes:
+            name, vote_rule = recipe.protocol.name, recipe.protocol.traits.vote_rule
+            rule: Rule = vote_rule if vote_rule and self.votable else "flat"
+            groups = {suffix: [seat] for suffix, seat in self.alone.items()}
+            if self.mixed and vote_rule == "flat":
+                groups[":mixed"] = self.seats
+            if recipe.protocol.runs_program:
+                groups = {"": self.seats[:1]}
+            for suffix, seats in groups.items():
+                pool = self._pool(recipe, [overridden(_sampling(seat), recipe.spec) for seat in seats])
+                yield self._baseline(name + suffix, name, pool, rule, "plurality")
+                if self.votable and rule == "flat" and self.team.selector.name not in _COUNTING:
+                    selector = self.team.selector.name
+                    yield self._baseline(f"{name}{suffix}+{selector}", name, pool, rule, selector)
+        for suffix, seat in self.alone.items():
+            # A poor selector can make the best of k worse than one answer.
+            if recipes and (seat.temperature == 0 or self.picked):
+                pool = self._pool(_Recipe(cot, BaselineSpec(protocol=cot.name), self.keys), [seat])
+                name = "greedy" if seat.temperature == 0 else "one-answer"
+                yield self._baseline(name + suffix, cot.name, pool, "once", "plurality")
+
+    def _pool(self, recipe: _Recipe, seats: Sequence[Seat]) -> BaselineArm:
+        # The votes differ only in how many reasoned answers they draw, so they share one pool.
+        team, protocol = self.team, cot if recipe.protocol.traits.vote_rule else recipe.protocol
+        takes = protocol.options.model_fields
+        if protocol is team.protocol.rival:
+            inherited = {name: value for name, value in team.options.items() if name in takes}
+        else:
+            rounds = team.options.get("rounds")
+            inherited = {"rounds": rounds} if "rounds" in takes and isinstance(rounds, int) and rounds > 0 else {}
+        if protocol.baseline_options:
+            inherited.update(protocol.baseline_options(team.options, len(team.seats), seats[0].max_tokens or 0))
+        own = recipe.spec.protocol, recipe.spec.options
+        return BaselineArm(
+            protocol=protocol,
+            options=self.builder.options(protocol, recipe.spec, inherited | recipe.spec.options, 1, recipe.keys),
+            seats=tuple(seats),
+            selector=find_selector("auto", team.base),
+            models=team.models,
+            base=team.base,
+            evidence=team.evidence,
+            grants=team.grants,
+            seed=team.seed,
+            prompt_set=self.builder.prompt_set((self.spec.prompt, self.keys), (recipe.spec.prompt, recipe.keys)),
+            team_selections=tuple(seat.evidence for seat in team.seats),
+            twins=team.twins if protocol is team.protocol.rival else self.builder.twins(own),
+        )
+
+    def _baseline(self, name: str, protocol: str, pool: BaselineArm, rule: Rule, selector: str) -> Baseline:
+        team = self.team
+        judge = team.judge or team.seats[0]
+        chooser = team.selector.name, team.selector.version, self.builder.twins(self.spec.selector)
+        picks = fingerprint(pool.setup.key, chooser, judge, team.models[judge.model], team.prompt_set.version)
+        rival = BaselineRecord(name=name, protocol=protocol, pool=pool.setup, rule=rule, picks=picks, selector=selector)
+        return Baseline(rival, pool, team)
+
+
+def _sampling(seat: Seat) -> Seat:
+    return replace(seat, temperature=SAMPLING_TEMPERATURE) if seat.temperature == 0 else seat

@@ -1,0 +1,196 @@
+"""A study with every name looked up and every task loaded: all that can be checked before the first call."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from moot.analysis.stopping import PILOT
+from moot.design.arms import Arm, ArmBuilder, plain
+from moot.design.baselines import Baseline, baselines_for
+from moot.design.inputs import inputs_of
+from moot.design.predictions import check_claims
+from moot.design.probes import plan_probes
+from moot.design.tuning import candidates, split
+from moot.grading.kinds import model_graded, votable
+from moot.records.question import Task
+from moot.schema.manifest import KeyedTask, Manifest, Match, ModelEntry, Rules
+from moot.schema.probe_spec import ProbeSetup
+from moot.schema.study import Study, source_of
+from moot.table.evidence import check_assignment
+from moot.tasks.load import TaskSet, load_tasks
+from moot.util.errors import did_you_mean
+from moot.util.hashing import digest, fingerprint
+
+_UNKNOWN_PROMPT = (
+    "The team scored more, but moot cannot know what an outside team was told, so its prompt may be the cause. "
+    "Give the study a `prompt:`, or list your single-agent program under `baselines:`."
+)
+
+
+@dataclass(frozen=True)
+class Design:
+    study: Study
+    entries: list[KeyedTask]
+    """All the tasks, in the study's one seeded order."""
+    arms: dict[str, Arm]
+    baselines: dict[str, list[Baseline]]
+    """For each arm that is a team."""
+    identities: dict[str, str]
+    grader: str | None
+    loaded: TaskSet
+    warnings: list[str]
+    probes: tuple[ProbeSetup, ...] = ()
+    development: list[KeyedTask] = field(default_factory=list)
+    """Set aside for tuning, and not among the entries."""
+
+    @property
+    def base(self) -> Path:
+        return source_of(self.study).base
+
+    def manifest(self, folder: Path, limit: int | None = None) -> Manifest:
+        study, file = self.study, source_of(self.study).file
+        models = {
+            name: ModelEntry(
+                model=m.label, identity=self.identities[name], server=m.server, vendor=m.vendor, family=m.family
+            )
+            for name, m in study.models.items()
+        }
+        given = plain(study)
+        for name, model in study.models.items():
+            given["models"][name].pop("base_url", None)
+            given["models"][name].update({"base_url": model.server} if model.server else {})
+        for source in given["tasks"]:
+            source.pop("rows", None)
+        return Manifest(
+            name=file.stem if file else folder.stem,
+            tasks=f"tasks:{fingerprint(self.entries)}",
+            limit=limit,
+            rules=Rules(**{rule: getattr(study, rule) for rule in Rules.__struct_fields__}),
+            models=models,
+            arms={name: arm.setup for name, arm in self.arms.items()},
+            matches=tuple(self._match(name, baselines) for name, baselines in self.baselines.items()),
+            contrasts=study.contrasts,
+            probes=self.probes,
+            grader=self.identities[self.grader] if self.grader else "",
+            sources=tuple(msgspec.to_builtins(self.loaded.origins)),
+            inputs=inputs_of(self),
+            warnings=tuple(self.warnings),
+            base=_relative(self.base, folder),
+            study=given,
+        )
+
+    def _match(self, team: str, baselines: Sequence[Baseline]) -> Match:
+        told = any(baseline.pool.protocol.runs_program or baseline.pool.prompt_set.given for baseline in baselines)
+        unknown = self.arms[team].protocol.runs_program and not told
+        rivals = tuple(baseline.rival for baseline in baselines)
+        return Match(team=team, rivals=rivals, objection_to_win=_UNKNOWN_PROMPT if unknown else "")
+
+
+def _relative(base: Path, folder: Path) -> str:
+    try:
+        return Path(os.path.relpath(base, folder.resolve())).as_posix()
+    except ValueError:  # On another drive.
+        return str(base)
+
+
+def ordered(tasks: Sequence[Task], seed: int) -> list[KeyedTask]:
+    """Keys come from content, so that renumbering tasks or correcting a gold keeps their calls.
+
+    Adding tasks leaves the order of the others as it was.
+    """
+    seen: Counter[str] = Counter()
+    entries = []
+    for task in tasks:
+        question = task.question
+        content = fingerprint(question.text, question.choices, question.evidence, question.starter, question.fields)
+        entries.append(KeyedTask(fingerprint(content, seen[content])[:24], task))
+        seen[content] += 1
+    return sorted(entries, key=lambda entry: digest(seed, entry.key))
+
+
+def design(study: Study, loaded: TaskSet | None = None) -> Design:
+    """`loaded` stands in for the study's own tasks, whose files then need not exist."""
+    source = source_of(study)
+    builder = ArmBuilder(study)
+    specs = {name: (spec, keys) for name, spec, keys in builder.swept()}
+    arms = {name: builder.arm(spec, keys) for name, (spec, keys) in specs.items()}
+    for name, pair in study.contrasts.items():
+        for number, side in enumerate(pair):
+            if side not in arms:
+                raise source.error(("contrasts", name, number), f"there is no arm {side!r}. {did_you_mean(side, arms)}")
+    with source.at("tasks"):
+        loaded = loaded or load_tasks(study.tasks, base=source.base, seed=study.seed)
+    questions = [task.question for task in loaded.tasks]
+    for name, arm in arms.items():
+        keys = specs[name][1]
+        with source.at(*keys, "selector"):
+            arm.selector.check(questions)
+        with source.at(*keys, "evidence"):
+            check_assignment(questions, arm.evidence, [seat.evidence for seat in arm.seats])
+    can_vote = set(map(votable, questions))
+    baselines = {name: baselines_for(builder, arms[name], *specs[name], votable=can_vote) for name in arms}
+    development, entries = split(study, ordered(loaded.tasks, study.seed))
+    candidates(builder)
+    _check_stopping(study, [entry.task for entry in entries], any(baselines.values()))
+    designed = Design(
+        study,
+        entries,
+        arms,
+        {name: rivals for name, rivals in baselines.items() if rivals},
+        builder.identities,
+        _grader(study, loaded.tasks),
+        loaded,
+        [*loaded.warnings, *_leaked_examples(arms, loaded.tasks), *_models_alike(builder)],
+        plan_probes(study, arms, [name for name in arms if baselines[name]], loaded.tasks),
+        development,
+    )
+    check_claims(designed)
+    return designed
+
+
+def _grader(study: Study, tasks: Sequence[Task]) -> str | None:
+    source = source_of(study)
+    if study.grader and study.grader not in study.models:
+        raise source.error(("grader",), f"`models` has no {study.grader!r}. {did_you_mean(study.grader, study.models)}")
+    if not any(model_graded(task.question) for task in tasks):
+        return None
+    if not study.grader and len(study.models) > 1:
+        raise source.error(("tasks",), "a model grades these tasks. Say which with `grader: NAME`.")
+    return study.grader or next(iter(study.models))
+
+
+def _check_stopping(study: Study, tasks: Sequence[Task], has_baselines: bool) -> None:
+    if not study.stop_early:
+        return
+    clusters = [task.cluster for task in tasks if task.cluster is not None]
+    if len(set(clusters)) < len(clusters):
+        problem = "tasks that come in clusters cannot stop early, since the sequence needs independent tasks."
+    elif not has_baselines or study.contrasts:
+        problem = "early stopping needs baselines and no `contrasts`, whose intervals would not hold after a stop."
+    elif len(tasks) <= PILOT:
+        problem = f"the first {PILOT} tasks only size the baselines, and there are just {len(tasks)}."
+    else:
+        return
+    raise source_of(study).error(("stop_early",), problem)
+
+
+def _models_alike(builder: ArmBuilder) -> list[str]:
+    models, first = builder.study.models, dict[str, str]()
+    return [
+        f"moot cannot tell the models {other!r} and {name!r} apart, so they share their replies. "
+        "If they differ, make each an object with an `identity` text of its own."
+        for name, identity in builder.identities.items()
+        if models[other := first.setdefault(identity, name)].model != models[name].model
+    ]
+
+
+def _leaked_examples(arms: dict[str, Arm], tasks: Sequence[Task]) -> list[str]:
+    shown = {(e.question.text, e.question.choices) for arm in arms.values() for e in arm.prompt_set.worked}
+    leaked = [task.id for task in tasks if (task.question.text, task.question.choices) in shown]
+    if not leaked:
+        return []
+    return [f"{len(leaked)} of the tasks, such as {leaked[0]!r}, are also worked examples, so every arm is told them."]

@@ -1,0 +1,76 @@
+"""What decides a study's outcomes but is not written in its file: prompts, the user's own code, weights and tasks."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from moot.design.arms import Arm
+from moot.design.probe_prompts import PROBE_PROMPTS
+from moot.grading.kinds import instruction
+from moot.models.identity import file_identity, object_identity
+from moot.models.spec import ModelSpec
+from moot.protocols.user_prompts import prompts_of
+from moot.schema.manifest import Inputs
+from moot.table.prompts import Prompt, render
+from moot.table.table import TABLE_PROMPTS
+from moot.util.hashing import fingerprint
+from moot.util.user_code import is_builtin, resolve, source_fingerprint
+
+if TYPE_CHECKING:
+    from moot.design.design import Design
+
+
+def inputs_of(design: "Design") -> Inputs:
+    arms = [*design.arms.values(), *(rival.pool for rivals in design.baselines.values() for rival in rivals)]
+    everything = [*design.entries, *design.development]
+    tasks = [entry.task for entry in sorted(everything, key=lambda entry: entry.key)]
+    questions = [task.question for task in tasks]
+    graders = sorted({question.grader for question in questions if question.grader})
+    return Inputs(
+        prompts={arm.setup.key: _prompts(arm) for arm in arms}
+        | {probe.key: _templates(PROBE_PROMPTS[probe.name], design.arms[probe.arm]) for probe in design.probes},
+        code={arm.setup.key: _own_code(arm) for arm in arms},
+        weights={name: found for name, spec in design.study.models.items() if (found := _weights(spec, design.base))},
+        tasks={
+            "count": len(design.entries),
+            "questions": fingerprint(
+                [(q.kind, render(q, q.evidence), q.fields, q.public_tests, q.entry_point) for q in questions]
+            ),
+            "golds": fingerprint([task.gold for task in tasks]),
+            "groups": fingerprint([(task.slice, task.cluster) for task in tasks]),
+            "answer_format": fingerprint(sorted({instruction(question) for question in questions})),
+            "graders": [source_fingerprint(resolve(grader, design.base)) for grader in graders],
+        },
+    )
+
+
+def _weights(model: ModelSpec, base: Path) -> str | None:
+    if model.provider == "python":
+        return object_identity(model.function(base))
+    return file_identity(base / Path(model.name).expanduser()) if model.provider == "local" else None
+
+
+def _own_code(arm: Arm) -> dict[str, str]:
+    protocol = arm.protocol
+    found = {
+        "protocol": "" if is_builtin(protocol.play) else protocol.code_hash,
+        "options": protocol.options_hash,
+        "selector": arm.selector.version,
+        "program": protocol.program_hash(arm.options, arm.base) if protocol.program_hash else "",
+    }
+    return {part: version for part, version in found.items() if version}
+
+
+def _prompts(arm: Arm) -> dict[str, str]:
+    """The system prompt, the examples, and every template that the arm's protocol and selector may use."""
+    prompt_set = arm.prompt_set
+    found = {"system": prompt_set.system, "examples": fingerprint(prompt_set.examples()) if prompt_set.worked else ""}
+    if not arm.protocol.runs_program:
+        found |= _templates([*prompts_of(arm.protocol), *arm.selector.prompts, *TABLE_PROMPTS], arm)
+    return {name: text for name, text in sorted(found.items()) if text}
+
+
+def _templates(prompts: Iterable[Prompt], arm: Arm) -> dict[str, str]:
+    """Each prompt's text by name, or the study's replacement for it."""
+    ordered = sorted(prompts, key=lambda prompt: prompt.name)
+    return {prompt.name: arm.prompt_set.templates.get(prompt.name, prompt.text) for prompt in ordered}

@@ -1,0 +1,92 @@
+"""Refusing, before any call, a prediction or a limit that no result of the study could be judged on."""
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any, get_args
+
+from msgspec import inspect
+
+from moot.analysis.diagnostics.glossary import HEADLINE
+from moot.grading.wrong_answers import at_risk, offered
+from moot.records.call import Unit
+from moot.schema.figure_paths import Names, shape_of
+from moot.schema.registration_spec import LimitSpec
+from moot.schema.study import source_of
+from moot.util.errors import MootError, did_you_mean
+
+if TYPE_CHECKING:
+    from moot.design.design import Design
+
+_SORTS = {
+    inspect.IntType: "a number",
+    inspect.FloatType: "a number",
+    inspect.StrType: "a text",
+    inspect.LiteralType: "a text",
+    inspect.BoolType: "true or false",
+}
+
+
+def check_claims(design: "Design") -> None:
+    study, source = design.study, source_of(design.study)
+    if not study.predictions and not study.limits:
+        return
+    names = _names(design)
+    for number, prediction in enumerate(study.predictions):
+        with source.at("predictions", number, "figure"):
+            figure = shape_of(prediction.figure, names).type
+            sort = _SORTS.get(type(figure))
+            if prediction.comparison[0] in "<>" and sort not in ("a number", None):
+                raise MootError(f"this is {sort}, so compare it with ==, != or in.")
+        with source.at("predictions", number, "other"):
+            other = _SORTS.get(type(shape_of(prediction.other, names).type)) if prediction.other is not None else None
+            if sort and other and other != sort:
+                raise MootError(f"this is {other}, but {prediction.figure} is {sort}.")
+        with source.at("predictions", number, "value"):
+            for value in prediction.values:
+                _check_value(value, figure)
+    for number, limit in enumerate(study.limits):
+        with source.at("limits", number):
+            _check_limit(limit, design, names)
+
+
+def _check_value(value: Any, figure: inspect.Type) -> None:
+    sort = _SORTS.get(type(figure))
+    if sort and sort != _SORTS[type(inspect.type_info(type(value)))]:
+        raise MootError(f"the figure is {sort}, and {value!r} is not.")
+    if isinstance(figure, inspect.LiteralType) and value not in figure.values:
+        raise MootError(f"the figure is never {value!r}. {did_you_mean(value, map(str, figure.values))}")
+
+
+def _check_limit(limit: LimitSpec, design: "Design", names: Names) -> None:
+    if limit.figure is not None:
+        if not shape_of(limit.figure, names).has_interval:
+            raise MootError(f"a limit is judged on an interval, and {limit.figure} has none. Make it a prediction.")
+        return
+    if limit.arm is not None and limit.arm not in design.arms:
+        raise MootError(f"there is no arm {limit.arm!r}. {did_you_mean(limit.arm, design.arms)}")
+    tasks, answer = [entry.task for entry in design.entries], limit.answer or ""
+    if not any(at_risk(task, answer) for task in tasks):
+        answers = dict.fromkeys(option for task in tasks for option in offered(task.question))
+        hint = did_you_mean(answer, answers) if answers else "It needs tasks of kind label, boolean or choice."
+        raise MootError(f"{answer!r} is a wrong answer that none of the tasks offers. {hint}")
+
+
+def _names(design: "Design") -> Names:
+    slices = sorted({entry.task.slice for entry in design.entries if entry.task.slice is not None})
+    probed = [probe.name for probe in design.probes]
+    names: dict[tuple[str, ...], Collection[str]] = {
+        ("arms",): design.arms,
+        ("timing",): design.arms,
+        ("comparisons",): design.baselines,
+        ("contrasts",): design.study.contrasts,
+        ("probes",): [p.name if probed.count(p.name) == 1 else f"{p.name}:{p.arm}" for p in design.probes],
+        ("slices",): slices if len(slices) > 1 else (),
+        ("other_units",): [unit for unit in get_args(Unit) if unit != design.study.match],
+        **{(table,): HEADLINE for table in ("diagnosis", "control", "excess", "unsupported")},
+    }
+    rivals = {team: [baseline.rival.name for baseline in listed] for team, listed in design.baselines.items()}
+    others = {name: [second] for name, (_, second) in design.study.contrasts.items()}
+    for section, groups in (("comparisons", rivals), ("contrasts", others)):
+        for index, (name, members) in enumerate(groups.items()):
+            for step in (str(index), str(index - len(groups)), name):
+                names[section, step, "baselines"] = members
+    return names

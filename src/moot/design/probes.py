@@ -1,0 +1,55 @@
+"""From `probes:` to one setup for each probe and arm, with every mistake found before the first call."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from moot.design.arms import Arm
+from moot.design.probe_prompts import KEYED_PROMPTS
+from moot.grading.kinds import votable
+from moot.records.question import Task
+from moot.schema.probe_spec import OPTIONS, ProbeOptions, ProbeSetup
+from moot.schema.study import Study, source_of
+from moot.schema.validation_errors import validated
+from moot.util.errors import did_you_mean
+from moot.util.hashing import fingerprint
+
+_FORMAT = 1
+"""Of the stored trials. It is part of their key, so trials in another format are made again from the stored calls."""
+
+
+def plan_probes(
+    study: Study, arms: Mapping[str, Arm], teams: Sequence[str], tasks: Sequence[Task]
+) -> tuple[ProbeSetup, ...]:
+    """Unless it names its arms, a probe takes the `teams`, or every arm where none has a baseline."""
+    source = source_of(study)
+    setups = []
+    for name, given in study.probes.items():
+        keys = ("probes", name)
+        if name not in OPTIONS:
+            raise source.error(keys, f"there is no such probe. {did_you_mean(name, OPTIONS)}")
+        options = validated(OPTIONS[name], given, source, keys)
+        if options.needs_votes and not any(votable(task.question) for task in tasks):
+            raise source.error(keys, "this needs answers that can be voted on, and these tasks have none.")
+        own = options.model_dump(mode="json", exclude={"arm", "limit"})
+        for arm in dict.fromkeys(_named(study, name, options, arms) if options.arm else teams or arms):
+            if obstacle := _obstacle(options, arms[arm]):
+                raise source.error((*keys, "arm"), f"it cannot probe {arm!r}, {obstacle}. Name another with `arm:`.")
+            texts = [prompt.text for prompt in KEYED_PROMPTS[name]]
+            key = fingerprint(_FORMAT, name, own, arms[arm].setup.key, study.seed, texts)
+            setups.append(ProbeSetup(name=name, arm=arm, key=key, limit=options.limit, options=own))
+    return tuple(setups)
+
+
+def _named(study: Study, probe: str, options: ProbeOptions, arms: Mapping[str, Arm]) -> Iterator[str]:
+    """The name of a sweep stands for all its arms."""
+    for wanted in options.arm:
+        found = [name for name in arms if name == wanted or (wanted in study.arms and name.startswith(f"{wanted}["))]
+        if not found:
+            problem = f"there is no arm {wanted!r}. {did_you_mean(wanted, arms)}"
+            raise source_of(study).error(("probes", probe, "arm"), problem)
+        yield from found
+
+
+def _obstacle(options: ProbeOptions, arm: Arm) -> str:
+    if options.needs_team and arm.protocol.runs_program:
+        return "whose messages moot does not carry"
+    return "which has only one agent" if options.needs_team and len(arm.seats) < 2 else ""

@@ -1,0 +1,34 @@
+"""All the built-in protocols and prompts, by name."""
+
+from pathlib import Path
+
+from moot.design.probe_prompts import PROBE_PROMPTS
+from moot.design.routed import routed
+from moot.design.teams import TEAMS, look_up
+from moot.protocols.protocol import Protocol
+from moot.protocols.selectors import BUILTIN_SELECTORS
+from moot.protocols.traits import Traits
+from moot.table.table import TABLE_PROMPTS
+
+PROTOCOLS = TEAMS | {routed.name: routed}
+
+BUILTIN_PROMPTS = {
+    prompt.name: prompt
+    for prompts in (
+        TABLE_PROMPTS,
+        *(protocol.prompts for protocol in PROTOCOLS.values()),
+        *(selector.prompts for selector in BUILTIN_SELECTORS.values()),
+        *PROBE_PROMPTS.values(),
+    )
+    for prompt in prompts
+}
+
+
+def find_protocol(value: object, base: Path) -> Protocol:
+    """The protocol that an arm's or a baseline's `protocol:` stands for."""
+    return look_up(value, base, PROTOCOLS)
+
+
+def traits_of(name: str) -> Traits:
+    """The traits of the protocol that a stored study names. A user's own protocol has the defaults."""
+    return PROTOCOLS[name].traits if name in PROTOCOLS else Traits()

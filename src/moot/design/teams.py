@@ -1,0 +1,28 @@
+"""Finding a protocol that can be the team of a `routed` arm, which is any but `routed` itself."""
+
+import inspect
+from collections.abc import Mapping
+from pathlib import Path
+
+from moot.external.protocol import external
+from moot.governance.evidence_board import evidence_board
+from moot.protocols.catalogue import CATALOGUE
+from moot.protocols.protocol import Protocol, protocol
+from moot.util.errors import MootError, did_you_mean
+from moot.util.user_code import resolve
+
+TEAMS = {known.name: known for known in (*CATALOGUE, evidence_board, external)}
+
+
+def look_up(value: object, base: Path, builtins: Mapping[str, Protocol]) -> Protocol:
+    """The protocol that `value` stands for: a name in `builtins`, `module:name`, or from Python the function itself."""
+    if isinstance(value, str) and ":" not in value:
+        if value not in builtins:
+            raise MootError(f"there is no protocol {value!r}. {did_you_mean(value, builtins)}")
+        return builtins[value]
+    found = resolve(value, base) if isinstance(value, str) else value
+    if isinstance(found, Protocol):
+        return found
+    if inspect.iscoroutinefunction(found):
+        return protocol(found)
+    raise MootError(f"{value!r} is not a protocol, which is a name or an `async def` that takes the table.")

@@ -1,0 +1,1 @@
+"""Running a user's own program as a team, with a proxy that meters its calls."""

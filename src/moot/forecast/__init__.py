@@ -1,0 +1,1 @@
+"""What a study will cost and can show, for `moot plan`."""

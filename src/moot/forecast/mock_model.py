@@ -1,0 +1,117 @@
+"""Stand-ins for a study's models, so that the real protocols and runner can be played with no model call."""
+
+import json
+import math
+import re
+from dataclasses import replace
+from random import Random
+from typing import Any
+
+import msgspec
+
+from moot.grading.kinds import model_graded, stated
+from moot.grading.wrong_answers import offered
+from moot.meter.meter import Call, Meter
+from moot.records.call import Reply, Usage
+from moot.records.question import Task
+from moot.records.turn import Turn
+from moot.table.tool_loop import Repair
+from moot.table.turn_request import TakeTurn, TurnRequest
+from moot.util.hashing import seeded_rng
+from moot.util.hooks import Handler
+
+BYTES_PER_TOKEN = 4
+AGREEMENT = 0.6
+"""How often a stand-in gives the commonest answer. It decides how soon votes and adaptive protocols stop."""
+TOKENS_PER_SECOND = 40
+
+_FOR_A_MESSAGE = 4
+_OTHER_ANSWERS = 3
+_SHORT_TEXT = 30
+_DEEPEST = 6
+# A mark stands for so many tokens wherever it is quoted, which keeps a rehearsal quick however long its replies.
+_FILLER = re.compile(r"~filler_[a-p]+_(\d+)~")
+_LETTERS = "abcdefghijklmnop"
+
+
+def tokens_in(text: str) -> int:
+    filled = sum(map(int, _FILLER.findall(text)))
+    return filled + math.ceil(len(_FILLER.sub("", text).encode(errors="replace")) / BYTES_PER_TOKEN)
+
+
+class MockModel:
+    """A hook on the meter that answers every call itself, so that none can reach a model."""
+
+    def __init__(self, meter: Meter, tasks: dict[str, Task], reply_tokens: int | None, *, thinks: bool) -> None:
+        """With `reply_tokens` of None, each reply runs to its `max_tokens`."""
+        self._meter, self._tasks, self._reply_tokens, self._thinks = meter, tasks, reply_tokens, thinks
+
+    async def __call__(self, call: Call, _: Handler[Call, Reply]) -> Reply:
+        calls, identity = self._meter.store.calls, self._meter.identities[call.model]
+        if (reply := calls.reply(call.key)) is None:
+            reply = self._reply(call)
+            calls.put(call.key, call.task, call.model, identity, call.request, reply, call.quoted)
+        return reply
+
+    def _reply(self, call: Call) -> Reply:
+        client, request, rng = self._meter.clients[call.model], call.request, seeded_rng(call.key)
+        most = request.max_tokens or client.spec.max_tokens
+        written = min(most, self._reply_tokens or most)
+        if request.schema:
+            text = json.dumps(_conforming(request.schema, rng, min(written, _SHORT_TEXT)))
+        else:
+            text = _prose(self._tasks[call.task], rng, written, grading=call.scope == "grading")
+        read = sum(_FOR_A_MESSAGE + tokens_in(message.content) for message in request.messages)
+        read += tokens_in(msgspec.json.encode(request.tools).decode()) if request.tools else 0
+        usage = Usage(1, read, written, reasoning_tokens=written if self._thinks else 0)
+        usage = msgspec.structs.replace(usage, cost=client.price(usage))
+        return Reply(text, usage, seconds=written / TOKENS_PER_SECOND)
+
+
+async def reveal_schema(request: TurnRequest, take_turn: TakeTurn) -> Turn:
+    """A hook that tells the mock model the form that a reply must take, which a real one would read in the prompt."""
+    wanted = request.check("") if request.check else None
+    schema = wanted.schema if isinstance(wanted, Repair) else request.schema
+    return await take_turn(replace(request, schema=schema, repairs=0))
+
+
+def _filler(rng: Random, tokens: int) -> str:
+    return f"~filler_{''.join(rng.choices(_LETTERS, k=10))}_{max(tokens, 0)}~"
+
+
+def _prose(task: Task, rng: Random, tokens: int, *, grading: bool) -> str:
+    question = task.question
+    if grading:
+        return f"Verdict: {'agrees' if question.kind == 'facts' else 'pass'}"
+    if model_graded(question):
+        return stated(_filler(rng, tokens), question)
+    if question.kind == "code":
+        answers = [f"value = {number}" for number in range(1 + _OTHER_ANSWERS)]
+    else:
+        others = [option for option in offered(question) if option != task.gold.answer]
+        answers = [task.gold.answer, *(others or map(str, range(901, 901 + _OTHER_ANSWERS)))]
+    answer = answers[0] if rng.random() < AGREEMENT else rng.choice(answers[1:])
+    ending = f"Confidence: {rng.randrange(50, 100, 5)}%\n{stated(answer, question)}"
+    return f"{_filler(rng, tokens - tokens_in(ending))}\n{ending}"
+
+
+def _conforming(schema: Any, rng: Random, tokens: int, depth: int = 0) -> Any:
+    """A value that fits the usual sorts of JSON schema."""
+    if not isinstance(schema, dict) or depth > _DEEPEST:
+        return None
+    if choices := schema.get("enum") or ([schema["const"]] if "const" in schema else None):
+        return rng.choice(choices)
+    if alternatives := schema.get("anyOf") or schema.get("oneOf"):
+        return _conforming(alternatives[0], rng, tokens, depth + 1)
+    kind = schema.get("type")
+    match kind[0] if isinstance(kind, list) else kind:
+        case "object":
+            fields = schema.get("properties", {})
+            return {name: _conforming(inner, rng, tokens, depth + 1) for name, inner in fields.items()}
+        case "array":
+            return [_conforming(schema.get("items"), rng, tokens, depth + 1) for _ in range(schema.get("minItems", 1))]
+        case "integer" | "number":
+            return schema.get("minimum", 1)
+        case "boolean":
+            return rng.random() < 0.5
+    return _filler(rng, tokens)

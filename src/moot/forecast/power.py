@@ -1,0 +1,97 @@
+"""What a study of this size can show."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from moot.analysis import power
+from moot.analysis.figures import ALPHA, Rows
+from moot.analysis.intervals import FEWEST_CLUSTERS, cluster_codes, quantile
+from moot.analysis.stopping import MONITORING_SHARE, PILOT
+from moot.design.design import Design
+from moot.forecast.plan import Power
+from moot.grading.wrong_answers import at_risk
+from moot.runner.scoreboard import Scoreboard, TaskScores
+from moot.schema.manifest import KeyedTask
+from moot.schema.registration_spec import LimitSpec
+
+ASSUMED_VARIANCE = 0.2
+
+
+def powers(design: Design, entries: Sequence[KeyedTask], pilot: Scoreboard | None) -> list[Power]:
+    study = design.study
+    tasks = max(len(entries) - PILOT, 0) if study.stop_early else len(entries)
+    share = 1 - MONITORING_SHARE if study.stop_early else 1.0
+
+    def of(name: str, alpha: float, pairs: Sequence[tuple[TaskScores, TaskScores]]) -> Power:
+        variance, measured = _variance(pairs, entries)
+        gain = power.detectable_gain(variance, tasks, alpha) if tasks else None
+        return Power(
+            name=name,
+            tasks=tasks,
+            variance=variance,
+            measured=measured,
+            detectable_gain=gain if gain and gain <= 1 else None,
+            tasks_to_detect_margin=power.tasks_to_detect(variance, study.margin, alpha),
+            tasks_for_equivalence=power.tasks_for_equivalence(variance, study.margin, alpha),
+        )
+
+    found = []
+    for team in design.baselines:
+        pairs = [(pilot.arms[team], line) for (own, _), line in pilot.rivals.items() if own == team] if pilot else []
+        found.append(of(team, study.alpha * share / len(design.baselines), pairs))
+    for name, (first, second) in study.contrasts.items():
+        pairs = [(pilot.arms[first], pilot.arms[second])] if pilot else []
+        found.append(of(name, study.alpha / len(study.contrasts), pairs))
+    return found
+
+
+def _variance(pairs: Sequence[tuple[TaskScores, TaskScores]], entries: Sequence[KeyedTask]) -> tuple[float, bool]:
+    """The largest against any rival, since the team must beat them all; and whether a pilot measured it."""
+    found, fewest = [], 0
+    for own, other in pairs:
+        gaps = np.array(own.scores, dtype=np.float64) - np.array(other.scores, dtype=np.float64)
+        found.append(power.planning_variance(gaps[~np.isnan(gaps)]))
+        fewest = min(fewest or len(gaps), int((~np.isnan(gaps)).sum()))
+    measured = fewest >= power.FEWEST_PILOT_TASKS
+    # A few tasks hold too few of any one cluster to show how alike its members are, so take them to be wholly alike.
+    sizes = np.bincount(cluster_codes([entry.task.cluster for entry in entries]))
+    return (max(found) if measured else ASSUMED_VARIANCE) * float(np.square(sizes).sum() / sizes.sum()), measured
+
+
+def doubts(found: Sequence[Power], entries: Sequence[KeyedTask], margin: float) -> Iterator[str]:
+    groups = int(cluster_codes([entry.task.cluster for entry in entries]).max()) + 1
+    if found and groups < min(len(entries), FEWEST_CLUSTERS):
+        yield f"There can be no verdict: the tasks fall in {groups} clusters, and an interval needs {FEWEST_CLUSTERS}."
+        return
+    alike: dict[tuple[float | None, int], list[str]] = {}
+    for one in found:
+        if one.tasks < min(one.tasks_to_detect_margin, one.tasks_for_equivalence):
+            alike.setdefault((one.detectable_gain, one.tasks_for_equivalence), []).append(one.name)
+    for (gain, needed), names in alike.items():
+        whose = names[0] + (f" and {len(names) - 1:,} more" if len(names) > 1 else "")
+        fate = (
+            "is bound to be inconclusive"
+            if gain is None
+            else f"will probably be inconclusive, unless the true gap is near {100 * gain:.1f} points or more"
+        )
+        yield (
+            f"The verdict for {whose} {fate}. Showing a tie within the margin of {100 * margin:g} points takes about "
+            f"{needed:,} tasks. Add tasks, or widen `margin`."
+        )
+
+
+def unreachable_limits(limits: Sequence[LimitSpec], entries: Sequence[KeyedTask]) -> Iterator[str]:
+    """Limits on a harmful answer that even an arm which never gave it would fail."""
+    for limit in limits:
+        if limit.answer is None or limit.at_most is None:
+            continue
+        tasks = {entry.task.id: entry.task for entry in entries if at_risk(entry.task, limit.answer)}
+        best = Rows.of(list(tasks), tasks).rate([False] * len(tasks), listed=False).interval if tasks else None
+        if best is None or best[1] > limit.at_most:
+            needed = math.ceil(quantile(ALPHA) ** 2 * (1 / limit.at_most - 1))
+            yield (
+                f"No arm can meet the limit on wrongly answering {limit.answer!r}: it takes at least {needed:,} "
+                f"independent tasks on which that is wrong, and there are {len(tasks):,} in all."
+            )

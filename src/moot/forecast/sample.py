@@ -1,0 +1,126 @@
+"""A study played on a few of its tasks, by stand-ins or by its real models, and scaled up to all of them."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import msgspec
+
+from moot.design.arms import Arm
+from moot.design.design import Design
+from moot.forecast.call_counter import CallCounter, Endings, Needs
+from moot.forecast.mock_model import MockModel, reveal_schema
+from moot.probes.stage import run_probes
+from moot.records.turn import Outcome
+from moot.runner.scoreboard import Scoreboard
+from moot.runner.session import Session, open_session
+from moot.runner.stage import Progress, advance
+from moot.schema.manifest import KeyedTask
+from moot.store.store import Store
+from moot.study.tuning import search
+from moot.table.prompts import render
+
+
+@dataclass
+class Sample:
+    scoreboard: Scoreboard
+    stages: dict[str, Needs]
+    """What the whole study would need, stage by stage."""
+    endings: dict[str, Endings]
+    outcomes: dict[str, list[Outcome]] = field(default_factory=dict)
+    """Without their text: each arm's by its name, and each baseline's first runs by `team/name`."""
+
+
+async def play(
+    session: Session,
+    design: Design,
+    tasks: list[KeyedTask],
+    development: list[KeyedTask],
+    planned: int,
+    progress: Progress,
+    *,
+    mocked: bool = False,
+) -> Sample:
+    """`tasks` stand for the `planned` number, and `development` for all the design's development tasks."""
+    counter, stages = CallCounter(session.context.meter), {}
+    session.context.meter.hooks.insert(0, counter)
+    session = replace(session, on_reuse=counter.count_stored)
+    if design.study.tuning and design.study.tuning.arms:
+        whole = len(design.development)
+        few = replace(design, development=development)
+        design, _ = await search(session, few, progress, dearest=mocked)
+        stages["tuning"] = counter.take(whole / len(development), forget=True)
+    design = replace(design, entries=tasks, development=[])
+    scoreboard = await advance(session, design, "pilot", progress)
+    stages["tasks"] = counter.take(planned / len(tasks))
+    manifest = scoreboard.manifest
+    for probe in manifest.probes:
+        scoreboard.manifest = msgspec.structs.replace(manifest, probes=(probe,))
+        await run_probes(replace(session, design=design), scoreboard, progress)
+        scale = min(probe.limit or planned, planned) / len(tasks[: probe.limit])
+        stages[f"probe {probe.name} of {probe.arm}"] = counter.take(scale)
+    scoreboard.manifest, keys = manifest, {entry.key for entry in tasks}
+    outcomes = {
+        name: [s.outcome for s in session.store.outcomes.of(arm.setup.key) if s.task in keys and not s.outcome.run]
+        for name, arm in _named(design)
+    }
+    return Sample(scoreboard, stages, counter.endings, outcomes)
+
+
+async def rehearse(
+    design: Design, tasks: list[KeyedTask], planned: int, reply_tokens: int | None, *, unsafe_code: bool = False
+) -> Sample:
+    """On stand-ins, in a store that is thrown away."""
+    by_key = {entry.key: entry.task for entry in (*design.entries, *design.development)}
+    development = spread(design.development, len(tasks))
+    with tempfile.TemporaryDirectory(prefix="moot-plan-") as folder, Store(Path(folder) / "plan") as store:
+        async with open_session(design, store, notify=lambda _: None, unsafe_code=unsafe_code) as opened:
+            thinks = design.study.match == "reasoning_tokens"
+            meter = opened.context.meter
+            meter.cap = None
+            meter.hooks.append(MockModel(meter, by_key, reply_tokens, thinks=thinks))
+            session = replace(opened, turn_hooks=[reveal_schema])
+            return await play(session, design, tasks, development, planned, lambda *_: None, mocked=True)
+
+
+def length(entry: KeyedTask) -> int:
+    return len(render(entry.task.question, entry.task.question.evidence))
+
+
+def spread(entries: Sequence[KeyedTask], count: int) -> list[KeyedTask]:
+    """Tasks whose mean length is that of them all: from each band of lengths, the one nearest the band's mean."""
+    ranked = sorted(((length(entry), entry) for entry in entries), key=lambda pair: pair[0])
+    count, chosen = min(count, len(ranked)), set()
+    for number in range(count):
+        band = ranked[number * len(ranked) // count : (number + 1) * len(ranked) // count]
+        mean = sum(size for size, _ in band) / len(band)
+        chosen.add(min(band, key=lambda pair: abs(pair[0] - mean))[1].key)
+    return [entry for entry in entries if entry.key in chosen]
+
+
+def outside(design: Design) -> list[str]:
+    """The arms that are, or must face, a program that moot does not drive."""
+    return [
+        name
+        for name, arm in design.arms.items()
+        if arm.protocol.runs_program
+        or any(rival.pool.protocol.runs_program for rival in design.baselines.get(name, ()))
+    ]
+
+
+def without(design: Design, names: Sequence[str]) -> Design:
+    """Also without tuning and probes, since a forecast that lacks some arms has no total to add them to."""
+    return replace(
+        design,
+        study=design.study.model_copy(update={"tuning": None}),
+        arms={name: arm for name, arm in design.arms.items() if name not in names},
+        baselines={name: rivals for name, rivals in design.baselines.items() if name not in names},
+        probes=(),
+    )
+
+
+def _named(design: Design) -> Iterator[tuple[str, Arm]]:
+    yield from design.arms.items()
+    for team, baselines in design.baselines.items():
+        yield from ((f"{team}/{baseline.rival.name}", baseline.pool) for baseline in baselines)

@@ -1,1 +1,0 @@
-"""The other processes that grading needs: the sandbox, the algebra worker and a chess engine."""

@@ -1,0 +1,48 @@
+"""Counting votes. An invalid answer, None, fills a place and casts no vote."""
+
+from collections.abc import Iterable, Sequence
+from math import comb
+from typing import Literal
+
+from moot.util.hashing import digest
+
+VoteRule = Literal["flat", "gated", "adaptive"]
+"""How many votes are drawn: a fixed number, more only if the first few disagree, or until the leader is clear."""
+
+
+def tally(votes: Iterable[str | None]) -> dict[str, int]:
+    counts: dict[str, int] = {}
+    for vote in votes:
+        if vote is not None:
+            counts[vote] = counts.get(vote, 0) + 1
+    return counts
+
+
+def leaders(votes: Iterable[str | None]) -> list[str]:
+    """The commonest votes, in the order first seen."""
+    counts = tally(votes)
+    most = max(counts.values(), default=0)
+    return [vote for vote, count in counts.items() if count == most]
+
+
+def break_tie(tied: Sequence[str], *seed: object) -> str:
+    """A seeded pick that favours no seat."""
+    return tied[0] if len(tied) == 1 else min(tied, key=lambda vote: digest(*seed, vote))
+
+
+def unanimous(votes: Sequence[str | None]) -> bool:
+    return bool(votes) and votes[0] is not None and all(vote == votes[0] for vote in votes)
+
+
+def lead(votes: Iterable[str | None]) -> tuple[int, int]:
+    """The counts of the first and the second answer."""
+    first, second, *_ = [*sorted(tally(votes).values(), reverse=True), 0, 0]
+    return first, second
+
+
+def confident(votes: Iterable[str | None], level: float = 0.95) -> bool:
+    """Adaptive consistency's stop rule (Aggarwal et al. 2023): the leader very probably beats the runner-up."""
+    first, second = lead(votes)
+    draws = first + second + 1
+    chance: float = sum(comb(draws, wins) for wins in range(first + 1)) / 2**draws
+    return chance >= level

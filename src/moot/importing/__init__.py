@@ -1,0 +1,1 @@
+"""Turning transcripts that were recorded elsewhere into a study folder."""

@@ -1,0 +1,76 @@
+"""Which files to read, and in which format. Content decides, not the name."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from moot.importing import plain, samples
+from moot.importing.du import is_du, read_du
+from moot.importing.dylan import QUESTIONS, is_dylan, read_dylan
+from moot.importing.inspect_archive import is_archive, records
+from moot.importing.inspect_log import is_inspect, read_inspect, records_in
+from moot.importing.transcript import Transcript
+from moot.tasks import names
+from moot.tasks.formats.jsons import json_values
+from moot.tasks.formats.sheet import Sheet, some
+from moot.tasks.rows import OPENS_AS_JSON, format_of, read_rows, read_text
+from moot.util.errors import MootError
+
+_INSPECT_INDEXES = ("logs.json", "listing.json", "eval-set.json")
+_EXPECTED = (*plain.COLUMNS, *samples.COLUMNS, *(n for group in names.USUAL.values() for n in group if "." not in n))
+
+
+def find_transcripts(paths: Sequence[Path]) -> list[Path]:
+    found: list[Path] = []
+    for path in paths:
+        if not path.exists():
+            raise MootError(f"There is no file {path}.")
+        inside = [file for file in sorted(path.rglob("*")) if _is_candidate(file, path)] if path.is_dir() else [path]
+        if not inside:
+            raise MootError(f"{path} holds no JSON, JSON Lines, .eval or table files.")
+        found += inside
+    return list({file.resolve(): file for file in found}.values())
+
+
+def _is_candidate(file: Path, folder: Path) -> bool:
+    if any(part.startswith((".", "~$")) or part.endswith(".moot") for part in file.relative_to(folder).parts):
+        return False
+    companion = file.name.endswith(QUESTIONS) or file.name in _INSPECT_INDEXES
+    return file.is_file() and not companion and (file.suffix == ".eval" or format_of(file) is not None)
+
+
+def read_transcript(path: Path, file: str) -> Transcript:
+    """`file` is what messages call it."""
+    if is_archive(path):
+        return read_inspect(records(path, file), file)
+    if transcript := _nested(path, file):
+        return transcript
+    sheet = read_rows(path, expect=_EXPECTED, name=file)
+    if plain.is_plain(sheet) and ("reply" in sheet.columns or not samples.reply_columns(sheet)):
+        transcript = plain.read_plain(sheet)
+    elif samples.reply_columns(sheet) and "round" not in sheet.columns:
+        transcript = samples.read_samples(sheet)
+    else:
+        raise MootError(
+            f"{file} is in no format that moot imports: Du et al.'s, DyLAN's, an Inspect AI log, rows with "
+            "`responses`, or a row for each turn with task, question, gold, arm, agent, round and reply. "
+            f"It has: {some([column[:40] for column in sheet.columns], 12)}."
+        )
+    transcript.warnings += sheet.warnings
+    transcript.delimiter = sheet.delimiter
+    return transcript
+
+
+def _nested(path: Path, file: str) -> Transcript | None:
+    """The formats that are not tables."""
+    text = read_text(path, Sheet(file=file, format=format_of(path) or "", columns=[], rows=[]))
+    if text is None or not OPENS_AS_JSON.match(text):
+        return None
+    values = json_values(text, file)
+    first, place = next(values)
+    if is_dylan(first):
+        return read_dylan([(first, place), *values], path, file)
+    if not is_inspect(first) and not is_du(first):
+        return None
+    if more := next(values, None):
+        raise MootError(f"{more[1]}: a second record follows, but a file in this format is one JSON object.")
+    return read_inspect(records_in(first, file), file) if is_inspect(first) else read_du(first, file)

@@ -1,0 +1,93 @@
+"""Pools of samples: a task file whose rows also hold one reply or several."""
+
+from typing import Any
+
+from moot.importing.transcript import UNKNOWN_MODEL, Run, Said, Transcript, finish_of, reply_text, usage_in
+from moot.tasks import names
+from moot.tasks.cells import as_text, as_whole, unpacked
+from moot.tasks.files import stem
+from moot.tasks.formats.sheet import Row, Sheet, plain, quoted
+from moot.util.errors import MootError
+
+COLUMNS = (
+    "responses", "samples", "replies", "completions", "generations", "outputs", "response", "reply", "generated_text",
+    "completion", "generation", "model_output", "output",
+)  # fmt: skip
+_TEXT_KEYS = ("reply", "text", "content", "response", "completion", "solution")
+_LABELS = ("is_correct", "correct", "score", "scores")
+_OUTPUT = ("output_tokens", "completion_tokens", "reasoning_tokens", "usage")
+_PER_SAMPLE = (*_LABELS, *_OUTPUT, "input_tokens", "prompt_tokens", "finish", "finish_reason", "model")
+
+
+def reply_columns(sheet: Sheet) -> dict[str, str]:
+    """For each arm, the column of its replies: the usual one, or else one for each model."""
+    if usual := [column for column in COLUMNS if column in sheet.columns]:
+        return {stem(sheet.file): usual[0]}
+    read_as_task = {plain(name) for group in names.USUAL.values() for name in group}
+    return {
+        column: column
+        for column, cell in sheet.rows[0].cells.items()
+        if isinstance(cell, dict) and cell.keys() & _TEXT_KEYS and cell.keys() & {*_LABELS, *_OUTPUT}
+        if plain(column) not in read_as_task
+    }
+
+
+def read_samples(sheet: Sheet) -> Transcript:
+    """Rows on the same task add to its pool."""
+    arms = reply_columns(sheet)
+    questions = [column for column in names.USUAL["question"] if column in sheet.columns]
+    if not questions:
+        raise MootError(f"{sheet.rows[0].place} has replies but no `question`. Each row needs that and its `gold`.")
+    ignored = {*arms.values(), *questions[1:], *COLUMNS, *_PER_SAMPLE}
+    ids = [column for column in names.USUAL["id"] if column in sheet.columns][:1]
+    identity = [*ids, *questions[:1], *names.USUAL["choices"], *names.USUAL["evidence"], *names.ANSWERS]
+    identity += [column for column in sheet.columns if len(column) == 1]
+    transcript = Transcript(file=sheet.file, format="samples")
+    positions: dict[tuple[str, ...], int] = {}
+    runs: dict[tuple[str, int], Run] = {}
+    for row in sheet.rows:
+        task = positions.setdefault(tuple(as_whole(row.cells.get(column)) for column in identity), len(positions))
+        if task == len(transcript.rows):
+            transcript.rows.append(Row({k: cell for k, cell in row.cells.items() if k not in ignored}, row.place))
+        for arm, column in arms.items():
+            turns = runs.setdefault((arm, task), Run(arm=arm, task=task, turns=[])).turns
+            for cells, place in _samples(row, column, spelt_out=bool(sheet.delimiter) and column.endswith("s")):
+                turns.append(_said(cells, len(turns), place))
+    transcript.runs = list(runs.values())
+    return transcript
+
+
+def _samples(row: Row, column: str, *, spelt_out: bool) -> list[tuple[dict[str, Any], str]]:
+    """Each reply, with its own part of what the row says of them all."""
+    cell = unpacked(row.cells.get(column)) if spelt_out else row.cells.get(column)
+    if cell is None or cell == []:
+        raise MootError(f"{row.place}: `{column}` holds no reply.")
+    replies = cell if isinstance(cell, list) else [cell]
+    samples = [dict(reply) if isinstance(reply, dict) else {"reply": reply} for reply in replies]
+    for name in row.cells.keys() & _PER_SAMPLE:
+        value = unpacked(row.cells[name])
+        if isinstance(value, list):
+            if len(value) != len(samples):
+                raise MootError(f"{row.place}: there are {len(samples)} replies, but `{name}` has {len(value)} items.")
+        elif len(samples) > 1 and name in (*_LABELS, *_OUTPUT):
+            continue  # It may be each reply's, their mean or their sum.
+        else:
+            value = [value] * len(samples)
+        for sample, own in zip(samples, value, strict=True):
+            sample.setdefault(name, own)
+    return [(sample, f"{row.place}, reply {number}") for number, sample in enumerate(samples, 1)]
+
+
+def _said(cells: dict[str, Any], seat: int, place: str) -> Said:
+    key = next((key for key in _TEXT_KEYS if key in cells), None)
+    if key is None:
+        raise MootError(f'{place}: expected text, or an object such as {{"text": ...}}, not {quoted(cells)}.')
+    return Said(
+        agent=seat,
+        round=0,
+        text=reply_text(cells[key], place),
+        model=as_text(cells.get("model")) or UNKNOWN_MODEL,
+        usage=usage_in(cells, place),
+        finish=finish_of(cells.get("finish", cells.get("finish_reason"))),
+        label=next((cells[name] for name in _LABELS if isinstance(cells.get(name), bool)), None),
+    )

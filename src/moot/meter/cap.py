@@ -1,0 +1,68 @@
+"""A spending cap that holds at any concurrency: a call reserves the most that it could cost before it leaves."""
+
+import asyncio
+import heapq
+import itertools
+import math
+
+from moot.records.call import Usage
+from moot.records.stops import CAP_REACHED, CapReached
+
+Amounts = tuple[float, float]
+"""Tokens and money."""
+
+
+class Cap:
+    def __init__(self, *, tokens: float | None = None, cost: float | None = None, spent: Amounts = (0, 0)) -> None:
+        self.limits: Amounts = (math.inf if tokens is None else tokens, math.inf if cost is None else cost)
+        self.spent = spent
+        self._reserved: Amounts = (0, 0)
+        self._holders = 0
+        self._waiting: list[tuple[int, int, Amounts, asyncio.Future[None]]] = []
+        self._arrivals = itertools.count()
+
+    @property
+    def used(self) -> float:
+        """The share of the cap that is spent."""
+        return max(spent / limit if limit else 1.0 for spent, limit in zip(self.spent, self.limits, strict=True))
+
+    def amounts(self, usage: Usage, otherwise: Amounts = (math.inf, math.inf)) -> Amounts:
+        """What counts against the cap, with `otherwise` standing for what is unknown."""
+        tokens, cost = (
+            0 if limit == math.inf else fallback if amount is None else amount
+            for amount, fallback, limit in zip((usage.total_tokens, usage.cost), otherwise, self.limits, strict=True)
+        )
+        return tokens, cost
+
+    async def reserve(self, bound: Amounts, priority: int = 0) -> None:
+        """Wait while other reservations are in the way; raise if the bound can never fit."""
+        granted: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        heapq.heappush(self._waiting, (priority, next(self._arrivals), bound, granted))
+        self._grant()
+        try:
+            await granted
+        except asyncio.CancelledError:
+            if not granted.cancelled() and granted.exception() is None:
+                self.settle(bound, (0, 0))
+            raise
+
+    def settle(self, bound: Amounts, used: Amounts) -> None:
+        self._holders -= 1
+        self._reserved = (self._reserved[0] - bound[0], self._reserved[1] - bound[1]) if self._holders else (0, 0)
+        self.spent = (self.spent[0] + used[0], self.spent[1] + used[1])
+        self._grant()
+
+    def _grant(self) -> None:
+        while self._waiting:
+            *_, bound, granted = self._waiting[0]
+            if granted.cancelled():
+                pass
+            elif all(self.spent[i] + self._reserved[i] + bound[i] <= self.limits[i] for i in (0, 1)):
+                self._holders += 1
+                self._reserved = (self._reserved[0] + bound[0], self._reserved[1] + bound[1])
+                granted.set_result(None)
+            elif self._holders:
+                return
+            else:
+                granted.set_exception(CapReached(CAP_REACHED))
+            heapq.heappop(self._waiting)

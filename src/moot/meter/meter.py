@@ -1,0 +1,160 @@
+"""The one way to a model. It replays, shares, caps and records every call."""
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from functools import partial
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from moot.meter.cap import Cap
+from moot.meter.draws import Draws
+from moot.models.apis.relay import Relay
+from moot.models.client import Client
+from moot.models.errors import ModelUnusable, TransportFailure
+from moot.records.agent import SampleId
+from moot.records.call import Reply, Request, Usage
+from moot.records.stops import RUN_OFFLINE, NotStored
+from moot.store.store import Store
+from moot.util.caching import SingleFlight
+from moot.util.hooks import Hook, through_hooks
+
+_Send = Callable[[Callable[[], None]], Awaitable[Reply]]
+"""Makes a call, and calls its argument as the request leaves."""
+
+
+class Call(Struct, frozen=True):
+    """A request on its way through the meter."""
+
+    key: bytes
+    model: str
+    """The model's name in the study file."""
+    request: Request
+    task: str
+    priority: int
+    scope: str
+    quoted: Sequence[str]
+    """Texts that the request may contain. They are stored already, so the store can point to them."""
+
+
+class MeteredReply(Struct, frozen=True):
+    key: str
+    reply: Reply
+
+
+class Meter:
+    """Answers a call from the store if it can, and otherwise makes it within the cap and stores it."""
+
+    def __init__(
+        self,
+        store: Store,
+        clients: Mapping[str, Client],
+        identities: Mapping[str, str],
+        *,
+        cap: Cap | None = None,
+        offline: bool = False,
+        cache_discount: bool = False,
+        hooks: Iterable[Hook[Call, Reply]] = (),
+    ) -> None:
+        self.store = store
+        self.clients = clients
+        self.identities = identities
+        self.cap = cap
+        self.offline = offline
+        self.hooks = list(hooks)
+        self.made = 0
+        # What a provider has cached depends on timing and on what other arms have sent, so a study takes no discount.
+        self._cache_discount = cache_discount
+        self._answered: set[str] = set()
+        self._unusable: set[str] = set()
+        self._in_flight = SingleFlight[Reply]()
+
+    async def call(
+        self, model: str, request: Request, draws: Draws, sample_id: SampleId, *, quoted: Sequence[str] = ()
+    ) -> MeteredReply:
+        """The reply to a request, with the key that it is stored under."""
+        key = draws.key(self.identities[model], request, sample_id)
+        call = Call(key, model, request, draws.task, draws.priority, draws.scope, quoted)
+        return MeteredReply(key.hex(), await self.answer(call))
+
+    def answer(self, call: Call) -> Awaitable[Reply]:
+        """The reply to a call that has its key."""
+        return through_hooks(self.hooks, self._answer, call)
+
+    @property
+    def misconfigured(self) -> bool:
+        """Whether a model proved unusable without ever answering, which points to the study and not to an outage."""
+        return bool(self._unusable - self._answered)
+
+    def priced(self, model: str, reply: Reply) -> Reply:
+        """The reply with its cost at the study's present price, which may differ from the stored one."""
+        client = self.clients[model]
+        usage = reply.usage if self._cache_discount else replace(reply.usage, cached_tokens=0)
+        cost = client.price(usage) if client.priced else None
+        return reply if cost in (None, reply.usage.cost) else replace(reply, usage=replace(reply.usage, cost=cost))
+
+    async def _answer(self, call: Call) -> Reply:
+        return self.priced(call.model, await self._in_flight.run(call.key, partial(self._replay_or_make, call)))
+
+    async def _replay_or_make(self, call: Call) -> Reply:
+        if (stored := self.store.calls.reply(call.key)) is not None:
+            return stored
+        if self.offline:
+            if failure := self.store.recall(f"failed:{call.key.hex()}"):
+                raise TransportFailure(failure)
+            raise NotStored(f"the study needs calls that are not stored, and {RUN_OFFLINE}")
+        try:
+            return await self._make(call)
+        except ModelUnusable:
+            self._unusable.add(call.model)
+            raise
+        except TransportFailure as error:
+            self.store.remember(f"failed:{call.key.hex()}", str(error) or "the call failed")
+            raise
+
+    async def _make(self, call: Call) -> Reply:
+        key, model, request = call.key, call.model, call.request
+        client = self.clients[model]
+        caller = Relay(client) if request.raw else client
+        self.store.database.check()
+
+        async def complete(on_sent: Callable[[], None]) -> Reply:
+            seed = int.from_bytes(key[:4]) >> 1
+            reply = await caller.complete(request, seed=seed, priority=call.priority, on_sent=on_sent)
+            self.made += 1
+            self._answered.add(model)
+            reply = replace(reply, seconds=round(reply.seconds, 4))
+            self.store.calls.put(key, call.task, client.spec.name, self.identities[model], request, reply, call.quoted)
+            return reply
+
+        if self.cap:
+            reply = await self._within(self.cap, caller.bound(request), call.priority, complete)
+        else:
+            # A call may wait long for its turn, and must not leave once its reply could not be stored.
+            reply = await complete(self.store.database.check)
+            if reply.usage.total_tokens is None:
+                self.store.calls.leave_unsettled(caller.bound(request))
+        return reply
+
+    async def _within(self, cap: Cap, bound: Usage, priority: int, complete: _Send) -> Reply:
+        most = cap.amounts(bound)
+        await cap.reserve(most, priority)
+        note: int | None = None
+
+        def on_sent() -> None:
+            nonlocal note
+            note = note or self.store.calls.leave_unsettled(bound)
+
+        used = None
+        try:
+            reply = await complete(on_sent)
+            if reply.usage.total_tokens is not None:
+                used = cap.amounts(reply.usage, most)
+            return reply
+        except Exception:
+            used = (0, 0)
+            raise
+        finally:
+            # A call cancelled on its way, or answered without usage, counts as the most that it could have cost.
+            if note and used is not None:
+                self.store.calls.settle(note)
+            cap.settle(most, used or (most if note else (0, 0)))

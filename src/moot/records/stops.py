@@ -1,0 +1,17 @@
+"""The reasons for which a study stops before all its tasks are done."""
+
+CAP_REACHED = "the spending cap was reached"
+RUN_OFFLINE = "it was run offline"
+"""A reason that ends in either of these will recur if the study is run again unchanged."""
+
+
+class StudyStopped(Exception):
+    """No more calls can be made. Finished work is kept, and running again resumes."""
+
+
+class CapReached(StudyStopped):
+    """The next call could take spending past the cap."""
+
+
+class NotStored(StudyStopped):
+    """An offline run needs a call or a result that the store lacks."""

@@ -1,0 +1,97 @@
+"""The registration file: a study's configuration under a hash, with every earlier registration of the same study."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from moot.registration.fingerprint import Configuration, differences, of_study
+from moot.schema.manifest import Manifest
+from moot.store.store import Store
+from moot.util.errors import MootError
+from moot.util.output import write_atomically
+
+FORMAT = 1
+_SUFFIX = ".registration.json"
+
+
+class Entry(Struct, frozen=True):
+    hash: str
+    registered_at: datetime
+    plan: dict[str, Any]
+
+    @property
+    def configuration(self) -> Configuration:
+        return Configuration(self.plan)
+
+    @property
+    def intact(self) -> bool:
+        return self.configuration.fingerprint == self.hash and self.registered_at.tzinfo is not None
+
+
+class _Versioned(Struct, frozen=True):
+    format: int
+
+
+class _File(_Versioned, frozen=True):
+    registrations: list[Entry]
+    """The oldest first. The last is in force."""
+
+
+def file_for(study_file: Path) -> Path:
+    return study_file.with_suffix(_SUFFIX)
+
+
+def read(file: Path) -> list[Entry]:
+    if not file.exists():
+        return []
+    try:
+        data = file.read_bytes()
+        if (found := msgspec.json.decode(data, type=_Versioned).format) != FORMAT:
+            raise MootError(f"{file} has format {found}, and this moot reads format {FORMAT}. Upgrade moot.")
+        entries = msgspec.json.decode(data, type=_File).registrations
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise MootError(f"{file} is not a registration: {error}. Restore it, or move it away.") from None
+    if not all(entry.intact for entry in entries):
+        raise MootError(
+            f"{file} was edited: it no longer matches its hash. Restore it. To change the plan, edit the study file "
+            "and register again."
+        )
+    return entries
+
+
+def register(file: Path, manifest: Manifest) -> tuple[list[Entry], bool]:
+    """The file's registrations, and whether the last is new. None is ever replaced."""
+    entries, configuration = read(file), of_study(manifest)
+    if entries and entries[-1].hash == configuration.fingerprint:
+        return entries, False
+    entries.append(Entry(configuration.fingerprint, datetime.now(UTC), configuration.material))
+    write_atomically(file, [msgspec.json.format(msgspec.json.encode(_File(FORMAT, entries)), indent=2).decode(), "\n"])
+    return entries, True
+
+
+def changes(old: Entry, new: Entry) -> list[str]:
+    return [difference.text for difference in differences(old.configuration, new.configuration)]
+
+
+def history(store: Store, manifest: Manifest) -> list[Entry]:
+    """The registrations beside the study file and those that its runs have seen, the oldest first."""
+    file = (store.folder.resolve() / manifest.base).resolve() / f"{manifest.name}{_SUFFIX}"
+    entries = [*(store.latest(_kind(manifest), list[Entry]) or ()), *read(file)]
+    distinct = {(entry.registered_at, entry.hash): entry for entry in entries}
+    return [distinct[key] for key in sorted(distinct)]
+
+
+def keep(store: Store, manifest: Manifest) -> list[str]:
+    """Copy the registrations into the study folder, so that deleting their file hides none. Gives the deviations."""
+    entries = history(store, manifest)
+    if not entries:
+        return []
+    store.add_document(_kind(manifest), entries)
+    return [change.text for change in differences(entries[-1].configuration, of_study(manifest)) if change.material]
+
+
+def _kind(manifest: Manifest) -> str:
+    return f"registrations:{manifest.name}"

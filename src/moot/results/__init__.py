@@ -1,0 +1,1 @@
+"""Loading a study folder, and working out its verdicts, routing, recommendation and exports."""

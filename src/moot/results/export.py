@@ -1,0 +1,88 @@
+"""A study's tables as files, written a batch at a time."""
+
+import filecmp
+import re
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+import polars as pl
+
+from moot.results.tables import SCHEMAS, Record, batches, frame
+from moot.schema import manifest as manifests
+from moot.store.store import Store
+from moot.util.errors import MootError
+
+Batches = AsyncIterator[list[Record]]
+
+_OPENS_A_FORMULA = re.compile(r"[\t\r\n]|[\s\ufeff]*+[=+\-@＝＋－＠]")
+_NEGATIVE_NUMBER = re.compile(r"-(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_ROWS_IN_A_GROUP = 2000
+
+
+async def export(
+    folder: Path, out: Path, *, format: str, force: bool = False, notify: Callable[[str], None] = lambda _: None
+) -> dict[str, tuple[Path, int]]:
+    """Each table's file and its number of rows. No file is put in place until all are written."""
+    with Store(folder, write=False) as store:
+        manifests.load(store)
+        # One snapshot for all the tables, even while a run goes on writing.
+        store.database.one("BEGIN")
+        out.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".moot-", dir=out) as scratch:
+            drafts = {name: Path(scratch, f"{name}.{format}") for name in SCHEMAS}
+            written = {}
+            for name, draft in drafts.items():
+                async with aclosing(batches(store, name, notify)) as table:
+                    written[name] = out / draft.name, await _WRITERS[format](name, table, draft)
+            for name, (path, _) in written.items():
+                if path.exists() and not force and not filecmp.cmp(path, drafts[name], shallow=False):
+                    raise MootError(f"{path} exists and differs. Choose another --out, or replace it with --force.")
+            for name, (path, _) in written.items():
+                drafts[name].replace(path)
+    return written
+
+
+def _cell(value: object) -> str:
+    """A spreadsheet would run text that starts as a formula does, so that gets an apostrophe first."""
+    if not isinstance(value, str | list):
+        return "" if value is None else str(value).lower()
+    text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
+    if _NEGATIVE_NUMBER.fullmatch(text):
+        return text
+    # Quoted, it stays one cell even where a spreadsheet also splits at semicolons, and differs from an unknown.
+    return '"' + "'" * bool(_OPENS_A_FORMULA.match(text)) + text.replace('"', '""') + '"'
+
+
+async def _write_csv(name: str, table: Batches, path: Path) -> int:
+    rows = 0
+    with path.open("w", encoding="utf-8", newline="") as stream:
+        stream.write(",".join(SCHEMAS[name]) + "\n")
+        async for batch in table:
+            stream.writelines(",".join(_cell(record[column]) for column in SCHEMAS[name]) + "\n" for record in batch)
+            rows += len(batch)
+    return rows
+
+
+async def _write_jsonl(name: str, table: Batches, path: Path) -> int:
+    rows, encoder = 0, msgspec.json.Encoder()
+    with path.open("wb") as stream:
+        async for batch in table:
+            stream.write(encoder.encode_lines(batch))
+            rows += len(batch)
+    return rows
+
+
+async def _write_parquet(name: str, table: Batches, path: Path) -> int:
+    rows, parts = 0, list[Path]()
+    async for batch in table:
+        parts.append(path.with_suffix(f".{len(parts)}"))
+        frame(name, batch).write_parquet(parts[-1])
+        rows += len(batch)
+    pl.scan_parquet(parts, glob=False).sink_parquet(path, row_group_size=_ROWS_IN_A_GROUP)
+    return rows
+
+
+_WRITERS = {"parquet": _write_parquet, "csv": _write_csv, "jsonl": _write_jsonl}

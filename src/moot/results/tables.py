@@ -1,0 +1,201 @@
+"""A study folder as tidy tables, graded as its report is. docs/import-export.md describes the columns."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from moot.records.call import Usage
+from moot.records.turn import Outcome
+from moot.results.load import Regrader
+from moot.schema import manifest as manifests
+from moot.schema.manifest import KeyedTask, Manifest
+from moot.store.calls import StoredCall
+from moot.store.store import Store
+from moot.util.blocking import run_blocking
+from moot.util.errors import MootError, did_you_mean
+
+Record = dict[str, Any]
+
+_TEXT, _WHOLE, _REAL, _FLAG, _TEXTS = pl.String(), pl.Int64(), pl.Float64(), pl.Boolean(), pl.List(pl.String)
+_TOKENS = dict.fromkeys(("input_tokens", "output_tokens", "reasoning_tokens", "cached_tokens"), _WHOLE)
+_USAGE = {"calls": _WHOLE, **_TOKENS, "cost": _REAL}
+_RUN = {"arm": _TEXT, "part": _TEXT, "task": _TEXT, "repeat": _WHOLE, "run": _WHOLE}
+SCHEMAS: dict[str, dict[str, pl.DataType]] = {
+    "tasks": {
+        "task": _TEXT, "kind": _TEXT, "question": _TEXT, "choices": _TEXTS, "gold": _TEXT, "aliases": _TEXTS,
+        "slice": _TEXT, "cluster": _TEXT, "evidence": _TEXTS, "supporting": _TEXTS, "starter": _TEXT,
+    },
+    "outcomes": {
+        **_RUN, "status": _TEXT, "cause": _TEXT, "answer": _TEXT, "score": _REAL, "detail": _TEXT, "selector": _TEXT,
+        "final_turn": _TEXT, "stopped": _TEXT, "turns": _WHOLE, **_USAGE,
+    },
+    "turns": {
+        **_RUN, "turn": _TEXT, "agent": _WHOLE, "round": _WHOLE, "role": _TEXT, "model": _TEXT, "reply": _TEXT,
+        "answer": _TEXT, "vote": _TEXT, "score": _REAL, "confidence": _REAL, "finish": _TEXT, "final": _FLAG,
+        "saw": _TEXTS, "evidence": _TEXTS, "tools": _TEXTS, "call_keys": _TEXTS, **_USAGE, "seconds": _REAL,
+    },
+    "calls": {
+        "call_key": _TEXT, "task": _TEXT, "model": _TEXT, "messages": _TEXT, "temperature": _REAL,
+        "max_tokens": _WHOLE, "reply": _TEXT, "reasoning": _TEXT, "tool_calls": _TEXT, "finish": _TEXT, **_USAGE,
+        "seconds": _REAL,
+    },
+}  # fmt: skip
+_BATCH_CHARACTERS = 4_000_000
+_ROW_OVERHEAD = 1000
+
+
+def read_table(folder: Path, name: str) -> pl.DataFrame:
+    """One of `SCHEMAS`, whole. It works inside a running event loop too, as in a notebook."""
+
+    async def whole() -> pl.DataFrame:
+        with Store(folder, write=False) as store:
+            return pl.concat([frame(name, batch) async for batch in batches(store, name)])
+
+    if name not in SCHEMAS:
+        raise MootError(f"There is no table {name!r}. {did_you_mean(name, SCHEMAS)}")
+    return run_blocking(whole())
+
+
+def frame(name: str, batch: list[Record]) -> pl.DataFrame:
+    return pl.DataFrame({column: [record[column] for record in batch] for column in SCHEMAS[name]}, SCHEMAS[name])
+
+
+async def batches(
+    store: Store, name: str, notify: Callable[[str], None] = lambda _: None
+) -> AsyncGenerator[list[Record]]:
+    """A table in pieces of a few megabytes. There is always one, though it may be empty."""
+    batch: list[Record] = []
+    size = 0
+    async for record in _records(store, name, notify):
+        if size > _BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+        batch.append(record)
+        size += _ROW_OVERHEAD + sum(len(value) for value in record.values() if isinstance(value, str))
+    yield batch
+
+
+async def _records(store: Store, name: str, notify: Callable[[str], None]) -> AsyncIterator[Record]:
+    manifest, entries = manifests.load(store)
+    if name == "tasks":
+        for entry in entries[: manifest.limit]:
+            yield _task(entry)
+    elif name == "calls":
+        ids = {entry.key: entry.task.id for entry in entries}
+        for call in store.calls.all():
+            yield _call(call, ids.get(call.task))
+    else:
+        regrader = Regrader(store, manifest, entries)
+        try:
+            for arm, part, key in _parts(manifest):
+                async for _, outcome in regrader.outcomes(key, in_pool=part == "baseline", text=name == "turns"):
+                    # An arm that is also a baseline's unit has that baseline's further runs under its key.
+                    if part != "arm" or not outcome.run:
+                        run = dict(zip(_RUN, (arm, part, outcome.task, outcome.repeat, outcome.run), strict=True))
+                        for record in _turns(outcome) if name == "turns" else [_outcome(outcome)]:
+                            yield run | record
+        finally:
+            await regrader.close()
+        for warning in regrader.warnings() if name == "outcomes" else ():
+            notify(warning)
+
+
+def _parts(manifest: Manifest) -> list[tuple[str, str, str]]:
+    """The name, part and key of everything that has outcomes. A pool that baselines share stands once."""
+    names: dict[tuple[str, str], str] = {}
+    for match in manifest.matches:
+        for rival in match.rivals:
+            for part, key in (("baseline", rival.pool.key), ("selector", rival.picks)):
+                taken = any(name == rival.name and other == part for (other, _), name in names.items())
+                names.setdefault((part, key), f"{match.team}/{rival.name}" if taken else rival.name)
+    arms = [(name, "arm", setup.key) for name, setup in manifest.arms.items()]
+    return arms + [(name, part, key) for (part, key), name in names.items()]
+
+
+def _used(usage: Usage) -> Record:
+    return msgspec.structs.asdict(usage)
+
+
+def _json(value: object) -> str | None:
+    return msgspec.json.encode(value).decode() if value else None
+
+
+def _task(entry: KeyedTask) -> Record:
+    question, gold = entry.task.question, entry.task.gold
+    return {
+        "task": question.id,
+        "kind": question.kind,
+        "question": question.text,
+        "choices": list(question.choices),
+        "gold": gold.answer,
+        "aliases": list(gold.aliases),
+        "slice": entry.task.slice,
+        "cluster": entry.task.cluster,
+        "evidence": [document.id for document in question.evidence],
+        "supporting": list(gold.supporting),
+        "starter": question.starter or None,
+    }
+
+
+def _outcome(outcome: Outcome) -> Record:
+    decision = outcome.decision
+    return {
+        "status": outcome.status,
+        "cause": outcome.cause or None,
+        "answer": outcome.answer,
+        "score": outcome.score,
+        "detail": outcome.detail or None,
+        "selector": decision and decision.selector,
+        "final_turn": decision and decision.turn,
+        "stopped": (decision and decision.stopped) or None,
+        "turns": len(outcome.turns),
+        # A missing run may have made calls that left no turn.
+        **(_used(outcome.usage) if outcome.turns or outcome.status != "missing" else dict.fromkeys(_USAGE)),
+    }
+
+
+def _turns(outcome: Outcome) -> list[Record]:
+    return [
+        {
+            "turn": turn.id,
+            "agent": turn.agent,
+            "round": turn.round,
+            "role": turn.role,
+            "model": turn.model,
+            "reply": turn.text,
+            "answer": turn.answer,
+            "vote": turn.vote,
+            "score": turn.score,
+            "confidence": turn.confidence,
+            "finish": None if turn.finish == "unknown" else turn.finish,
+            "final": outcome.decision is not None and outcome.decision.turn == turn.id,
+            "saw": list(turn.saw),
+            "evidence": list(turn.evidence),
+            "tools": list(turn.tools),
+            "call_keys": list(turn.calls),
+            **_used(turn.usage),
+            "seconds": turn.seconds or None,
+        }
+        for turn in outcome.turns
+    ]
+
+
+def _call(call: StoredCall, task: str | None) -> Record:
+    request, reply = call.request, call.reply
+    return {
+        "call_key": call.key,
+        "task": task,
+        "model": call.model,
+        "messages": _json(request.messages),
+        "temperature": request.temperature,
+        "max_tokens": request.max_tokens,
+        "reply": reply.text,
+        "reasoning": reply.reasoning or None,
+        "tool_calls": _json(reply.tool_calls),
+        "finish": None if reply.finish == "unknown" else reply.finish,
+        **_used(reply.usage),
+        "seconds": reply.seconds or None,
+    }

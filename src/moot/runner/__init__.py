@@ -1,0 +1,1 @@
+"""Scheduling runs, running one arm on one task, and scoring it."""

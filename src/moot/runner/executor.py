@@ -1,0 +1,83 @@
+"""One run of one arm on one task: seat the agents, run the protocol, and score the outcome."""
+
+import traceback
+from collections.abc import Awaitable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from moot.design.arms import Arm, BaselineArm
+from moot.design.design import Design
+from moot.grading.results import Ask
+from moot.meter.draws import Draws
+from moot.protocols.outcome import play
+from moot.records.question import Question
+from moot.records.stops import StudyStopped
+from moot.records.turn import Decision, Outcome, Turn
+from moot.runner.grading_model import ask_grading_model
+from moot.runner.scoring import Scorer, grading_version
+from moot.runner.seating import make_table
+from moot.schema.manifest import KeyedTask
+from moot.table.context import RunContext
+from moot.table.table import Table
+from moot.table.turn_request import TurnHook
+from moot.util.errors import MootError
+
+
+@dataclass(frozen=True)
+class RunRequest:
+    arm: Arm
+    entry: KeyedTask
+    draws: Draws
+    run: int = 0
+    """Which of a baseline's independent runs this is; or with `candidates`, how many of them there are."""
+    candidates: Sequence[Turn] | None = None
+    """If set, only the arm's selector runs, and chooses among these final turns of a baseline's runs."""
+
+
+class Executor:
+    """Carries out runs. It needs no stored outcome, so a cluster's worker can have one too."""
+
+    def __init__(self, design: Design, context: RunContext, turn_hooks: Sequence[TurnHook] = ()) -> None:
+        self._design, self._context, self._turn_hooks = design, context, turn_hooks
+        grading_model = design.identities[design.grader] if design.grader else ""
+        version = grading_version(context.grader, design.entries, grading_model)
+        self.scorer = Scorer(context.grader, version, self._ask_grader if design.grader else None)
+
+    async def execute(self, request: RunRequest) -> Outcome:
+        """The scored outcome of a run."""
+        arm, question = request.arm, request.entry.task.question
+        if request.candidates is None:
+            outcome = await run_arm(arm, self.table(arm, question, request.draws, run=request.run), request.run)
+        else:
+            table = self.table(arm, question, request.draws)
+            selecting = table.select([table.adopt(turn) for turn in request.candidates])
+            outcome = await _outcome_of(table, selecting, arm.selector.name, request.run)
+        return await self.scorer.mark_or_miss(outcome, request.entry, in_pool=isinstance(arm, BaselineArm))
+
+    def table(self, arm: Arm, question: Question, draws: Draws, *, run: int = 0) -> Table:
+        return make_table(self._context, arm, question, draws, run=run).with_hooks(*self._turn_hooks)
+
+    def _ask_grader(self, entry: KeyedTask) -> Ask:
+        assert self._design.grader
+        return ask_grading_model(self._context.meter, self._design.grader, entry.key, seed=self._design.study.seed)
+
+
+async def run_arm(arm: Arm, table: Table, run: int = 0) -> Outcome:
+    """The outcome of the arm's protocol at this table, not yet scored."""
+    return await _outcome_of(table, arm.protocol(table, **arm.options), arm.protocol.name, run)
+
+
+async def _outcome_of(table: Table, deciding: Awaitable[Decision], name: str, run: int) -> Outcome:
+    try:
+        return await play(table, deciding, run=run)
+    except (MootError, StudyStopped):
+        raise
+    except Exception as error:
+        # A bug in a protocol stops the study, since scoring it as a wrong answer would hide it in the figures.
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [frame for frame in frames if Path(frame.filename).is_relative_to(table.context.base)]
+        place = (own or frames)[-1]
+        raise MootError(
+            f"{name} failed on task {table.question.id!r}, at {place.filename}, line {place.lineno}: "
+            f"{type(error).__name__}: {error}"
+        ) from error

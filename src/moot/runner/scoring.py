@@ -1,0 +1,84 @@
+"""Grading an outcome: the one place in a run where an answer meets its gold."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from moot.grading.grader import Grader
+from moot.grading.kinds import model_graded, votable
+from moot.grading.results import Ask, Grade
+from moot.models.errors import TransportFailure
+from moot.protocols.outcome import conclude
+from moot.protocols.plurality import count_votes
+from moot.records.turn import Outcome
+from moot.schema.manifest import KeyedTask
+from moot.table.table import read_turn
+from moot.util.hashing import fingerprint
+
+
+def grading_version(grader: Grader, entries: Sequence[KeyedTask], model: str) -> str:
+    """Covers the grading code, users' own graders, and the identity of the model that grades, if one does."""
+    return fingerprint(grader.version([entry.task for entry in entries]), model)
+
+
+class Scorer:
+    def __init__(self, grader: Grader, version: str, ask: Callable[[KeyedTask], Ask] | None = None) -> None:
+        """`ask` opens a line to the model that grades."""
+        self.grader = grader
+        self._version = version
+        self._ask = ask
+        self._stamps: dict[str, str] = {}
+
+    def stamp(self, entry: KeyedTask) -> str:
+        """Changes when the grader or the gold does."""
+        if entry.key not in self._stamps:
+            question = entry.task.question
+            rules = (question.kind, question.several, question.grader, question.entry_point)
+            self._stamps[entry.key] = fingerprint(self._version, entry.task.gold, rules)[:12]
+        return self._stamps[entry.key]
+
+    async def mark(self, outcome: Outcome, entry: KeyedTask, *, in_pool: bool = False) -> Outcome:
+        """Score the outcome and its turns in place.
+
+        What only a selector's pick makes count is left ungraded, and so are the turns that a model would grade.
+        """
+        task = entry.task
+        if outcome.status == "missing" or (in_pool and not votable(task.question)):
+            return outcome
+        grades: dict[str | None, Grade] = {None: Grade(0.0, "")}
+        turns = [] if model_graded(task.question) else [turn for turn in outcome.turns if turn.role == "answer"]
+        for answer in (outcome.answer, *(turn.answer for turn in turns)):
+            if answer is not None and answer not in grades:
+                grades[answer] = await self.grader.score(answer, task, self._ask(entry) if self._ask else None)
+        for turn in turns:
+            turn.score = grades[turn.answer].score
+        grade = grades[outcome.answer]
+        outcome.score, outcome.detail = grade.score, grade.detail
+        if outcome.decision and outcome.decision.turn is None:
+            outcome.detail = str(outcome.decision.notes.get("stderr", ""))
+        if grade.score is None:
+            outcome.status, outcome.cause = "missing", f"the grader could not decide: {grade.detail}"
+        return outcome
+
+    async def mark_or_miss(self, outcome: Outcome, entry: KeyedTask, *, in_pool: bool = False) -> Outcome:
+        """Like `mark`, but if the grading model cannot be reached the outcome is missing."""
+        try:
+            return await self.mark(outcome, entry, in_pool=in_pool)
+        except TransportFailure as failure:
+            return replace(outcome, status="missing", cause=f"the grading model failed: {failure}")
+
+    async def reread(self, outcome: Outcome, entry: KeyedTask, seed: int, *, in_pool: bool = False) -> Outcome:
+        """Read and grade a stored outcome's turns afresh, taking a vote among them again."""
+        task = entry.task
+        decision = outcome.decision
+        if decision is None:
+            return outcome
+        for turn in outcome.turns:
+            await read_turn(turn, task.question, self.grader)
+        if decision.selector == "plurality":
+            by_id = {turn.id: turn for turn in outcome.turns}
+            again = count_votes([by_id[name] for name in decision.candidates], seed, entry.key, outcome.repeat)
+            decision = replace(decision, turn=again.turn)
+        fresh = conclude(task.id, outcome.turns, decision, repeat=outcome.repeat, run=outcome.run)
+        fresh.usage = outcome.usage
+        return await self.mark(fresh, entry, in_pool=in_pool)

@@ -1,0 +1,126 @@
+"""A study with its models and its store open. It gets each run's outcome, from the store or afresh, and stores it."""
+
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from moot.design.arms import Arm, BaselineArm
+from moot.design.baselines import Baseline
+from moot.design.design import Design
+from moot.meter.draws import Draws
+from moot.models.errors import TransportFailure
+from moot.records.call import NO_USAGE
+from moot.records.turn import Outcome, Turn
+from moot.runner.executor import Executor, RunRequest
+from moot.runner.staleness import Staleness
+from moot.schema.manifest import KeyedTask
+from moot.schema.study import source_of
+from moot.store.store import Store
+from moot.table.context import RunContext, open_context
+from moot.table.turn_request import TurnHook
+from moot.tools.registry import register_tools
+from moot.util.errors import MootError
+from moot.util.hooks import Hook, through_hooks
+
+
+@dataclass
+class Session:
+    design: Design
+    context: RunContext
+    run_hooks: Sequence[Hook[RunRequest, Outcome]] = ()
+    turn_hooks: Sequence[TurnHook] = ()
+    machines: Callable[[], int] = lambda: 1
+    """Returns how many machines share the work."""
+    on_reuse: Callable[[Arm, Outcome], None] = lambda *_: None
+    """Called when the stored outcome of a user's program is used, since none of its calls then passes the meter."""
+
+    def __post_init__(self) -> None:
+        self.store = self.context.meter.store
+        self.seed = self.design.study.seed
+        self.executor = Executor(self.design, self.context, self.turn_hooks)
+        self.scorer = self.executor.scorer
+        self._staleness = Staleness(self.store.outcomes, self.design)
+
+    async def play(self, arm: Arm, entry: KeyedTask, *, repeat: int = 0, run: int = 0, priority: int = 0) -> Outcome:
+        """The outcome of one run. A protocol is run again on its stored calls, but a user's program never is."""
+        key = arm.setup.key
+        stored = self.store.outcomes.get(key, entry.key, repeat, run) if arm.protocol.runs_program else None
+        if stored and (stored.outcome.status != "missing" or self.context.offline):
+            self.on_reuse(arm, stored.outcome)
+            if stored.graded_by == self.scorer.stamp(entry):
+                return stored.outcome
+            return self.save(key, entry, await self._regraded(arm, entry, stored.outcome))
+        draws = Draws(entry.key, seed=self.seed, repeat=repeat, priority=priority)
+        return await self._execute(key, RunRequest(arm, entry, draws, run))
+
+    async def pick(
+        self, baseline: Baseline, entry: KeyedTask, size: int, *, repeat: int = 0, priority: int = 0
+    ) -> Outcome:
+        """Run the team's selector on the first `size` runs of the baseline's pool. The outcome costs only that."""
+        candidates = [self._final_turn(baseline, entry, repeat, run) for run in range(size)]
+        draws = Draws(entry.key, seed=self.seed, repeat=repeat, priority=priority)
+        return await self._execute(baseline.rival.picks, RunRequest(baseline.team, entry, draws, size, candidates))
+
+    def save(self, key: str, entry: KeyedTask, outcome: Outcome) -> Outcome:
+        self.store.outcomes.put(key, entry.key, outcome, self.scorer.stamp(entry))
+        self._staleness.kept((key, entry.key, outcome.repeat, outcome.run))
+        return outcome
+
+    async def _execute(self, key: str, request: RunRequest) -> Outcome:
+        try:
+            outcome = await through_hooks(self.run_hooks, self.executor.execute, request)
+        finally:
+            self._staleness.check(key, request.run, request.draws)
+        return self.save(key, request.entry, outcome)
+
+    async def _regraded(self, arm: Arm, entry: KeyedTask, outcome: Outcome) -> Outcome:
+        try:
+            return await self.scorer.reread(outcome, entry, self.seed, in_pool=isinstance(arm, BaselineArm))
+        except TransportFailure as failure:
+            # Storing it as missing would make the user's program run again.
+            raise MootError(f"The grading model failed on task {entry.task.id!r}: {failure}") from failure
+
+    def _final_turn(self, baseline: Baseline, entry: KeyedTask, repeat: int, run: int) -> Turn:
+        stored = self.store.outcomes.get(baseline.pool.setup.key, entry.key, repeat, run)
+        assert stored and stored.outcome.decision
+        decision = stored.outcome.decision
+        name = decision.turn or next(iter(decision.candidates), None)
+        turn = next((turn for turn in stored.outcome.turns if turn.id == name), Turn(id="", agent=0, round=0))
+        return replace(turn, agent=run, round=0, saw=(), evidence=(), tools=(), usage=NO_USAGE, seconds=0.0, calls=())
+
+
+def all_arms(design: Design) -> Iterable[Arm]:
+    yield from design.arms.values()
+    yield from (baseline.pool for baselines in design.baselines.values() for baseline in baselines)
+
+
+@asynccontextmanager
+async def open_session(
+    design: Design, store: Store, *, notify: Callable[[str], None], offline: bool = False, unsafe_code: bool = False
+) -> AsyncIterator[Session]:
+    study, source = design.study, source_of(design.study)
+    async with open_context(
+        store,
+        study.models,
+        base=design.base,
+        notify=notify,
+        cap_tokens=study.cap.tokens if study.cap and not offline else None,
+        cap_cost=study.cap.cost if study.cap and not offline else None,
+        offline=offline,
+        unsafe_code=unsafe_code,
+    ) as context:
+        used = {seat.model for arm in all_arms(design) for seat in (*arm.seats, arm.judge) if seat}
+        needs_price = "match" if study.match == "cost" else "cap" if study.cap and study.cap.cost else None
+        for name in sorted(used | ({design.grader} if design.grader and needs_price == "cap" else set())):
+            if needs_price and not context.meter.clients[name].priced:
+                raise source.error(
+                    (needs_price,),
+                    f"this needs the price of {name!r}, which is unknown. "
+                    "Give the model `price: {input: ..., output: ...}` in dollars for a million tokens, "
+                    f"or {needs_price} on tokens.",
+                )
+        context.grader.check([entry.task for entry in design.entries])
+        await register_tools(context, [grant for arm in design.arms.values() for grant in arm.grants])
+        yield Session(design, context)

@@ -1,0 +1,1 @@
+"""Running untrusted or slow code in other processes: models' programs, algebra and a chess engine."""

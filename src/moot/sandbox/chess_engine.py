@@ -1,0 +1,35 @@
+"""Asking a UCI chess engine for the best moves."""
+
+import os
+import shutil
+
+from moot.util.errors import MootError, import_extra
+
+_DEPTH = 14
+_LINES = 4
+
+
+def find_engine() -> str:
+    named = os.environ.get("MOOT_CHESS_ENGINE")
+    # Debian puts games in a folder that is not on every user's path.
+    found = shutil.which(named) if named else shutil.which("stockfish") or shutil.which("/usr/games/stockfish")
+    if found is None:
+        cause = f"MOOT_CHESS_ENGINE is {named!r}, which is not a program" if named else "none was found"
+        raise MootError(
+            f'A chess gold of "best" needs a UCI engine, and {cause}. '
+            "Install Stockfish, or set MOOT_CHESS_ENGINE to an engine."
+        )
+    return found
+
+
+def best_moves(path: str, fen: str) -> str:
+    """The engine's first choice and any that it rates the same. At a fixed depth a fresh engine repeats itself."""
+    chess, uci = import_extra("chess", "chess"), import_extra("chess.engine", "chess")
+    try:
+        with uci.SimpleEngine.popen_uci(path, timeout=60) as engine:
+            lines = engine.analyse(
+                chess.Board(fen), uci.Limit(depth=_DEPTH), multipv=_LINES if "MultiPV" in engine.options else 1
+            )
+        return " ".join(line["pv"][0].uci() for line in lines if line["score"] == lines[0]["score"])
+    except (uci.EngineError, OSError, KeyError) as error:
+        raise MootError(f"The chess engine {path} failed on the position {fen}: {error!r}") from error

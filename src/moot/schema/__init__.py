@@ -1,0 +1,1 @@
+"""The shapes of the study file, the stored manifest and the result."""

@@ -1,0 +1,140 @@
+"""Naming a figure of the result by its path: keys joined by dots, and for a list an index or an item's name."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec import Struct, inspect
+
+from moot.schema.result import StudyResult
+from moot.util.errors import MootError, did_you_mean
+
+Names = Mapping[tuple[str, ...], Collection[str]]
+"""The keys or names that a study will have in a collection, by the last steps of the collection's path."""
+
+_INDEX = re.compile(r"-?[0-9]{1,9}")
+_SCALARS = (inspect.IntType, inspect.FloatType, inspect.StrType, inspect.BoolType, inspect.LiteralType)
+_NAMING = ("name", "label")
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a path will lead to."""
+
+    type: inspect.Type
+    has_interval: bool
+
+
+@dataclass(frozen=True)
+class Found:
+    value: Any = None
+    interval: tuple[float, float] | None = None
+    arm: str | None = None
+    """The arm that the figure belongs to."""
+
+
+def shape_of(path: str, names: Names) -> Shape:
+    """Raises MootError if no result of the study can have this figure."""
+    if path.partition(".")[0] == "registration":
+        raise MootError("the registration cannot be its own subject.")
+    return _shape(inspect.type_info(StudyResult), path, (), names, False)
+
+
+def find(result: StudyResult, path: str) -> Found:
+    node: Any = result
+    rest, arm, interval = path, None, None
+    while rest:
+        parent, children = node, _children(node)
+        step, rest = next(_steps(rest, children), (None, ""))
+        if step is None:
+            return Found(arm=arm)
+        node = children[step]
+        interval = children["interval"] if isinstance(parent, Struct) and _bounded(step, children) else None
+        if arm is None:
+            arm = (
+                step
+                if parent is result.arms or parent is result.timing
+                else getattr(node, "team", getattr(node, "arm", None))
+            )
+    if isinstance(node, Struct):
+        node, interval = getattr(node, "value", None), getattr(node, "interval", None)
+    return Found(node if isinstance(node, str | int | float) else None, interval, arm)
+
+
+def _bounded(field: str, fields: Collection[str]) -> bool:
+    """Whether a record's `interval` is this field's."""
+    return "interval" in fields and field == next((f for f in ("value", "difference", "accuracy") if f in fields), None)
+
+
+def _steps(path: str, keys: Collection[str]) -> Iterator[tuple[str, str]]:
+    """The keys that begin the path, each with what follows it. Names may hold dots, so the longest comes first."""
+    for key in sorted(keys, key=len, reverse=True):
+        if path == key or path.startswith(f"{key}."):
+            yield key, path[len(key) + 1 :]
+
+
+def _children(node: Any) -> dict[str, Any]:
+    if isinstance(node, Struct):
+        return {field: getattr(node, field) for field in node.__struct_fields__}
+    if isinstance(node, list | tuple):
+        indexed = {str(index): node[index] for index in range(-len(node), len(node))}
+        named = [(name, item) for item in node for name in _names_of(item)]
+        counts = Counter(name for name, _ in named)
+        return indexed | {name: item for name, item in named if counts[name] == 1}
+    return node if isinstance(node, dict) else {}
+
+
+def _names_of(item: Any) -> list[str]:
+    """A probe that runs on several arms is told apart as `name:arm`."""
+    names = [getattr(item, key) for key in _NAMING if hasattr(item, key)][:1]
+    return [*names, *(f"{name}:{item.arm}" for name in names if hasattr(item, "arm"))]
+
+
+def _shape(node: inspect.Type, rest: str, trail: tuple[str, ...], names: Names, bounded: bool) -> Shape:
+    if isinstance(node, inspect.UnionType):
+        node = next(member for member in node.types if not isinstance(member, inspect.NoneType))
+    if isinstance(node, inspect.AnyType):
+        return Shape(node, False)
+    fields = {field.name: field.type for field in node.fields} if isinstance(node, inspect.StructType) else {}
+    place = ".".join(trail) or "the result"
+    if isinstance(node, _SCALARS):
+        if rest:
+            raise MootError(f"{place} is a single figure, with no {rest!r} in it.")
+        return Shape(node, bounded)
+    if not rest and "value" not in fields:
+        raise MootError(f"{place} is not a single figure. Go on to one of its parts{_such_as(fields)}.")
+    rest = rest or "value"
+    options = fields or _members(node, rest, trail, names)
+    problem = None
+    for step, remainder in _steps(rest, options):
+        try:
+            return _shape(options[step], remainder, (*trail, step), names, _bounded(step, fields))
+        except MootError as error:
+            problem = error
+    head = rest.partition(".")[0]
+    raise problem or MootError(
+        f"{place} will have no {head!r}. {did_you_mean(head, options) if options else ''}".strip()
+    )
+
+
+def _members(node: inspect.Type, rest: str, trail: tuple[str, ...], names: Names) -> dict[str, inspect.Type]:
+    if isinstance(node, inspect.TupleType):
+        return {str(index): node.item_types[index] for index in range(-len(node.item_types), len(node.item_types))}
+    known = next((names[trail[start:]] for start in range(len(trail)) if trail[start:] in names), None)
+    parts = rest.split(".")
+    anything = [".".join(parts[:end]) for end in range(1, len(parts) + 1)]
+    if isinstance(node, inspect.DictType):
+        return dict.fromkeys(anything if known is None else known, node.value_type)
+    if not isinstance(node, inspect.CollectionType):
+        return {}
+    named = any(field.name in _NAMING for field in getattr(node.item_type, "fields", ()))
+    keys = list(known) if known is not None else anything if named else []
+    if _INDEX.fullmatch(parts[0]) and (known is None or -len(known) <= int(parts[0]) < len(known)):
+        keys.append(parts[0])
+    return dict.fromkeys(keys, node.item_type)
+
+
+def _such_as(fields: Collection[str]) -> str:
+    return f": {', '.join(fields)}" if fields else ""

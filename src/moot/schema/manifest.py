@@ -1,0 +1,144 @@
+"""What a run of a study compared, as the store keeps it. With the stored outcomes, it is all that a report needs."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from moot.analysis.matching import Rule
+from moot.records.call import Unit
+from moot.records.question import Task
+from moot.schema.probe_spec import ProbeSetup
+from moot.schema.registration_result import Tuning
+from moot.store.store import Store
+from moot.util.errors import MootError
+
+
+class Seat(Struct, frozen=True, kw_only=True):
+    model: str
+    temperature: float | None = None
+    max_tokens: int | None = None
+    persona: str = ""
+    evidence: Any = None
+    tools: tuple[str, ...] = ()
+
+
+class ArmRecord(Struct, frozen=True, kw_only=True):
+    """An arm, or the unit that a baseline repeats."""
+
+    key: str
+    """A hash of everything that decides its outcomes, which are stored under it."""
+    protocol: str
+    seats: tuple[Seat, ...]
+    options: dict[str, Any] = {}
+    selector: str = "auto"
+    judge: str | None = None
+    evidence: Any = None
+    prompt: str = ""
+    """A hash of its system prompt, examples and replaced templates."""
+
+
+class BaselineRecord(Struct, frozen=True, kw_only=True):
+    """A baseline: runs from one pool, a rule for how many, and a selector over them."""
+
+    name: str
+    protocol: str
+    pool: ArmRecord
+    rule: Rule = "flat"
+    picks: str = ""
+    """The key under which its selector's outcomes are stored, with the number of runs as their `run`."""
+    selector: str = "plurality"
+    """With `plurality`, the picks serve only the tasks whose answers cannot be voted on."""
+    recorded: int | None = None
+    """For an imported pool, which cannot be topped up: how many runs a task has."""
+
+    @property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys(seat.model for seat in self.pool.seats))
+
+
+class Match(Struct, frozen=True, kw_only=True):
+    team: str
+    rivals: tuple[BaselineRecord, ...]
+    objection: str = ""
+    """Why the comparison cannot have a verdict."""
+    objection_to_win: str = ""
+    """Why a win by the team would not be one."""
+
+
+class ModelEntry(Struct, frozen=True, kw_only=True):
+    model: str
+    identity: str = ""
+    server: str | None = None
+    vendor: str = ""
+    family: str = ""
+
+
+class Rules(Struct, frozen=True, kw_only=True):
+    match: Unit = "total_tokens"
+    margin: float = 0.03
+    alpha: float = 0.05
+    seed: int = 0
+    repeats: int = 1
+    stop_early: bool = False
+    save_calls: bool = True
+
+
+class Inputs(Struct, frozen=True, kw_only=True):
+    """What decides outcomes but is not written in the study file. Prompts and code go by a setup's key."""
+
+    prompts: dict[str, dict[str, str]] = {}
+    code: dict[str, dict[str, str]] = {}
+    """Hashes of the user's own code, never of moot's."""
+    weights: dict[str, str] = {}
+    tasks: dict[str, Any] = {}
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    name: str
+    tasks: str
+    """The kind of the document that holds the tasks."""
+    limit: int | None = None
+    rules: Rules = Rules()
+    models: dict[str, ModelEntry] = {}
+    arms: dict[str, ArmRecord]
+    matches: tuple[Match, ...] = ()
+    contrasts: dict[str, tuple[str, str]] = {}
+    probes: tuple[ProbeSetup, ...] = ()
+    grader: str = ""
+    """The identity of the model that grades, if one does."""
+    sources: tuple[dict[str, Any], ...] = ()
+    """What was understood of each source of tasks."""
+    inputs: Inputs = Inputs()
+    tuning: Tuning | None = None
+    declared: dict[str, Any] = {}
+    """With tuning, the study's configuration before the search chose its arms."""
+    warnings: tuple[str, ...] = ()
+    base: str = "."
+    """The study file's folder, relative to the study folder: where a user's own grader is found."""
+    study: dict[str, Any] = {}
+    """The study as it was given."""
+    imported: tuple[str, ...] = ()
+    """The files that its transcripts came from, if moot did not run it."""
+
+
+class KeyedTask(Struct, frozen=True, array_like=True):
+    """A task, and the key that its calls and outcomes are stored under."""
+
+    key: str
+    task: Task
+
+
+def save(store: Store, manifest: Manifest, entries: list[KeyedTask]) -> None:
+    store.add_document(manifest.tasks, entries)
+    store.add_document("manifest", manifest)
+
+
+def load(store: Store) -> tuple[Manifest, list[KeyedTask]]:
+    """The latest run's manifest, and all its tasks in the study's order."""
+    manifest = store.latest("manifest", Manifest)
+    if manifest is None:
+        raise MootError(f"No study has been run in {store.folder} yet.")
+    entries = store.latest(manifest.tasks, list[KeyedTask])
+    if entries is None:
+        raise store.database.damaged("its tasks are gone")
+    return manifest, entries

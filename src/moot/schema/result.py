@@ -1,0 +1,181 @@
+"""The result of a study. Its JSON is these fields, by these names."""
+
+from msgspec import Struct
+
+from moot.analysis.diagnosis import Figure, RoundFigures
+from moot.analysis.diagnostics.replies import Band
+from moot.analysis.diagnostics.steps import Switching
+from moot.analysis.diagnostics.tables import AgentRow, RoundRow, SizeRow
+from moot.analysis.figures import Excess
+from moot.analysis.gains import Gain
+from moot.analysis.intervals import Interval
+from moot.analysis.labels import Confusion
+from moot.analysis.verdict import Provisional, Verdict
+from moot.governance.safety import Safety
+from moot.governance.validation import Validation
+from moot.schema.probe_result import ProbeResult
+from moot.schema.registration_result import Registration, Tuning
+from moot.schema.routing_result import Recommendation, Routing
+from moot.schema.traffic_result import Traffic
+
+FORMAT = 1
+
+
+class Paid(Struct, frozen=True):
+    """What all the runs of the folder really spent."""
+
+    calls: int
+    input_tokens: int | None
+    output_tokens: int | None
+    reasoning_tokens: int | None
+    cached_tokens: int | None
+    cost: float | None
+
+
+class Charged(Struct, frozen=True):
+    """What an arm would spend on the mean task if it ran alone."""
+
+    calls: float | None
+    input_tokens: float | None
+    output_tokens: float | None
+    total_tokens: float | None
+    reasoning_tokens: float | None
+    cost: float | None
+    tool_operations: float | None
+    documents: float | None
+    """Documents read, counting each reader."""
+
+
+class SliceResult(Struct, frozen=True):
+    tasks: int
+    accuracy: float | None
+    difference: float | None = None
+    interval: Interval | None = None
+
+
+class ArmResult(Struct, frozen=True, kw_only=True):
+    protocol: str
+    models: list[str]
+    accuracy: float | None
+    interval: Interval | None
+    unanswered: int
+    causes: dict[str, int]
+    """How often each cause left a run with no answer, or missing."""
+    missing: int
+    cut_off: float | None
+    """The share of its replies that ran to the length cap."""
+    charged: Charged
+    rounds: list[RoundFigures]
+    slices: dict[str, SliceResult]
+    confusion: Confusion | None
+    diagnosis: dict[str, Figure]
+    unsupported: dict[str, str]
+    """Why each of the other figures cannot be had from this arm's turns."""
+    control: dict[str, Figure]
+    """Self-revision's figures, beside the arm's own."""
+    excess: dict[str, Excess]
+    by_round: list[RoundRow]
+    by_agent: list[AgentRow]
+    by_size: list[SizeRow]
+    switching: list[Switching]
+    calibration: list[Band]
+    advice: list[str]
+    notes: list[str]
+    safety: Safety | None = None
+    """In a study that has an `evidence-board` arm."""
+    validation: Validation | None = None
+    """On tasks whose labels are `approve` and `reject`."""
+
+
+class CurvePoint(Struct, frozen=True):
+    runs: float
+    accuracy: float
+    charged: Charged
+
+
+class AtBudget(Struct, frozen=True):
+    """The baseline sized to the team's budget in another unit. It describes, and gives no verdict."""
+
+    runs: float
+    accuracy: float
+    difference: float
+
+
+class BaselineResult(Struct, frozen=True, kw_only=True):
+    name: str
+    protocol: str
+    models: list[str]
+    selector: str
+    runs: float | None
+    accuracy: float | None
+    unanswered: int
+    missing: int
+    cut_off: float | None
+    charged: Charged
+    estimated: bool
+    """Whether runs that could not have changed its vote were left undrawn, and charged at the mean of those drawn."""
+    difference: float | None
+    interval: Interval | None
+    better: int
+    """Tasks on which the team scored more."""
+    worse: int
+    slices: dict[str, SliceResult] = {}
+    curve: list[CurvePoint] = []
+    other_units: dict[str, AtBudget | None] = {}
+    """None where the runs at hand do not reach the team's budget in that unit."""
+
+
+class Comparison(Struct, frozen=True, kw_only=True):
+    name: str
+    team: str
+    match: str
+    verdict: Verdict
+    reason: str
+    difference: float | None
+    interval: Interval | None
+    confidence: float
+    """The level of the interval, after alpha has been shared among teams and looks."""
+    p: float | None
+    against: str
+    """The best baseline."""
+    cost_ratio: float | None
+    more_tasks: int | None
+    provisional: Provisional | None
+    baselines: list[BaselineResult]
+    slices: dict[str, SliceResult]
+    gains: list[Gain] = []
+    notes: list[str] = []
+
+
+class Timing(Struct, frozen=True):
+    """Seconds of model time for the mean task. Alone in the result, these differ from one run to the next."""
+
+    serial_seconds: float | None
+    parallel_seconds: float | None
+    peak_concurrency: int
+
+
+class StudyResult(Struct, kw_only=True):
+    format: int = FORMAT
+    name: str
+    tasks: int
+    """How many tasks the verdicts rest on."""
+    planned: int
+    complete: bool
+    stopped: str | None = None
+    """Why fewer tasks than planned were run."""
+    margin: float
+    paid: Paid
+    arms: dict[str, ArmResult]
+    comparisons: list[Comparison]
+    contrasts: list[Comparison]
+    probes: list[ProbeResult] = []
+    routing: dict[str, Routing] = {}
+    """By team."""
+    recommendation: Recommendation | None = None
+    traffic: list[Traffic] = []
+    """What `moot serve` has served from this folder. Only `moot report` fills it in."""
+    timing: dict[str, Timing]
+    warnings: list[str]
+    registration: Registration | None = None
+    tuning: Tuning | None = None

@@ -1,0 +1,198 @@
+"""The study file's shape."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, model_validator
+
+from moot.models.spec import ModelSpec
+from moot.records.call import Unit
+from moot.schema.base_model import StrictModel, one_or_many
+from moot.schema.probe_spec import Probes
+from moot.schema.registration_spec import LimitSpec, PredictionSpec, TuningSpec
+from moot.schema.source_location import StudySource
+from moot.table.evidence import EvidenceSelection, EvidenceSpec
+from moot.tasks.spec import TaskSource
+from moot.tools.registry import ToolGrant
+
+Count = Annotated[int, Field(gt=0, strict=True)]
+Temperature = Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)]
+
+
+def _bare(key: str, value: Any) -> Any:
+    return value if isinstance(value, dict | BaseModel) else {key: value}
+
+
+class PromptSpec(StrictModel):
+    """A bare string is the system prompt."""
+
+    system: str | None = None
+    examples: TaskSource | None = None
+    templates: dict[str, str] = {}
+    """Replacements for the protocols' own prompts, by name."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, value: Any) -> Any:
+        return _bare("system", value)
+
+
+class AgentSpec(StrictModel):
+    """A bare string is a model's name."""
+
+    model: str
+    persona: str = ""
+    evidence: EvidenceSelection | None = None
+    tools: Annotated[tuple[ToolGrant, ...], BeforeValidator(one_or_many)] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return _bare("model", value)
+
+
+class BaselineSpec(StrictModel):
+    """A bare string is a protocol's name. Any key that is not listed here is an option of the protocol."""
+
+    model_config = ConfigDict(extra="allow")
+
+    protocol: Any
+    temperature: Temperature | None = None
+    max_tokens: Count | None = None
+    prompt: PromptSpec | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return _bare("protocol", value)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+
+Baselines = Annotated[tuple[BaselineSpec, ...], BeforeValidator(one_or_many)]
+
+
+def _seats(value: object) -> object:
+    if isinstance(value, int):
+        raise ValueError("should name a model for each agent, as in [small, small, small]")
+    return one_or_many(value)
+
+
+class ArmSpec(BaselineSpec):
+    agents: Annotated[tuple[AgentSpec, ...], BeforeValidator(_seats), Field(min_length=1)]
+    selector: Any = None
+    judge: str | None = None
+    evidence: EvidenceSpec = EvidenceSpec()
+    baselines: Baselines | None = None
+    """In place of the study's. With none, the arm is only a point of reference."""
+    sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
+    """Values to try for any of the arm's keys: one arm for each combination."""
+
+
+class CapSpec(StrictModel):
+    tokens: Count | None = None
+    cost: Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)] | None = None
+
+    @model_validator(mode="after")
+    def _names_a_limit(self) -> Self:
+        if self.tokens is None and self.cost is None:
+            raise ValueError("should give `tokens`, `cost` or both")
+        return self
+
+
+class DecisionSpec(StrictModel):
+    """What the decision record states and moot cannot measure. It changes no call and no figure."""
+
+    owner: str = ""
+    population: str = ""
+    roles: dict[str, Annotated[tuple[str, ...], BeforeValidator(one_or_many)]] = {}
+    """By arm: what each agent is meant to add, in the order of `agents`; or one text for them all."""
+    acceptance: str = ""
+    fallback: Annotated[tuple[str, ...], BeforeValidator(one_or_many)] = ()
+    human_work: str = ""
+
+
+Seconds = Annotated[float, Field(gt=0, le=86_400, strict=True)]
+Names = Annotated[tuple[str, ...], BeforeValidator(one_or_many)]
+
+
+class ServeSpec(StrictModel):
+    """How `moot serve` runs an arm. Nothing here changes a study's result."""
+
+    fallback: Names = ()
+    """Arms to try in turn when the one before cannot answer."""
+    fallback_after: Seconds | None = None
+    """How long an arm with a fallback behind it may take. By default, half of what is left of the deadline."""
+    disabled: Names = ()
+    """Roles that must not be called: a model's name, `ARM.SEAT` or `ARM.judge`."""
+    deadline: Seconds = 120.0
+    cap: CapSpec | None = None
+    """For each request."""
+    total_cap: CapSpec | None = None
+    """For all the folder's traffic. By default the study's `cap`, counted apart from the study's own spending."""
+    max_body_bytes: Count = 1_000_000
+    max_in_flight: Count = 256
+    retention_days: Annotated[float, Field(ge=0, le=36_500, strict=True)] = 30.0
+    ties: Literal["abstain", "draw"] = "abstain"
+    kind: str | None = None
+    labels: Names = ()
+    api_key_env: str = "MOOT_API_KEY"
+
+
+class Study(StrictModel):
+    """Tasks, models, arms and the rules of comparison: the study file as a Python value."""
+
+    tasks: Annotated[tuple[TaskSource, ...], BeforeValidator(one_or_many), Field(min_length=1)]
+    models: Annotated[dict[str, ModelSpec], Field(min_length=1)]
+    arms: Annotated[dict[str, ArmSpec], Field(min_length=1)]
+    baselines: Baselines = (BaselineSpec(protocol="vote"), BaselineSpec(protocol="self-revision"))
+    contrasts: dict[str, tuple[str, str]] = {}
+    """Named pairs of arms: the first is judged against the second."""
+    probes: Probes = {}
+    """Small experiments on the arms, by name, each with its options."""
+    match: Unit = "total_tokens"
+    cap: CapSpec | None = None
+    prompt: PromptSpec | None = None
+    grader: str | None = None
+    """The model that grades rubrics and facts."""
+    serve: ServeSpec = ServeSpec()
+    margin: Annotated[float, Field(gt=0, lt=1, strict=True)] = 0.03
+    alpha: Annotated[float, Field(gt=0, le=0.5, strict=True)] = 0.05
+    seed: Annotated[int, Field(strict=True, ge=-(2**63), lt=2**63)] = 0
+    repeats: Count = 1
+    predictions: tuple[PredictionSpec, ...] = ()
+    limits: tuple[LimitSpec, ...] = ()
+    tuning: TuningSpec | None = None
+    stop_early: bool = False
+    save_calls: bool = True
+    """Stop drawing a baseline's runs once its vote is decided. All are charged all the same."""
+    decision: DecisionSpec | None = None
+
+    _source: StudySource = PrivateAttr(default_factory=lambda: StudySource(Path.cwd()))
+
+    if TYPE_CHECKING:
+        # The short forms of a study file are taken too, which the fields' own types would rule out.
+        def __init__(
+            self, *, tasks: object, models: Mapping[str, object], arms: Mapping[str, object], **rules: object
+        ) -> None: ...
+
+    @model_validator(mode="after")
+    def _roles_have_agents(self) -> Self:
+        for name, roles in self.decision.roles.items() if self.decision else ():
+            if name not in self.arms:
+                raise ValueError(f"decision.roles names {name!r}, which is not in `arms`")
+            if len(roles) not in (1, agents := len(self.arms[name].agents)):
+                raise ValueError(f"decision.roles.{name} should have one text, or one for each of its {agents} agents")
+        return self
+
+
+def source_of(study: Study) -> StudySource:
+    return study._source
+
+
+def placed(study: Study, source: StudySource) -> Study:
+    study._source = source
+    return study

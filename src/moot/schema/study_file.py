@@ -1,0 +1,92 @@
+"""Reading a study file."""
+
+import codecs
+from pathlib import Path
+from typing import Any
+
+from moot.schema.source_location import StudyError, StudySource
+from moot.schema.study import Study, placed
+from moot.schema.validation_errors import validated
+from moot.util.errors import MootError
+from moot.util.text import replace_surrogates
+
+SUFFIXES = (".yaml", ".yml")
+_LARGEST = 5_000_000
+_MOST_VALUES = 200_000
+
+
+def read_study(file: Path) -> Study:
+    tree = _parse(file)
+    source = StudySource(file.resolve().parent, file, tree)
+    if not isinstance(tree, dict):
+        raise source.error((), "a study needs `tasks`, `models` and `arms`. `moot init` writes one to start from.")
+    try:
+        values = _plain(tree, [_MOST_VALUES])
+    except RecursionError:
+        raise source.error((), "the file nests too deeply, or its aliases expand too far.") from None
+    return study_of(values, source)
+
+
+def study_of(values: Any, source: StudySource) -> Study:
+    return placed(validated(Study, values, source), source)
+
+
+def default_folder(file: Path) -> Path:
+    return file.with_suffix(".moot")
+
+
+def _text(file: Path) -> str:
+    try:
+        with file.open("rb") as opened:
+            data = opened.read(_LARGEST + 1)
+    except OSError as error:
+        raise MootError(f"Cannot read the study file {file}: {error.strerror}.") from error
+    if len(data) > _LARGEST:
+        raise MootError(f"{file} is over {_LARGEST // 1_000_000} MB. Keep the tasks in a file of their own.")
+    try:
+        return data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise StudyError(f"{file}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+
+
+def _parse(file: Path) -> Any:
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+    text = _text(file)
+    try:
+        return YAML().load(text)
+    except MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        problem = " ".join(str(error.problem or error.context).split())
+        if "duplicate key" in problem:
+            # The rest of the message repeats the values, which may be long or secret.
+            problem = problem.partition(" with value")[0]
+        elif "'\\t'" in problem:
+            problem = "indent with spaces, not tabs"
+        elif "mapping values" in problem:
+            problem += "; check the indentation, and put text that holds ': ' in quotes"
+        elif error.context_mark and error.context and error.context_mark.line != mark.line:
+            problem += f" ({error.context} that starts on line {error.context_mark.line + 1})"
+        raise StudyError(f"{file}, line {mark.line + 1}: this is not valid YAML: {problem}.") from None
+    except (YAMLError, RecursionError, ValueError) as error:
+        raise StudyError(f"{file}: this is not valid YAML: {' '.join(str(error).split())}.") from None
+
+
+def _plain(node: Any, room: list[int]) -> Any:
+    """The tree in built-in types. `room` counts down, so that aliases cannot expand without end."""
+    from ruamel.yaml.scalarbool import ScalarBoolean
+
+    room[0] -= 1
+    if room[0] < 0:
+        raise RecursionError
+    if isinstance(node, dict):
+        return {str(key): _plain(value, room) for key, value in node.items()}
+    if isinstance(node, list):
+        return [_plain(value, room) for value in node]
+    if isinstance(node, bool | ScalarBoolean):
+        return bool(node)
+    if isinstance(node, int | float):
+        return int(node) if isinstance(node, int) else float(node)
+    return None if node is None else replace_surrogates(str(node))

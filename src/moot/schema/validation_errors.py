@@ -1,0 +1,101 @@
+"""pydantic's validation errors in plain words, with what was probably meant."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from moot.schema.source_location import Keys, StudyError, StudySource
+from moot.util.errors import did_you_mean
+
+Model = TypeVar("Model", bound=BaseModel)
+
+_MOST_SHOWN = 8
+_WANTED = {
+    "dict_type": "a mapping of names to values",
+    "model_type": "a mapping of names to values",
+    "tuple_type": "a list",
+    "list_type": "a list",
+    "string_type": "text; put it in quotes",
+    "int_type": "a whole number",
+    "int_parsing": "a whole number",
+    "int_from_float": "a whole number",
+    "float_type": "a number",
+    "float_parsing": "a number",
+    "bool_type": "true or false",
+    "bool_parsing": "true or false",
+}
+
+
+def validated(shape: type[Model], values: Any, source: StudySource, keys: Keys = (), also: Iterable[str] = ()) -> Model:
+    """`keys` is where the values stand in the study; `also` are other keys that a misspelt one may have meant."""
+    try:
+        return shape.model_validate(values)
+    except ValidationError as error:
+        errors = error.errors()
+    # A misspelt key also leaves the right one missing, and an empty list of bad items: one message is enough.
+    misspelt = {detail["loc"][:-1] for detail in errors if detail["type"] == "extra_forbidden"}
+    inner = {detail["loc"][:depth] for detail in errors for depth in range(len(detail["loc"]))}
+    lines = {
+        _place(detail): source.describe((*keys, *_place(detail)), _problem(detail, shape, also))
+        for detail in reversed(errors)
+        if not (detail["type"] == "missing" and detail["loc"][:-1] in misspelt)
+        and not (detail["type"] == "too_short" and detail["loc"] in inner)
+    }
+    raise StudyError("\n".join(list(reversed(lines.values()))[:_MOST_SHOWN]))
+
+
+def _place(detail: ErrorDetails) -> tuple[str | int, ...]:
+    """The error's location without the names that pydantic adds for a union's members."""
+    keys = detail["loc"]
+    last_is_users = detail["type"] == "extra_forbidden"
+    return tuple(
+        key
+        for number, key in enumerate(keys, 1)
+        if isinstance(key, int)
+        or (last_is_users and number == len(keys))
+        or not re.search(r"\[|^(str|int|float|bool|callable|constrained-\w+)$", key)
+    )
+
+
+def _problem(detail: ErrorDetails, shape: type[BaseModel], also: Iterable[str]) -> str:
+    kind, given = detail["type"], detail.get("input")
+    if kind == "extra_forbidden":
+        known = [*_keys_beside(shape, detail["loc"][:-1]), *also]
+        return f"there is no such key. {did_you_mean(str(detail['loc'][-1]), known)}"
+    if kind == "missing":
+        near = [str(key) for key in given if isinstance(given, dict)] if isinstance(given, dict) else []
+        meant = did_you_mean(str(detail["loc"][-1]), near)
+        return "is required." + (f" Is {meant.split()[-1][:-1]} a misspelling of it?" if "mean" in meant else "")
+    if kind in ("literal_error", "enum"):
+        choices = re.findall(r"'([^']*)'", str(detail.get("ctx", {}).get("expected", "")))
+        return f"cannot be {given!r}. {did_you_mean(str(given), choices)}"
+    if kind == "too_short":
+        return "has too few entries." if given else "cannot be empty."
+    if (
+        kind == "model_type"
+        and given is not None
+        and 0 < len(known := _keys_beside(shape, detail["loc"])) <= _MOST_SHOWN
+    ):
+        return f"should be a mapping, whose keys may be {', '.join(known)}."
+    if kind in _WANTED:
+        return f"should be {_WANTED[kind]}." if given is not None else f"has no value. It should be {_WANTED[kind]}."
+    message = detail["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    return message if message.endswith((".", "?")) else f"{message}."
+
+
+def _keys_beside(shape: type[BaseModel], location: Keys) -> list[str]:
+    shapes = [shape]
+    for key in location:
+        fields = [candidate.model_fields[str(key)] for candidate in shapes if key in candidate.model_fields]
+        shapes = [inner for field in fields for inner in _models_in(field.annotation)] or shapes
+    return [name for candidate in shapes for name in candidate.model_fields]
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and not get_args(annotation) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models_in(argument)

@@ -1,1 +1,0 @@
-"""Running a study on a Dask cluster: workers play and grade, and the coordinator meters and stores."""

@@ -1,0 +1,80 @@
+"""Grading replies that were recorded elsewhere."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+from msgspec import Struct
+
+from moot.grading.grader import Grader
+from moot.grading.kinds import model_graded
+from moot.grading.results import Ask, Grade
+from moot.models.errors import TransportFailure
+from moot.tasks.recorded import Recorded
+from moot.util.errors import MootError
+
+_AT_ONCE = 32
+
+
+class Graded(Struct, frozen=True, omit_defaults=True):
+    answer: str | None
+    correct: bool | None
+    score: float | None
+    """Null, as is `correct`, if the grader could not decide."""
+    detail: str = ""
+    id: str = ""
+
+
+async def grade_recorded(
+    rows: Sequence[Recorded], *, model: dict[str, str], folder: Path, unsafe_code: bool, notify: Callable[[str], None]
+) -> list[Graded]:
+    """`model` grades rubrics and facts. Its calls are kept in `folder`, so that none is paid for twice."""
+    async with AsyncExitStack() as cleanup:
+        grader = Grader(unsafe_code=unsafe_code)
+        cleanup.push_async_callback(grader.close)
+        grader.check([row.task for row in rows])
+        judged = next((row for row in rows if model_graded(row.task.question)), None)
+        if judged and "model" not in model:
+            raise MootError(f"{judged.place}: a model grades {judged.task.question.kind}. Add --model provider/name.")
+        line = await _grading_lines(model, folder, notify, cleanup) if judged else None
+
+        async def grade(row: Recorded) -> Graded:
+            answer = (await grader.read(row.reply, row.task.question, cut_off=row.cut_off)).answer
+            try:
+                ask = line() if line else None
+                given = Grade(0.0) if answer is None else await grader.score(answer, row.task, ask)
+            except TransportFailure as failure:
+                given = Grade(None, f"the grading model failed: {failure}")
+            return Graded(answer, None if given.score is None else given.score == 1, given.score, given.detail, row.id)
+
+        graded: dict[int, Graded] = {}
+        waiting = enumerate(rows)
+
+        async def work() -> None:
+            for place, row in waiting:
+                graded[place] = await grade(row)
+
+        try:
+            async with asyncio.TaskGroup() as workers:
+                for _ in range(_AT_ONCE):
+                    workers.create_task(work())
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
+        return [graded[place] for place in range(len(rows))]
+
+
+async def _grading_lines(
+    model: dict[str, str], folder: Path, notify: Callable[[str], None], cleanup: AsyncExitStack
+) -> Callable[[], Ask]:
+    from moot.models.spec import ModelSpec
+    from moot.runner.grading_model import ask_grading_model
+    from moot.schema.flags import from_flags
+    from moot.store.store import Store
+    from moot.table.context import open_context
+
+    spec = from_flags(ModelSpec, model, otherwise="model")
+    store = cleanup.enter_context(Store(folder))
+    context = await cleanup.enter_async_context(open_context(store, {"grader": spec}, base=Path.cwd(), notify=notify))
+    # The prompt holds all that a grade depends on, so a row's id or position is no part of a call's key.
+    return lambda: ask_grading_model(context.meter, "grader", "", seed=0)

@@ -1,1 +1,0 @@
-"""Before a study runs: its forecast, its registration, its tuning."""

@@ -1,1 +1,0 @@
-"""Probes: small experiments on an arm, which say what moves its answers."""

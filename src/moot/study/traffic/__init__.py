@@ -1,1 +1,0 @@
-"""What a served arm has done, kept in the study folder and set beside the study."""

@@ -1,0 +1,157 @@
+"""Choosing each team's settings on the development tasks, and then its baselines' with as many trials."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import msgspec
+
+from moot.analysis.means import mean_of_known
+from moot.design.arms import ArmBuilder, plain
+from moot.design.baselines import baselines_for
+from moot.design.design import Design
+from moot.design.design import design as designed
+from moot.design.tuning import Settings, arm_with, baseline_with, candidates, listed_baselines
+from moot.grading.kinds import votable
+from moot.registration.fingerprint import of_study
+from moot.runner.scoreboard import TaskScores
+from moot.runner.session import Session
+from moot.runner.stage import Progress, advance
+from moot.schema import manifest as manifests
+from moot.schema.manifest import Manifest
+from moot.schema.registration_result import Search, Trial, Tuning
+from moot.schema.study import ArmSpec, BaselineSpec
+
+_UNFINISHED = "Tuning did not finish, so these are the arms as the study file gives them. Run it again to resume."
+
+
+async def tuned(session: Session, manifest: Manifest, progress: Progress) -> tuple[Session, Manifest]:
+    """The session and the manifest for the held-out tasks. A study without `tuning` keeps its own."""
+    design, store = session.design, session.store
+    if design.study.tuning is None:
+        return session, manifest
+    try:
+        chosen, tuning = await search(session, design, progress)
+    except BaseException:
+        stopped = msgspec.structs.replace(manifest, warnings=(*manifest.warnings, _UNFINISHED))
+        manifests.save(store, stopped, design.entries)
+        raise
+    tuning.notes.extend(_reuse(session, chosen))
+    final = chosen.manifest(store.folder, manifest.limit)
+    final = msgspec.structs.replace(final, tuning=tuning, declared=of_study(manifest).material)
+    return replace(session, design=chosen), final
+
+
+async def search(
+    session: Session, design: Design, progress: Progress, *, dearest: bool = False
+) -> tuple[Design, Tuning]:
+    """The design with the settings that did best on its development tasks; or, for a rehearsal, that cost most."""
+    tuner = _Tuner(session, design, progress, dearest)
+    for name, listed in candidates(tuner.builder).items():
+        spec = await tuner.team(name, listed.arm)
+        for baseline in listed_baselines(design.study, name):
+            await tuner.baseline(name, spec, baseline, listed.baselines)
+    tuning = Tuning(
+        development=len(design.development),
+        held_out=len(design.entries),
+        unit=design.study.match,
+        searches=tuner.searches,
+    )
+    chosen = as_tuned(design, tuning)
+    tuning.notes.extend(_unequal(chosen, tuner.searches))
+    if tuner.missing:
+        tuning.notes.append("Some development runs are missing. Running again retries them, and may change a choice.")
+    return chosen, tuning
+
+
+def as_tuned(design: Design, tuning: Tuning | None) -> Design:
+    """The design with a finished search's choices in place, for each arm that still tries the same settings."""
+    builder, study = ArmBuilder(design.study), design.study
+    if tuning is None or study.tuning is None:
+        return design
+    arms = dict(study.arms)
+    for name, listed in candidates(builder).items():
+        searches, specs = [found for found in tuning.searches if found.team == name], listed_baselines(study, name)
+        offered = [listed.arm, *[listed.baselines] * len(specs)]
+        if [[trial.settings for trial in found.trials] for found in searches] == plain(offered):
+            own, *rest = (settings[found.chosen] for settings, found in zip(offered, searches, strict=True))
+            baselines = tuple(baseline_with(study, *pair) for pair in zip(specs, rest, strict=True))
+            arms[name] = arm_with(builder, name, own).model_copy(update={"baselines": baselines})
+    settled = study.tuning.model_copy(update={"arms": {}, "baselines": {}})
+    study = study.model_copy(update={"arms": arms, "tuning": settled})
+    # A choice can rename a baseline. A claim about it is then not measured, which must not stop a study half paid for.
+    return replace(designed(study.model_copy(update={"predictions": (), "limits": ()}), design.loaded), study=study)
+
+
+class _Tuner:
+    def __init__(self, session: Session, design: Design, progress: Progress, dearest: bool) -> None:
+        self._session, self._progress, self._dearest = session, progress, dearest
+        self._design = replace(design, entries=design.development, development=[], probes=())
+        self.builder = ArmBuilder(design.study)
+        self.searches: list[Search] = []
+        self.missing = False
+
+    async def team(self, name: str, tried: list[Settings]) -> ArmSpec:
+        specs = [arm_with(self.builder, name, settings) for settings in tried]
+        arms = {str(number): self.builder.arm(spec, ("arms", name)) for number, spec in enumerate(specs)}
+        stage = replace(self._design, arms=arms, baselines={})
+        scoreboard = await advance(self._session, stage, f"tuning {name}", self._progress)
+        return specs[self._choose(name, None, tried, list(scoreboard.arms.values()))]
+
+    async def baseline(self, name: str, team: ArmSpec, baseline: BaselineSpec, tried: list[Settings]) -> None:
+        """Each trial is sized to the chosen team's budget, as the baseline will be in the verdict."""
+        builder, keys, lines = self.builder, ("arms", name), []
+        arm, protocol = builder.arm(team, keys), builder.protocol(baseline, keys).name
+        can_vote = {votable(entry.task.question) for entry in self._design.entries}
+        for number, settings in enumerate(tried, 1):
+            spec = team.model_copy(update={"baselines": (baseline_with(builder.study, baseline, settings),)})
+            rivals = [
+                b for b in baselines_for(builder, arm, spec, keys, votable=can_vote) if b.rival.protocol == protocol
+            ]
+            stage = replace(self._design, arms={name: arm}, baselines={name: rivals})
+            title = f"tuning {protocol}, trial {number} of {len(tried)}"
+            scoreboard = await advance(self._session, stage, title, self._progress)
+            # The team must beat the best of them, such as the strongest of a mixed team's models.
+            lines.append(max(scoreboard.rivals.values(), key=lambda line: mean_of_known(line.scores) or 0))
+        self._choose(name, protocol, tried, lines)
+
+    def _choose(self, team: str, baseline: str | None, tried: list[Settings], lines: Sequence[TaskScores]) -> int:
+        unit = self._design.study.match
+        trials = [
+            Trial(plain(settings), mean_of_known(line.scores), line.cost(unit, line))
+            for settings, line in zip(tried, lines, strict=True)
+        ]
+        # A tie goes to the cheaper team. Baselines all cost the team's budget, so theirs goes to the first.
+        ranks = [(-round(t.accuracy or 0, 9), 0 if baseline else t.charged or 0) for t in trials]
+        if self._dearest:
+            ranks = [(0, -cost) for _, cost in ranks]
+        charges = [trial.charged for trial in trials if trial.charged is not None]
+        effort = sum(charges) * len(self._design.entries) if len(charges) == len(trials) else None
+        self.missing |= any(None in line.scores for line in lines)
+        chosen = ranks.index(min(ranks))
+        self.searches.append(Search(team=team, baseline=baseline, trials=trials, chosen=chosen, effort=effort))
+        return chosen
+
+
+def _unequal(design: Design, searches: list[Search]) -> list[str]:
+    done, notes = {(found.team, found.baseline) for found in searches}, []
+    for team, baselines in design.baselines.items():
+        left = [b.rival.name for b in baselines if (team, b.rival.protocol) not in done and b.rival.rule != "once"]
+        if (team, None) in done and left:
+            notes.append(f"{team}'s protocol adds {', '.join(left)} to its baselines, with no search of its own.")
+    trials = {found.team: len(found.trials) for found in searches if found.baseline is None}
+    for name, (first, second) in design.study.contrasts.items():
+        if (counts := (trials.get(first, 1), trials.get(second, 1)))[0] != counts[1]:
+            notes.append(f"{name} is not an even contest: {first} tried {counts[0]} settings, {second} {counts[1]}.")
+    return notes
+
+
+def _reuse(session: Session, design: Design) -> list[str]:
+    """Running one arm after another on the held-out tasks is tuning too."""
+    keys = {setup.key for _, old in session.store.documents("manifest", Manifest) for setup in old.arms.values()}
+    held_out = {entry.key for entry in design.entries}
+    others = [
+        key
+        for key in keys - {arm.setup.key for arm in design.arms.values()}
+        if any(stored.task in held_out for stored in session.store.outcomes.of(key))
+    ]
+    return [f"Other arms that this folder has already run on the held-out tasks: {len(others)}."] if others else []

@@ -1,0 +1,92 @@
+"""Prompts by name, so that a study can replace any of them; and the parts that all arms share."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from string import ascii_uppercase
+
+from moot.grading.kinds import instruction, stated
+from moot.records.call import Message
+from moot.records.question import Document, Question, Task
+from moot.util.hashing import fingerprint
+
+_FIELD = re.compile(r"\{([a-z_]+)\}")
+ALWAYS_AVAILABLE = frozenset({"task", "question", "format"})
+"""The task with the speaker's evidence; the task without evidence; how to state the final answer."""
+
+DEFINED_PROMPTS: dict[str, "Prompt"] = {}
+"""Every prompt made so far, which is how `templates` finds a user's own. A built-in's declaration takes precedence."""
+
+
+@dataclass(unsafe_hash=True)
+class Prompt:
+    """A template with `{fields}`. Other braces, as in LaTeX or JSON, are left alone."""
+
+    name: str
+    text: str
+
+    def __post_init__(self) -> None:
+        DEFINED_PROMPTS[self.name] = self
+
+
+def fields_of(template: str) -> set[str]:
+    return set(_FIELD.findall(template))
+
+
+REASON = Prompt("cot", "{task}\n\nWork it out step by step. {format}")
+ANSWER_ONLY = Prompt("direct", "{task}\n\nAnswer at once, with no working or explanation. {format}")
+
+
+def render(question: Question, evidence: Sequence[Document] = ()) -> str:
+    """The task as an agent reads it."""
+    parts = [f"[{document.id}] {document.title}".rstrip() + f"\n{document.text}" for document in evidence]
+    parts.append(question.text)
+    if question.kind == "label":
+        parts.append("Labels: " + "; ".join(question.choices))
+    elif question.choices:
+        parts.append("\n".join(f"({key}) {text}" for key, text in zip(ascii_uppercase, question.choices, strict=False)))
+    if question.starter and question.starter.strip() not in question.text:
+        parts.append(f"```python\n{question.starter.strip()}\n```")
+    if question.public_tests and not question.starter:
+        parts.append("It must pass:\n```python\n" + "\n".join(question.public_tests) + "\n```")
+    return "\n\n".join(part for part in parts if part)
+
+
+class PromptSet:
+    """A study's system prompt, worked examples and replaced templates."""
+
+    def __init__(
+        self, *, system: str = "", examples: Sequence[Task] = (), templates: Mapping[str, str] | None = None
+    ) -> None:
+        self.system = system
+        self.templates = templates or {}
+        self.worked = examples
+        self._shown: dict[bool, tuple[Message, ...]] = {}
+        self.given = bool(system or examples or templates)
+        self.version = fingerprint(system, examples, self.templates) if self.given else ""
+
+    def fill(self, prompt: Prompt, question: Question, evidence: Sequence[Document], **fields: object) -> str:
+        def value(found: re.Match[str]) -> str:
+            name = found[1]
+            if name in fields:
+                return str(fields[name])
+            if name == "format":
+                return instruction(question)
+            if name in ALWAYS_AVAILABLE:
+                return render(question, evidence if name == "task" else ())
+            return found[0]
+
+        return _FIELD.sub(value, self.templates.get(prompt.name, prompt.text))
+
+    def examples(self, *, working: bool = True) -> tuple[Message, ...]:
+        """The worked examples as earlier exchanges; for a direct answer, without their working."""
+        if working not in self._shown:
+            self._shown[working] = tuple(message for task in self.worked for message in self._shows(task, working))
+        return self._shown[working]
+
+    def _shows(self, task: Task, working: bool) -> tuple[Message, Message]:
+        asked = self.fill(REASON if working else ANSWER_ONLY, task.question, task.question.evidence)
+        reply, ending = task.gold.working.strip() if working else "", stated(task.gold.answer, task.question)
+        if not reply.endswith(ending):
+            reply = f"{reply}\n{ending}".lstrip()
+        return Message("user", asked), Message("assistant", reply)

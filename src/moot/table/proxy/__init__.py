@@ -1,1 +1,0 @@
-"""The loopback server through which an outside team reaches the meter."""

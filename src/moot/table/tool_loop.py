@@ -1,0 +1,103 @@
+"""The calls behind one turn: tool steps, and bounded repairs of a reply in the wrong format."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from moot.grading.thinking import visible
+from moot.meter.draws import Draws
+from moot.records.agent import Agent
+from moot.records.call import NO_USAGE, Finish, Message, Request, ToolCall, Usage
+from moot.records.question import Question
+from moot.table.context import RunContext
+from moot.table.prompts import Prompt
+from moot.tools.toolset import Toolset
+
+
+@dataclass(frozen=True)
+class Repair:
+    """A request to reply again, with a schema that holds the new reply to the form on servers that take one."""
+
+    problem: str
+    schema: dict[str, Any]
+
+
+Check = Callable[[str], str | Repair | None]
+"""Says what is wrong with a reply's format, or None if nothing is."""
+
+TOOL_STEPS = 6
+SILENCE = "(no reply)"
+
+REPAIR = Prompt("repair", "That reply cannot be used: {problem} Write it again, in the form asked for.")
+NO_MORE_TOOLS = Prompt("tools.enough", "You have used all your tool calls. Reply with what you have.")
+
+
+@dataclass(slots=True)
+class ToolLoop:
+    """A conversation that grows until the agent has said something."""
+
+    context: RunContext
+    draws: Draws
+    question: Question
+    agent: Agent
+    messages: list[Message]
+    quoted: list[str]
+    """Texts that the messages may quote. What this speech adds is appended."""
+    schema: dict[str, Any] | None = None
+    text: str = ""
+    finish: Finish = "stop"
+    usage: Usage = NO_USAGE
+    seconds: float = 0.0
+    repairs: int = 0
+    refused: int = 0
+    calls: list[str] = field(default_factory=list)
+    operations: list[str] = field(default_factory=list)
+
+    async def run(self, check: Check | None, repairs: int) -> None:
+        toolset = Toolset(self.context, self.question, self.agent)
+        await self._reply(toolset)
+        while check and self.repairs < repairs and self.finish != "overflow" and (problem := check(self.text)):
+            self.repairs += 1
+            if isinstance(problem, Repair):
+                # Some servers refuse a schema and tools in one request.
+                self.schema = self.schema if toolset.specs else problem.schema
+                problem = problem.problem
+            self._tell(REPAIR, problem=problem)
+            await self._reply(toolset)
+
+    def _tell(self, prompt: Prompt, **fields: object) -> None:
+        self.messages.append(Message("user", self.context.prompt_set.fill(prompt, self.question, (), **fields)))
+
+    async def _reply(self, toolset: Toolset) -> None:
+        for step in range(TOOL_STEPS + 1):
+            if step == TOOL_STEPS:
+                self._tell(NO_MORE_TOOLS)
+            asked = await self._call(toolset)
+            if not asked or step == TOOL_STEPS:
+                self.messages.append(Message("assistant", self.text or SILENCE))
+                return
+            self.messages.append(Message("assistant", self.text, asked))
+            for number, call in enumerate(asked):
+                result = await self._operate(toolset, call, number)
+                self.messages.append(Message("tool", result, tool_call_id=call.id))
+
+    async def _call(self, toolset: Toolset) -> tuple[ToolCall, ...]:
+        agent = self.agent
+        request = Request(tuple(self.messages), agent.temperature, agent.max_tokens, self.schema, toolset.specs)
+        metered = await self.context.meter.call(agent.model, request, self.draws, agent.sample_id, quoted=self.quoted)
+        reply = metered.reply
+        self.calls.append(metered.key)
+        self.usage += reply.usage
+        self.seconds += reply.seconds
+        self.text, self.finish = visible(reply.text).strip(), reply.finish
+        self.quoted.append(self.text)
+        return reply.tool_calls
+
+    async def _operate(self, toolset: Toolset, call: ToolCall, number: int) -> str:
+        if call.name not in toolset:
+            self.refused += 1
+            return f"Refused: you have no tool named {call.name!r}."
+        result = await toolset.operate(call, self.calls[-1], number)
+        self.operations.append(call.name)
+        self.seconds += result.seconds
+        return result.text

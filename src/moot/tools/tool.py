@@ -1,0 +1,47 @@
+"""What a tool is, and what tools need from the study that they run in."""
+
+from collections.abc import Awaitable
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+import msgspec
+
+from moot.grading.grader import Grader
+from moot.records.agent import Agent
+from moot.records.call import ToolSpec
+from moot.records.question import Question
+from moot.util.caching import Memo, SingleFlight
+
+
+class Tool(Protocol):
+    @property
+    def spec(self) -> ToolSpec: ...
+
+    def __call__(self, arguments: dict[str, Any], question: Question, agent: Agent) -> Awaitable[str]:
+        """The text that the agent gets back. An exception is shown to it as the tool's error."""
+
+
+class ToolResult(msgspec.Struct, frozen=True, array_like=True):
+    text: str
+    seconds: float
+
+
+@dataclass(kw_only=True)
+class ToolContext:
+    """The registered tools, and all that they need in order to run."""
+
+    memo: Memo
+    """Where tools' results are stored, so that they replay."""
+    offline: bool
+    grader: Grader
+    base: Path
+    """The folder that a study's paths are relative to."""
+    cleanup: AsyncExitStack
+    """Closes what a protocol or a tool keeps open between tasks."""
+    tools: dict[str, tuple[Tool, ...]] = field(default_factory=dict)
+    """What each grant in an agent's `tools` gives: one function, or all that a server offers."""
+    services: dict[str, Any] = field(default_factory=dict)
+    """What protocols and tools keep between tasks, each under a name of its own."""
+    tools_in_flight: SingleFlight[ToolResult] = field(default_factory=SingleFlight)

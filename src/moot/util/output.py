@@ -1,0 +1,28 @@
+"""Writing to standard error, and to a file whole or not at all."""
+
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from moot.util.errors import MootError
+from moot.util.text import escape_controls
+
+
+def log_stderr(message: str) -> None:
+    """Progress, warnings and errors: always on standard error."""
+    print(escape_controls(message), file=sys.stderr, flush=True)
+
+
+def write_atomically(file: Path, pieces: Iterable[str]) -> Path:
+    draft = file.with_name(f".{file.name}.{os.getpid()}")
+    try:
+        with draft.open("w", encoding="utf-8", newline="\n") as opened:
+            opened.writelines(pieces)
+        draft.replace(file)
+    except OSError as error:
+        raise MootError(f"Cannot write {file}: {error.strerror}.") from error
+    finally:
+        if draft.exists():
+            draft.unlink()
+    return file

@@ -1,0 +1,15 @@
+"""Keeping text from users and models as text."""
+
+import re
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def escape_controls(text: str) -> str:
+    """The text with terminal control codes spelt out instead of obeyed."""
+    return _CONTROL.sub(lambda found: found.group().encode("unicode_escape").decode(), text)
+
+
+def replace_surrogates(text: str) -> str:
+    """The text with any lone surrogate replaced: JSON can carry one, but UTF-8 and so the store cannot."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
