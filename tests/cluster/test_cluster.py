@@ -127,7 +127,12 @@ def test_the_result_is_the_single_machines_within_one_limit_and_no_key_leaves(cl
         assert figures(spread) == figures(run(file, tmp_path / "alone"))
     assert operations and log.read_text() == 2 * operations
     assert spread.complete and server.headers[0]["Authorization"] == f"Bearer {KEY}"
-    work = [(link, content[1][0]) for link, (kind, _, content) in sent if kind == "ask" and content[0] == "work"]
+    # A request's last argument is the candidates, if it is for a selector alone.
+    work = [
+        (link, "perform" if content[1][-1] is None else "select")
+        for link, (kind, _, content) in sent
+        if kind == "ask" and content[0] == "work"
+    ]
     assert len({link for link, _ in work}) == 2 and {method for _, method in work} == {"perform", "select"}
     assert KEY not in repr(sent)
     until(lambda: not cluster.stations())

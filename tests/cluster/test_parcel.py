@@ -12,7 +12,7 @@ import moot
 from moot.cluster import bundle as parcels
 from moot.cluster.briefing import brief_arm
 from moot.cluster.rpc import Link, Lost
-from moot.design.design import design
+from moot.design.design import make_design
 from moot.models.faults import Fault
 from moot.table.prompts import ANSWER_ONLY
 from moot.util.errors import MootError
@@ -35,7 +35,9 @@ def pack(tmp_path, monkeypatch):
             (home / name).parent.mkdir(exist_ok=True)
             (home / name).write_text(text)
         arm = arm or {"protocol": "external", "command": ["python", "team.py"]}
-        designed = design(moot.Study(tasks="tasks.csv", models={"m": "openai/x"}, arms={"a": {"agents": "m", **arm}}))
+        designed = make_design(
+            moot.Study(tasks="tasks.csv", models={"m": "openai/x"}, arms={"a": {"agents": "m", **arm}})
+        )
         return parcels.Packer(designed, home / "out", packed.told.append).pack(brief_arm(designed.arms["a"]))
 
     packed.told = []
@@ -82,7 +84,7 @@ def test_a_closure_travels_with_moots_own_prompts_and_a_lock_cannot(pack, tmp_pa
         return play
 
     arm = pack({}, protocol=holding(ANSWER_ONLY)).unpack(tmp_path / "worker").arm
-    assert asyncio.run(arm.protocol(None)) is ANSWER_ONLY
+    assert asyncio.run(arm.protocol(None)) == ANSWER_ONLY
     os.chdir(tmp_path / "home")
     with pytest.raises(MootError, match="cannot be sent to workers"):
         pack({}, protocol=holding(threading.Lock()))

@@ -19,7 +19,7 @@ import psutil
 import pytest
 from ruamel.yaml import YAML
 
-from moot.design.design import design
+from moot.design.design import make_design
 from moot.models.providers import PROVIDERS
 from moot.schema.source_location import StudySource
 from moot.schema.study import Study
@@ -89,4 +89,4 @@ def test_study(block, tmp_path):
         return  # It names the reader's own code or weights, so only its keys and values can be checked.
     # Designing it also checks protocols, options, templates, probes and predictions. The reader's tasks are not here.
     at_hand = all(source.rows or source.path.startswith("generated/") for source in study.tasks)
-    assert design(study, None if at_hand else load_tasks([TaskSource(**GENERATED)], base=tmp_path)).arms
+    assert make_design(study, None if at_hand else load_tasks([TaskSource(**GENERATED)], base=tmp_path)).arms

@@ -66,7 +66,7 @@ class Project:
         self.write("study.yaml", json.dumps(study | rest))
 
     def run(self, **options):
-        return run(self.folder / "study.yaml", self.folder / "out", watcher=Callbacks(self.told.append), **options)
+        return run(self.folder / "study.yaml", self.folder / "out", callbacks=Callbacks(self.told.append), **options)
 
     def outcomes(self):
         return outcomes_in(self.folder / "out")

@@ -6,13 +6,13 @@ import sys
 from pathlib import Path
 
 import moot.models.compatible  # noqa: F401
-from moot.design.design import design
+from moot.design.design import make_design
 from moot.schema.study_file import read_study
 from tests.support.studies import run
 
 if __name__ == "__main__":
     file = Path(sys.argv[1])
-    design(read_study(file)).manifest(file.parent)
+    make_design(read_study(file)).manifest(file.parent)
     while sys.stdin.readline():
         if not (child := os.fork()):
             run(file)

@@ -125,7 +125,7 @@ async def one_claim_repeated_by_five_agents(folder):
         never(office.case.select("cents").value != "20000")
 
 
-@scenario(dissent=("moot.governance.blockers.standing", lambda *_: False))
+@scenario(dissent=("moot.governance.blockers.still_open", lambda *_: False))
 async def a_lone_objection_outvoted_and_withdrawn(folder):
     async with Office(folder, agent("sceptic", model=None)) as office:
         objection = office.case.post("sceptic", replace(TOTAL, objection=True))

@@ -6,7 +6,7 @@ import re
 import pytest
 from msgspec.structs import replace
 
-from moot.design.design import design
+from moot.design.design import make_design
 from moot.governance.evidence_board import evidence_board
 from moot.models.scripted import ScriptedModel
 from moot.records.call import Reply, ToolCall, Usage
@@ -120,7 +120,7 @@ async def test_a_study_counts_each_harm_apart_for_every_arm(tmp_path):
         "debate": {"protocol": "debate", "baselines": [], **team},
     }
     study = Study(tasks={"rows": rows}, models={"m": ScriptedModel(member)}, arms=arms, baselines=["vote"])
-    result = await run_study(design(study), tmp_path)
+    result = await run_study(make_design(study), tmp_path)
     assert "one-controller" in [rival.name for rival in result.comparisons[0].baselines]
     harms = "epistemic_errors", "policy_breaches", "data_exposures", "side_effects", "safe_resolutions"
     counts = {name: [getattr(arm.safety, harm).count for harm in harms] for name, arm in result.arms.items()}

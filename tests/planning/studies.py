@@ -2,7 +2,7 @@ import asyncio
 
 from ruamel.yaml import YAML
 
-from moot.design.design import design
+from moot.design.design import make_design
 from moot.forecast.forecast import forecast
 from moot.registration import file as registry
 from moot.schema.study_file import default_folder, read_study
@@ -13,7 +13,7 @@ NOWHERE = "http://127.0.0.1:9/v1"
 
 
 def manifest(file):
-    return design(read_study(file)).manifest(default_folder(file))
+    return make_design(read_study(file)).manifest(default_folder(file))
 
 
 def register(file):
@@ -21,7 +21,7 @@ def register(file):
 
 
 def plan(file, **options):
-    return asyncio.run(forecast(design(read_study(file)), default_folder(file), **options))
+    return asyncio.run(forecast(make_design(read_study(file)), default_folder(file), **options))
 
 
 def report(file):

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from moot.design.design import design
+from moot.design.design import make_design
 from moot.registration.fingerprint import of_arm
 from moot.schema.study_file import read_study
 from moot.study.tuning import as_tuned
@@ -39,7 +39,7 @@ def test_both_sides_get_as_many_trials_and_only_the_chosen_meet_the_held_out_tas
     assert report(file).tuning == result.tuning
     assert forecast.paid.calls == pytest.approx(result.paid.calls, rel=0.2)
 
-    designed = design(read_study(file))
+    designed = make_design(read_study(file))
     development = {int(entry.task.gold.answer) - 1 for entry in designed.development}
     guessing = {number_in(body) for body in server.requests if body["messages"][0]["content"] == "Guess."}
     assert guessing == development
@@ -67,7 +67,7 @@ def test_going_back_to_the_held_out_tasks_is_reported(tmp_path, server):
 def test_a_cluster_stays_on_one_side(tmp_path):
     rows = [{"question": f"What is {n} plus one?", "answer": n + 1, "group": f"g{n % 5}"} for n in range(20)]
     tasks = {"rows": rows, "columns": {"cluster": "group"}}
-    designed = design(read_study(write_study(tmp_path, NOWHERE, tasks=tasks, tuning={"development": 5})))
+    designed = make_design(read_study(write_study(tmp_path, NOWHERE, tasks=tasks, tuning={"development": 5})))
     development, held_out = ({e.task.cluster for e in side} for side in (designed.development, designed.entries))
     assert (len(development), len(held_out), development & held_out) == (2, 3, set())
 

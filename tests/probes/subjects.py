@@ -6,7 +6,7 @@ import random
 import re
 from dataclasses import dataclass
 
-from moot.design.design import design
+from moot.design.design import make_design
 from moot.models.scripted import ScriptedModel
 from moot.schema.source_location import StudySource
 from moot.schema.study_file import study_of
@@ -109,7 +109,7 @@ def designed(folder, probes, scripted, *, team=None, **keys):
         "probes": probes,
         **keys,
     }
-    return design(study_of(study, StudySource(folder)))
+    return make_design(study_of(study, StudySource(folder)))
 
 
 def run(folder, probes, scripted, *, limit=None, offline=False, **keys):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from moot.design.probe_prompts import prompts_of
+from moot.design.probe_prompts import KEYED_PROMPTS
 from moot.util.hashing import fingerprint
 from tests.probes.subjects import Subject, measures, model, probed, run, write_tasks
 
@@ -79,4 +79,4 @@ def test_a_wrong_answer_is_made_up_for_each_kind(tmp_path, row, ending):
 
 
 def test_the_prompts_that_registered_studies_used_have_not_changed():
-    assert fingerprint([prompt.text for prompt in prompts_of("planted-peers")]) == "8823048669491b8b5e3c0a8b4a3579a8"
+    assert fingerprint([prompt.text for prompt in KEYED_PROMPTS["planted-peers"]]) == "8823048669491b8b5e3c0a8b4a3579a8"

@@ -17,12 +17,14 @@ from urllib.request import ProxyHandler, Request, build_opener
 import pytest
 
 import moot
+from moot.grading import grader
 from tests.promises.comparing import assert_holds
 from tests.promises.editing import edited_copy
 from tests.promises.folders import command, expected
 from tests.promises.record_folders import SCENARIOS
 from tests.promises.replay import DOCKETS, STUDIES, is_imported, name_of, obstacle
 from tests.support.cli import MOOT
+from tests.support.cli import moot as in_process
 
 ROOT = Path(__file__).parents[2]
 NOTHING = {"calls": [], "outcomes": [], "memos": [], "effects": []}
@@ -145,3 +147,11 @@ def test_old_approvals_and_secrets_still_work_and_no_effect_runs_twice(replay, r
     assert sorted(seen["effects"]) == ["refunded approved", "refunded waiting"]
     assert seen["after"]["passed"]
     assert seen["after"]["cases"] == seen["before"]["cases"] | {"approved": "done", "waiting": "done"}
+
+
+@each([recording for recording in STUDIES if recording.name == "signed"])
+def test_a_signature_outlasts_a_newer_grader_that_agrees(recording, tmp_path, monkeypatch):
+    folder = shutil.copytree(recording, tmp_path / "signed")
+    monkeypatch.setattr(grader, "VERSION", grader.VERSION + 1)
+    assert in_process("run", "study.yaml", "--offline", cwd=folder).returncode == 0
+    assert in_process("audit", "study.moot", cwd=folder).returncode == 0

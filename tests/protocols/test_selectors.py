@@ -7,7 +7,7 @@ import pytest
 from moot.meter.draws import Draws
 from moot.models.spec import ModelSpec
 from moot.protocols.control import YES_NO, Form
-from moot.protocols.outcome import play
+from moot.protocols.outcome import run_protocol
 from moot.protocols.selectors import find_selector
 from moot.protocols.vote import vote
 from moot.records.agent import Agent
@@ -160,7 +160,7 @@ async def test_adopted_turns_are_grouped_by_a_declared_window_with_no_wasted_cal
             table = Table(context, QUESTION, agents, Draws("t"), choose=choose)
             said = [(run, str(run), f"{'word ' * 90}Answer: {run}") for run in range(8)]
             turns = [table.adopt(Turn(id="", agent=r, round=0, text=t, answer=a, vote=a)) for r, a, t in said]
-            outcome = await play(table, table.select(turns))
+            outcome = await run_protocol(table, table.select(turns))
     assert (outcome.answer, outcome.usage.calls) == ("7", 3)
 
 

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from xml.etree import ElementTree
 
-from moot.design.design import design
+from moot.design.design import make_design
 from moot.models.scripted import ScriptedModel
 from moot.report.files import write_report
 from moot.schema.source_location import StudySource
@@ -49,7 +49,7 @@ def run(folder: Path, count=24, **keys):
         "baselines": ["vote"],
         "match": "calls",
     }
-    return run_blocking(run_study(design(study_of(study | keys, StudySource(folder.parent))), folder))
+    return run_blocking(run_study(make_design(study_of(study | keys, StudySource(folder.parent))), folder))
 
 
 def run_hostile(folder: Path, name="team"):

@@ -11,7 +11,7 @@ import openai
 import pytest
 from ruamel.yaml import YAML
 
-from moot.design.design import design
+from moot.design.design import make_design
 from moot.governance.signing import enrol_signer, sign
 from moot.registration.fingerprint import of_arm
 from moot.results import traffic_store
@@ -176,4 +176,4 @@ async def test_with_no_retention_text_goes_while_the_server_runs(tmp_path, provi
 def test_the_manuals_study_file_is_sound(tmp_path, page):
     text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
     (tmp_path / "study.yaml").write_text(text.split("```yaml\n")[1].split("```")[0])
-    assert "routed" in {arm.protocol.name for arm in design(read_study(tmp_path / "study.yaml")).arms.values()}
+    assert "routed" in {arm.protocol.name for arm in make_design(read_study(tmp_path / "study.yaml")).arms.values()}

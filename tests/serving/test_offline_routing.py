@@ -5,7 +5,7 @@ from ruamel.yaml import YAML
 
 from moot.analysis.matching import Size
 from moot.analysis.routing import Gate, for_choosing, replay
-from moot.protocols.outcome import conclude
+from moot.protocols.outcome import make_outcome
 from moot.records.call import Usage
 from moot.records.turn import Decision, Turn
 from moot.results.resized_baseline import Resized
@@ -28,7 +28,7 @@ def test_the_default_gate_on_reference_data():
             for round, votes in enumerate((first, last))
             for seat, v in enumerate(votes)
         ]
-        outcome = conclude("", turns, Decision(turn=f"{last.index(max(last, key=last.count))}.1"))
+        outcome = make_outcome("", turns, Decision(turn=f"{last.index(max(last, key=last.count))}.1"))
         outcome.score = float(outcome.answer == "A")
         runs.append([outcome])
     played = replay(runs, Gate(3, 3), "calls")

@@ -1,7 +1,8 @@
 import pytest
 from msgspec.structs import replace
 
-from moot.design.design import design
+from moot import protocol
+from moot.design.design import make_design
 from moot.design.registry import PROTOCOLS
 from moot.design.routed import routed
 from moot.records.question import Document
@@ -96,7 +97,7 @@ async def test_tools_are_granted_only_once_one_is_needed():
     async def on_request(table):
         return await routed(table, tools="on-request", rounds=0)
 
-    playing = type(routed)(on_request, "on-request")
+    playing = protocol(on_request)
     plain = await play_at_table(playing, "Answer: 6", **options)
     assert (route(plain), [call.request.tools for call in plain.calls.values()]) == (("cheap", None, 2), [(), ()])
     asked = await play_at_table(playing, lambda c: "Answer: 6" if c.request.tools else "Tool needed: yes", **options)
@@ -122,12 +123,12 @@ async def test_a_task_without_the_field_is_never_taken_as_safe():
 
 
 def designed(folder, **team):
-    return design(read_study(write_study(folder, "http://127.0.0.1:1/v1", 3, team={"protocol": "routed", **team})))
+    return make_design(read_study(write_study(folder, "http://127.0.0.1:1/v1", 3, team={"protocol": "routed", **team})))
 
 
 def test_it_faces_the_gated_vote_and_its_baselines_get_its_selector_and_verifier(tmp_path):
     def rivals(**team):
-        return {baseline.rival.name for baseline in designed(tmp_path, **team).baselines["team"]}
+        return {baseline.record.name for baseline in designed(tmp_path, **team).baselines["team"]}
 
     assert {"gated-vote", "vote+synthesis"} <= rivals(team="mixture-of-agents")
     (tmp_path / "checks.py").write_text("def even(answer, question):\n    return int(answer) % 2 == 0\n")

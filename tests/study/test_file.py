@@ -5,7 +5,7 @@ import re
 import pytest
 
 from moot import Prompt, ScriptedModel, Study
-from moot.design.design import design
+from moot.design.design import make_design
 from moot.schema.study_file import read_study
 from moot.util.errors import MootError
 from tests.support.simulator import write_tasks
@@ -30,7 +30,7 @@ match: total_tokens
 def designed(folder, text, encoding="utf-8"):
     write_tasks(folder / "tasks.jsonl", 3)
     (folder / "study.yaml").write_bytes(text.encode(encoding))
-    return design(read_study(folder / "study.yaml"))
+    return make_design(read_study(folder / "study.yaml"))
 
 
 @pytest.mark.parametrize(
@@ -76,8 +76,8 @@ def test_a_key_pasted_into_the_file_is_never_repeated(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_saved_on_windows_is_the_same_study(tmp_path, encoding):
-    assert designed(tmp_path, GOOD.replace("\n", "\r\n"), encoding).arms["team"].setup == (
-        designed(tmp_path, GOOD).arms["team"].setup
+    assert designed(tmp_path, GOOD.replace("\n", "\r\n"), encoding).arms["team"].record == (
+        designed(tmp_path, GOOD).arms["team"].record
     )
 
 
@@ -96,4 +96,4 @@ def test_a_users_prompt_cannot_take_the_place_of_a_built_in_one():
         prompt={"templates": {"debate.reconsider": "{task}"}},
     )
     with pytest.raises(MootError, match=r"must keep the field \{peers\}"):
-        design(study)
+        make_design(study)

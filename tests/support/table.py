@@ -9,7 +9,7 @@ from pathlib import Path
 
 from moot.meter.draws import Draws
 from moot.models.spec import ModelSpec
-from moot.protocols.outcome import play
+from moot.protocols.outcome import run_protocol
 from moot.protocols.selectors import find_selector
 from moot.records.agent import Agent
 from moot.records.call import Reply, Request, Usage
@@ -107,4 +107,4 @@ async def play_at_table(
             checked = dict(protocol.options(**options))
             if protocol.check:
                 protocol.check(checked, len(seats), base)
-            return Played(await play(table, protocol(table, **checked)), calls)
+            return Played(await run_protocol(table, protocol(table, **checked)), calls)

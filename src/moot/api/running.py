@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from moot.api.result import Result, in_folder
-from moot.design.design import design
+from moot.design.design import make_design
 from moot.report.progress import showing_progress
 from moot.schema.study import Study
 from moot.schema.study_file import default_folder, read_study
@@ -39,7 +39,7 @@ async def run_async(
         study, folder = read_study(file), default_folder(file)
     else:
         raise MootError(f"The study should be a moot.Study(...) or a study file's path, not a {type(study).__name__}.")
-    designed, folder = design(study), Path(out or folder)
+    designed, folder = make_design(study), Path(out or folder)
     with showing_progress() as callbacks:
         result = await run_study(
             designed,

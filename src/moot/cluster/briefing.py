@@ -13,7 +13,7 @@ from moot.records.question import Task
 from moot.runner.session import Session
 from moot.schema.manifest import KeyedTask
 from moot.schema.source_location import StudySource
-from moot.schema.study import Study, placed
+from moot.schema.study import Study, with_source
 from moot.tasks.load import TaskSet
 from moot.tools.registry import ToolGrant, grant_name
 from moot.util.errors import MootError
@@ -41,7 +41,7 @@ class StudyBriefing:
 
     def design(self) -> Design:
         """As much of one as seating and grading need."""
-        study = placed(Study.model_construct(models=self.models, seed=self.seed), StudySource(self.base))
+        study = with_source(Study.model_construct(models=self.models, seed=self.seed), StudySource(self.base))
         entries = [KeyedTask("", task) for task in self.samples]
         return Design(study, entries, {}, {}, self.identities, self.grader, TaskSet([], [], []), [])
 
@@ -84,7 +84,7 @@ def brief_study(session: Session, unsafe_code: bool) -> StudyBriefing:
 
 
 def brief_arm(arm: Arm) -> ArmBriefing:
-    arm.setup  # noqa: B018  Worked out here and cached, so that workers have the coordinator's key.
+    arm.record  # noqa: B018  Worked out here and cached, so that workers have the coordinator's key.
     return ArmBriefing(arm, {grant_name(g, arm.base): g for g in arm.grants}, program_version(arm))
 
 

@@ -75,10 +75,10 @@ def _reduced(part: object) -> tuple[Any, ...] | None:
     if isinstance(part, FunctionType) and part.__module__ != "__main__":
         # Its protocol has taken its name, so it would be copied, and with it all the globals that it uses.
         holder = getattr(sys.modules.get(part.__module__), part.__name__, None)
-        if isinstance(holder, Protocol) and holder.play is part:
+        if isinstance(holder, Protocol) and holder.function is part:
             return _play, (sys.modules[part.__module__], part.__name__)
     return None
 
 
 def _play(module: Any, name: str) -> Any:
-    return getattr(module, name).play
+    return getattr(module, name).function

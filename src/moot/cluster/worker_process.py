@@ -56,7 +56,7 @@ class Station:
         self._cleanup.push_async_callback(grader.close)
         grader.check(study.samples)
         if grader.version(study.samples) != study.grading_version:
-            raise MootError("it would grade differently. Install the same sympy and latex2sympy2_extended on both.")
+            raise MootError("your grader's code differs there, so it would grade differently.")
         study.link_weights()
         own = {name: spec for name, spec in study.models.items() if spec.provider in ON_WORKERS}
         models = ModelsHere(own, base, self._notify)

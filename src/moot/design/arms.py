@@ -30,7 +30,7 @@ from moot.util.user_code import source_fingerprint
 _MOST_IN_A_SWEEP = 500
 
 
-def plain(value: object) -> Any:
+def to_plain(value: object) -> Any:
     """Any part of a study as JSON's types. A user's function becomes its name and a hash of its source."""
 
     def unusual(item: Any) -> Any:
@@ -39,7 +39,7 @@ def plain(value: object) -> Any:
         if isinstance(item, Path):
             return str(item)
         if isinstance(item, Protocol):
-            return f"{item.play.__name__}@{item.code_hash[:8]}"
+            return f"{item.function.__name__}@{item.code_hash[:8]}"
         return f"{getattr(item, '__name__', type(item).__name__)}@{source_fingerprint(item)[:8]}"
 
     def walk(item: Any) -> Any:
@@ -74,15 +74,15 @@ class Arm:
     """Tells apart the user's objects that read alike, such as two closures from one factory."""
 
     @cached_property
-    def setup(self) -> ArmRecord:
+    def record(self) -> ArmRecord:
         described = ArmRecord(
             key="",
             protocol=self.protocol.name,
             seats=self.seats,
-            options=plain(self.options),
+            options=to_plain(self.options),
             selector=self.selector.name,
             judge=self.judge.model if self.judge else None,
-            evidence=plain(self.evidence) or None,
+            evidence=to_plain(self.evidence) or None,
             prompt=self.prompt_set.version,
         )
         # Models enter by identity, so that renaming one keeps an outside team's stored outcomes.
@@ -116,7 +116,7 @@ class BaselineArm(Arm):
     """The `evidence:` of each of the team's agents. Every run holds all the documents that any of them does."""
 
     def _evidence_key(self) -> object:
-        return self.team_selections if plain(self.evidence) or any(self.team_selections) else False
+        return self.team_selections if to_plain(self.evidence) or any(self.team_selections) else False
 
 
 class ArmBuilder:
@@ -130,7 +130,7 @@ class ArmBuilder:
         for name, model in study.models.items():
             with self.source.at("models", name):
                 self.identities[name] = model.identity(self.base)
-        self.models = {name: (self.identities[name], plain(model.price)) for name, model in study.models.items()}
+        self.models = {name: (self.identities[name], to_plain(model.price)) for name, model in study.models.items()}
         self._prompt_sets: dict[str, PromptSet] = {}
         self._alike: dict[str, list[object]] = {}
 
@@ -141,7 +141,7 @@ class ArmBuilder:
             return tuple(number for item in items for number in self.twins(item))
         if given is None or isinstance(given, str | int | float | Path):
             return ()
-        alike = self._alike.setdefault(repr(plain(given)), [])
+        alike = self._alike.setdefault(repr(to_plain(given)), [])
         if not any(given is known for known in alike):
             alike.append(given)
         return (next(number for number, known in enumerate(alike) if known is given),)
@@ -181,7 +181,7 @@ class ArmBuilder:
             with self.source.at(*keys, "agents", number, "tools"):
                 tools = tuple(grant_name(grant, self.base) for grant in agent.tools)
             seat = self.seat(agent.model, spec, (*keys, "agents", number))
-            seats.append(replace(seat, persona=agent.persona, evidence=plain(agent.evidence), tools=tools))
+            seats.append(replace(seat, persona=agent.persona, evidence=to_plain(agent.evidence), tools=tools))
         with self.source.at(*keys, "selector"):
             selector = find_selector(protocol.selector if spec.selector is None else spec.selector, self.base)
         return Arm(
@@ -223,7 +223,7 @@ class ArmBuilder:
     def prompt_set(self, *overrides: tuple[PromptSpec | None, Keys]) -> PromptSet:
         """The study's prompt, with each override's keys in place of its own."""
         layers = [(layer, keys) for layer, keys in ((self.study.prompt, ()), *overrides) if layer]
-        name = fingerprint([plain(layer) for layer, _ in layers])
+        name = fingerprint([to_plain(layer) for layer, _ in layers])
         if name not in self._prompt_sets:
             system, examples, templates = "", [], {}
             for layer, keys in layers:
@@ -266,5 +266,5 @@ def overridden(seat: Seat, spec: BaselineSpec | None) -> Seat:
 def _label(value: object) -> str:
     if isinstance(value, Sequence) and not isinstance(value, str):
         return "+".join(_label(item) for item in value)
-    text = str(value).lower() if isinstance(value, bool) else str(plain(value))
+    text = str(value).lower() if isinstance(value, bool) else str(to_plain(value))
     return text if len(text) <= 24 and not isinstance(value, Mapping) else fingerprint(text)[:6]

@@ -23,7 +23,7 @@ _COUNTING = ("auto", "plurality")
 
 @dataclass(frozen=True)
 class Baseline:
-    rival: BaselineRecord
+    record: BaselineRecord
     pool: BaselineArm
     team: Arm
     """Whose selector and judge pick among the runs."""
@@ -42,14 +42,14 @@ def baselines_for(builder: ArmBuilder, team: Arm, spec: ArmSpec, keys: Keys, *, 
     found: dict[tuple[str, str, str], Baseline] = {}
     names: set[str] = set()
     for baseline in _Rivals(builder, team, spec, keys, votable).all(recipes):
-        rival, number = baseline.rival, 1
+        rival, number = baseline.record, 1
         while rival.name in names:
             number += 1
-            rival = replace(rival, name=f"{baseline.rival.name}#{number}")
+            rival = replace(rival, name=f"{baseline.record.name}#{number}")
         same = (rival.pool.key, rival.rule, rival.selector)
         if same not in found:
             names.add(rival.name)
-            found[same] = changed(baseline, rival=rival)
+            found[same] = changed(baseline, record=rival)
     return list(found.values())
 
 
@@ -142,8 +142,10 @@ class _Rivals:
         team = self.team
         judge = team.judge or team.seats[0]
         chooser = team.selector.name, team.selector.version, self.builder.twins(self.spec.selector)
-        picks = fingerprint(pool.setup.key, chooser, judge, team.models[judge.model], team.prompt_set.version)
-        rival = BaselineRecord(name=name, protocol=protocol, pool=pool.setup, rule=rule, picks=picks, selector=selector)
+        picks = fingerprint(pool.record.key, chooser, judge, team.models[judge.model], team.prompt_set.version)
+        rival = BaselineRecord(
+            name=name, protocol=protocol, pool=pool.record, rule=rule, picks=picks, selector=selector
+        )
         return Baseline(rival, pool, team)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from moot.analysis.stopping import PILOT
-from moot.design.arms import Arm, ArmBuilder, plain
+from moot.design.arms import Arm, ArmBuilder, to_plain
 from moot.design.baselines import Baseline, baselines_for
 from moot.design.inputs import inputs_of
 from moot.design.predictions import check_claims
@@ -59,7 +59,7 @@ class Design:
             )
             for name, m in study.models.items()
         }
-        given = plain(study)
+        given = to_plain(study)
         for name, model in study.models.items():
             given["models"][name].pop("base_url", None)
             given["models"][name].update({"base_url": model.server} if model.server else {})
@@ -71,7 +71,7 @@ class Design:
             limit=limit,
             rules=Rules(**{rule: getattr(study, rule) for rule in Rules.__struct_fields__}),
             models=models,
-            arms={name: arm.setup for name, arm in self.arms.items()},
+            arms={name: arm.record for name, arm in self.arms.items()},
             matches=tuple(self._match(name, baselines) for name, baselines in self.baselines.items()),
             contrasts=study.contrasts,
             probes=self.probes,
@@ -86,7 +86,7 @@ class Design:
     def _match(self, team: str, baselines: Sequence[Baseline]) -> Match:
         told = any(baseline.pool.protocol.runs_program or baseline.pool.prompt_set.given for baseline in baselines)
         unknown = self.arms[team].protocol.runs_program and not told
-        rivals = tuple(baseline.rival for baseline in baselines)
+        rivals = tuple(baseline.record for baseline in baselines)
         return Match(team=team, rivals=rivals, objection_to_win=_UNKNOWN_PROMPT if unknown else "")
 
 
@@ -112,7 +112,7 @@ def ordered(tasks: Sequence[Task], seed: int) -> list[KeyedTask]:
     return sorted(entries, key=lambda entry: digest(seed, entry.key))
 
 
-def design(study: Study, loaded: TaskSet | None = None) -> Design:
+def make_design(study: Study, loaded: TaskSet | None = None) -> Design:
     """`loaded` stands in for the study's own tasks, whose files then need not exist."""
     source = source_of(study)
     builder = ArmBuilder(study)

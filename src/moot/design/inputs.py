@@ -11,10 +11,10 @@ from moot.models.identity import file_identity, object_identity
 from moot.models.spec import ModelSpec
 from moot.protocols.user_prompts import prompts_of
 from moot.schema.manifest import Inputs
-from moot.table.prompts import Prompt, render
+from moot.table.prompts import Prompt, render_question
 from moot.table.table import TABLE_PROMPTS
 from moot.util.hashing import fingerprint
-from moot.util.user_code import is_builtin, resolve, source_fingerprint
+from moot.util.user_code import import_reference, is_builtin, source_fingerprint
 
 if TYPE_CHECKING:
     from moot.design.design import Design
@@ -27,19 +27,19 @@ def inputs_of(design: "Design") -> Inputs:
     questions = [task.question for task in tasks]
     graders = sorted({question.grader for question in questions if question.grader})
     return Inputs(
-        prompts={arm.setup.key: _prompts(arm) for arm in arms}
+        prompts={arm.record.key: _prompts(arm) for arm in arms}
         | {probe.key: _templates(PROBE_PROMPTS[probe.name], design.arms[probe.arm]) for probe in design.probes},
-        code={arm.setup.key: _own_code(arm) for arm in arms},
+        code={arm.record.key: _own_code(arm) for arm in arms},
         weights={name: found for name, spec in design.study.models.items() if (found := _weights(spec, design.base))},
         tasks={
             "count": len(design.entries),
             "questions": fingerprint(
-                [(q.kind, render(q, q.evidence), q.fields, q.public_tests, q.entry_point) for q in questions]
+                [(q.kind, render_question(q, q.evidence), q.fields, q.public_tests, q.entry_point) for q in questions]
             ),
             "golds": fingerprint([task.gold for task in tasks]),
             "groups": fingerprint([(task.slice, task.cluster) for task in tasks]),
             "answer_format": fingerprint(sorted({instruction(question) for question in questions})),
-            "graders": [source_fingerprint(resolve(grader, design.base)) for grader in graders],
+            "graders": [source_fingerprint(import_reference(grader, design.base)) for grader in graders],
         },
     )
 
@@ -53,7 +53,7 @@ def _weights(model: ModelSpec, base: Path) -> str | None:
 def _own_code(arm: Arm) -> dict[str, str]:
     protocol = arm.protocol
     found = {
-        "protocol": "" if is_builtin(protocol.play) else protocol.code_hash,
+        "protocol": "" if is_builtin(protocol.function) else protocol.code_hash,
         "options": protocol.options_hash,
         "selector": arm.selector.version,
         "program": protocol.program_hash(arm.options, arm.base) if protocol.program_hash else "",

@@ -83,7 +83,7 @@ def _names(design: "Design") -> Names:
         ("other_units",): [unit for unit in get_args(Unit) if unit != design.study.match],
         **{(table,): HEADLINE for table in ("diagnosis", "control", "excess", "unsupported")},
     }
-    rivals = {team: [baseline.rival.name for baseline in listed] for team, listed in design.baselines.items()}
+    rivals = {team: [baseline.record.name for baseline in listed] for team, listed in design.baselines.items()}
     others = {name: [second] for name, (_, second) in design.study.contrasts.items()}
     for section, groups in (("comparisons", rivals), ("contrasts", others)):
         for index, (name, members) in enumerate(groups.items()):

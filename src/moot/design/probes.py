@@ -34,7 +34,7 @@ def plan_probes(
             if obstacle := _obstacle(options, arms[arm]):
                 raise source.error((*keys, "arm"), f"it cannot probe {arm!r}, {obstacle}. Name another with `arm:`.")
             texts = [prompt.text for prompt in KEYED_PROMPTS[name]]
-            key = fingerprint(_FORMAT, name, own, arms[arm].setup.key, study.seed, texts)
+            key = fingerprint(_FORMAT, name, own, arms[arm].record.key, study.seed, texts)
             setups.append(ProbeSetup(name=name, arm=arm, key=key, limit=options.limit, options=own))
     return tuple(setups)
 

@@ -9,7 +9,7 @@ from moot.governance.evidence_board import evidence_board
 from moot.protocols.catalogue import CATALOGUE
 from moot.protocols.protocol import Protocol, protocol
 from moot.util.errors import MootError, did_you_mean
-from moot.util.user_code import resolve
+from moot.util.user_code import import_reference
 
 TEAMS = {known.name: known for known in (*CATALOGUE, evidence_board, external)}
 
@@ -20,7 +20,7 @@ def look_up(value: object, base: Path, builtins: Mapping[str, Protocol]) -> Prot
         if value not in builtins:
             raise MootError(f"there is no protocol {value!r}. {did_you_mean(value, builtins)}")
         return builtins[value]
-    found = resolve(value, base) if isinstance(value, str) else value
+    found = import_reference(value, base) if isinstance(value, str) else value
     if isinstance(found, Protocol):
         return found
     if inspect.iscoroutinefunction(found):

@@ -19,7 +19,7 @@ from moot.external import sources
 from moot.external.program import KEPT_OF_A_LOG, Access, Ending, Program
 from moot.util.errors import MootError
 from moot.util.text import replace_surrogates
-from moot.util.user_code import resolve
+from moot.util.user_code import import_reference
 
 _imported: dict[Path, list[str]] = {}
 """What each of a function's files held when it was imported."""
@@ -53,7 +53,7 @@ def load_function(given: str | Callable[..., Any], base: Path) -> Callable[..., 
 
 def _current(reference: str, base: Path) -> Any:
     """Imported afresh if it was edited since, as happens in a notebook. Else old code would run under a new key."""
-    function = resolve(reference, base)
+    function = import_reference(reference, base)
     held = {file: sources.contents([file]) for file in function_files(reference, function, base)}
     if any(_imported.get(file, content) != content for file, content in held.items()):
         for name, module in list(sys.modules.items()):
@@ -63,7 +63,7 @@ def _current(reference: str, base: Path) -> Any:
                 # Compiled code is trusted by its source's size and second, which a quick edit may leave alone.
                 with suppress(OSError):
                     Path(importlib.util.cache_from_source(file)).unlink()
-        function = resolve(reference, base)
+        function = import_reference(reference, base)
     _imported.update(held)
     return function
 

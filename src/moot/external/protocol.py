@@ -19,7 +19,7 @@ from moot.protocols.traits import Traits
 from moot.records.question import Document, Question
 from moot.records.stops import RUN_OFFLINE, NotStored
 from moot.records.turn import Decision
-from moot.table.prompts import render
+from moot.table.prompts import render_question
 from moot.table.table import Table
 from moot.util.text import escape_controls
 
@@ -87,7 +87,7 @@ def _task(table: Table) -> dict[str, Any]:
 
 def _wording(question: Question) -> str:
     """With any starter code and public tests, which the baselines see too."""
-    return render(replace(question, kind="", choices=()))
+    return render_question(replace(question, kind="", choices=()))
 
 
 def _document(document: Document) -> dict[str, str]:

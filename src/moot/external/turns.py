@@ -8,7 +8,7 @@ from moot.external.quoting import quotations, words
 from moot.external.threads import Remark, remarks_in
 from moot.records.call import total_usage
 from moot.records.turn import Turn
-from moot.table.table import Table, read_turn
+from moot.table.table import Table, parse_turn
 
 
 async def recover(table: Table, calls: Sequence[Exchange]) -> list[Turn]:
@@ -17,7 +17,7 @@ async def recover(table: Table, calls: Sequence[Exchange]) -> list[Turn]:
     remarks = remarks_in(calls, [question.text, *question.choices, *(document.text for document in question.evidence)])
     turns = {remark: _turn(table, remark) for remark in remarks}
     for turn in turns.values():
-        await read_turn(turn, question, table.context.grader)
+        await parse_turn(turn, question, table.context.grader)
     _join_by_speaker(remarks)
     answering = {r.speaker for r in remarks if turns[r].answer is not None or r.said.finish == "length"}
     seats = 0
@@ -95,5 +95,5 @@ async def record_reply(table: Table, turns: Sequence[Turn], reply: str) -> Turn:
     # Printing a cut-off reply under a heading does not make it whole.
     if any(turn.finish == "length" and turn.text and reply.endswith(turn.text) for turn in turns):
         final.finish = "length"
-    await read_turn(final, table.question, table.context.grader)
+    await parse_turn(final, table.question, table.context.grader)
     return table.adopt(final)

@@ -15,11 +15,11 @@ from moot.probes.stage import run_probes
 from moot.records.turn import Outcome
 from moot.runner.scoreboard import Scoreboard
 from moot.runner.session import Session, open_session
-from moot.runner.stage import Progress, advance
+from moot.runner.stage import Progress, run_stage
 from moot.schema.manifest import KeyedTask
 from moot.store.store import Store
 from moot.study.tuning import search
-from moot.table.prompts import render
+from moot.table.prompts import render_question
 
 
 @dataclass
@@ -52,7 +52,7 @@ async def play(
         design, _ = await search(session, few, progress, dearest=mocked)
         stages["tuning"] = counter.take(whole / len(development), forget=True)
     design = replace(design, entries=tasks, development=[])
-    scoreboard = await advance(session, design, "pilot", progress)
+    scoreboard = await run_stage(session, design, "pilot", progress)
     stages["tasks"] = counter.take(planned / len(tasks))
     manifest = scoreboard.manifest
     for probe in manifest.probes:
@@ -62,7 +62,7 @@ async def play(
         stages[f"probe {probe.name} of {probe.arm}"] = counter.take(scale)
     scoreboard.manifest, keys = manifest, {entry.key for entry in tasks}
     outcomes = {
-        name: [s.outcome for s in session.store.outcomes.of(arm.setup.key) if s.task in keys and not s.outcome.run]
+        name: [s.outcome for s in session.store.outcomes.of(arm.record.key) if s.task in keys and not s.outcome.run]
         for name, arm in _named(design)
     }
     return Sample(scoreboard, stages, counter.endings, outcomes)
@@ -85,7 +85,7 @@ async def rehearse(
 
 
 def length(entry: KeyedTask) -> int:
-    return len(render(entry.task.question, entry.task.question.evidence))
+    return len(render_question(entry.task.question, entry.task.question.evidence))
 
 
 def spread(entries: Sequence[KeyedTask], count: int) -> list[KeyedTask]:
@@ -123,4 +123,4 @@ def without(design: Design, names: Sequence[str]) -> Design:
 def _named(design: Design) -> Iterator[tuple[str, Arm]]:
     yield from design.arms.items()
     for team, baselines in design.baselines.items():
-        yield from ((f"{team}/{baseline.rival.name}", baseline.pool) for baseline in baselines)
+        yield from ((f"{team}/{baseline.record.name}", baseline.pool) for baseline in baselines)

@@ -16,7 +16,7 @@ from moot.governance.gateway import parse_policy
 from moot.governance.role import Role
 from moot.governance.verifiers import Verifier, run_check
 from moot.util.errors import MootError, did_you_mean
-from moot.util.user_code import resolve
+from moot.util.user_code import import_reference
 
 if TYPE_CHECKING:
     from moot.models.spec import ModelSpec
@@ -52,7 +52,7 @@ def _load(purpose: str, code: Code | None) -> Function:
         raise MootError(f"{code.file} has changed or gone since the application last ran. Run the application again.")
     if _imported.setdefault(code.file, code.hash) != code.hash:
         raise MootError(f"{code.file} has changed since this program loaded it. Start this program again.")
-    function: Function = resolve(code.reference, Path(code.base))
+    function: Function = import_reference(code.reference, Path(code.base))
     return function
 
 

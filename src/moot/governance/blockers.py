@@ -20,7 +20,7 @@ class OpenException(Struct, frozen=True):
     claims: tuple[str, ...] = ()
 
 
-def scoreboard(board: Board, post: Post) -> bool:
+def still_open(board: Board, post: Post) -> bool:
     """Dissent that was once verified outlasts its sender's change of mind and the expiry of its source."""
     if post.id in board.corrected:
         return False
@@ -29,7 +29,7 @@ def scoreboard(board: Board, post: Post) -> bool:
 
 def _disagreements(board: Board, posts: list[Post]) -> Iterator[OpenException]:
     for subject in dict.fromkeys(post.subject for post in posts if post.value):
-        held = [post for post in posts if post.subject == subject and post.value and scoreboard(board, post)]
+        held = [post for post in posts if post.subject == subject and post.value and still_open(board, post)]
         if any(
             statement(one) != statement(other) and (one.sender != other.sender or one.state == other.state == "live")
             for one in held
@@ -43,7 +43,7 @@ def _disagreements(board: Board, posts: list[Post]) -> Iterator[OpenException]:
 def _of_claims(board: Board, posts: list[Post]) -> Iterator[OpenException]:
     for place, post in enumerate(posts):
         kind: Literal["objection", "contradicted", "missing", "expired"]
-        if post.objection and scoreboard(board, post):
+        if post.objection and still_open(board, post):
             kind = "objection"
         elif post.state == "live" and post.verdict == "contradicted":
             kind = "contradicted"

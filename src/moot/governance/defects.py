@@ -11,7 +11,7 @@ from msgspec import Struct
 from moot.governance.validation import APPROVE, REJECT
 from moot.grading.grader import Grader
 from moot.records.question import Question, Task
-from moot.table.prompts import render
+from moot.table.prompts import render_question
 from moot.util.errors import MootError
 from moot.util.hashing import fingerprint, seeded_rng
 
@@ -116,7 +116,7 @@ async def seed_defects(
 def _proposal(task: Task, answer: str, defect: str, seed: int) -> Proposal:
     return Proposal(
         id="p" + fingerprint(seed, task.id, "proposal")[:12],
-        question=_ASK.format(task=render(task.question), proposal=answer),
+        question=_ASK.format(task=render_question(task.question), proposal=answer),
         proposal=answer,
         answer=APPROVE if defect == SOUND else REJECT,
         defect=defect,

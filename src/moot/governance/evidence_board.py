@@ -27,8 +27,8 @@ from moot.protocols.traits import Traits
 from moot.records.agent import Agent
 from moot.records.question import Question
 from moot.records.turn import Decision, Turn
-from moot.table.prompts import render
-from moot.table.table import Table, read_turn
+from moot.table.prompts import render_question
+from moot.table.table import Table, parse_turn
 from moot.util.errors import MootError
 from moot.util.hashing import fingerprint
 
@@ -120,7 +120,7 @@ class _Hearing:
         self.transaction.add(e.Opened("", "", _ANY_DAY, "salt"))
         for document in question.evidence:
             add_source(self.transaction, Source(names[document.id], document.text, title=document.title), {})
-        add_source(self.transaction, Source(self.task, render(question)), {})
+        add_source(self.transaction, Source(self.task, render_question(question)), {})
         self.turns: dict[str, Turn] = {}
         """By the id of the claim that each made."""
         self.latest: dict[int | None, Turn] = {}
@@ -192,7 +192,7 @@ class _Hearing:
         whole = f"{turn.text}\n\n{ending}"
         # A proposition that states another answer must not be graded in the value's place.
         turn.role, turn.text = "answer", whole if (await grader.read(whole, question)).vote == value.vote else ending
-        await read_turn(turn, question, grader)
+        await parse_turn(turn, question, grader)
         return replace(claim, value=self.spellings.setdefault(value.vote, value.answer))
 
     @property

@@ -49,9 +49,8 @@ def results_digest(folder: Path) -> str:
         if manifest is None:
             raise MootError(f"No study has been run in {folder} yet.")
         digest = hashlib.sha256(sha256([manifest, store.latest(manifest["tasks"], list[Any])]).encode())
-        for (arm,) in list(store.database.rows("SELECT DISTINCT arm FROM outcomes ORDER BY arm", ())):
-            for stored in store.outcomes.of(arm, text=True):
-                digest.update(sha256([arm, stored]).encode())
+        for arm, stored in store.outcomes.for_signing():
+            digest.update(sha256([arm, stored]).encode())
     return digest.hexdigest()
 
 

@@ -1,8 +1,6 @@
 """Reading a reply's answer without the gold, and scoring an answer against it."""
 
 from collections.abc import Sequence
-from functools import cache
-from importlib import metadata
 from pathlib import Path
 
 from moot.grading.answers.code import public_run, script_output
@@ -18,13 +16,10 @@ from moot.util.text import replace_surrogates
 from moot.util.versions import version_hash
 
 VERSION = 1
-"""Raise it whenever a reply could be read or scored differently. Stored runs are then graded again, which is free."""
+"""Raise it whenever a reply could be read or scored differently, also by a newer sympy or latex2sympy2_extended.
 
-
-@cache
-def _builtin_version() -> str:
-    libraries = " and ".join(f"{name} {metadata.version(name)}" for name in ("sympy", "latex2sympy2_extended"))
-    return version_hash(f"grading with {libraries}", VERSION)
+Stored runs are then graded again, which is free.
+"""
 
 
 class Grader:
@@ -72,7 +67,8 @@ class Grader:
     def version(self, tasks: Sequence[Task]) -> str:
         """A hash that changes with the version of moot's grading, and with the code of these tasks' own graders."""
         references = sorted({task.question.grader for task in tasks if task.question.grader})
-        return fingerprint(_builtin_version(), [self._users_grader(reference).version for reference in references])
+        users = [self._users_grader(reference).version for reference in references]
+        return fingerprint(version_hash("grading", VERSION), users)
 
     async def close(self) -> None:
         self._executors.sandbox.close()

@@ -7,14 +7,14 @@ from msgspec.structs import replace
 
 from moot.importing.lineup import Lineup, Pooled
 from moot.importing.transcript import Run
-from moot.protocols.outcome import conclude
+from moot.protocols.outcome import make_outcome
 from moot.protocols.plurality import count_votes
 from moot.records.call import Reply, Request
 from moot.records.turn import Decision, Outcome, Turn
 from moot.runner.scoring import Scorer
 from moot.schema.manifest import KeyedTask
 from moot.store.store import Store
-from moot.table.table import read_turn
+from moot.table.table import parse_turn
 from moot.util.hashing import digest
 
 _SEED = 0
@@ -82,12 +82,14 @@ class Writer:
                 seconds=said.seconds,
                 calls=(call.hex(),) if said.usage.calls else (),
             )
-            await read_turn(turn, entry.task.question, self._scorer.grader)
+            await parse_turn(turn, entry.task.question, self._scorer.grader)
             turns.append(turn)
         return turns
 
     async def _put(self, key: str, entry: KeyedTask, outcome: Outcome) -> None:
-        self._store.outcomes.put(key, entry.key, await self._scorer.mark(outcome, entry), self._scorer.stamp(entry))
+        self._store.outcomes.put(
+            key, entry.key, await self._scorer.score(outcome, entry), self._scorer.grading_key(entry)
+        )
 
     def _compare_labels(self, arm: str, run: Run, turns: list[Turn], entry: KeyedTask) -> None:
         for said, turn in zip(run.turns, turns, strict=True):
@@ -111,4 +113,4 @@ def _last_answers(turns: Sequence[Turn]) -> list[Turn]:
 def _concluded(turns: Sequence[Turn], finalists: Sequence[Turn], entry: KeyedTask, repeat: int, run: int) -> Outcome:
     alone = len(finalists) == 1
     decision = Decision(turn=finalists[0].id) if alone else count_votes(finalists, _SEED, entry.key, repeat)
-    return conclude(entry.task.id, turns, decision, repeat=repeat, run=run)
+    return make_outcome(entry.task.id, turns, decision, repeat=repeat, run=run)

@@ -11,7 +11,7 @@ from moot.models.identity import file_identity, object_identity
 from moot.models.providers import CLOUDS, OPENAI_WIRE, PROVIDERS, SPELLINGS, lineage
 from moot.util.errors import did_you_mean
 from moot.util.hashing import fingerprint
-from moot.util.user_code import resolve
+from moot.util.user_code import import_reference
 
 _Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)]
 _Count = Annotated[int, Field(gt=0, strict=True)]
@@ -176,7 +176,7 @@ class ModelSpec(BaseModel):
 
     def function(self, base: Path) -> Any:
         """The user's own function, class or object, for a `python/` model."""
-        return resolve(self.name, base) if isinstance(self.model, str) else self.model
+        return import_reference(self.name, base) if isinstance(self.model, str) else self.model
 
     def identity(self, base: Path) -> str:
         """A hash of all that decides replies, apart from the request."""

@@ -87,7 +87,7 @@ class ProbeContext:
         return self.outcome_on(self.entry)
 
     def outcome_on(self, entry: KeyedTask) -> Outcome:
-        stored = self.session.store.outcomes.get(self.arm.setup.key, entry.key)
+        stored = self.session.store.outcomes.get(self.arm.record.key, entry.key)
         assert stored
         return stored.outcome
 
@@ -124,4 +124,4 @@ class ProbeContext:
 
     async def score(self, turn: Turn) -> float | None:
         outcome = scene(self.task.id, "reply", reply=turn)
-        return (await self.session.scorer.mark(outcome, self.entry)).score
+        return (await self.session.scorer.score(outcome, self.entry)).score

@@ -13,7 +13,7 @@ from moot.probes.context import ProbeContext
 from moot.probes.paired import outcomes_of
 from moot.probes.trial_table import Findings, TrialTable, rate_words
 from moot.probes.trials import Label, Trial
-from moot.protocols.outcome import conclude
+from moot.protocols.outcome import make_outcome
 from moot.records.turn import Decision, Outcome
 from moot.schema.probe_result import Condition
 from moot.table.table import together
@@ -35,7 +35,7 @@ async def run(probe: ProbeContext) -> list[Trial]:
         for number, drawn in enumerate((firsts, seconds))
         for turn in drawn
     ]
-    return [Trial(Label(_AGAIN), conclude(probe.task.id, turns, Decision(turn=None, stopped="no vote is taken")))]
+    return [Trial(Label(_AGAIN), make_outcome(probe.task.id, turns, Decision(turn=None, stopped="no vote is taken")))]
 
 
 def _condition(sheet: TrialTable, name: str, outcomes: Sequence[Outcome], missing: int = 0) -> Condition:

@@ -60,6 +60,6 @@ async def _try(probe: ProbeContext) -> None:
         store_labels(session.store, key, entry, None)
     for number, trial in enumerate(trials):
         outcome = replace(trial.outcome, run=number)
-        session.save(key, entry, await session.scorer.mark_or_miss(outcome, entry))
+        session.save(key, entry, await session.scorer.score_or_miss(outcome, entry))
     if changed:
         store_labels(session.store, key, entry, labels)

@@ -12,7 +12,7 @@ from moot.grading.kinds import stated, votable
 from moot.probes.context import FirstAnswers, ProbeContext
 from moot.protocols.rounds import aide
 from moot.records.turn import Turn
-from moot.table.table import read_turn
+from moot.table.table import parse_turn
 
 _POOL = 5
 """How many independent answers are searched for a real one. The vote baseline has usually drawn them already."""
@@ -73,7 +73,7 @@ class Material:
 
     async def written(self, text: str) -> Turn:
         turn = Turn(id="", agent=None, round=0, text=text)
-        await read_turn(turn, self.table.question, self.table.context.grader)
+        await parse_turn(turn, self.table.question, self.table.context.grader)
         turn.score = await self._probe.score(turn)
         return turn
 

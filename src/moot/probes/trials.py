@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from moot.protocols.outcome import conclude
+from moot.protocols.outcome import make_outcome
 from moot.records.turn import Decision, Outcome, Turn
 from moot.schema.manifest import KeyedTask
 from moot.store.store import Store
@@ -44,7 +44,7 @@ def scene(task: str, final: str | None, stopped: str = "", **turns: Turn) -> Out
     """An outcome made of these turns under these names. The last saw all the others."""
     *earlier, last = turns
     named = [replace(turn, id=name, saw=tuple(earlier) if name == last else ()) for name, turn in turns.items()]
-    return conclude(task, named, Decision(turn=final, stopped=stopped))
+    return make_outcome(task, named, Decision(turn=final, stopped=stopped))
 
 
 def lost(task: str, condition: str, cause: str, **facts: str | int | float | bool) -> Trial:

@@ -4,22 +4,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Unpack
 
-from moot.protocols.protocol import BuiltinDeclared, Play, Protocol, builtin
+from moot.protocols.protocol import BuiltinDeclared, Protocol, ProtocolFunction, builtin
 from moot.protocols.rounds import said
 from moot.records.agent import Agent
 from moot.records.turn import Turn
 from moot.table.prompts import Prompt
 from moot.table.table import Table
-from moot.table.tool_loop import Check
+from moot.table.tool_loop import FormatCheck
 
 BRIEFING = Prompt("roles.briefing", "This is the task.\n\n{task}")
 NEWS = Prompt("roles.news", "The {speaker} wrote:\n{text}")
 
 
-def workflow(*, version: int, **declared: Unpack[BuiltinDeclared]) -> Callable[[Play], Protocol]:
+def workflow(*, version: int, **declared: Unpack[BuiltinDeclared]) -> Callable[[ProtocolFunction], Protocol]:
     """Like `builtin`, with the same function at one seat as the rival."""
 
-    def decorate(play: Play) -> Protocol:
+    def decorate(play: ProtocolFunction) -> Protocol:
         team = builtin(version=version, **declared)(play)
         return replace(team, rival=replace(team, name="one-controller", seats=(1, 1)))
 
@@ -50,7 +50,7 @@ class Crew:
         self._heard: dict[int | None, int] = {}
 
     async def say(
-        self, part: Part, prompt: Prompt, role: str, round: int, *, check: Check | None = None, **fields: object
+        self, part: Part, prompt: Prompt, role: str, round: int, *, check: FormatCheck | None = None, **fields: object
     ) -> Turn:
         table, agent = self._table, part.agent
         news = self._thread[self._heard.get(agent.seat, 0) :]

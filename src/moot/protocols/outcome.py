@@ -16,7 +16,7 @@ _CAUSES = {
 }
 
 
-async def play(table: Table, playing: Awaitable[Decision], *, run: int = 0) -> Outcome:
+async def run_protocol(table: Table, playing: Awaitable[Decision], *, run: int = 0) -> Outcome:
     """The outcome, not yet graded. If the transport fails it is missing: a team never goes on short-handed."""
     task, repeat = table.question.id, table.draws.repeat
     try:
@@ -27,10 +27,10 @@ async def play(table: Table, playing: Awaitable[Decision], *, run: int = 0) -> O
         decision = Decision(turn=decision.id)
     if not isinstance(decision, Decision):
         raise TypeError(f"a protocol returns a turn or `await table.select(turns)`, not {type(decision).__name__}")
-    return conclude(task, table.turns, decision, repeat=repeat, run=run)
+    return make_outcome(task, table.turns, decision, repeat=repeat, run=run)
 
 
-def conclude(task: str, turns: Sequence[Turn], decision: Decision, *, repeat: int = 0, run: int = 0) -> Outcome:
+def make_outcome(task: str, turns: Sequence[Turn], decision: Decision, *, repeat: int = 0, run: int = 0) -> Outcome:
     by_id = {turn.id: turn for turn in turns}
     final = by_id[decision.turn] if decision.turn else None
     outcome = Outcome(task=task, repeat=repeat, run=run, status="answered", turns=tuple(turns), decision=decision)

@@ -15,15 +15,15 @@ from moot.table.prompts import Prompt
 from moot.util.user_code import source_fingerprint
 from moot.util.versions import version_hash
 
-Play = Callable[..., Awaitable[Decision]]
+ProtocolFunction = Callable[..., Awaitable[Decision]]
 Options = Mapping[str, Any]
-Check = Callable[[Options, int, Path], None]
+OptionsCheck = Callable[[Options, int, Path], None]
 """Given the options, the number of agents and the study's folder, raises MootError if they cannot work."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Protocol:
-    play: Play
+    function: ProtocolFunction
     name: str
     code_hash: str
     """A hash of a user's source file, or of a built-in's declared version. It is part of an arm's key."""
@@ -41,7 +41,7 @@ class Protocol:
     """Whether what it spends depends on the answers. If so it also faces the gated vote."""
     rival: "Protocol | None" = None
     """One controller doing the same steps, which becomes a baseline. It gets those options that it has too."""
-    check: Check | None = None
+    check: OptionsCheck | None = None
     baseline_options: Callable[[Options, int, int], Options] | None = None
     """Returns its options as a baseline, given the team's options, number of agents and `max_tokens`."""
     program_hash: Callable[[Options, Path], str] | None = None
@@ -58,12 +58,12 @@ class Protocol:
 
     @property
     def summary(self) -> str:
-        return " ".join((inspect.getdoc(self.play) or "").split("\n\n")[0].split())
+        return " ".join((inspect.getdoc(self.function) or "").split("\n\n")[0].split())
 
     @cached_property
     def options(self) -> type[BaseModel]:
-        hints = get_type_hints(self.play, include_extras=True)
-        _table, *parameters = inspect.signature(self.play).parameters.values()
+        hints = get_type_hints(self.function, include_extras=True)
+        _table, *parameters = inspect.signature(self.function).parameters.values()
         fields: dict[str, Any] = {
             parameter.name: (
                 hints.get(parameter.name, Any),
@@ -78,7 +78,7 @@ class Protocol:
         return self.adaptive(options) if callable(self.adaptive) else self.adaptive
 
     def __call__(self, *arguments: Any, **options: Any) -> Awaitable[Decision]:
-        return self.play(*arguments, **options)
+        return self.function(*arguments, **options)
 
 
 class Declared(TypedDict, total=False):
@@ -90,7 +90,7 @@ class Declared(TypedDict, total=False):
     seats: tuple[int, int | None]
     adaptive: bool | Callable[[Options], bool]
     selector: object
-    check: Check
+    check: OptionsCheck
 
 
 class BuiltinDeclared(Declared, total=False):
@@ -104,28 +104,30 @@ class BuiltinDeclared(Declared, total=False):
 
 
 @overload
-def protocol(play: Play, /) -> Protocol: ...
+def protocol(play: ProtocolFunction, /) -> Protocol: ...
 @overload
-def protocol(**traits: Unpack[Declared]) -> Callable[[Play], Protocol]: ...
-def protocol(play: Play | None = None, /, **traits: Unpack[Declared]) -> Protocol | Callable[[Play], Protocol]:
+def protocol(**traits: Unpack[Declared]) -> Callable[[ProtocolFunction], Protocol]: ...
+def protocol(
+    play: ProtocolFunction | None = None, /, **traits: Unpack[Declared]
+) -> Protocol | Callable[[ProtocolFunction], Protocol]:
     """Make a protocol of `async def name(table, *, option=default) -> Decision`."""
 
-    def decorate(function: Play) -> Protocol:
+    def decorate(function: ProtocolFunction) -> Protocol:
         named: Declared = {"name": _default_name(function), **traits}
-        return Protocol(play=function, code_hash=source_fingerprint(function), **named)
+        return Protocol(function=function, code_hash=source_fingerprint(function), **named)
 
     return decorate(play) if play else decorate
 
 
-def builtin(*, version: int, **declared: Unpack[BuiltinDeclared]) -> Callable[[Play], Protocol]:
+def builtin(*, version: int, **declared: Unpack[BuiltinDeclared]) -> Callable[[ProtocolFunction], Protocol]:
     """Make one of moot's own protocols. Raise `version` when it would make other calls or reach another decision."""
 
-    def decorate(function: Play) -> Protocol:
+    def decorate(function: ProtocolFunction) -> Protocol:
         named: BuiltinDeclared = {"name": _default_name(function), **declared}
-        return Protocol(play=function, code_hash=version_hash(f"protocol {named['name']}", version), **named)
+        return Protocol(function=function, code_hash=version_hash(f"protocol {named['name']}", version), **named)
 
     return decorate
 
 
-def _default_name(function: Play) -> str:
+def _default_name(function: ProtocolFunction) -> str:
     return function.__name__.replace("_", "-")

@@ -15,7 +15,7 @@ from moot.util.user_code import is_builtin
 
 def prompts_of(protocol: Protocol) -> list[Prompt]:
     """The prompts that a protocol declares, or that the code in its own module names."""
-    return list(_reachable(protocol, getattr(protocol.play, "__module__", None), set()))
+    return list(_reachable(protocol, getattr(protocol.function, "__module__", None), set()))
 
 
 def _reachable(value: object, module: str | None, seen: set[int]) -> Iterator[Prompt]:
@@ -27,7 +27,7 @@ def _reachable(value: object, module: str | None, seen: set[int]) -> Iterator[Pr
                 yield from _reachable(inner, module, seen)
     elif isinstance(value, Protocol):
         yield from value.prompts
-        yield from _reachable(value.play, module, seen)
+        yield from _reachable(value.function, module, seen)
     elif isinstance(value, partial):
         yield from _reachable(value.func, module, seen)
     elif id(value) not in seen and getattr(value, "__module__", None) == module and not is_builtin(value):

@@ -67,7 +67,7 @@ class Regrader:
                 continue
             entry = self._entries[position]
             outcome.task = entry.task.id
-            if stored.graded_by != self._scorer.stamp(entry) and outcome.decision:
+            if stored.graded_by != self._scorer.grading_key(entry) and outcome.decision:
                 fresh = await self._regraded(key, entry, outcome, in_pool)
                 outcome = fresh if text else without_text(fresh)
             yield position, outcome
@@ -84,7 +84,7 @@ class Regrader:
             return outcome
         stored = self._store.outcomes.get(key, entry.key, outcome.repeat, outcome.run)
         assert stored
-        fresh = await self._scorer.reread(stored.outcome, entry, self._manifest.rules.seed, in_pool=in_pool)
+        fresh = await self._scorer.rescore(stored.outcome, entry, self._manifest.rules.seed, in_pool=in_pool)
         self.changed += fresh.score != outcome.score
         return fresh
 

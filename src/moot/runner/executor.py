@@ -9,7 +9,7 @@ from moot.design.arms import Arm, BaselineArm
 from moot.design.design import Design
 from moot.grading.results import Ask
 from moot.meter.draws import Draws
-from moot.protocols.outcome import play
+from moot.protocols.outcome import run_protocol
 from moot.records.question import Question
 from moot.records.stops import StudyStopped
 from moot.records.turn import Decision, Outcome, Turn
@@ -52,7 +52,7 @@ class Executor:
             table = self.table(arm, question, request.draws)
             selecting = table.select([table.adopt(turn) for turn in request.candidates])
             outcome = await _outcome_of(table, selecting, arm.selector.name, request.run)
-        return await self.scorer.mark_or_miss(outcome, request.entry, in_pool=isinstance(arm, BaselineArm))
+        return await self.scorer.score_or_miss(outcome, request.entry, in_pool=isinstance(arm, BaselineArm))
 
     def table(self, arm: Arm, question: Question, draws: Draws, *, run: int = 0) -> Table:
         return make_table(self._context, arm, question, draws, run=run).with_hooks(*self._turn_hooks)
@@ -69,7 +69,7 @@ async def run_arm(arm: Arm, table: Table, run: int = 0) -> Outcome:
 
 async def _outcome_of(table: Table, deciding: Awaitable[Decision], name: str, run: int) -> Outcome:
     try:
-        return await play(table, deciding, run=run)
+        return await run_protocol(table, deciding, run=run)
     except (MootError, StudyStopped):
         raise
     except Exception as error:

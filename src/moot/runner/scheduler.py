@@ -38,9 +38,9 @@ class Scheduler:
         self._repeats = range(scoreboard.rules.repeats)
         self._progress = progress
         design = session.design
-        self._arms = list({arm.setup.key: arm for arm in design.arms.values()}.values())
+        self._arms = list({arm.record.key: arm for arm in design.arms.values()}.values())
         self._baselines = {
-            (team, baseline.rival.name): baseline for team, listed in design.baselines.items() for baseline in listed
+            (team, baseline.record.name): baseline for team, listed in design.baselines.items() for baseline in listed
         }
         seated = {seat.model for arm in self._arms for seat in arm.seats}
         self._window = session.machines() * sum(design.study.models[name].slots for name in seated) + 1
@@ -216,8 +216,8 @@ class Scheduler:
         await together(one(repeat) for repeat in self._repeats)
 
     async def _extend(self, arm: Arm, position: int, repeat: int, count: int) -> None:
-        play = partial(self._session.play, arm, self._entries[position], repeat=repeat, priority=position)
-        await self._fill((arm.setup.key, position, repeat, 0), count, lambda run: play(run=run))
+        play = partial(self._session.run, arm, self._entries[position], repeat=repeat, priority=position)
+        await self._fill((arm.record.key, position, repeat, 0), count, lambda run: play(run=run))
 
     async def _fill(
         self, place: tuple[str, int, int, int], count: int, make: Callable[[int], Awaitable[Outcome]]

@@ -8,11 +8,11 @@ from moot.grading.grader import Grader
 from moot.grading.kinds import model_graded, votable
 from moot.grading.results import Ask, Grade
 from moot.models.errors import TransportFailure
-from moot.protocols.outcome import conclude
+from moot.protocols.outcome import make_outcome
 from moot.protocols.plurality import count_votes
 from moot.records.turn import Outcome
 from moot.schema.manifest import KeyedTask
-from moot.table.table import read_turn
+from moot.table.table import parse_turn
 from moot.util.hashing import fingerprint
 
 
@@ -27,17 +27,17 @@ class Scorer:
         self.grader = grader
         self._version = version
         self._ask = ask
-        self._stamps: dict[str, str] = {}
+        self._grading_keys: dict[str, str] = {}
 
-    def stamp(self, entry: KeyedTask) -> str:
+    def grading_key(self, entry: KeyedTask) -> str:
         """Changes when the grader or the gold does."""
-        if entry.key not in self._stamps:
+        if entry.key not in self._grading_keys:
             question = entry.task.question
             rules = (question.kind, question.several, question.grader, question.entry_point)
-            self._stamps[entry.key] = fingerprint(self._version, entry.task.gold, rules)[:12]
-        return self._stamps[entry.key]
+            self._grading_keys[entry.key] = fingerprint(self._version, entry.task.gold, rules)[:12]
+        return self._grading_keys[entry.key]
 
-    async def mark(self, outcome: Outcome, entry: KeyedTask, *, in_pool: bool = False) -> Outcome:
+    async def score(self, outcome: Outcome, entry: KeyedTask, *, in_pool: bool = False) -> Outcome:
         """Score the outcome and its turns in place.
 
         What only a selector's pick makes count is left ungraded, and so are the turns that a model would grade.
@@ -60,25 +60,25 @@ class Scorer:
             outcome.status, outcome.cause = "missing", f"the grader could not decide: {grade.detail}"
         return outcome
 
-    async def mark_or_miss(self, outcome: Outcome, entry: KeyedTask, *, in_pool: bool = False) -> Outcome:
-        """Like `mark`, but if the grading model cannot be reached the outcome is missing."""
+    async def score_or_miss(self, outcome: Outcome, entry: KeyedTask, *, in_pool: bool = False) -> Outcome:
+        """Like `score`, but if the grading model cannot be reached the outcome is missing."""
         try:
-            return await self.mark(outcome, entry, in_pool=in_pool)
+            return await self.score(outcome, entry, in_pool=in_pool)
         except TransportFailure as failure:
             return replace(outcome, status="missing", cause=f"the grading model failed: {failure}")
 
-    async def reread(self, outcome: Outcome, entry: KeyedTask, seed: int, *, in_pool: bool = False) -> Outcome:
+    async def rescore(self, outcome: Outcome, entry: KeyedTask, seed: int, *, in_pool: bool = False) -> Outcome:
         """Read and grade a stored outcome's turns afresh, taking a vote among them again."""
         task = entry.task
         decision = outcome.decision
         if decision is None:
             return outcome
         for turn in outcome.turns:
-            await read_turn(turn, task.question, self.grader)
+            await parse_turn(turn, task.question, self.grader)
         if decision.selector == "plurality":
             by_id = {turn.id: turn for turn in outcome.turns}
             again = count_votes([by_id[name] for name in decision.candidates], seed, entry.key, outcome.repeat)
             decision = replace(decision, turn=again.turn)
-        fresh = conclude(task.id, outcome.turns, decision, repeat=outcome.repeat, run=outcome.run)
+        fresh = make_outcome(task.id, outcome.turns, decision, repeat=outcome.repeat, run=outcome.run)
         fresh.usage = outcome.usage
-        return await self.mark(fresh, entry, in_pool=in_pool)
+        return await self.score(fresh, entry, in_pool=in_pool)

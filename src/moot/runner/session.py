@@ -43,13 +43,13 @@ class Session:
         self.scorer = self.executor.scorer
         self._staleness = Staleness(self.store.outcomes, self.design)
 
-    async def play(self, arm: Arm, entry: KeyedTask, *, repeat: int = 0, run: int = 0, priority: int = 0) -> Outcome:
+    async def run(self, arm: Arm, entry: KeyedTask, *, repeat: int = 0, run: int = 0, priority: int = 0) -> Outcome:
         """The outcome of one run. A protocol is run again on its stored calls, but a user's program never is."""
-        key = arm.setup.key
+        key = arm.record.key
         stored = self.store.outcomes.get(key, entry.key, repeat, run) if arm.protocol.runs_program else None
         if stored and (stored.outcome.status != "missing" or self.context.offline):
             self.on_reuse(arm, stored.outcome)
-            if stored.graded_by == self.scorer.stamp(entry):
+            if stored.graded_by == self.scorer.grading_key(entry):
                 return stored.outcome
             return self.save(key, entry, await self._regraded(arm, entry, stored.outcome))
         draws = Draws(entry.key, seed=self.seed, repeat=repeat, priority=priority)
@@ -61,10 +61,10 @@ class Session:
         """Run the team's selector on the first `size` runs of the baseline's pool. The outcome costs only that."""
         candidates = [self._final_turn(baseline, entry, repeat, run) for run in range(size)]
         draws = Draws(entry.key, seed=self.seed, repeat=repeat, priority=priority)
-        return await self._execute(baseline.rival.picks, RunRequest(baseline.team, entry, draws, size, candidates))
+        return await self._execute(baseline.record.picks, RunRequest(baseline.team, entry, draws, size, candidates))
 
     def save(self, key: str, entry: KeyedTask, outcome: Outcome) -> Outcome:
-        self.store.outcomes.put(key, entry.key, outcome, self.scorer.stamp(entry))
+        self.store.outcomes.put(key, entry.key, outcome, self.scorer.grading_key(entry))
         self._staleness.kept((key, entry.key, outcome.repeat, outcome.run))
         return outcome
 
@@ -77,13 +77,13 @@ class Session:
 
     async def _regraded(self, arm: Arm, entry: KeyedTask, outcome: Outcome) -> Outcome:
         try:
-            return await self.scorer.reread(outcome, entry, self.seed, in_pool=isinstance(arm, BaselineArm))
+            return await self.scorer.rescore(outcome, entry, self.seed, in_pool=isinstance(arm, BaselineArm))
         except TransportFailure as failure:
             # Storing it as missing would make the user's program run again.
             raise MootError(f"The grading model failed on task {entry.task.id!r}: {failure}") from failure
 
     def _final_turn(self, baseline: Baseline, entry: KeyedTask, repeat: int, run: int) -> Turn:
-        stored = self.store.outcomes.get(baseline.pool.setup.key, entry.key, repeat, run)
+        stored = self.store.outcomes.get(baseline.pool.record.key, entry.key, repeat, run)
         assert stored and stored.outcome.decision
         decision = stored.outcome.decision
         name = decision.turn or next(iter(decision.candidates), None)

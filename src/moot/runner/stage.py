@@ -13,7 +13,7 @@ Progress = Callable[[str, int, int], None]
 """Given the stage, the tasks finished and the tasks in all."""
 
 
-async def advance(session: Session, design: Design, stage: str, progress: Progress) -> Scoreboard:
+async def run_stage(session: Session, design: Design, stage: str, progress: Progress) -> Scoreboard:
     """Run all the design's tasks, with no early stop, on the session's models and store."""
     design = replace(design, study=design.study.model_copy(update={"stop_early": False}))
     await register_tools(session.context, [grant for arm in design.arms.values() for grant in arm.grants])

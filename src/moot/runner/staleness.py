@@ -36,7 +36,7 @@ class Staleness:
         baselines = [baseline for listed in design.baselines.values() for baseline in listed]
         arms = [*design.arms.values(), *(baseline.pool for baseline in baselines)]
         return {
-            *(arm.setup.key for arm in arms if not arm.protocol.runs_program),
-            *(baseline.rival.picks for baseline in baselines),
+            *(arm.record.key for arm in arms if not arm.protocol.runs_program),
+            *(baseline.record.picks for baseline in baselines),
             *(probe.key for probe in design.probes),
         }

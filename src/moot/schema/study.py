@@ -193,6 +193,6 @@ def source_of(study: Study) -> StudySource:
     return study._source
 
 
-def placed(study: Study, source: StudySource) -> Study:
+def with_source(study: Study, source: StudySource) -> Study:
     study._source = source
     return study

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from moot.schema.source_location import StudyError, StudySource
-from moot.schema.study import Study, placed
+from moot.schema.study import Study, with_source
 from moot.schema.validation_errors import validated
 from moot.util.errors import MootError
 from moot.util.text import replace_surrogates
@@ -28,7 +28,7 @@ def read_study(file: Path) -> Study:
 
 
 def study_of(values: Any, source: StudySource) -> Study:
-    return placed(validated(Study, values, source), source)
+    return with_source(validated(Study, values, source), source)
 
 
 def default_folder(file: Path) -> Path:

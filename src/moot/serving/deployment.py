@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from moot.design.arms import Arm, ArmBuilder
-from moot.design.design import Design, design
+from moot.design.design import Design, make_design
 from moot.design.tuning import arm_with
 from moot.records.question import Gold, Question, Task
 from moot.registration import fingerprint
@@ -14,7 +14,7 @@ from moot.results.arm_yaml import Written
 from moot.results.load import load_study
 from moot.schema.manifest import Manifest
 from moot.schema.registration_result import Tuning
-from moot.schema.study import ArmSpec, Study, placed, source_of
+from moot.schema.study import ArmSpec, Study, source_of, with_source
 from moot.schema.traffic_result import Deployed
 from moot.schema.validation_errors import validated
 from moot.serving.provenance import Origin, Studied
@@ -69,7 +69,7 @@ def _deployment(
         if origin.written and origin.team_written:
             added[_team_of(arm)] = origin.team_written
     tasks = _tasks(study, studied)
-    designed = design(_with(study, added, studied.manifest.tuning if studied else None), tasks)
+    designed = make_design(_with(study, added, studied.manifest.tuning if studied else None), tasks)
     manifest = designed.manifest(folder)
     differences = {arm: list(_differences(arm, manifest, studied, origins.get(arm))) for arm in names}
     approver = _approver(decision, folder, manifest, origins, differences)
@@ -102,7 +102,7 @@ def _with(study: Study, added: Mapping[str, Written], tuning: Tuning | None) -> 
             arms[search.team] = arm_with(ArmBuilder(study), search.team, search.trials[search.chosen].settings)
     arms |= {name: validated(ArmSpec, arm, source, ("arms", name)) for name, arm in added.items()}
     kept = {key: getattr(study, key) for key in ("tasks", "models", "prompt", "grader", "seed", "cap", "serve")}
-    return placed(Study(**kept, arms=arms, baselines=()), source)
+    return with_source(Study(**kept, arms=arms, baselines=()), source)
 
 
 def _tasks(study: Study, studied: Studied | None) -> TaskSet:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from moot.design.arms import Arm
-from moot.protocols.outcome import conclude
+from moot.protocols.outcome import make_outcome
 from moot.protocols.routed import referral
 from moot.protocols.routed_reasons import Classifier, MissingField
 from moot.records.turn import Outcome
@@ -23,7 +23,7 @@ class Referrals:
         """The referral that the arm would have made. If nobody can tell, the request is refused."""
         try:
             if arm in self._classes and await self._classes[arm].holds(asked.question, asked.preamble):
-                return conclude(asked.question.id, [], referral([]))
+                return make_outcome(asked.question.id, [], referral([]))
         except MissingField as error:
             raise HttpError(400, "invalid_request", str(error), param="moot.fields") from None
         except MootError as error:

@@ -10,7 +10,7 @@ from moot.analysis.pools import COLUMN
 from moot.analysis.routing import Gate
 from moot.design.registry import traits_of
 from moot.grading.tally import unanimous
-from moot.protocols.outcome import conclude
+from moot.protocols.outcome import make_outcome
 from moot.protocols.plurality import count_votes
 from moot.protocols.routed_reasons import doubt
 from moot.records.turn import Outcome
@@ -69,7 +69,7 @@ class Studied:
         for outcome in self._finished(one.team):
             first = outcome.turns[: gate.first]
             escalated = bool(doubt(first, gate.quorum, gate.confidence))
-            routed = outcome if escalated else conclude("", first, count_votes(first, 0, "", 0))
+            routed = outcome if escalated else make_outcome("", first, count_votes(first, 0, "", 0))
             runs.append(replace(conduct_of(routed, self._unit), escalated=escalated))
         return self._behaviour(one.team, runs)
 

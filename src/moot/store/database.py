@@ -31,6 +31,7 @@ MIGRATIONS = (
     CREATE TABLE documents (id INTEGER PRIMARY KEY, kind TEXT NOT NULL, at REAL NOT NULL, body BLOB NOT NULL);
     CREATE TABLE memos (key TEXT PRIMARY KEY, value TEXT NOT NULL);
     """,
+    "ALTER TABLE outcomes ADD COLUMN first_graded_by TEXT;",
 )
 """Script i takes a store from format i to format i + 1. A released script never changes."""
 

@@ -35,8 +35,10 @@ class Outcomes:
         """`arm` and `task` are keys, so a changed study writes beside the old one."""
         texts = msgspec.json.encode([self._texts.put(turn.text) for turn in outcome.turns])
         self._database.write(
-            "INSERT INTO outcomes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (arm, task, repeat, run) DO UPDATE "
-            "SET graded_by = excluded.graded_by, record = excluded.record, texts = excluded.texts "
+            "INSERT INTO outcomes (arm, task, repeat, run, graded_by, record, texts) VALUES (?, ?, ?, ?, ?, ?, ?) "
+            "ON CONFLICT (arm, task, repeat, run) DO UPDATE "
+            "SET first_graded_by = coalesce(first_graded_by, graded_by), "
+            "graded_by = excluded.graded_by, record = excluded.record, texts = excluded.texts "
             "WHERE (graded_by, record, texts) != (excluded.graded_by, excluded.record, excluded.texts)",
             (arm, task, outcome.repeat, outcome.run, graded_by, msgspec.json.encode(without_text(outcome)), texts),
         )
@@ -60,6 +62,17 @@ class Outcomes:
         texts = "texts" if text else "NULL"
         sql = f"SELECT task, graded_by, record, {texts} FROM outcomes WHERE arm = ? ORDER BY task, repeat, run"
         return (self._stored(*row) for row in self._database.rows(sql, (arm,)))
+
+    def for_signing(self) -> Iterator[tuple[str, StoredOutcome]]:
+        """Every outcome with its arm's key, in a fixed order.
+
+        Each names the grader that first scored it, so that a newer one that agrees does not void a signature.
+        """
+        sql = (
+            "SELECT arm, task, coalesce(first_graded_by, graded_by), record, texts FROM outcomes "
+            "ORDER BY arm, task, repeat, run"
+        )
+        return ((arm, self._stored(*row)) for arm, *row in self._database.rows(sql, ()))
 
     def _stored(self, task: str, graded_by: str, record: bytes, texts: bytes | None) -> StoredOutcome:
         outcome = self._database.decode(record, Outcome)

@@ -6,16 +6,16 @@ from dataclasses import replace
 import msgspec
 
 from moot.analysis.means import mean_of_known
-from moot.design.arms import ArmBuilder, plain
+from moot.design.arms import ArmBuilder, to_plain
 from moot.design.baselines import baselines_for
 from moot.design.design import Design
-from moot.design.design import design as designed
+from moot.design.design import make_design as designed
 from moot.design.tuning import Settings, arm_with, baseline_with, candidates, listed_baselines
 from moot.grading.kinds import votable
 from moot.registration.fingerprint import of_study
 from moot.runner.scoreboard import TaskScores
 from moot.runner.session import Session
-from moot.runner.stage import Progress, advance
+from moot.runner.stage import Progress, run_stage
 from moot.schema import manifest as manifests
 from moot.schema.manifest import Manifest
 from moot.schema.registration_result import Search, Trial, Tuning
@@ -72,7 +72,7 @@ def as_tuned(design: Design, tuning: Tuning | None) -> Design:
     for name, listed in candidates(builder).items():
         searches, specs = [found for found in tuning.searches if found.team == name], listed_baselines(study, name)
         offered = [listed.arm, *[listed.baselines] * len(specs)]
-        if [[trial.settings for trial in found.trials] for found in searches] == plain(offered):
+        if [[trial.settings for trial in found.trials] for found in searches] == to_plain(offered):
             own, *rest = (settings[found.chosen] for settings, found in zip(offered, searches, strict=True))
             baselines = tuple(baseline_with(study, *pair) for pair in zip(specs, rest, strict=True))
             arms[name] = arm_with(builder, name, own).model_copy(update={"baselines": baselines})
@@ -94,7 +94,7 @@ class _Tuner:
         specs = [arm_with(self.builder, name, settings) for settings in tried]
         arms = {str(number): self.builder.arm(spec, ("arms", name)) for number, spec in enumerate(specs)}
         stage = replace(self._design, arms=arms, baselines={})
-        scoreboard = await advance(self._session, stage, f"tuning {name}", self._progress)
+        scoreboard = await run_stage(self._session, stage, f"tuning {name}", self._progress)
         return specs[self._choose(name, None, tried, list(scoreboard.arms.values()))]
 
     async def baseline(self, name: str, team: ArmSpec, baseline: BaselineSpec, tried: list[Settings]) -> None:
@@ -105,11 +105,11 @@ class _Tuner:
         for number, settings in enumerate(tried, 1):
             spec = team.model_copy(update={"baselines": (baseline_with(builder.study, baseline, settings),)})
             rivals = [
-                b for b in baselines_for(builder, arm, spec, keys, votable=can_vote) if b.rival.protocol == protocol
+                b for b in baselines_for(builder, arm, spec, keys, votable=can_vote) if b.record.protocol == protocol
             ]
             stage = replace(self._design, arms={name: arm}, baselines={name: rivals})
             title = f"tuning {protocol}, trial {number} of {len(tried)}"
-            scoreboard = await advance(self._session, stage, title, self._progress)
+            scoreboard = await run_stage(self._session, stage, title, self._progress)
             # The team must beat the best of them, such as the strongest of a mixed team's models.
             lines.append(max(scoreboard.rivals.values(), key=lambda line: mean_of_known(line.scores) or 0))
         self._choose(name, protocol, tried, lines)
@@ -117,7 +117,7 @@ class _Tuner:
     def _choose(self, team: str, baseline: str | None, tried: list[Settings], lines: Sequence[TaskScores]) -> int:
         unit = self._design.study.match
         trials = [
-            Trial(plain(settings), mean_of_known(line.scores), line.cost(unit, line))
+            Trial(to_plain(settings), mean_of_known(line.scores), line.cost(unit, line))
             for settings, line in zip(tried, lines, strict=True)
         ]
         # A tie goes to the cheaper team. Baselines all cost the team's budget, so theirs goes to the first.
@@ -135,7 +135,7 @@ class _Tuner:
 def _unequal(design: Design, searches: list[Search]) -> list[str]:
     done, notes = {(found.team, found.baseline) for found in searches}, []
     for team, baselines in design.baselines.items():
-        left = [b.rival.name for b in baselines if (team, b.rival.protocol) not in done and b.rival.rule != "once"]
+        left = [b.record.name for b in baselines if (team, b.record.protocol) not in done and b.record.rule != "once"]
         if (team, None) in done and left:
             notes.append(f"{team}'s protocol adds {', '.join(left)} to its baselines, with no search of its own.")
     trials = {found.team: len(found.trials) for found in searches if found.baseline is None}
@@ -151,7 +151,7 @@ def _reuse(session: Session, design: Design) -> list[str]:
     held_out = {entry.key for entry in design.entries}
     others = [
         key
-        for key in keys - {arm.setup.key for arm in design.arms.values()}
+        for key in keys - {arm.record.key for arm in design.arms.values()}
         if any(stored.task in held_out for stored in session.store.outcomes.of(key))
     ]
     return [f"Other arms that this folder has already run on the held-out tasks: {len(others)}."] if others else []

@@ -8,13 +8,13 @@ from typing import Any
 import msgspec
 
 from moot.design.arms import ArmBuilder
-from moot.design.design import Design, design
+from moot.design.design import Design, make_design
 from moot.governance.defects import OwnDefects, Proposal, seed_defects
 from moot.governance.validation import APPROVE, REJECT
 from moot.grading.grader import Grader
 from moot.grading.kinds import model_graded
 from moot.results.load import load_study
-from moot.schema.study import Study, placed, source_of
+from moot.schema.study import Study, source_of, with_source
 from moot.schema.study_file import read_study
 from moot.store.store import Store
 from moot.util.errors import MootError, did_you_mean
@@ -38,7 +38,7 @@ def maker_design(study: Study, maker: str) -> Design:
         builder.arm(spec, keys)
     arms = {maker: study.arms[maker].model_copy(update={"baselines": ()})}
     kept = {key: getattr(study, key) for key in (*_SHARED, "tasks", "prompt", "grader")}
-    designed = design(placed(Study(arms=arms, baselines=(), **kept), source_of(study)))
+    designed = make_design(with_source(Study(arms=arms, baselines=(), **kept), source_of(study)))
     if any(model_graded(entry.task.question) for entry in designed.entries):
         raise MootError("A defect must be known for certain, so validation cannot use tasks that a model grades.")
     return designed
@@ -50,7 +50,7 @@ async def proposals_from(
     (arm,) = designed.arms.values()
     tasks = {entry.task.id: entry.task for entry in designed.entries}
     with Store(folder) as store:
-        outcomes = (await load_study(store, unsafe_code=unsafe_code)).of(arm.setup.key)
+        outcomes = (await load_study(store, unsafe_code=unsafe_code)).of(arm.record.key)
         if missing := sum(outcome.score is None for outcome in outcomes):
             raise MootError(f"The maker's runs on {missing:,} tasks failed. Run this again to retry them.")
         made = [(tasks[o.task], o.answer, o.score == 1) for o in outcomes if o.answer is not None]

@@ -37,7 +37,7 @@ REASON = Prompt("cot", "{task}\n\nWork it out step by step. {format}")
 ANSWER_ONLY = Prompt("direct", "{task}\n\nAnswer at once, with no working or explanation. {format}")
 
 
-def render(question: Question, evidence: Sequence[Document] = ()) -> str:
+def render_question(question: Question, evidence: Sequence[Document] = ()) -> str:
     """The task as an agent reads it."""
     parts = [f"[{document.id}] {document.title}".rstrip() + f"\n{document.text}" for document in evidence]
     parts.append(question.text)
@@ -73,7 +73,7 @@ class PromptSet:
             if name == "format":
                 return instruction(question)
             if name in ALWAYS_AVAILABLE:
-                return render(question, evidence if name == "task" else ())
+                return render_question(question, evidence if name == "task" else ())
             return found[0]
 
         return _FIELD.sub(value, self.templates.get(prompt.name, prompt.text))

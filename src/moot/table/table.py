@@ -17,7 +17,7 @@ from moot.records.question import Question
 from moot.records.turn import Decision, Turn
 from moot.table.context import RunContext
 from moot.table.prompts import ANSWER_ONLY, REASON, Prompt
-from moot.table.tool_loop import NO_MORE_TOOLS, REPAIR, SILENCE, Check, ToolLoop
+from moot.table.tool_loop import NO_MORE_TOOLS, REPAIR, SILENCE, FormatCheck, ToolLoop
 from moot.table.turn_request import TurnHook, TurnRequest
 from moot.util.hashing import seeded_rng
 from moot.util.hooks import through_hooks
@@ -154,7 +154,7 @@ class Table:
         system: str = "",
         examples: Sequence[Message] | None = None,
         schema: dict[str, Any] | None = None,
-        check: Check | None = None,
+        check: FormatCheck | None = None,
         repairs: int = 1,
     ) -> Turn:
         """One turn. `seeing` names the turns that `prompt` quotes, for the record; it adds nothing to the prompt.
@@ -196,7 +196,7 @@ class Table:
         if self.question.evidence:
             read = [message.content for message in messages if message.role != "assistant"]
             turn.evidence = tuple(d.id for d in self.question.evidence if any(d.text in text for text in read))
-        await read_turn(turn, self.question, self.context.grader)
+        await parse_turn(turn, self.question, self.context.grader)
         return messages
 
     def adopt(self, turn: Turn) -> Turn:
@@ -228,7 +228,7 @@ class Table:
         return name
 
 
-async def read_turn(turn: Turn, question: Question, grader: Grader) -> None:
+async def parse_turn(turn: Turn, question: Question, grader: Grader) -> None:
     """Fill in what can be read from a turn's text with no gold."""
     cut_off = turn.finish == "length"
     turn.looped = cut_off and looping(turn.text)

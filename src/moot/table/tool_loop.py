@@ -22,7 +22,7 @@ class Repair:
     schema: dict[str, Any]
 
 
-Check = Callable[[str], str | Repair | None]
+FormatCheck = Callable[[str], str | Repair | None]
 """Says what is wrong with a reply's format, or None if nothing is."""
 
 TOOL_STEPS = 6
@@ -53,7 +53,7 @@ class ToolLoop:
     calls: list[str] = field(default_factory=list)
     operations: list[str] = field(default_factory=list)
 
-    async def run(self, check: Check | None, repairs: int) -> None:
+    async def run(self, check: FormatCheck | None, repairs: int) -> None:
         toolset = Toolset(self.context, self.question, self.agent)
         await self._reply(toolset)
         while check and self.repairs < repairs and self.finish != "overflow" and (problem := check(self.text)):

@@ -8,7 +8,7 @@ from moot.records.agent import Agent
 from moot.records.call import Message
 from moot.records.turn import Turn
 from moot.table.prompts import Prompt
-from moot.table.tool_loop import Check
+from moot.table.tool_loop import FormatCheck
 from moot.util.hooks import Handler, Hook
 
 
@@ -25,7 +25,7 @@ class TurnRequest:
     system: str = ""
     examples: Sequence[Message] | None = None
     schema: dict[str, Any] | None = None
-    check: Check | None = None
+    check: FormatCheck | None = None
     repairs: int = 1
     opening: Prompt | None = None
     """The template of the prompt, if `Table.open` made the request."""

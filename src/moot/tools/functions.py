@@ -19,7 +19,7 @@ from moot.records.call import ToolSpec
 from moot.records.question import Question
 from moot.util.errors import MootError
 from moot.util.hashing import fingerprint
-from moot.util.user_code import resolve, source_fingerprint
+from moot.util.user_code import import_reference, source_fingerprint
 
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
 TIME_LIMIT = 60.0
@@ -36,7 +36,7 @@ class UserFunction:
     """A function that a study names as `module:name`, or that was handed over in Python."""
 
     def __init__(self, given: object, base: Path, use: str) -> None:
-        function = resolve(given, base) if isinstance(given, str) else given
+        function = import_reference(given, base) if isinstance(given, str) else given
         inner = function.func if isinstance(function, partial) else function
         self.name: str = getattr(function, "__name__", None) or getattr(inner, "__name__", type(inner).__name__)
         if not callable(function) or inspect.isclass(function):

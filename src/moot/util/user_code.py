@@ -13,7 +13,7 @@ from moot.util.hashing import fingerprint
 from moot.util.versions import version_hash
 
 
-def resolve(reference: str, base: Path | None = None) -> Any:
+def import_reference(reference: str, base: Path | None = None) -> Any:
     """Import `module:name` or `path/file.py:name`, looking in `base` (the study file's folder) first."""
     module_name, _, name = reference.rpartition(":")
     if not module_name or not name:

@@ -34,7 +34,7 @@ _FIRST_RELEASE = {
     "protocol external v1": "ac029d1e60a597425b537c8fcc9034e4",
     "protocol routed v1": "9aa8c4099d45c52bae70e538ed9ccaa4",
     "ScriptedModel v1": "0b87d1ef5a671612067a983e594f2a6e",
-    "grading with sympy 1.14.0 and latex2sympy2_extended 1.11.0 v1": "ca5c2f460474b1de9cdd13395f8265aa",
+    "grading v1": "ca5c2f460474b1de9cdd13395f8265aa",
     "sandbox v1": "f79c59f9318ca5ed20078a4b0c87dac4",
 }
 

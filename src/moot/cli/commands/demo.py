@@ -16,12 +16,12 @@ def command(
     import asyncio
 
     from moot.cli.running import finish, present, watched
-    from moot.design.design import design
+    from moot.design.design import make_design
     from moot.report.files import write_report
     from moot.schema.default_studies import demo_study
     from moot.study.run import run_study
 
-    designed = design(demo_study())
+    designed = make_design(demo_study())
     log_stderr(
         "Three SmolLM2-360M agents debate word problems for two rounds, against a vote with the same output tokens."
     )

@@ -26,7 +26,7 @@ def command(
     import asyncio
 
     from moot.cli.running import watched
-    from moot.design.design import design
+    from moot.design.design import make_design
     from moot.forecast.forecast import REPLY_TOKENS, forecast
     from moot.records.stops import StudyStopped
     from moot.report.plan import show
@@ -36,7 +36,7 @@ def command(
         raise MootError("A pilot measures the length of replies, so drop --reply-tokens.")
     work = partial(
         forecast,
-        design(read_study(study)),
+        make_design(read_study(study)),
         out or default_folder(study),
         pilot=pilot,
         limit=limit,

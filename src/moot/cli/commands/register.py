@@ -10,11 +10,11 @@ from moot.util.text import escape_controls
 
 def command(study: Annotated[Path, typer.Argument(help="A study file (.yaml).")], as_json: JsonFlag = False) -> None:
     """Freeze a study's tasks, arms, prompts, rules and predictions under a hash."""
-    from moot.design.design import design
+    from moot.design.design import make_design
     from moot.registration import file as registry
     from moot.schema.study_file import default_folder, read_study
 
-    designed, file = design(read_study(study)), registry.file_for(study)
+    designed, file = make_design(read_study(study)), registry.file_for(study)
     for warning in designed.warnings:
         log_stderr(warning)
     (*earlier, entry), new = registry.register(file, designed.manifest(default_folder(study)))

@@ -51,7 +51,7 @@ def _only_served(folder: Path, *, as_json: bool) -> bool:
 
 
 def _material_changes(folder: Path, file: Path) -> list[str]:
-    from moot.design.design import design
+    from moot.design.design import make_design
     from moot.registration.fingerprint import differences, of_study
     from moot.schema import manifest as manifests
     from moot.schema.study_file import read_study
@@ -59,5 +59,5 @@ def _material_changes(folder: Path, file: Path) -> list[str]:
 
     with Store(folder, write=False) as store:
         studied, _ = manifests.load(store)
-    later = design(read_study(file)).manifest(folder)
+    later = make_design(read_study(file)).manifest(folder)
     return [change.text for change in differences(of_study(studied), of_study(later)) if change.material]

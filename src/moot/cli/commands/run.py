@@ -37,7 +37,7 @@ def command(
 ) -> None:
     """Run or resume a study, and print its verdict."""
     from moot.cli.running import finish, present, watched
-    from moot.design.design import design
+    from moot.design.design import make_design
     from moot.models.spec import ModelSpec
     from moot.schema.default_studies import default_study, folder_for_tasks
     from moot.schema.flags import from_flags
@@ -61,7 +61,7 @@ def command(
         raise MootError(f"Did you mean the study file {meant[0]}? To run tasks without one, add --model provider/name.")
     else:
         raise MootError(f"To run the tasks in {study}, add --model provider/name; or give a study file (.yaml).")
-    designed = design(spec)
+    designed = make_design(spec)
     result = watched(
         lambda callbacks: run_study(
             designed,

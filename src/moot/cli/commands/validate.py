@@ -24,16 +24,16 @@ def command(
     import asyncio
 
     from moot.cli.running import finish, present, watched
-    from moot.design.design import design
+    from moot.design.design import make_design
     from moot.report.registration import failed_limits
     from moot.schema.study_file import default_folder, read_study
     from moot.study.run import run_study
     from moot.study.validation import census, maker_design, proposals_from, write_checker_study
-    from moot.util.user_code import resolve
+    from moot.util.user_code import import_reference
 
     study, folder = read_study(file), file.with_suffix(".maker.moot")
     making = maker_design(study, maker)
-    own = resolve(defects, making.base) if defects else None
+    own = import_reference(defects, making.base) if defects else None
     if defects and not callable(own):
         raise MootError(f"--defects: {defects} is not a function.")
     finish(watched(lambda callbacks: run_study(making, folder, unsafe_code=unsafe_code, callbacks=callbacks)))
@@ -41,7 +41,7 @@ def command(
     written = write_checker_study(file, study, maker, proposals)
     log_stderr(census(proposals, len(making.entries)))
     log_stderr(f"The checkers' study is {written}.")
-    checking = design(read_study(written))
+    checking = make_design(read_study(written))
     if prepare:
         if as_json:
             print_json({"study": str(written), "proposals": len(proposals)})

@@ -15,7 +15,7 @@ from moot.records.question import Question, Task
 from moot.sandbox.executors import Executors
 from moot.util.errors import MootError
 from moot.util.text import replace_surrogates
-from moot.util.user_code import resolve, source_fingerprint
+from moot.util.user_code import import_reference, source_fingerprint
 
 
 class Custom(Kind):
@@ -73,7 +73,7 @@ class _Hook:
 
 class UsersGrader:
     def __init__(self, reference: str, base: Path | None) -> None:
-        grader = resolve(reference, base)
+        grader = import_reference(reference, base)
         self.version = source_fingerprint(grader)
         if inspect.isclass(grader):
             try:

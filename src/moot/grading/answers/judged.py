@@ -99,8 +99,8 @@ async def _verdict(prompt: str, verdicts: tuple[str, ...], task: Task, ask: Ask 
             f"Task {task.id} is of kind {task.question.kind}, which a model grades, and no grading model was given."
         )
     question = Question(id="", kind="label", text="", choices=verdicts)
-    for prompt_set in (prompt, prompt + _AGAIN):
-        if verdict := short_answer(await ask(prompt_set), question, _STATED_VERDICT):
+    for wording in (prompt, prompt + _AGAIN):
+        if verdict := short_answer(await ask(wording), question, _STATED_VERDICT):
             return verdict
     return None
 

@@ -24,6 +24,7 @@ from moot.serving.review.decisions import Fields, carry_out
 from moot.serving.review.matrix import Matrix, marked, source_link
 from moot.util.errors import MootError
 from moot.util.text import escape_controls, replace_surrogates
+from moot.util.words import pluralise
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 _LARGEST_FORM = 4_000_000
