@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from moot.governance import Docket
-from moot.governance.audit import audit
+from moot.governance.audit.verify import audit
 from moot.governance.log import FILE, Tampered, link
 from tests.governance.payments import contested
 

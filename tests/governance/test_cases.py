@@ -13,9 +13,10 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from moot.governance import Claim, Docket, Quote, Refused, Source, board
+from moot.governance import Claim, Docket, Quote, Refused, Source
 from moot.governance import events as e
-from moot.governance.audit import audit
+from moot.governance.audit.verify import audit
+from moot.governance.state import board
 from moot.util.errors import MootError
 from tests.governance.payments import CONTRACT, INVOICE, PAY, POLICY, TOTAL, Office, agent, says
 from tests.support.server import Server, error

@@ -10,10 +10,10 @@ import pytest
 
 from moot.analysis.intervals import wilson
 from moot.governance import Docket
-from moot.governance.defects import built_in, seed_defects
 from moot.governance.signing import enrol_signer, sign, signed_decision
 from moot.grading.grader import Grader
 from moot.records.question import Gold, Question, Task
+from moot.study.defects import built_in, seed_defects
 from moot.util.errors import MootError
 from tests.support.cli import moot
 

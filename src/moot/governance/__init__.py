@@ -3,15 +3,15 @@
 These names are public. Every module of this package is internal. See docs/governance.md.
 """
 
-from moot.governance.action import Action, Effect, Refused, Ruling
+from moot.governance.actions.blockers import OpenException
 from moot.governance.approver import Approver
-from moot.governance.blockers import OpenException
 from moot.governance.case import Case
-from moot.governance.claim import Check, Claim, Post, Quote
+from moot.governance.claims.selector import Selection
 from moot.governance.docket import Docket
-from moot.governance.role import Role
-from moot.governance.selector import Selection
-from moot.governance.source import Source
+from moot.governance.state.action import Action, Effect, Refused, Ruling
+from moot.governance.state.claim import Check, Claim, Post, Quote
+from moot.governance.state.role import Role
+from moot.governance.state.source import Source
 
 __all__ = [
     "Action",

@@ -4,18 +4,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from moot.governance import events as e
-from moot.governance import gateway
-from moot.governance.action import Refused
-from moot.governance.application import Application
-from moot.governance.blockers import exceptions, status, unresolved
-from moot.governance.board import Board
+from moot.governance.actions import gateway
+from moot.governance.actions.blockers import exceptions, status, unresolved
+from moot.governance.actions.keys import Key
 from moot.governance.case import Case
-from moot.governance.claim import Claim, Post
-from moot.governance.keys import Key
+from moot.governance.claims.posting import add_source, post_correction
+from moot.governance.claims.selector import sound
 from moot.governance.log import Log
-from moot.governance.posting import add_source, post_correction
-from moot.governance.selector import sound
-from moot.governance.source import Source
+from moot.governance.state.action import Refused
+from moot.governance.state.application import Application
+from moot.governance.state.board import Board
+from moot.governance.state.claim import Claim, Post
+from moot.governance.state.source import Source
 from moot.governance.transaction import Transaction, sit
 from moot.util.errors import MootError
 

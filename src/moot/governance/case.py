@@ -5,23 +5,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from moot.governance import events as e
-from moot.governance import executor, gateway, posting
-from moot.governance.action import Action, Refused, Ruling
-from moot.governance.application import Application
-from moot.governance.blockers import OpenException, Status, exceptions, status
-from moot.governance.board import Board
-from moot.governance.claim import Claim, Post
+from moot.governance.actions import executor, gateway
+from moot.governance.actions.blockers import OpenException, Status, exceptions, status
+from moot.governance.claims import posting
+from moot.governance.claims.scope import Scope
+from moot.governance.claims.selector import Selection, select
 from moot.governance.log import Log
-from moot.governance.role import names
-from moot.governance.scope import Scope
-from moot.governance.selector import Selection, select
-from moot.governance.source import Source
+from moot.governance.state.action import Action, Refused, Ruling
+from moot.governance.state.application import Application
+from moot.governance.state.board import Board
+from moot.governance.state.claim import Claim, Post
+from moot.governance.state.role import names
+from moot.governance.state.source import Source
 from moot.governance.transaction import sit
 from moot.records.call import Usage, total_usage
 from moot.util.errors import MootError
 
 if TYPE_CHECKING:
-    from moot.governance.asking import Asker
+    from moot.governance.claims.requester import Asker
 
 
 class Case:
@@ -120,7 +121,7 @@ class Case:
         A `brief` claim is one quote and the value, which suits a small model. It has no confidence or objection.
         If the role and its fallbacks fail, the list is empty and the case goes to a person.
         """
-        from moot.governance.asking import Inquiry
+        from moot.governance.claims.requester import Inquiry
 
         if most < 1 or ((choices or brief) and not subject):
             raise MootError("`ask` needs `most` of 1 or more, and a `subject` with `choices` or `brief`.")

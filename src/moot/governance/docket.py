@@ -9,22 +9,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from moot.governance import events as e
-from moot.governance.action import Effect, Refused
-from moot.governance.application import Application
+from moot.governance.actions.keys import Key, new_secret
 from moot.governance.approver import Approver
-from moot.governance.board import Board
 from moot.governance.case import Case
-from moot.governance.keys import Key, new_secret
+from moot.governance.claims.posting import add_source
+from moot.governance.claims.verifiers import Verifier
 from moot.governance.log import Log
-from moot.governance.posting import add_source
-from moot.governance.role import Role, names
-from moot.governance.source import Source, as_date
+from moot.governance.state.action import Effect, Refused
+from moot.governance.state.application import Application
+from moot.governance.state.board import Board
+from moot.governance.state.role import Role, names
+from moot.governance.state.source import Source, as_date
 from moot.governance.transaction import sit
-from moot.governance.verifiers import Verifier
 from moot.util.errors import MootError, did_you_mean
 
 if TYPE_CHECKING:
-    from moot.governance.asking import Asker
+    from moot.governance.claims.requester import Asker
 
 
 def enrol(log: Log, name: str, groups: Sequence[str] = ()) -> str:
@@ -95,7 +95,7 @@ class Docket:
             self._log.close()
 
     def _asker(self) -> "Asker":
-        from moot.governance.asking import Asker
+        from moot.governance.claims.requester import Asker
 
         self._asking = self._asking or Asker(self._log, self._application)
         return self._asking

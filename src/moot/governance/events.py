@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from moot.governance.action import Action, Ruling
-from moot.governance.claim import Check, Post
-from moot.governance.role import Role
-from moot.governance.source import Source
+from moot.governance.state.action import Action, Ruling
+from moot.governance.state.claim import Check, Post
+from moot.governance.state.role import Role
+from moot.governance.state.source import Source
 from moot.records.call import Message, Usage
 
 

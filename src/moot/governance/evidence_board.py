@@ -9,17 +9,17 @@ from msgspec.structs import replace
 from pydantic import NonNegativeInt
 
 from moot.governance import events as e
-from moot.governance.blockers import exceptions
-from moot.governance.claim import Claim
-from moot.governance.form import ROOM_FOR_A_CLAIM, Form, Malformed
+from moot.governance.actions.blockers import exceptions
+from moot.governance.claims.posting import add_source, show
+from moot.governance.claims.prompt_context import BRIEF, ScopedTool, board_text, sources_text
+from moot.governance.claims.record_turn import post_claims, read_claims, record_call
+from moot.governance.claims.reply_format import ROOM_FOR_A_CLAIM, Form, Malformed
+from moot.governance.claims.scope import Scope
+from moot.governance.claims.selector import select, sound
 from moot.governance.log import Log
-from moot.governance.posting import add_source, show
-from moot.governance.prompt_context import BRIEF, ScopedTool, board_text, sources_text
-from moot.governance.record_turn import post_claims, read_claims, record_call
-from moot.governance.role import Role
-from moot.governance.scope import Scope
-from moot.governance.selector import select, sound
-from moot.governance.source import Source
+from moot.governance.state.claim import Claim
+from moot.governance.state.role import Role
+from moot.governance.state.source import Source
 from moot.governance.transaction import Transaction
 from moot.grading.kinds import stated, votable
 from moot.protocols.crew import workflow

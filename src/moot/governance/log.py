@@ -14,8 +14,8 @@ from typing import Any
 import msgspec
 from filelock import FileLock
 
-from moot.governance.action import Refused
 from moot.governance.events import Created, Entry, Event
+from moot.governance.state.action import Refused
 from moot.util.errors import MootError
 
 FILE = "governance.sqlite"

@@ -9,11 +9,11 @@ from typing import Any
 from msgspec import Struct
 
 from moot.governance import events as e
-from moot.governance.action import sha256
-from moot.governance.board import Board
+from moot.governance.actions.keys import authentic
 from moot.governance.docket import enrol, key_of
-from moot.governance.keys import authentic
 from moot.governance.log import FILE, Log
+from moot.governance.state.action import sha256
+from moot.governance.state.board import Board
 from moot.governance.transaction import sit
 from moot.store.database import FILE_NAME
 from moot.store.store import Store

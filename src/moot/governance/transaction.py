@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from moot.governance.board import Board
 from moot.governance.events import Event
 from moot.governance.log import Log
+from moot.governance.state.board import Board
 from moot.util.errors import MootError
 
 

@@ -9,7 +9,6 @@ import msgspec
 
 from moot.design.arms import ArmBuilder
 from moot.design.design import Design, make_design
-from moot.governance.defects import OwnDefects, Proposal, seed_defects
 from moot.governance.validation import APPROVE, REJECT
 from moot.grading.grader import Grader
 from moot.grading.kinds import model_graded
@@ -17,6 +16,7 @@ from moot.results.load import load_study
 from moot.schema.study import Study, source_of, with_source
 from moot.schema.study_file import read_study
 from moot.store.store import Store
+from moot.study.defects import OwnDefects, Proposal, seed_defects
 from moot.util.errors import MootError, did_you_mean
 
 _SHARED = ("models", "cap", "seed")

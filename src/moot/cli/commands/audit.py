@@ -8,8 +8,8 @@ from moot.cli.output import CHECK_FAILED, JsonFlag, print_json
 from moot.util.text import escape_controls
 
 if TYPE_CHECKING:
-    from moot.governance.audit import Audit
-    from moot.governance.lineage import Lineage
+    from moot.governance.audit.lineage import Lineage
+    from moot.governance.audit.verify import Audit
 
 
 def command(
@@ -24,7 +24,7 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Verify an audit log, replay its cases and trace their lineage. Calls no model."""
-    from moot.governance.audit import audit
+    from moot.governance.audit.verify import audit
 
     found = audit(folder, case=case, source=source, head=head)
     if as_json:
@@ -40,7 +40,7 @@ def command(
 def _lines(found: "Audit", source: str | None) -> Iterator[str]:
     from collections import Counter
 
-    from moot.governance.lineage import in_words
+    from moot.governance.audit.lineage import in_words
 
     for entry in found.history:
         yield f"{entry.number:>5}  {entry.at[:19].replace('T', ' ')}  {in_words(entry.event)}"

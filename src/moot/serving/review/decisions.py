@@ -7,9 +7,9 @@ from pathlib import Path
 
 from moot.governance.approver import Approver
 from moot.governance.case import Case
-from moot.governance.claim import Claim, Quote
 from moot.governance.docket import Docket
-from moot.governance.source import Source
+from moot.governance.state.claim import Claim, Quote
+from moot.governance.state.source import Source
 from moot.serving.review.access import Visit
 from moot.util.errors import MootError
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from urllib.parse import urlencode
 
 from moot.governance import events as e
-from moot.governance import gateway
-from moot.governance.blockers import OpenException, exceptions
-from moot.governance.board import Board, source_id
-from moot.governance.claim import Check, Kind, Post, Quote
-from moot.governance.selector import Support, repeats, sides, sound
-from moot.governance.verifiers import find_quote
+from moot.governance.actions import gateway
+from moot.governance.actions.blockers import OpenException, exceptions
+from moot.governance.claims.selector import Support, repeats, sides, sound
+from moot.governance.claims.verifiers import find_quote
+from moot.governance.state.board import Board, source_id
+from moot.governance.state.claim import Check, Kind, Post, Quote
 
 HEADINGS: dict[Kind, str] = {
     "fact": "Facts",

@@ -12,12 +12,12 @@ import jinja2
 from aiohttp import web
 from markupsafe import Markup
 
-from moot.governance.action import Refused
-from moot.governance.blockers import exceptions, status
-from moot.governance.board import Board
+from moot.governance.actions.blockers import exceptions, status
+from moot.governance.audit.lineage import in_words
 from moot.governance.docket import key_of
-from moot.governance.lineage import in_words
 from moot.governance.log import Log
+from moot.governance.state.action import Refused
+from moot.governance.state.board import Board
 from moot.serving.address import is_loopback, listen
 from moot.serving.review.access import HEADERS, Visit, Visits, foreign
 from moot.serving.review.decisions import Fields, carry_out

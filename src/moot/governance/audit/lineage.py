@@ -3,10 +3,10 @@
 from msgspec import Struct
 
 from moot.governance import events as e
-from moot.governance.action import Action
-from moot.governance.blockers import approval
-from moot.governance.board import Board, source_id
-from moot.governance.claim import Post
+from moot.governance.actions.blockers import approval
+from moot.governance.state.action import Action
+from moot.governance.state.board import Board, source_id
+from moot.governance.state.claim import Post
 
 
 class Lineage(Struct, frozen=True, kw_only=True):

@@ -4,12 +4,12 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from moot.governance.action import Action, Ruling
-from moot.governance.blockers import exceptions
-from moot.governance.board import Board
-from moot.governance.claim import Check
+from moot.governance.actions.blockers import exceptions
+from moot.governance.claims.selector import sound, support
 from moot.governance.events import Enrolled
-from moot.governance.selector import sound, support
+from moot.governance.state.action import Action, Ruling
+from moot.governance.state.board import Board
+from moot.governance.state.claim import Check
 from moot.util.errors import MootError, import_extra
 
 _ANYONE = "(any approver)"

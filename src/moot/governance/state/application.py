@@ -8,13 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from moot.governance.action import Action, Effect
-from moot.governance.board import Board
-from moot.governance.claim import Check
+from moot.governance.actions.gateway import parse_policy
+from moot.governance.claims.verifiers import Verifier, run_check
 from moot.governance.events import Code, Configured
-from moot.governance.gateway import parse_policy
-from moot.governance.role import Role
-from moot.governance.verifiers import Verifier, run_check
+from moot.governance.state.action import Action, Effect
+from moot.governance.state.board import Board
+from moot.governance.state.claim import Check
+from moot.governance.state.role import Role
 from moot.util.errors import MootError, did_you_mean
 from moot.util.user_code import import_reference
 

@@ -10,12 +10,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from moot.governance.board import Board, source_id
-from moot.governance.claim import Check, Claim, Post, Quote
-from moot.governance.expressions import Evaluation, Uncomputable, show
-from moot.governance.role import Role
-from moot.governance.scope import Scope
-from moot.governance.source import Source
+from moot.governance.claims.expressions import Evaluation, Uncomputable, show
+from moot.governance.claims.scope import Scope
+from moot.governance.state.board import Board, source_id
+from moot.governance.state.claim import Check, Claim, Post, Quote
+from moot.governance.state.role import Role
+from moot.governance.state.source import Source
 
 Verifier = Callable[[Claim, Mapping[str, Source]], Check]
 OWN = "verifier "

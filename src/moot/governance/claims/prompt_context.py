@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from moot.governance.board import Board
-from moot.governance.claim import Post
-from moot.governance.scope import Scope
-from moot.governance.selector import repeats
-from moot.governance.source import Source
-from moot.governance.verifiers import find_quote
+from moot.governance.claims.scope import Scope
+from moot.governance.claims.selector import repeats
+from moot.governance.claims.verifiers import find_quote
+from moot.governance.state.board import Board
+from moot.governance.state.claim import Post
+from moot.governance.state.source import Source
 from moot.models.errors import TransportFailure
 from moot.records.agent import Agent
 from moot.records.call import ToolSpec

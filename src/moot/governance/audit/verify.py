@@ -6,12 +6,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from moot.governance import events as e
-from moot.governance.blockers import status
-from moot.governance.board import Board
-from moot.governance.lineage import Lineage, causes, descendants
+from moot.governance.actions.blockers import status
+from moot.governance.audit.lineage import Lineage, causes, descendants
+from moot.governance.audit.replay import replay
 from moot.governance.log import Log, Tampered
-from moot.governance.replay import replay
 from moot.governance.signing import Signed, signed_decision
+from moot.governance.state.board import Board
 from moot.util.errors import MootError, did_you_mean
 
 

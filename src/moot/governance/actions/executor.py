@@ -7,12 +7,12 @@ process died, and asks the effect whether the world already shows the action.
 from filelock import FileLock
 
 from moot.governance import events as e
-from moot.governance import gateway
-from moot.governance.action import Action
-from moot.governance.application import Application
-from moot.governance.blockers import approval, status, unresolved
-from moot.governance.keys import authentic
+from moot.governance.actions import gateway
+from moot.governance.actions.blockers import approval, status, unresolved
+from moot.governance.actions.keys import authentic
 from moot.governance.log import Log
+from moot.governance.state.action import Action
+from moot.governance.state.application import Application
 from moot.governance.transaction import Transaction, sit
 from moot.util.text import replace_surrogates
 

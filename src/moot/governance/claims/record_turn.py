@@ -7,12 +7,12 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from moot.governance import events as e
-from moot.governance.action import Refused
-from moot.governance.claim import Claim, Post
-from moot.governance.form import Form, Malformed
-from moot.governance.posting import Verifiers, add_source, post_claim
-from moot.governance.role import Role
-from moot.governance.source import Source
+from moot.governance.claims.posting import Verifiers, add_source, post_claim
+from moot.governance.claims.reply_format import Form, Malformed
+from moot.governance.state.action import Refused
+from moot.governance.state.claim import Claim, Post
+from moot.governance.state.role import Role
+from moot.governance.state.source import Source
 from moot.governance.transaction import Transaction
 from moot.models.spec import ModelSpec
 from moot.records.call import Message, ToolCall

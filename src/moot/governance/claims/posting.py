@@ -6,15 +6,15 @@ from typing import Any, Literal, NoReturn
 from msgspec.structs import replace
 
 from moot.governance import events as e
-from moot.governance.action import Refused
-from moot.governance.board import Board
-from moot.governance.claim import Claim, Post
-from moot.governance.expressions import fields_named
-from moot.governance.role import Role
-from moot.governance.scope import Scope
-from moot.governance.source import Source
+from moot.governance.claims.expressions import fields_named
+from moot.governance.claims.scope import Scope
+from moot.governance.claims.verifiers import Verifier, cited, verify
+from moot.governance.state.action import Refused
+from moot.governance.state.board import Board
+from moot.governance.state.claim import Claim, Post
+from moot.governance.state.role import Role
+from moot.governance.state.source import Source
 from moot.governance.transaction import Transaction
-from moot.governance.verifiers import Verifier, cited, verify
 from moot.util.errors import MootError
 
 Verifiers = Mapping[str, Verifier]

@@ -8,11 +8,11 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from moot.governance.board import Board, source_id
-from moot.governance.claim import Post
 from moot.governance.events import Read
-from moot.governance.role import Role
-from moot.governance.source import Row, Source, render
+from moot.governance.state.board import Board, source_id
+from moot.governance.state.claim import Post
+from moot.governance.state.role import Role
+from moot.governance.state.source import Row, Source, render
 
 WITHHELD = "[withheld]"
 STAND_IN = re.compile(r"\[id-[0-9a-f]{8}\]")

@@ -6,9 +6,9 @@ from typing import Literal
 from msgspec import Struct
 
 from moot.governance import events as e
-from moot.governance.board import Board
-from moot.governance.claim import Post
-from moot.governance.selector import statement
+from moot.governance.claims.selector import statement
+from moot.governance.state.board import Board
+from moot.governance.state.claim import Post
 
 Status = Literal["open", "escalated", "returned", "approved", "running", "done", "rejected"]
 

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 from datetime import date
 
 from moot.governance import events as e
-from moot.governance import gateway
-from moot.governance.blockers import approval, status, unresolved
-from moot.governance.board import Board
-from moot.governance.keys import authentic
-from moot.governance.verifiers import OWN, plan, run_check
+from moot.governance.actions import gateway
+from moot.governance.actions.blockers import approval, status, unresolved
+from moot.governance.actions.keys import authentic
+from moot.governance.claims.verifiers import OWN, plan, run_check
+from moot.governance.state.board import Board
 from moot.util.errors import MootError
 
 

@@ -10,8 +10,8 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from moot.governance.claim import Check
-from moot.governance.source import Source
+from moot.governance.state.claim import Check
+from moot.governance.state.source import Source
 from moot.util.errors import MootError
 
 _ARGUMENT_TYPES = (str, int, bool, list)

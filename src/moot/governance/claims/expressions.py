@@ -9,8 +9,8 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-from moot.governance.scope import STAND_IN, WITHHELD
-from moot.governance.source import Source
+from moot.governance.claims.scope import STAND_IN, WITHHELD
+from moot.governance.state.source import Source
 
 _NUMBER = re.compile(r"[+-]?(\d{1,40}(\.\d{0,40})?|\.\d{1,40})")
 _LONGEST = 2000

@@ -6,10 +6,10 @@ from datetime import UTC, date, datetime
 from msgspec.structs import replace
 
 from moot.governance import events as e
-from moot.governance.action import Action
-from moot.governance.claim import Post
-from moot.governance.role import Role
-from moot.governance.source import Source, Trust, lowest
+from moot.governance.state.action import Action
+from moot.governance.state.claim import Post
+from moot.governance.state.role import Role
+from moot.governance.state.source import Source, Trust, lowest
 from moot.util.errors import MootError, did_you_mean
 
 _CHANGES = (e.Opened, e.Added, e.Posted, e.Checked, e.Blocked, e.Escalated, e.Proposed, e.Stopped)

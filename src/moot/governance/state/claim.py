@@ -7,8 +7,8 @@ from typing import Literal, get_args
 from msgspec import Struct
 from msgspec.structs import force_setattr
 
-from moot.governance.role import names
-from moot.governance.source import Trust, as_date
+from moot.governance.state.role import names
+from moot.governance.state.source import Trust, as_date
 from moot.util.errors import MootError, did_you_mean
 
 Kind = Literal["fact", "interpretation", "criterion", "missing"]

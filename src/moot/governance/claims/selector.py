@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from moot.governance.board import Board
-from moot.governance.claim import Post
-from moot.governance.source import TRUSTS, Trust, lowest
+from moot.governance.state.board import Board
+from moot.governance.state.claim import Post
+from moot.governance.state.source import TRUSTS, Trust, lowest
 
 
 class Support(Struct, frozen=True):

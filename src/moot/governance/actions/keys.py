@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from moot.governance.action import sha256
-from moot.governance.board import Board
 from moot.governance.events import Decided, Signed
+from moot.governance.state.action import sha256
+from moot.governance.state.board import Board
 from moot.util.errors import import_extra
 
 Signable = TypeVar("Signable", Decided, Signed)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from moot.governance.claim import KINDS, Claim, Kind, Quote
+from moot.governance.state.claim import KINDS, Claim, Kind, Quote
 from moot.util.json_text import without_fence
 
 _Text = Annotated[str, Meta(max_length=2000)]

@@ -7,19 +7,19 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 
 from moot.governance import events as e
-from moot.governance.action import Refused, sha256
-from moot.governance.application import Application
-from moot.governance.board import Board
-from moot.governance.claim import Post
-from moot.governance.form import Form, Malformed
+from moot.governance.claims.posting import require_room, show
+from moot.governance.claims.prompt_context import BRIEF, ScopedTool, board_text, sources_text
+from moot.governance.claims.record_turn import post_claims, read_claims, record_call
+from moot.governance.claims.reply_format import Form, Malformed
+from moot.governance.claims.scope import Scope
+from moot.governance.claims.verifiers import rule_holders
 from moot.governance.log import Log
-from moot.governance.posting import require_room, show
-from moot.governance.prompt_context import BRIEF, ScopedTool, board_text, sources_text
-from moot.governance.record_turn import post_claims, read_claims, record_call
-from moot.governance.role import Role
-from moot.governance.scope import Scope
+from moot.governance.state.action import Refused, sha256
+from moot.governance.state.application import Application
+from moot.governance.state.board import Board
+from moot.governance.state.claim import Post
+from moot.governance.state.role import Role
 from moot.governance.transaction import sit
-from moot.governance.verifiers import rule_holders
 from moot.meter.draws import Draws
 from moot.models.errors import ModelUnusable, TransportFailure
 from moot.protocols.plurality import plurality

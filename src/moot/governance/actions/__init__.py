@@ -1,0 +1,1 @@
+"""Deciding whether a proposed action may run, and running it once."""
