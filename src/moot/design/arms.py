@@ -1,4 +1,4 @@
-"""From an arm in the study file to one that can be played."""
+"""Resolving an arm of the study file into an `Arm` that can be run."""
 
 import itertools
 from collections import Counter
@@ -16,7 +16,7 @@ from moot.design.registry import BUILTIN_PROMPTS, find_protocol
 from moot.protocols.protocol import Protocol
 from moot.protocols.selectors import Selector, find_selector
 from moot.schema.manifest import ArmRecord, Seat
-from moot.schema.source_location import Keys
+from moot.schema.source_location import KeyPath
 from moot.schema.study import ArmSpec, BaselineSpec, PromptSpec, Study, source_of
 from moot.schema.validation_errors import validated
 from moot.table.evidence import EvidenceSpec
@@ -33,7 +33,7 @@ _MOST_IN_A_SWEEP = 500
 def to_plain(value: object) -> Any:
     """Any part of a study as JSON's types. A user's function becomes its name and a hash of its source."""
 
-    def unusual(item: Any) -> Any:
+    def encode_other(item: Any) -> Any:
         if isinstance(item, BaseModel):
             return {name: value for name, value in item if name in item.model_fields_set}
         if isinstance(item, Path):
@@ -48,8 +48,8 @@ def to_plain(value: object) -> Any:
         if isinstance(item, list | tuple):
             return [walk(inner) for inner in item]
         if isinstance(item, BaseModel) or callable(item):
-            return walk(unusual(item))
-        return msgspec.to_builtins(item, enc_hook=unusual)
+            return walk(encode_other(item))
+        return msgspec.to_builtins(item, enc_hook=encode_other)
 
     return walk(value)
 
@@ -64,14 +64,14 @@ class Arm:
     selector: Selector
     prompt_set: PromptSet
     models: Mapping[str, object]
-    """For each of the study's models, what decides its replies and their price."""
+    """The identity and the price of each of the study's models."""
     base: Path
     judge: Seat | None = None
     evidence: EvidenceSpec = field(default_factory=EvidenceSpec)
     grants: tuple[ToolGrant, ...] = ()
     seed: int = 0
-    twins: tuple[int, ...] = ()
-    """Tells apart the user's objects that read alike, such as two closures from one factory."""
+    duplicate_indices: tuple[int, ...] = ()
+    """Numbers that tell apart a user's objects with the same name and source, such as two closures from one factory."""
 
     @cached_property
     def record(self) -> ArmRecord:
@@ -85,7 +85,7 @@ class Arm:
             evidence=to_plain(self.evidence) or None,
             prompt=self.prompt_set.version,
         )
-        # Models enter by identity, so that renaming one keeps an outside team's stored outcomes.
+        # Models enter by identity, so that renaming one keeps an external team's stored outcomes.
         speakers = [(self.models[s.model], replace(s, model="")) for s in (*self.seats, self.judge) if s]
         code = self.protocol.options_hash
         if program_hash := self.protocol.program_hash:
@@ -99,7 +99,7 @@ class Arm:
             self.selector.version,
             code,
             self.seed,
-            self.twins,
+            self.duplicate_indices,
         )
         return replace(described, key=key)
 
@@ -120,7 +120,7 @@ class BaselineArm(Arm):
 
 
 class ArmBuilder:
-    """Checks each reference in a study's arms, and reports a mistake at its line."""
+    """Builds a study's arms. It checks each name in them, and reports a mistake with its line."""
 
     def __init__(self, study: Study) -> None:
         self.study = study
@@ -134,11 +134,11 @@ class ArmBuilder:
         self._prompt_sets: dict[str, PromptSet] = {}
         self._alike: dict[str, list[object]] = {}
 
-    def twins(self, given: object) -> tuple[int, ...]:
-        """For each object in `given`, which it is of the study's objects that have the same description."""
+    def duplicate_indices(self, given: object) -> tuple[int, ...]:
+        """For each object in `given`, its index among the study's objects that have the same name and source."""
         if isinstance(given, Mapping | list | tuple):
             items = given.values() if isinstance(given, Mapping) else given
-            return tuple(number for item in items for number in self.twins(item))
+            return tuple(number for item in items for number in self.duplicate_indices(item))
         if given is None or isinstance(given, str | int | float | Path):
             return ()
         alike = self._alike.setdefault(repr(to_plain(given)), [])
@@ -146,8 +146,8 @@ class ArmBuilder:
             alike.append(given)
         return (next(number for number, known in enumerate(alike) if known is given),)
 
-    def swept(self) -> Iterator[tuple[str, ArmSpec, Keys]]:
-        """Each arm's name, spec and place, with sweeps spread into one arm for each combination."""
+    def swept(self) -> Iterator[tuple[str, ArmSpec, KeyPath]]:
+        """Each arm's name, spec and path in the file. A sweep gives one arm for each combination."""
         for name, spec in self.study.arms.items():
             keys = ("arms", name)
             grid = list(itertools.islice(itertools.product(*spec.sweep.values()), _MOST_IN_A_SWEEP + 1))
@@ -156,11 +156,13 @@ class ArmBuilder:
             named: Counter[str] = Counter()
             for values in grid:
                 changes = dict(zip(spec.sweep, values, strict=True))
-                label, varied, place = self.varied(name, spec, changes, (*keys, "sweep"))
+                label, with_settings, place = self.with_settings(name, spec, changes, (*keys, "sweep"))
                 named[label] += 1
-                yield label if named[label] == 1 else f"{label}#{named[label]}", varied, place
+                yield label if named[label] == 1 else f"{label}#{named[label]}", with_settings, place
 
-    def varied(self, name: str, spec: ArmSpec, changes: Mapping[str, Any], keys: Keys) -> tuple[str, ArmSpec, Keys]:
+    def with_settings(
+        self, name: str, spec: ArmSpec, changes: Mapping[str, Any], keys: KeyPath
+    ) -> tuple[str, ArmSpec, KeyPath]:
         if not changes:
             return name, spec, keys[:2]
         label = ",".join(f"{key}={_label(value)}" for key, value in changes.items())
@@ -170,7 +172,7 @@ class ArmBuilder:
             values["agents"] = list(itertools.islice(itertools.cycle(spec.agents), max(count, 0)))
         return f"{name}[{label}]", validated(ArmSpec, values, self.source, keys), keys[:2]
 
-    def arm(self, spec: ArmSpec, keys: Keys) -> Arm:
+    def arm(self, spec: ArmSpec, keys: KeyPath) -> Arm:
         protocol = self.protocol(spec, keys)
         fewest, most = protocol.seats
         if not fewest <= len(spec.agents) <= (most or len(spec.agents)):
@@ -196,17 +198,17 @@ class ArmBuilder:
             evidence=spec.evidence,
             grants=tuple(grant for agent in spec.agents for grant in agent.tools),
             seed=self.study.seed,
-            twins=self.twins((spec.protocol, spec.selector, spec.options)),
+            duplicate_indices=self.duplicate_indices((spec.protocol, spec.selector, spec.options)),
         )
 
-    def protocol(self, spec: BaselineSpec, keys: Keys) -> Protocol:
+    def protocol(self, spec: BaselineSpec, keys: KeyPath) -> Protocol:
         with self.source.at(*keys, "protocol"):
             found = find_protocol(spec.protocol, self.base)
         with self.source.at(*keys):
             return found.specialise(spec.options, self.base) if found.specialise else found
 
     def options(
-        self, protocol: Protocol, spec: BaselineSpec, given: Mapping[str, Any], agents: int, keys: Keys
+        self, protocol: Protocol, spec: BaselineSpec, given: Mapping[str, Any], agents: int, keys: KeyPath
     ) -> dict[str, Any]:
         options = dict(validated(protocol.options, given, self.source, keys, also=type(spec).model_fields))
         if protocol.check:
@@ -214,14 +216,14 @@ class ArmBuilder:
                 protocol.check(options, agents, self.base)
         return options
 
-    def seat(self, model: str, spec: BaselineSpec | None, keys: Keys) -> Seat:
+    def seat(self, model: str, spec: BaselineSpec | None, keys: KeyPath) -> Seat:
         if model not in self.study.models:
             raise self.source.error(keys, f"`models` has no {model!r}. {did_you_mean(model, self.study.models)}")
         known = self.study.models[model]
-        return overridden(Seat(model=model, temperature=known.temperature, max_tokens=known.max_tokens), spec)
+        return with_overrides(Seat(model=model, temperature=known.temperature, max_tokens=known.max_tokens), spec)
 
-    def prompt_set(self, *overrides: tuple[PromptSpec | None, Keys]) -> PromptSet:
-        """The study's prompt, with each override's keys in place of its own."""
+    def prompt_set(self, *overrides: tuple[PromptSpec | None, KeyPath]) -> PromptSet:
+        """The study's prompts, with each override applied in turn."""
         layers = [(layer, keys) for layer, keys in ((self.study.prompt, ()), *overrides) if layer]
         name = fingerprint([to_plain(layer) for layer, _ in layers])
         if name not in self._prompt_sets:
@@ -235,7 +237,7 @@ class ArmBuilder:
             self._prompt_sets[name] = PromptSet(system=system, examples=examples, templates=templates)
         return self._prompt_sets[name]
 
-    def _templates(self, templates: dict[str, str], keys: Keys) -> dict[str, str]:
+    def _templates(self, templates: dict[str, str], keys: KeyPath) -> dict[str, str]:
         if templates:
             for spec in self.study.arms.values():
                 self.protocol(spec, ())  # Importing a protocol is what makes its prompts known.
@@ -255,7 +257,7 @@ class ArmBuilder:
         return templates
 
 
-def overridden(seat: Seat, spec: BaselineSpec | None) -> Seat:
+def with_overrides(seat: Seat, spec: BaselineSpec | None) -> Seat:
     """The seat with an arm's or a baseline's own temperature and length, where it sets them."""
     if spec is None:
         return seat

@@ -1,4 +1,4 @@
-"""The rivals that a team must beat. A baseline is never a straw man: it gets the team's prompt, evidence and tools."""
+"""Building the baselines that a team must beat. Each gets the team's prompt, evidence and tools."""
 
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
@@ -7,18 +7,18 @@ from dataclasses import replace as changed
 from msgspec.structs import replace
 
 from moot.analysis.matching import Rule
-from moot.design.arms import Arm, ArmBuilder, BaselineArm, overridden
+from moot.design.arms import Arm, ArmBuilder, BaselineArm, with_overrides
 from moot.protocols.protocol import Protocol
 from moot.protocols.selectors import find_selector
 from moot.protocols.single import cot
 from moot.protocols.vote import gated_vote
 from moot.schema.manifest import BaselineRecord, Seat
-from moot.schema.source_location import Keys
+from moot.schema.source_location import KeyPath
 from moot.schema.study import ArmSpec, BaselineSpec
 from moot.util.hashing import fingerprint
 
 SAMPLING_TEMPERATURE = 0.7
-_COUNTING = ("auto", "plurality")
+_VOTE_COUNTING_SELECTORS = ("auto", "plurality")
 
 
 @dataclass(frozen=True)
@@ -26,22 +26,24 @@ class Baseline:
     record: BaselineRecord
     pool: BaselineArm
     team: Arm
-    """Whose selector and judge pick among the runs."""
+    """The team, whose selector and judge choose among the pool's runs."""
 
 
 @dataclass(frozen=True)
-class _Recipe:
+class _BaselineRequest:
     protocol: Protocol
     spec: BaselineSpec
-    keys: Keys
+    keys: KeyPath
 
 
-def baselines_for(builder: ArmBuilder, team: Arm, spec: ArmSpec, keys: Keys, *, votable: Set[bool]) -> list[Baseline]:
-    """`votable` holds, for each kind among the tasks, whether its answers can be voted on."""
-    recipes = list(_recipes(builder, team, spec, keys, any(votable)))
+def baselines_for(
+    builder: ArmBuilder, team: Arm, spec: ArmSpec, keys: KeyPath, *, votable: Set[bool]
+) -> list[Baseline]:
+    """A team's baselines. `votable` holds True if some tasks can be voted on, and False if some cannot."""
+    requests = list(_requests(builder, team, spec, keys, any(votable)))
     found: dict[tuple[str, str, str], Baseline] = {}
     names: set[str] = set()
-    for baseline in _Rivals(builder, team, spec, keys, votable).all(recipes):
+    for baseline in _BaselineBuilder(builder, team, spec, keys, votable).all(requests):
         rival, number = baseline.record, 1
         while rival.name in names:
             number += 1
@@ -53,7 +55,9 @@ def baselines_for(builder: ArmBuilder, team: Arm, spec: ArmSpec, keys: Keys, *, 
     return list(found.values())
 
 
-def _recipes(builder: ArmBuilder, team: Arm, spec: ArmSpec, keys: Keys, votable: bool) -> Iterator[_Recipe]:
+def _requests(
+    builder: ArmBuilder, team: Arm, spec: ArmSpec, keys: KeyPath, votable: bool
+) -> Iterator[_BaselineRequest]:
     own = spec.baselines is not None
     listed = spec.baselines if spec.baselines is not None else builder.study.baselines
     for number, baseline in enumerate(listed):
@@ -68,52 +72,52 @@ def _recipes(builder: ArmBuilder, team: Arm, spec: ArmSpec, keys: Keys, votable:
                 (*place, next(iter(baseline.options))),
                 "the team's budget sets a baseline's size, so it has no options.",
             )
-        yield _Recipe(protocol, baseline, place)
+        yield _BaselineRequest(protocol, baseline, place)
     if listed and team.protocol.rival:
-        yield _Recipe(team.protocol.rival, BaselineSpec(protocol=team.protocol.rival), keys)
+        yield _BaselineRequest(team.protocol.rival, BaselineSpec(protocol=team.protocol.rival), keys)
     if listed and votable and team.protocol.adapts(team.options):
         gated = BaselineSpec(protocol=gated_vote.name)
-        yield _Recipe(gated_vote, gated, keys)
+        yield _BaselineRequest(gated_vote, gated, keys)
 
 
-class _Rivals:
-    def __init__(self, builder: ArmBuilder, team: Arm, spec: ArmSpec, keys: Keys, votable: Set[bool]) -> None:
+class _BaselineBuilder:
+    def __init__(self, builder: ArmBuilder, team: Arm, spec: ArmSpec, keys: KeyPath, votable: Set[bool]) -> None:
         self.builder, self.team, self.spec, self.keys = builder, team, spec, keys
-        self.votable, self.picked = any(votable), not all(votable)
+        self.votable, self.needs_selector = any(votable), not all(votable)
         tools = tuple(dict.fromkeys(tool for seat in team.seats for tool in seat.tools))
         self.seats = [replace(seat, persona="", evidence=None, tools=tools) for seat in team.seats]
         members = {seat.model: seat for seat in self.seats}
         self.mixed = len(members) > 1
-        self.alone = {f":{model}" if self.mixed else "": seat for model, seat in members.items()}
-        """Each model that the team uses, by the ending of its baselines' names."""
+        self.single_models = {f":{model}" if self.mixed else "": seat for model, seat in members.items()}
+        """A seat for each model that the team uses, keyed by the suffix that its baselines' names get."""
         if team.judge and team.judge.model not in members:
-            self.alone[f":{team.judge.model}"] = replace(team.judge, tools=tools)
+            self.single_models[f":{team.judge.model}"] = replace(team.judge, tools=tools)
 
-    def all(self, recipes: Sequence[_Recipe]) -> Iterator[Baseline]:
-        for recipe in recipes:
-            name, vote_rule = recipe.protocol.name, recipe.protocol.traits.vote_rule
+    def all(self, requests: Sequence[_BaselineRequest]) -> Iterator[Baseline]:
+        for request in requests:
+            name, vote_rule = request.protocol.name, request.protocol.traits.vote_rule
             rule: Rule = vote_rule if vote_rule and self.votable else "flat"
-            groups = {suffix: [seat] for suffix, seat in self.alone.items()}
+            groups = {suffix: [seat] for suffix, seat in self.single_models.items()}
             if self.mixed and vote_rule == "flat":
                 groups[":mixed"] = self.seats
-            if recipe.protocol.runs_program:
+            if request.protocol.runs_program:
                 groups = {"": self.seats[:1]}
             for suffix, seats in groups.items():
-                pool = self._pool(recipe, [overridden(_sampling(seat), recipe.spec) for seat in seats])
+                pool = self._pool(request, [with_overrides(_with_sampling(seat), request.spec) for seat in seats])
                 yield self._baseline(name + suffix, name, pool, rule, "plurality")
-                if self.votable and rule == "flat" and self.team.selector.name not in _COUNTING:
+                if self.votable and rule == "flat" and self.team.selector.name not in _VOTE_COUNTING_SELECTORS:
                     selector = self.team.selector.name
                     yield self._baseline(f"{name}{suffix}+{selector}", name, pool, rule, selector)
-        for suffix, seat in self.alone.items():
+        for suffix, seat in self.single_models.items():
             # A poor selector can make the best of k worse than one answer.
-            if recipes and (seat.temperature == 0 or self.picked):
-                pool = self._pool(_Recipe(cot, BaselineSpec(protocol=cot.name), self.keys), [seat])
+            if requests and (seat.temperature == 0 or self.needs_selector):
+                pool = self._pool(_BaselineRequest(cot, BaselineSpec(protocol=cot.name), self.keys), [seat])
                 name = "greedy" if seat.temperature == 0 else "one-answer"
                 yield self._baseline(name + suffix, cot.name, pool, "once", "plurality")
 
-    def _pool(self, recipe: _Recipe, seats: Sequence[Seat]) -> BaselineArm:
+    def _pool(self, request: _BaselineRequest, seats: Sequence[Seat]) -> BaselineArm:
         # The votes differ only in how many reasoned answers they draw, so they share one pool.
-        team, protocol = self.team, cot if recipe.protocol.traits.vote_rule else recipe.protocol
+        team, protocol = self.team, cot if request.protocol.traits.vote_rule else request.protocol
         takes = protocol.options.model_fields
         if protocol is team.protocol.rival:
             inherited = {name: value for name, value in team.options.items() if name in takes}
@@ -122,10 +126,10 @@ class _Rivals:
             inherited = {"rounds": rounds} if "rounds" in takes and isinstance(rounds, int) and rounds > 0 else {}
         if protocol.baseline_options:
             inherited.update(protocol.baseline_options(team.options, len(team.seats), seats[0].max_tokens or 0))
-        own = recipe.spec.protocol, recipe.spec.options
+        own = request.spec.protocol, request.spec.options
         return BaselineArm(
             protocol=protocol,
-            options=self.builder.options(protocol, recipe.spec, inherited | recipe.spec.options, 1, recipe.keys),
+            options=self.builder.options(protocol, request.spec, inherited | request.spec.options, 1, request.keys),
             seats=tuple(seats),
             selector=find_selector("auto", team.base),
             models=team.models,
@@ -133,15 +137,17 @@ class _Rivals:
             evidence=team.evidence,
             grants=team.grants,
             seed=team.seed,
-            prompt_set=self.builder.prompt_set((self.spec.prompt, self.keys), (recipe.spec.prompt, recipe.keys)),
+            prompt_set=self.builder.prompt_set((self.spec.prompt, self.keys), (request.spec.prompt, request.keys)),
             team_selections=tuple(seat.evidence for seat in team.seats),
-            twins=team.twins if protocol is team.protocol.rival else self.builder.twins(own),
+            duplicate_indices=team.duplicate_indices
+            if protocol is team.protocol.rival
+            else self.builder.duplicate_indices(own),
         )
 
     def _baseline(self, name: str, protocol: str, pool: BaselineArm, rule: Rule, selector: str) -> Baseline:
         team = self.team
         judge = team.judge or team.seats[0]
-        chooser = team.selector.name, team.selector.version, self.builder.twins(self.spec.selector)
+        chooser = team.selector.name, team.selector.version, self.builder.duplicate_indices(self.spec.selector)
         picks = fingerprint(pool.record.key, chooser, judge, team.models[judge.model], team.prompt_set.version)
         rival = BaselineRecord(
             name=name, protocol=protocol, pool=pool.record, rule=rule, picks=picks, selector=selector
@@ -149,5 +155,5 @@ class _Rivals:
         return Baseline(rival, pool, team)
 
 
-def _sampling(seat: Seat) -> Seat:
+def _with_sampling(seat: Seat) -> Seat:
     return replace(seat, temperature=SAMPLING_TEMPERATURE) if seat.temperature == 0 else seat

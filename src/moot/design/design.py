@@ -1,4 +1,4 @@
-"""A study with every name looked up and every task loaded: all that can be checked before the first call."""
+"""A `Design` is a study with every name looked up and every task loaded. Making one checks it, before any call."""
 
 import os
 from collections import Counter
@@ -11,10 +11,10 @@ import msgspec
 from moot.analysis.stopping import PILOT
 from moot.design.arms import Arm, ArmBuilder, to_plain
 from moot.design.baselines import Baseline, baselines_for
-from moot.design.inputs import inputs_of
-from moot.design.predictions import check_claims
-from moot.design.probes import plan_probes
-from moot.design.tuning import candidates, split
+from moot.design.inputs import hash_inputs
+from moot.design.predictions import check_predictions
+from moot.design.probes import resolve_probes
+from moot.design.tuning import split_tasks, tuning_candidates
 from moot.grading.kinds import model_graded, votable
 from moot.records.question import Task
 from moot.schema.manifest import KeyedTask, Manifest, Match, ModelEntry, Rules
@@ -38,14 +38,14 @@ class Design:
     """All the tasks, in the study's one seeded order."""
     arms: dict[str, Arm]
     baselines: dict[str, list[Baseline]]
-    """For each arm that is a team."""
+    """The baselines of each arm that has any."""
     identities: dict[str, str]
     grader: str | None
     loaded: TaskSet
     warnings: list[str]
     probes: tuple[ProbeSetup, ...] = ()
     development: list[KeyedTask] = field(default_factory=list)
-    """Set aside for tuning, and not among the entries."""
+    """The tasks set aside for tuning. They are not in `entries`."""
 
     @property
     def base(self) -> Path:
@@ -77,15 +77,17 @@ class Design:
             probes=self.probes,
             grader=self.identities[self.grader] if self.grader else "",
             sources=tuple(msgspec.to_builtins(self.loaded.origins)),
-            inputs=inputs_of(self),
+            inputs=hash_inputs(self),
             warnings=tuple(self.warnings),
             base=_relative(self.base, folder),
             study=given,
         )
 
     def _match(self, team: str, baselines: Sequence[Baseline]) -> Match:
-        told = any(baseline.pool.protocol.runs_program or baseline.pool.prompt_set.given for baseline in baselines)
-        unknown = self.arms[team].protocol.runs_program and not told
+        has_prompt = any(
+            baseline.pool.protocol.runs_program or baseline.pool.prompt_set.given for baseline in baselines
+        )
+        unknown = self.arms[team].protocol.runs_program and not has_prompt
         rivals = tuple(baseline.record for baseline in baselines)
         return Match(team=team, rivals=rivals, objection_to_win=_UNKNOWN_PROMPT if unknown else "")
 
@@ -98,9 +100,10 @@ def _relative(base: Path, folder: Path) -> str:
 
 
 def ordered(tasks: Sequence[Task], seed: int) -> list[KeyedTask]:
-    """Keys come from content, so that renumbering tasks or correcting a gold keeps their calls.
+    """The tasks with their keys, in the study's seeded order.
 
-    Adding tasks leaves the order of the others as it was.
+    Keys come from content, so renumbering tasks or correcting a gold keeps their calls. Adding tasks leaves the order
+    of the others as it was.
     """
     seen: Counter[str] = Counter()
     entries = []
@@ -113,7 +116,7 @@ def ordered(tasks: Sequence[Task], seed: int) -> list[KeyedTask]:
 
 
 def make_design(study: Study, loaded: TaskSet | None = None) -> Design:
-    """`loaded` stands in for the study's own tasks, whose files then need not exist."""
+    """Resolve and check a study. If `loaded` is given it replaces the study's tasks, whose files need not exist."""
     source = source_of(study)
     builder = ArmBuilder(study)
     specs = {name: (spec, keys) for name, spec, keys in builder.swept()}
@@ -133,8 +136,8 @@ def make_design(study: Study, loaded: TaskSet | None = None) -> Design:
             check_assignment(questions, arm.evidence, [seat.evidence for seat in arm.seats])
     can_vote = set(map(votable, questions))
     baselines = {name: baselines_for(builder, arms[name], *specs[name], votable=can_vote) for name in arms}
-    development, entries = split(study, ordered(loaded.tasks, study.seed))
-    candidates(builder)
+    development, entries = split_tasks(study, ordered(loaded.tasks, study.seed))
+    tuning_candidates(builder)
     _check_stopping(study, [entry.task for entry in entries], any(baselines.values()))
     designed = Design(
         study,
@@ -145,10 +148,10 @@ def make_design(study: Study, loaded: TaskSet | None = None) -> Design:
         _grader(study, loaded.tasks),
         loaded,
         [*loaded.warnings, *_leaked_examples(arms, loaded.tasks), *_models_alike(builder)],
-        plan_probes(study, arms, [name for name in arms if baselines[name]], loaded.tasks),
+        resolve_probes(study, arms, [name for name in arms if baselines[name]], loaded.tasks),
         development,
     )
-    check_claims(designed)
+    check_predictions(designed)
     return designed
 
 
@@ -189,7 +192,7 @@ def _models_alike(builder: ArmBuilder) -> list[str]:
 
 
 def _leaked_examples(arms: dict[str, Arm], tasks: Sequence[Task]) -> list[str]:
-    shown = {(e.question.text, e.question.choices) for arm in arms.values() for e in arm.prompt_set.worked}
+    shown = {(e.question.text, e.question.choices) for arm in arms.values() for e in arm.prompt_set.example_tasks}
     leaked = [task.id for task in tasks if (task.question.text, task.question.choices) in shown]
     if not leaked:
         return []

@@ -10,7 +10,7 @@ from moot.grading.kinds import instruction
 from moot.models.identity import file_identity, object_identity
 from moot.models.spec import ModelSpec
 from moot.protocols.user_prompts import prompts_of
-from moot.schema.manifest import Inputs
+from moot.schema.manifest import HashedInputs
 from moot.table.prompts import Prompt, render_question
 from moot.table.table import TABLE_PROMPTS
 from moot.util.hashing import fingerprint
@@ -20,13 +20,13 @@ if TYPE_CHECKING:
     from moot.design.design import Design
 
 
-def inputs_of(design: "Design") -> Inputs:
+def hash_inputs(design: "Design") -> HashedInputs:
     arms = [*design.arms.values(), *(rival.pool for rivals in design.baselines.values() for rival in rivals)]
     everything = [*design.entries, *design.development]
     tasks = [entry.task for entry in sorted(everything, key=lambda entry: entry.key)]
     questions = [task.question for task in tasks]
     graders = sorted({question.grader for question in questions if question.grader})
-    return Inputs(
+    return HashedInputs(
         prompts={arm.record.key: _prompts(arm) for arm in arms}
         | {probe.key: _templates(PROBE_PROMPTS[probe.name], design.arms[probe.arm]) for probe in design.probes},
         code={arm.record.key: _own_code(arm) for arm in arms},
@@ -64,7 +64,10 @@ def _own_code(arm: Arm) -> dict[str, str]:
 def _prompts(arm: Arm) -> dict[str, str]:
     """The system prompt, the examples, and every template that the arm's protocol and selector may use."""
     prompt_set = arm.prompt_set
-    found = {"system": prompt_set.system, "examples": fingerprint(prompt_set.examples()) if prompt_set.worked else ""}
+    found = {
+        "system": prompt_set.system,
+        "examples": fingerprint(prompt_set.examples()) if prompt_set.example_tasks else "",
+    }
     if not arm.protocol.runs_program:
         found |= _templates([*prompts_of(arm.protocol), *arm.selector.prompts, *TABLE_PROMPTS], arm)
     return {name: text for name, text in sorted(found.items()) if text}

@@ -1,4 +1,4 @@
-"""Refusing, before any call, a prediction or a limit that no result of the study could be judged on."""
+"""Checking predictions and limits before any call, so that none names a figure that the result will lack."""
 
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Any, get_args
@@ -8,7 +8,7 @@ from msgspec import inspect
 from moot.analysis.diagnostics.glossary import HEADLINE
 from moot.grading.wrong_answers import at_risk, offered
 from moot.records.call import Unit
-from moot.schema.figure_paths import Names, shape_of
+from moot.schema.figure_paths import Names, figure_type
 from moot.schema.registration_spec import LimitSpec
 from moot.schema.study import source_of
 from moot.util.errors import MootError, did_you_mean
@@ -25,19 +25,21 @@ _SORTS = {
 }
 
 
-def check_claims(design: "Design") -> None:
+def check_predictions(design: "Design") -> None:
     study, source = design.study, source_of(design.study)
     if not study.predictions and not study.limits:
         return
     names = _names(design)
     for number, prediction in enumerate(study.predictions):
         with source.at("predictions", number, "figure"):
-            figure = shape_of(prediction.figure, names).type
+            figure = figure_type(prediction.figure, names).type
             sort = _SORTS.get(type(figure))
             if prediction.comparison[0] in "<>" and sort not in ("a number", None):
                 raise MootError(f"this is {sort}, so compare it with ==, != or in.")
         with source.at("predictions", number, "other"):
-            other = _SORTS.get(type(shape_of(prediction.other, names).type)) if prediction.other is not None else None
+            other = (
+                _SORTS.get(type(figure_type(prediction.other, names).type)) if prediction.other is not None else None
+            )
             if sort and other and other != sort:
                 raise MootError(f"this is {other}, but {prediction.figure} is {sort}.")
         with source.at("predictions", number, "value"):
@@ -58,7 +60,7 @@ def _check_value(value: Any, figure: inspect.Type) -> None:
 
 def _check_limit(limit: LimitSpec, design: "Design", names: Names) -> None:
     if limit.figure is not None:
-        if not shape_of(limit.figure, names).has_interval:
+        if not figure_type(limit.figure, names).has_interval:
             raise MootError(f"a limit is judged on an interval, and {limit.figure} has none. Make it a prediction.")
         return
     if limit.arm is not None and limit.arm not in design.arms:

@@ -1,4 +1,4 @@
-"""From `probes:` to one setup for each probe and arm, with every mistake found before the first call."""
+"""Resolving the study file's `probes:` into one record for each probe and arm, and checking them before any call."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -13,13 +13,13 @@ from moot.util.errors import did_you_mean
 from moot.util.hashing import fingerprint
 
 _FORMAT = 1
-"""Of the stored trials. It is part of their key, so trials in another format are made again from the stored calls."""
+"""The format of stored trials. It is part of their key, so a new format makes them again from the stored calls."""
 
 
-def plan_probes(
+def resolve_probes(
     study: Study, arms: Mapping[str, Arm], teams: Sequence[str], tasks: Sequence[Task]
 ) -> tuple[ProbeSetup, ...]:
-    """Unless it names its arms, a probe takes the `teams`, or every arm where none has a baseline."""
+    """The probes to run. One that names no arm runs on the `teams`, or on every arm if there are none."""
     source = source_of(study)
     setups = []
     for name, given in study.probes.items():
@@ -40,7 +40,7 @@ def plan_probes(
 
 
 def _named(study: Study, probe: str, options: ProbeOptions, arms: Mapping[str, Arm]) -> Iterator[str]:
-    """The name of a sweep stands for all its arms."""
+    """The arms that a probe names. The name of a sweep stands for all its arms."""
     for wanted in options.arm:
         found = [name for name in arms if name == wanted or (wanted in study.arms and name.startswith(f"{wanted}["))]
         if not found:

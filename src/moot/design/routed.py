@@ -1,4 +1,4 @@
-"""The `routed` protocol as a study file gives it. It stands here since its team may be a protocol of any layer."""
+"""The `routed` protocol's options. It is defined here because its team may be a protocol from any package."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -74,7 +74,7 @@ def _check(options: Options, agents: int, base: Path) -> None:
 
 
 def _specialise(options: Options, base: Path) -> Protocol:
-    """With the team's seats and selector. A verifier becomes the selector, so that the baselines get it too."""
+    """`routed` with its team's seats and selector. A verifier becomes the selector, so the baselines get it too."""
     team, team_options = _team(options, base)
     verifier = options.get("verifier")
     selector = team.selector if not verifier else "auto" if verifier == PUBLIC_TESTS else {"verifier": verifier}

@@ -1,4 +1,4 @@
-"""The development split, and the settings that each side may try on it: as many for a baseline as for its team."""
+"""The development split, and the settings to try on it. A baseline gets as many trials as its team."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -22,10 +22,10 @@ _USUAL_TEMPERATURE, _COLDEST, _HOTTEST = 0.7, 0.3, 1.0
 class Candidates:
     arm: list[Settings]
     baselines: list[Settings]
-    """For each of the arm's baselines. Empty if it has none."""
+    """The settings that each of the arm's baselines tries. Empty if it has none."""
 
 
-def split(study: Study, entries: list[KeyedTask]) -> tuple[list[KeyedTask], list[KeyedTask]]:
+def split_tasks(study: Study, entries: list[KeyedTask]) -> tuple[list[KeyedTask], list[KeyedTask]]:
     """The development tasks and those held out. A cluster, or a question that is repeated, stays on one side."""
     if study.tuning is None:
         return [], entries
@@ -46,8 +46,8 @@ def split(study: Study, entries: list[KeyedTask]) -> tuple[list[KeyedTask], list
     return [entry for entry in entries if entry.key in taken], [entry for entry in entries if entry.key not in taken]
 
 
-def candidates(builder: ArmBuilder) -> dict[str, Candidates]:
-    """For each arm that is tuned. Every candidate is built here, so that a mistake in one is found before any call."""
+def tuning_candidates(builder: ArmBuilder) -> dict[str, Candidates]:
+    """The settings to try for each tuned arm. Each is built here, so that a mistake is found before any call."""
     study, source, found = builder.study, builder.source, {}
     if study.tuning is None:
         return {}
@@ -57,12 +57,13 @@ def candidates(builder: ArmBuilder) -> dict[str, Candidates]:
             raise source.error(keys, f"there is no arm {name!r}. {did_you_mean(name, study.arms)}")
         if study.arms[name].sweep or {"sweep", "baselines"} & set(space):
             raise source.error(keys, "an arm that is tuned cannot have a `sweep`, or choose its own `baselines`.")
-        own = _drawn(space, study.tuning.trials, study.seed)
+        own = _sample_settings(space, study.tuning.trials, study.seed)
         for settings in own:
             builder.arm(arm_with(builder, name, settings), keys)
         rivals = []
         if listed := listed_baselines(study, name):
-            rivals = _drawn(study.tuning.baselines or _like(study, name, len(own)), len(own), study.seed)  # type: ignore[arg-type]
+            given = {str(key): values for key, values in study.tuning.baselines.items()}
+            rivals = _sample_settings(given or _default_baseline_space(study, name, len(own)), len(own), study.seed)
             if len(rivals) < len(own):
                 raise source.error(
                     ("tuning", "baselines"),
@@ -81,7 +82,7 @@ def listed_baselines(study: Study, arm: str) -> tuple[BaselineSpec, ...]:
 
 
 def arm_with(builder: ArmBuilder, name: str, settings: Settings) -> ArmSpec:
-    return builder.varied(name, builder.study.arms[name], settings, ("tuning", "arms", name))[1]
+    return builder.with_settings(name, builder.study.arms[name], settings, ("tuning", "arms", name))[1]
 
 
 def baseline_with(study: Study, spec: BaselineSpec, settings: Settings) -> BaselineSpec:
@@ -89,7 +90,7 @@ def baseline_with(study: Study, spec: BaselineSpec, settings: Settings) -> Basel
     return validated(BaselineSpec, given | settings, source_of(study), ("tuning", "baselines"))
 
 
-def _drawn(space: Space, most: int, seed: int) -> list[Settings]:
+def _sample_settings(space: Space, most: int, seed: int) -> list[Settings]:
     """Every combination; or, if there are too many, the first and a seeded sample of the rest."""
     total, rng, numbers = math.prod(map(len, space.values())), seeded_rng(seed, "tuning"), {0}
     while len(numbers) < min(most, total):
@@ -104,8 +105,8 @@ def _drawn(space: Space, most: int, seed: int) -> list[Settings]:
     return found
 
 
-def _like(study: Study, arm: str, trials: int) -> Space:
-    """Whatever the team tries that a single agent can too, and enough temperatures to make up the number."""
+def _default_baseline_space(study: Study, arm: str, trials: int) -> Space:
+    """The baselines' search space: what the team tries that one agent can too, plus temperatures to fill it up."""
     assert study.tuning
     tried, spec = study.tuning.arms[arm], study.arms[arm]
     space: dict[str, Sequence[Any]] = {key: tried[key] for key in ("prompt", "max_tokens") if key in tried}

@@ -9,7 +9,7 @@ from moot.records.call import Usage
 from moot.records.stops import CAP_REACHED, CapReached
 
 Amounts = tuple[float, float]
-"""Tokens and money."""
+"""A number of tokens and a cost in dollars."""
 
 
 class Cap:
@@ -27,7 +27,7 @@ class Cap:
         return max(spent / limit if limit else 1.0 for spent, limit in zip(self.spent, self.limits, strict=True))
 
     def amounts(self, usage: Usage, otherwise: Amounts = (math.inf, math.inf)) -> Amounts:
-        """What counts against the cap, with `otherwise` standing for what is unknown."""
+        """The amounts that this usage counts against the cap. `otherwise` is used for any that is unknown."""
         tokens, cost = (
             0 if limit == math.inf else fallback if amount is None else amount
             for amount, fallback, limit in zip((usage.total_tokens, usage.cost), otherwise, self.limits, strict=True)
@@ -35,7 +35,7 @@ class Cap:
         return tokens, cost
 
     async def reserve(self, bound: Amounts, priority: int = 0) -> None:
-        """Wait while other reservations are in the way; raise if the bound can never fit."""
+        """Reserve `bound`, waiting for other calls to settle if need be. Raises `CapReached` if it can never fit."""
         granted: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         heapq.heappush(self._waiting, (priority, next(self._arrivals), bound, granted))
         self._grant()
@@ -47,6 +47,7 @@ class Cap:
             raise
 
     def settle(self, bound: Amounts, used: Amounts) -> None:
+        """Release a reservation, and count what the call really used."""
         self._holders -= 1
         self._reserved = (self._reserved[0] - bound[0], self._reserved[1] - bound[1]) if self._holders else (0, 0)
         self.spent = (self.spent[0] + used[0], self.spent[1] + used[1])

@@ -6,7 +6,11 @@ from moot.util.hashing import digest
 
 
 class Draws:
-    """Names the calls of one run of one arm on one task, so that equal requests stay separate samples."""
+    """Makes the keys of one run's calls.
+
+    A key is a hash of the request and of its draw: the seed, the repeat, the sample id, and how often this run has
+    sent that request before. So arms share equal calls, and yet nine samples of one prompt stay nine calls.
+    """
 
     def __init__(self, task: str, *, seed: int = 0, repeat: int = 0, priority: int = 0, scope: str = "") -> None:
         self.task = task
@@ -15,8 +19,9 @@ class Draws:
         self.priority = priority
         """The task's position: earlier tasks go first, so that a stopped study has a finished prefix."""
         self.scope = scope
-        """Keeps a probe's draws apart from the arms'."""
+        """A label that keeps the calls of a probe or a grader apart from the arms' calls."""
         self.named: list[bytes] = []
+        """The keys made so far."""
         self._occurrences: dict[bytes, int] = {}
 
     def key(self, identity: str, request: Request, sample_id: SampleId) -> bytes:

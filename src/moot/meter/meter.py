@@ -82,7 +82,7 @@ class Meter:
 
     @property
     def misconfigured(self) -> bool:
-        """Whether a model proved unusable without ever answering, which points to the study and not to an outage."""
+        """Whether some model failed for good without ever answering. That points to a mistake, not to an outage."""
         return bool(self._unusable - self._answered)
 
     def priced(self, model: str, reply: Reply) -> Reply:
@@ -127,22 +127,22 @@ class Meter:
             return reply
 
         if self.cap:
-            reply = await self._within(self.cap, caller.bound(request), call.priority, complete)
+            reply = await self._send_within_cap(self.cap, caller.bound(request), call.priority, complete)
         else:
-            # A call may wait long for its turn, and must not leave once its reply could not be stored.
+            # A call may wait long in a queue, and must not be sent if the store has failed in the meantime.
             reply = await complete(self.store.database.check)
             if reply.usage.total_tokens is None:
                 self.store.calls.leave_unsettled(caller.bound(request))
         return reply
 
-    async def _within(self, cap: Cap, bound: Usage, priority: int, complete: _Send) -> Reply:
+    async def _send_within_cap(self, cap: Cap, bound: Usage, priority: int, complete: _Send) -> Reply:
         most = cap.amounts(bound)
         await cap.reserve(most, priority)
-        note: int | None = None
+        unsettled: int | None = None
 
         def on_sent() -> None:
-            nonlocal note
-            note = note or self.store.calls.leave_unsettled(bound)
+            nonlocal unsettled
+            unsettled = unsettled or self.store.calls.leave_unsettled(bound)
 
         used = None
         try:
@@ -155,6 +155,6 @@ class Meter:
             raise
         finally:
             # A call cancelled on its way, or answered without usage, counts as the most that it could have cost.
-            if note and used is not None:
-                self.store.calls.settle(note)
-            cap.settle(most, used or (most if note else (0, 0)))
+            if unsettled and used is not None:
+                self.store.calls.settle(unsettled)
+            cap.settle(most, used or (most if unsettled else (0, 0)))

@@ -18,7 +18,7 @@ def _plus(a: _Number | None, b: _Number | None) -> _Number | None:
 
 
 class Usage(Struct, frozen=True, array_like=True, gc=False):
-    """None is unknown, and stays unknown in every sum.
+    """Calls, tokens and cost. None means unknown, and stays unknown in every sum.
 
     Input includes cached tokens, and output includes reasoning tokens.
     """
@@ -79,7 +79,7 @@ class Message(Struct, frozen=True, omit_defaults=True):
 
 
 class RawRequest(Struct, frozen=True, omit_defaults=True):
-    """A request as an outside team made it."""
+    """A request exactly as a user's own program made it."""
 
     route: str
     body: str
@@ -93,7 +93,7 @@ class RawReply(Struct, frozen=True):
 
 
 class Request(Struct, frozen=True, omit_defaults=True):
-    """Always for one reply. Its encoding is part of a call's key, so a new field needs a default."""
+    """A request for one reply. Its encoding is part of a call's key, so a new field needs a default."""
 
     messages: tuple[Message, ...]
     temperature: float | None = None
@@ -102,7 +102,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
     """A JSON schema for the reply, sent to servers that take one. The caller validates the reply all the same."""
     tools: tuple[ToolSpec, ...] = ()
     raw: RawRequest | None = None
-    """If set, this is what is sent, and the messages are a reading of it."""
+    """If set, this is what is sent, and `messages` only describes it."""
 
 
 class Reply(Struct, frozen=True, omit_defaults=True):
@@ -115,4 +115,4 @@ class Reply(Struct, frozen=True, omit_defaults=True):
     seconds: float = 0.0
     """How long the server took, without queueing or retries."""
     raw: RawReply | None = None
-    """The whole answer to a raw request."""
+    """The server's whole response to a raw request."""

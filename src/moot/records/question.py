@@ -1,4 +1,4 @@
-"""A task, in two halves: the question that agents may see, and the gold that they may not."""
+"""A task has two parts: the question, which agents may see, and the gold, which they may not."""
 
 from typing import Any
 
@@ -25,7 +25,7 @@ class Question(Struct, frozen=True, kw_only=True, omit_defaults=True):
     fields: dict[str, Any] = {}
     """Further columns that the user chose to expose; never one that gives the answer away."""
     several: bool = False
-    """A choice may have several right options. Set for a whole source, so that it says nothing of one task's gold."""
+    """Whether several options may be right. It is set for a whole source, so it gives away no task's gold."""
     starter: str = ""
     """Code that an answer completes, such as imports, a signature and its docstring."""
     entry_point: str = ""

@@ -8,12 +8,12 @@ from moot.records.call import NO_USAGE, Finish, Usage
 
 
 class Turn(Struct, kw_only=True, omit_defaults=True):
-    """What an agent said once, with any tool steps and format repairs that it took to say it."""
+    """One reply of an agent, with any tool calls and format retries that it took to get it."""
 
     id: str
-    """Unique within an outcome, and the same in every run of it."""
+    """Unique within an outcome, and the same when the run is replayed."""
     agent: int | None
-    """The seat. None for a speaker who has no seat, such as a selector's judge."""
+    """The agent's seat, counted from 0. None for a speaker who has no seat, such as a selector's judge."""
     round: int
     role: str = "answer"
     """`answer` if the turn states the agent's own answer to the task; else what it does: critique, summary, judge..."""
@@ -22,21 +22,23 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     """Empty in outcomes loaded for analysis, which needs no text."""
     answer: str | None = None
     vote: str | None = None
-    """Equal for two turns just when their answers are the same one. None if there is no answer."""
+    """The answer in a normal form, so two turns with the same answer have the same vote. None if there is none."""
     score: float | None = None
     """Set by grading, after the protocol has ended. None for a turn that was not graded."""
     confidence: float | None = None
     finish: Finish = "stop"
     looped: bool = False
+    """Whether the reply was repeating itself when it was cut off."""
     saw: tuple[str, ...] = ()
-    """Ids of the earlier turns that were newly put before the agent, and of its own turn that this one follows."""
+    """Ids of the turns that this turn's prompt showed the agent, and of its own previous turn in the conversation."""
     evidence: tuple[str, ...] = ()
     """Ids of the documents that the agent had read itself."""
     tools: tuple[str, ...] = ()
-    """The name of the tool in each operation."""
+    """The name of the tool in each tool call."""
     refused: int = 0
     """How many times it called a tool that it had not been given."""
     repairs: int = 0
+    """How many times it was asked again because its reply had the wrong format."""
     usage: Usage = NO_USAGE
     seconds: float = 0.0
     calls: tuple[str, ...] = ()
@@ -49,7 +51,7 @@ class Decision(Struct, frozen=True, kw_only=True, omit_defaults=True):
     turn: str | None
     """The id of the turn that holds the final answer. None if there is none."""
     selector: str = "last"
-    """With `plurality`, regrading takes the vote among the candidates again."""
+    """What chose the turn. If it was `plurality`, regrading counts the candidates' votes again."""
     candidates: tuple[str, ...] = ()
     stopped: str = ""
     """Why the protocol stopped where it did, or gave no answer: consensus, abstained, timeout..."""
@@ -61,7 +63,7 @@ Status = Literal["answered", "no answer", "missing"]
 
 
 class Outcome(Struct, kw_only=True, omit_defaults=True):
-    """One run of one arm on one task."""
+    """The result of one run of one arm on one task."""
 
     task: str
     repeat: int = 0
@@ -79,10 +81,10 @@ class Outcome(Struct, kw_only=True, omit_defaults=True):
     usage: Usage = NO_USAGE
     """What the arm is charged."""
     turns: tuple[Turn, ...] = ()
-    """A turn stands after all that it saw."""
+    """Each turn comes after the turns that it saw."""
     decision: Decision | None = None
     opening: int = 0
-    """A checksum of the first turn's text, which shows a pool whose samples are all one text."""
+    """A checksum of the first turn's text. It shows when a baseline's samples are all the same text."""
 
     def answers_by_round(self) -> list[dict[int, Turn]]:
         """For each round, the answer that each seat holds at its end. A silent seat keeps its earlier one."""

@@ -13,8 +13,7 @@ from moot.protocols.outcome import run_protocol
 from moot.records.question import Question
 from moot.records.stops import StudyStopped
 from moot.records.turn import Decision, Outcome, Turn
-from moot.runner.grading_model import ask_grading_model
-from moot.runner.scoring import Scorer, grading_version
+from moot.runner.scoring import Scorer, ask_grading_model, grading_version
 from moot.runner.seating import make_table
 from moot.schema.manifest import KeyedTask
 from moot.table.context import RunContext

@@ -1,4 +1,4 @@
-"""Advancing all arms together, so that a study stopped at any moment has a verdict on the tasks that it finished.
+"""Deciding what runs next. All arms advance together, so a stopped study has a verdict on the tasks that it finished.
 
 Tasks start in the study's order, a window of them at a time. Each runs the teams, and then draws its baselines at the
 size that earlier tasks suggest; at checkpoints all earlier tasks are topped up to the size as it then stands. Which
@@ -7,27 +7,32 @@ calls are made depends on the replies alone, never on their timing.
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
 from moot.analysis.matching import CHECKPOINTS, NeedMoreRuns, Size, earlier_checkpoint
 from moot.analysis.stopping import PILOT
 from moot.design.arms import Arm
+from moot.design.design import Design
 from moot.records.stops import StudyStopped
 from moot.records.turn import Outcome
 from moot.runner.scoreboard import Scoreboard
 from moot.runner.session import Session
 from moot.table.table import together
+from moot.tools.registry import register_tools
 
 T = TypeVar("T")
+Progress = Callable[[str, int, int], None]
+"""Given the stage, the tasks finished and the tasks in all."""
 Pairing = tuple[str, str]
 """The names of a team and of one of its baselines."""
 
-_SELF_GUIDED = 6
-"""The first tasks have too few before them to go by, so each waits for a size that includes itself."""
+_SIZED_WITH_ITSELF = 6
+"""The first tasks have too few earlier ones to size their baselines from, so each is included in its own estimate."""
 _CAP_HEADROOM = 2
 _FEW_TASKS = 17
-"""Up to this window each slot gets a task of its own, which suits a local server's cache."""
+"""In a window up to this size, each of a server's slots gets a task of its own, which suits its prompt cache."""
 
 
 class Scheduler:
@@ -47,14 +52,14 @@ class Scheduler:
         self._running: set[asyncio.Task[Any]] = set()
         self._failure: BaseException | None = None
         self._changed = asyncio.Event()
-        self._started = self._finished = self._playing = 0
-        self._at_teams: set[int] = set()
+        self._started = self._finished = self._runs_under_way = 0
+        self._teams_running: set[int] = set()
         self._first_unfinished = len(self._entries)
         self._sizes: dict[tuple[Pairing, int], asyncio.Task[Size]] = {}
         self._drawing: dict[tuple[str, int, int, int], asyncio.Future[None]] = {}
 
     async def run(self) -> None:
-        """Raises `StudyStopped` after the calls under way have landed, and any other error at once."""
+        """Run every task. `StudyStopped` is raised once the calls in flight have finished, and other errors at once."""
         try:
             await (self._until_settled() if self._scoreboard.rules.stop_early else self._all_tasks())
             await self._wait(lambda: not self._running)
@@ -72,16 +77,16 @@ class Scheduler:
         checkpoints = {*CHECKPOINTS, len(self._entries)}
         for position in range(len(self._entries)):
             await self._wait(self._may_start)
-            guide = earlier_checkpoint(max(min(position + 1, _SELF_GUIDED), position // 4) + 1)
-            # Near the cap any task may be the last, so each leaves all those before it ready for a verdict.
-            settle = position + 1 in checkpoints or self._room() < self._window
-            self._start(position, partial(self._size, tasks=guide), settle=settle)
+            basis = earlier_checkpoint(max(min(position + 1, _SIZED_WITH_ITSELF), position // 4) + 1)
+            # Near the cap any task may be the last, so each tops up the earlier ones, and a verdict is possible.
+            top_up = position + 1 in checkpoints or self._task_limit() < self._window
+            self._start_task(position, partial(self._size, tasks=basis), top_up=top_up)
 
     async def _until_settled(self) -> None:
         scoreboard = self._scoreboard
         for position in range(min(PILOT, len(self._entries))):
             await self._wait(self._may_start)
-            self._start(position, None)
+            self._start_task(position, None)
         under_way: list[list[asyncio.Task[None]]] = []
         for number, block in enumerate(scoreboard.blocks):
             if len(under_way) == 2 and await self._look(under_way.pop(0)):
@@ -90,21 +95,21 @@ class Scheduler:
             under_way.append([])
             for position in block:
                 await self._wait(self._may_start)
-                under_way[-1].append(self._start(position, sizes.__getitem__))
+                under_way[-1].append(self._start_task(position, sizes.__getitem__))
 
     async def _look(self, tasks: list[asyncio.Task[None]]) -> bool:
         await self._wait(lambda: all(task.done() for task in tasks))
         return self._scoreboard.look()
 
     def _may_start(self) -> bool:
-        """A wide window goes by runs, not tasks: one task may have thirty, or none while it waits for a size."""
-        under_way, room = self._started - self._finished, self._room()
-        if room < self._window or room <= _FEW_TASKS:
-            return under_way < room
-        return under_way < 2 * room and self._playing < 2 * room
+        """Whether another task may start. A wide window counts runs, since a task may have thirty under way or none."""
+        under_way, limit = self._started - self._finished, self._task_limit()
+        if limit < self._window or limit <= _FEW_TASKS:
+            return under_way < limit
+        return under_way < 2 * limit and self._runs_under_way < 2 * limit
 
-    def _room(self) -> int:
-        """How many tasks may be under way: under a cap, no more than what is left will see through."""
+    def _task_limit(self) -> int:
+        """How many tasks may be under way. Under a cap, it is no more than the remaining budget can finish."""
         cap = self._session.context.meter.cap
         if cap is None or (self._finished and not cap.used):
             return self._window
@@ -122,10 +127,10 @@ class Scheduler:
     def _spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
         self._running.add(task)
-        task.add_done_callback(self._ended)
+        task.add_done_callback(self._on_done)
         return task
 
-    def _ended(self, task: asyncio.Task[Any]) -> None:
+    def _on_done(self, task: asyncio.Task[Any]) -> None:
         self._running.discard(task)
         error = None if task.cancelled() else task.exception()
         if error and (
@@ -134,21 +139,25 @@ class Scheduler:
             self._failure = error
         self._changed.set()
 
-    def _start(
-        self, position: int, size_of: Callable[[Pairing], Awaitable[Size]] | None, *, settle: bool = False
+    def _start_task(
+        self, position: int, size_of: Callable[[Pairing], Awaitable[Size]] | None, *, top_up: bool = False
     ) -> asyncio.Task[None]:
         self._started += 1
-        self._at_teams.add(position)
-        return self._spawn(self._task(position, size_of, settle))
+        self._teams_running.add(position)
+        return self._spawn(self._run_task(position, size_of, top_up))
 
-    async def _task(self, position: int, size_of: Callable[[Pairing], Awaitable[Size]] | None, settle: bool) -> None:
+    async def _run_task(
+        self, position: int, size_of: Callable[[Pairing], Awaitable[Size]] | None, top_up: bool
+    ) -> None:
         async def baseline(pairing: Pairing) -> None:
             if size_of:
                 for whole, _ in reversed((await size_of(pairing)).parts):
                     await self._draw(pairing, position, whole, scoring=True)
-            if settle:
+            if top_up:
                 matching, size = self._scoreboard.matchings[pairing], await self._size(pairing, position + 1)
-                await self._supplied(pairing, partial(matching.require_scores, position + 1, size), scoring=True)
+                await self._with_enough_runs(
+                    pairing, partial(matching.require_scores, position + 1, size), scoring=True
+                )
 
         try:
             await together(self._extend(arm, position, repeat, 1) for arm in self._arms for repeat in self._repeats)
@@ -156,7 +165,7 @@ class Scheduler:
             self._first_unfinished = min(self._first_unfinished, position)
             raise
         finally:
-            self._at_teams.remove(position)
+            self._teams_running.remove(position)
             self._changed.set()
         await together(baseline(pairing) for pairing in self._baselines)
         self._finished += 1
@@ -168,7 +177,7 @@ class Scheduler:
             if tasks > 1:
                 await self._size(pairing, earlier_checkpoint(tasks))
             await self._after_teams(tasks)
-            return await self._supplied(pairing, partial(self._scoreboard.matchings[pairing].size, tasks))
+            return await self._with_enough_runs(pairing, partial(self._scoreboard.matchings[pairing].size, tasks))
 
         if (pairing, tasks) not in self._sizes:
             self._sizes[pairing, tasks] = self._spawn(work_out())
@@ -177,23 +186,23 @@ class Scheduler:
     async def _block_size(self, pairing: Pairing, block: int) -> Size:
         schedule = self._scoreboard.schedules[pairing]
         await self._after_teams(schedule.basis(block))
-        return await self._supplied(pairing, partial(schedule.size, block))
+        return await self._with_enough_runs(pairing, partial(schedule.size, block))
 
     async def _after_teams(self, tasks: int) -> None:
-        while min(self._at_teams, default=tasks) < tasks:
+        while min(self._teams_running, default=tasks) < tasks:
             self._changed.clear()
             await self._changed.wait()
         if self._first_unfinished < tasks:
             await self._wait(lambda: False)
 
-    async def _supplied(self, pairing: Pairing, question: Callable[[], T], *, scoring: bool = False) -> T:
-        """Ask the matching, drawing whatever it lacks until it can answer."""
+    async def _with_enough_runs(self, pairing: Pairing, query: Callable[[], T], *, scoring: bool = False) -> T:
+        """The result of `query`. Whenever it raises `NeedMoreRuns`, those runs are drawn and it is tried again."""
         while True:
             try:
-                return question()
-            except NeedMoreRuns as short:
-                positions, size = iter(range(short.first, short.tasks)), short.size
-                workers = min(self._window, short.tasks - short.first)
+                return query()
+            except NeedMoreRuns as need:
+                positions, size = iter(range(need.first, need.tasks)), need.size
+                workers = min(self._window, need.tasks - need.first)
             await together(self._draw_each(pairing, positions, size, scoring) for _ in range(workers))
 
     async def _draw_each(self, pairing: Pairing, positions: Iterable[int], size: int, scoring: bool) -> None:
@@ -216,8 +225,8 @@ class Scheduler:
         await together(one(repeat) for repeat in self._repeats)
 
     async def _extend(self, arm: Arm, position: int, repeat: int, count: int) -> None:
-        play = partial(self._session.run, arm, self._entries[position], repeat=repeat, priority=position)
-        await self._fill((arm.record.key, position, repeat, 0), count, lambda run: play(run=run))
+        run_arm = partial(self._session.run, arm, self._entries[position], repeat=repeat, priority=position)
+        await self._fill((arm.record.key, position, repeat, 0), count, lambda run: run_arm(run=run))
 
     async def _fill(
         self, place: tuple[str, int, int, int], count: int, make: Callable[[int], Awaitable[Outcome]]
@@ -230,11 +239,22 @@ class Scheduler:
                 continue
             self._drawing[place] = asyncio.get_running_loop().create_future()
             runs = range(len(pool), count)
-            self._playing += len(runs)
+            self._runs_under_way += len(runs)
             try:
                 for outcome in await together(make(run) for run in runs):
                     pool.add(outcome, runs=0 if place[3] else 1)
             finally:
-                self._playing -= len(runs)
+                self._runs_under_way -= len(runs)
                 self._changed.set()
                 self._drawing.pop(place).set_result(None)
+
+
+async def run_stage(session: Session, design: Design, stage: str, progress: Progress) -> Scoreboard:
+    """Run all of `design` in an open session, as tuning and a forecast do. It never stops early or saves a manifest."""
+    design = replace(design, study=design.study.model_copy(update={"stop_early": False}))
+    await register_tools(session.context, [grant for arm in design.arms.values() for grant in arm.grants])
+    scoreboard, total = Scoreboard(design.manifest(session.store.folder), design.entries), len(design.entries)
+    progress(stage, 0, total)
+    await Scheduler(replace(session, design=design), scoreboard, lambda done: progress(stage, done, total)).run()
+    scoreboard.conclude()
+    return scoreboard

@@ -1,4 +1,4 @@
-"""Where a study stands: which tasks count, at what size each baseline is scored, and the verdicts."""
+"""The scoreboard: which tasks count so far, each arm's and baseline's scores on them, and the verdicts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -24,14 +24,14 @@ class TaskScores:
     charges: list[Amounts | None] = field(default_factory=list)
     sizes: list[Size] = field(default_factory=list)
 
-    def mean_charge(self, beside: "TaskScores | None" = None) -> Amounts:
-        """Over the tasks that this arm finished, and the other one too."""
-        others = (beside or self).charges
+    def mean_charge(self, paired_with: "TaskScores | None" = None) -> Amounts:
+        """The mean charge on the tasks that this arm finished, and that `beside` finished too."""
+        others = (paired_with or self).charges
         known = [own for own, other in zip(self.charges, others, strict=True) if own is not None and other is not None]
         return np.mean(known, axis=0) if known else np.full(len(COLUMNS), np.nan)
 
-    def cost(self, unit: str, beside: "TaskScores") -> float | None:
-        amount = float(self.mean_charge(beside)[COLUMN[unit]])
+    def cost(self, unit: str, paired_with: "TaskScores") -> float | None:
+        amount = float(self.mean_charge(paired_with)[COLUMN[unit]])
         return None if np.isnan(amount) else amount
 
 
@@ -61,7 +61,7 @@ class Scoreboard:
         self.arms = {name: TaskScores() for name in manifest.arms}
         self.rivals = {key: TaskScores() for key in self.matchings}
         self.settled_early = False
-        self._largest = len(entries)
+        self._all_tasks = len(entries)
         self._looks = 0
 
     def _matching(self, match: Match, rival: BaselineRecord, can_vote: list[bool]) -> Matching:
@@ -85,7 +85,7 @@ class Scoreboard:
         return self.settled_early or pilot_only or self.positions.stop == len(self.entries)
 
     def conclude(self) -> None:
-        """Take in the longest run of tasks from the start that every arm has finished."""
+        """Count the tasks from the start of the study's order, up to the first that some arm has not finished."""
         finished = self._arms_finished()
         if self.rules.stop_early:
             try:
@@ -100,15 +100,15 @@ class Scoreboard:
                     matching.require_scores(tasks, matching.size(tasks))
             except NeedMoreRuns:
                 continue
-            self._take(range(tasks), {key: matching.size(tasks) for key, matching in self.matchings.items()})
+            self._add_tasks(range(tasks), {key: matching.size(tasks) for key, matching in self.matchings.items()})
             return
 
     def look(self) -> bool:
-        """Take in the next block, and say whether every verdict is now settled."""
+        """Count the next block of tasks, and return whether every verdict is now settled."""
         sizes = {key: schedule.size(self._looks) for key, schedule in self.schedules.items()}
-        self._take(self.blocks[self._looks], sizes)
+        self._add_tasks(self.blocks[self._looks], sizes)
         self._looks += 1
-        if self.positions.stop < self._largest:
+        if self.positions.stop < self._all_tasks:
             self.settled_early = all(self.judge(match).verdict in SETTLED for match in self.manifest.matches)
         return self.settled_early
 
@@ -121,7 +121,7 @@ class Scoreboard:
                         return position
         return len(self.entries)
 
-    def _take(self, positions: range, sizes: dict[tuple[str, str], Size]) -> None:
+    def _add_tasks(self, positions: range, sizes: dict[tuple[str, str], Size]) -> None:
         # Worked out in full before any is kept, since a `NeedMoreRuns` may come at any point.
         scored = {
             key: [(m.mixed_score(i, sizes[key]), m.mixed_charge(i, sizes[key])) for i in positions]
@@ -150,7 +150,7 @@ class Scoreboard:
     @property
     def sequential(self) -> bool:
         """Whether the interval is the confidence sequence's: with early stopping, at any look but the last."""
-        return self.rules.stop_early and self.positions.stop < self._largest
+        return self.rules.stop_early and self.positions.stop < self._all_tasks
 
     @property
     def team_alpha(self) -> float:

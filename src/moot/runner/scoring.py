@@ -1,4 +1,4 @@
-"""Grading an outcome: the one place in a run where an answer meets its gold."""
+"""Scoring an outcome. This is the only place in a run where an answer is compared with its gold."""
 
 from collections.abc import Callable, Sequence
 
@@ -7,9 +7,13 @@ from msgspec.structs import replace
 from moot.grading.grader import Grader
 from moot.grading.kinds import model_graded, votable
 from moot.grading.results import Ask, Grade
+from moot.grading.thinking import visible
+from moot.meter.draws import Draws
+from moot.meter.meter import Meter
 from moot.models.errors import TransportFailure
 from moot.protocols.outcome import make_outcome
 from moot.protocols.plurality import count_votes
+from moot.records.call import Message, Request
 from moot.records.turn import Outcome
 from moot.schema.manifest import KeyedTask
 from moot.table.table import parse_turn
@@ -17,20 +21,20 @@ from moot.util.hashing import fingerprint
 
 
 def grading_version(grader: Grader, entries: Sequence[KeyedTask], model: str) -> str:
-    """Covers the grading code, users' own graders, and the identity of the model that grades, if one does."""
+    """A hash of moot's grading version, the user's own graders, and the grading model if there is one."""
     return fingerprint(grader.version([entry.task for entry in entries]), model)
 
 
 class Scorer:
     def __init__(self, grader: Grader, version: str, ask: Callable[[KeyedTask], Ask] | None = None) -> None:
-        """`ask` opens a line to the model that grades."""
+        """Given a task, `ask` returns a function that asks the grading model."""
         self.grader = grader
         self._version = version
         self._ask = ask
         self._grading_keys: dict[str, str] = {}
 
     def grading_key(self, entry: KeyedTask) -> str:
-        """Changes when the grader or the gold does."""
+        """A hash of the grader and the task's gold. An outcome stored with another one must be scored again."""
         if entry.key not in self._grading_keys:
             question = entry.task.question
             rules = (question.kind, question.several, question.grader, question.entry_point)
@@ -40,7 +44,8 @@ class Scorer:
     async def score(self, outcome: Outcome, entry: KeyedTask, *, in_pool: bool = False) -> Outcome:
         """Score the outcome and its turns in place.
 
-        What only a selector's pick makes count is left ungraded, and so are the turns that a model would grade.
+        To save work, a baseline's run is not scored where a selector will choose among the runs, and single turns are
+        not scored where that would take a model call.
         """
         task = entry.task
         if outcome.status == "missing" or (in_pool and not votable(task.question)):
@@ -68,7 +73,7 @@ class Scorer:
             return replace(outcome, status="missing", cause=f"the grading model failed: {failure}")
 
     async def rescore(self, outcome: Outcome, entry: KeyedTask, seed: int, *, in_pool: bool = False) -> Outcome:
-        """Read and grade a stored outcome's turns afresh, taking a vote among them again."""
+        """A stored outcome with its answers parsed, its vote counted and its turns scored again."""
         task = entry.task
         decision = outcome.decision
         if decision is None:
@@ -82,3 +87,14 @@ class Scorer:
         fresh = make_outcome(task.id, outcome.turns, decision, repeat=outcome.repeat, run=outcome.run)
         fresh.usage = outcome.usage
         return await self.score(fresh, entry, in_pool=in_pool)
+
+
+def ask_grading_model(meter: Meter, model: str, task: str, *, seed: int) -> Ask:
+    """A function that asks the grading model. Its calls' keys hold no arm, so equal answers get equal grades."""
+    draws, spec = Draws(task, seed=seed, scope="grading"), meter.clients[model].spec
+
+    async def ask(prompt: str) -> str:
+        request = Request((Message("user", prompt),), None if spec.temperature is None else 0.0, spec.max_tokens)
+        return visible((await meter.call(model, request, draws, "grader")).reply.text)
+
+    return ask

@@ -65,7 +65,7 @@ class Session:
 
     def save(self, key: str, entry: KeyedTask, outcome: Outcome) -> Outcome:
         self.store.outcomes.put(key, entry.key, outcome, self.scorer.grading_key(entry))
-        self._staleness.kept((key, entry.key, outcome.repeat, outcome.run))
+        self._staleness.mark_fresh((key, entry.key, outcome.repeat, outcome.run))
         return outcome
 
     async def _execute(self, key: str, request: RunRequest) -> Outcome:

@@ -1,4 +1,4 @@
-"""What all parts of the study file share."""
+"""The base class and the list validator that every part of the study file uses."""
 
 from pydantic import BaseModel, ConfigDict
 
@@ -8,7 +8,7 @@ class StrictModel(BaseModel):
 
 
 def one_or_many(value: object) -> list[object] | tuple[object, ...]:
-    """One item needs no list."""
+    """The value as a list, so that a study file can give a single item without brackets."""
     if value is None:
         raise ValueError("has no value. Give one, write [] for none, or leave the key out")
     return value if isinstance(value, list | tuple) else [value]

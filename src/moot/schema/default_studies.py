@@ -30,6 +30,6 @@ def demo_study() -> Study:
 
 
 def folder_for_tasks(tasks: str) -> Path:
-    """In the current folder, since the tasks may be a benchmark's name or lie where nothing can be written."""
+    """A study folder in the current one, since the tasks may be a benchmark's name or be in a read-only place."""
     name = re.sub(r"[^\w-]+", "-", Path(tasks).name.partition(".")[0]).strip("-")
     return Path(f"{name or 'tasks'}.moot")

@@ -12,7 +12,7 @@ from moot.schema.result import StudyResult
 from moot.util.errors import MootError, did_you_mean
 
 Names = Mapping[tuple[str, ...], Collection[str]]
-"""The keys or names that a study will have in a collection, by the last steps of the collection's path."""
+"""The names that each dict or list of a study's result will hold, keyed by the last steps of its path."""
 
 _INDEX = re.compile(r"-?[0-9]{1,9}")
 _SCALARS = (inspect.IntType, inspect.FloatType, inspect.StrType, inspect.BoolType, inspect.LiteralType)
@@ -20,8 +20,8 @@ _NAMING = ("name", "label")
 
 
 @dataclass(frozen=True)
-class Shape:
-    """What a path will lead to."""
+class FigureType:
+    """The type of the figure at a path, and whether it comes with an interval."""
 
     type: inspect.Type
     has_interval: bool
@@ -35,8 +35,8 @@ class Found:
     """The arm that the figure belongs to."""
 
 
-def shape_of(path: str, names: Names) -> Shape:
-    """Raises MootError if no result of the study can have this figure."""
+def figure_type(path: str, names: Names) -> FigureType:
+    """The type of the figure at `path`. Raises MootError if no result of the study can have it."""
     if path.partition(".")[0] == "registration":
         raise MootError("the registration cannot be its own subject.")
     return _shape(inspect.type_info(StudyResult), path, (), names, False)
@@ -51,7 +51,7 @@ def find(result: StudyResult, path: str) -> Found:
         if step is None:
             return Found(arm=arm)
         node = children[step]
-        interval = children["interval"] if isinstance(parent, Struct) and _bounded(step, children) else None
+        interval = children["interval"] if isinstance(parent, Struct) and _has_interval(step, children) else None
         if arm is None:
             arm = (
                 step
@@ -63,7 +63,7 @@ def find(result: StudyResult, path: str) -> Found:
     return Found(node if isinstance(node, str | int | float) else None, interval, arm)
 
 
-def _bounded(field: str, fields: Collection[str]) -> bool:
+def _has_interval(field: str, fields: Collection[str]) -> bool:
     """Whether a record's `interval` is this field's."""
     return "interval" in fields and field == next((f for f in ("value", "difference", "accuracy") if f in fields), None)
 
@@ -92,17 +92,17 @@ def _names_of(item: Any) -> list[str]:
     return [*names, *(f"{name}:{item.arm}" for name in names if hasattr(item, "arm"))]
 
 
-def _shape(node: inspect.Type, rest: str, trail: tuple[str, ...], names: Names, bounded: bool) -> Shape:
+def _shape(node: inspect.Type, rest: str, trail: tuple[str, ...], names: Names, bounded: bool) -> FigureType:
     if isinstance(node, inspect.UnionType):
         node = next(member for member in node.types if not isinstance(member, inspect.NoneType))
     if isinstance(node, inspect.AnyType):
-        return Shape(node, False)
+        return FigureType(node, False)
     fields = {field.name: field.type for field in node.fields} if isinstance(node, inspect.StructType) else {}
     place = ".".join(trail) or "the result"
     if isinstance(node, _SCALARS):
         if rest:
             raise MootError(f"{place} is a single figure, with no {rest!r} in it.")
-        return Shape(node, bounded)
+        return FigureType(node, bounded)
     if not rest and "value" not in fields:
         raise MootError(f"{place} is not a single figure. Go on to one of its parts{_such_as(fields)}.")
     rest = rest or "value"
@@ -110,7 +110,7 @@ def _shape(node: inspect.Type, rest: str, trail: tuple[str, ...], names: Names, 
     problem = None
     for step, remainder in _steps(rest, options):
         try:
-            return _shape(options[step], remainder, (*trail, step), names, _bounded(step, fields))
+            return _shape(options[step], remainder, (*trail, step), names, _has_interval(step, fields))
         except MootError as error:
             problem = error
     head = rest.partition(".")[0]

@@ -1,4 +1,4 @@
-"""What a run of a study compared, as the store keeps it. With the stored outcomes, it is all that a report needs."""
+"""The manifest: the stored description of what a study compared. A report needs only this and the outcomes."""
 
 from typing import Any
 
@@ -14,6 +14,8 @@ from moot.util.errors import MootError
 
 
 class Seat(Struct, frozen=True, kw_only=True):
+    """One agent of an arm, as the study sets it up."""
+
     model: str
     temperature: float | None = None
     max_tokens: int | None = None
@@ -23,10 +25,10 @@ class Seat(Struct, frozen=True, kw_only=True):
 
 
 class ArmRecord(Struct, frozen=True, kw_only=True):
-    """An arm, or the unit that a baseline repeats."""
+    """An arm, or the one-agent arm that a baseline runs many times."""
 
     key: str
-    """A hash of everything that decides its outcomes, which are stored under it."""
+    """The key under which its outcomes are stored: a hash of everything that decides them."""
     protocol: str
     seats: tuple[Seat, ...]
     options: dict[str, Any] = {}
@@ -38,7 +40,7 @@ class ArmRecord(Struct, frozen=True, kw_only=True):
 
 
 class BaselineRecord(Struct, frozen=True, kw_only=True):
-    """A baseline: runs from one pool, a rule for how many, and a selector over them."""
+    """A baseline: a pool of independent runs, a rule for how many to draw, and a selector that chooses among them."""
 
     name: str
     protocol: str
@@ -47,9 +49,9 @@ class BaselineRecord(Struct, frozen=True, kw_only=True):
     picks: str = ""
     """The key under which its selector's outcomes are stored, with the number of runs as their `run`."""
     selector: str = "plurality"
-    """With `plurality`, the picks serve only the tasks whose answers cannot be voted on."""
+    """With `plurality`, votes are counted, and the team's selector runs only where answers cannot be voted on."""
     recorded: int | None = None
-    """For an imported pool, which cannot be topped up: how many runs a task has."""
+    """How many runs a task has, if the pool was imported and so no more can be drawn."""
 
     @property
     def models(self) -> list[str]:
@@ -57,6 +59,8 @@ class BaselineRecord(Struct, frozen=True, kw_only=True):
 
 
 class Match(Struct, frozen=True, kw_only=True):
+    """A team and the baselines that it is compared with."""
+
     team: str
     rivals: tuple[BaselineRecord, ...]
     objection: str = ""
@@ -83,8 +87,8 @@ class Rules(Struct, frozen=True, kw_only=True):
     save_calls: bool = True
 
 
-class Inputs(Struct, frozen=True, kw_only=True):
-    """What decides outcomes but is not written in the study file. Prompts and code go by a setup's key."""
+class HashedInputs(Struct, frozen=True, kw_only=True):
+    """What decides outcomes but is not written in the study file. `prompts` and `code` are keyed by an arm's key."""
 
     prompts: dict[str, dict[str, str]] = {}
     code: dict[str, dict[str, str]] = {}
@@ -96,7 +100,7 @@ class Inputs(Struct, frozen=True, kw_only=True):
 class Manifest(Struct, frozen=True, kw_only=True):
     name: str
     tasks: str
-    """The kind of the document that holds the tasks."""
+    """The name under which the store keeps the tasks."""
     limit: int | None = None
     rules: Rules = Rules()
     models: dict[str, ModelEntry] = {}
@@ -107,8 +111,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     grader: str = ""
     """The identity of the model that grades, if one does."""
     sources: tuple[dict[str, Any], ...] = ()
-    """What was understood of each source of tasks."""
-    inputs: Inputs = Inputs()
+    """How each source of tasks was read."""
+    inputs: HashedInputs = HashedInputs()
     tuning: Tuning | None = None
     declared: dict[str, Any] = {}
     """With tuning, the study's configuration before the search chose its arms."""

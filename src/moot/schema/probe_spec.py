@@ -1,4 +1,4 @@
-"""The study file's `probes:`, and what a run keeps of it."""
+"""The study file's `probes:`, and their record in the manifest."""
 
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -49,11 +49,11 @@ class FalsehoodOptions(TeamOptions):
     needs_votes = True
 
 
-Fault = Literal["agent", "message", "provider"]
+InjectedFault = Literal["agent", "message", "provider"]
 
 
 class ResilienceOptions(TeamOptions):
-    fault: Annotated[tuple[Fault, ...], *_ONE_OR_MORE] = ("agent", "message", "provider")
+    fault: Annotated[tuple[InjectedFault, ...], *_ONE_OR_MORE] = ("agent", "message", "provider")
 
 
 OPTIONS: dict[str, type[ProbeOptions]] = {
@@ -72,6 +72,6 @@ class ProbeSetup(Struct, frozen=True, kw_only=True):
     name: str
     arm: str
     key: str
-    """A hash of everything that decides its trials, which are stored under it."""
+    """The key under which its trials are stored: a hash of everything that decides them."""
     limit: int | None = None
     options: dict[str, Any] = {}

@@ -8,7 +8,7 @@ from msgspec import Struct
 from moot.records.call import Unit
 
 Footing = Literal["registered", "unregistered", "withdrawn"]
-"""In the registration in force; only in the study file; or only in an earlier registration."""
+"""Whether a prediction or a limit is in the current registration, only in the study file, or only in an earlier one."""
 
 
 class Prediction(Struct, frozen=True, kw_only=True):
@@ -66,7 +66,7 @@ class Registration(Struct, frozen=True, kw_only=True):
 class Trial(Struct, frozen=True):
     settings: dict[str, Any]
     accuracy: float | None
-    """On the development tasks. The best of several runs high."""
+    """On the development tasks. The best of several trials overstates its true accuracy."""
     charged: float | None
     """For the mean task, in the matched unit."""
 

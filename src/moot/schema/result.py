@@ -94,7 +94,7 @@ class CurvePoint(Struct, frozen=True):
 
 
 class AtBudget(Struct, frozen=True):
-    """The baseline sized to the team's budget in another unit. It describes, and gives no verdict."""
+    """The baseline sized to the team's budget in another unit. It gets no verdict."""
 
     runs: float
     accuracy: float
@@ -148,7 +148,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
 
 
 class Timing(Struct, frozen=True):
-    """Seconds of model time for the mean task. Alone in the result, these differ from one run to the next."""
+    """Seconds of model time for the mean task. These are the only figures that differ between two equal runs."""
 
     serial_seconds: float | None
     parallel_seconds: float | None

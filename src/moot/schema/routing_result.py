@@ -53,7 +53,7 @@ class JudgedPolicy(Struct, frozen=True, kw_only=True):
     reason: str
     votes: list[MatchedVote]
     arm: dict[str, Any] | None
-    """The `routed` arm that plays it. None if that arm would not open as this team did."""
+    """The `routed` arm that runs this policy. None if that arm's first prompts would differ from this team's."""
     notes: list[str]
 
 
@@ -62,11 +62,11 @@ class Routing(Struct, frozen=True, kw_only=True):
     unavailable: str | None = None
     """Why this team's record cannot show what routing would do."""
     default: JudgedPolicy | None = None
-    """Escalate unless all first answers agree. Nothing is fitted, so every task judges it."""
+    """Escalate unless all first answers agree. This policy is not fitted to the data, so it is judged on every task."""
     chosen: JudgedPolicy | None = None
     """A cheaper gate that did as well on a third of the tasks, judged on the rest. None if there was none."""
     candidates: list[Policy] = []
-    """Every gate tried, on that third. These describe, and get no verdict."""
+    """Every gate that was tried, with its figures on that third. They get no verdict."""
 
 
 class Option(Struct, frozen=True, kw_only=True):
@@ -95,7 +95,7 @@ class Recommendation(Struct, frozen=True, kw_only=True):
     unproven: Option | None
     """The cheapest design below the choice that scored within the margin, but whose interval passes it."""
     most_lost: float
-    """The most that the intervals let the choice lose to any arm or matched baseline."""
+    """The most accuracy that the choice could lose to any arm or matched baseline, by the intervals."""
     arm: dict[str, Any] | None
     """The choice, as an entry of `arms:`. None for an arm that cannot be written out, such as an imported one."""
     yaml: str | None

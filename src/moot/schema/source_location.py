@@ -1,4 +1,4 @@
-"""Where a study came from, so that a mistake can be shown at its line."""
+"""Where a study came from, so that an error can name its file and line."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,11 +8,12 @@ from typing import Any
 
 from moot.util.errors import MootError
 
-Keys = Sequence[str | int]
+KeyPath = Sequence[str | int]
+"""The path to a value in the study file, such as ("arms", "team", "agents", 0)."""
 
 
 class StudyError(MootError):
-    """A mistake whose message already names its place."""
+    """An error in a study whose message already says where it is."""
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,8 @@ class StudySource:
     tree: Any = None
     """The parsed YAML, which knows its lines."""
 
-    def line(self, keys: Keys) -> int | None:
-        """The line of the deepest of these nested keys that the file has."""
+    def line(self, keys: KeyPath) -> int | None:
+        """The line number of the deepest of these nested keys that is in the file."""
         node, line = self.tree, None
         for key in keys:
             if isinstance(node, dict) and key in node:
@@ -36,18 +37,18 @@ class StudySource:
             node, line = node[key], position[0] + 1 if position else line
         return line
 
-    def describe(self, keys: Keys, problem: str) -> str:
+    def describe(self, keys: KeyPath, problem: str) -> str:
         line = self.line(keys)
         place = [f"{self.file}, line {line or 1}"] if self.file else []
         path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).lstrip(".")
         return ": ".join([*place, *([path] if path else []), problem])
 
-    def error(self, keys: Keys, problem: str) -> StudyError:
+    def error(self, keys: KeyPath, problem: str) -> StudyError:
         return StudyError(self.describe(keys, problem))
 
     @contextmanager
     def at(self, *keys: str | int) -> Iterator[None]:
-        """Give a place to any error raised inside that has none yet."""
+        """Add the location of these keys to any error raised inside that has none yet."""
         try:
             yield
         except StudyError:

@@ -1,4 +1,4 @@
-"""The study file's shape."""
+"""The keys of the study file, as pydantic models."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,7 +20,7 @@ Count = Annotated[int, Field(gt=0, strict=True)]
 Temperature = Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)]
 
 
-def _bare(key: str, value: Any) -> Any:
+def _from_short_form(key: str, value: Any) -> Any:
     return value if isinstance(value, dict | BaseModel) else {key: value}
 
 
@@ -35,7 +35,7 @@ class PromptSpec(StrictModel):
     @model_validator(mode="before")
     @classmethod
     def _from_text(cls, value: Any) -> Any:
-        return _bare("system", value)
+        return _from_short_form("system", value)
 
 
 class AgentSpec(StrictModel):
@@ -49,7 +49,7 @@ class AgentSpec(StrictModel):
     @model_validator(mode="before")
     @classmethod
     def _from_name(cls, value: Any) -> Any:
-        return _bare("model", value)
+        return _from_short_form("model", value)
 
 
 class BaselineSpec(StrictModel):
@@ -65,7 +65,7 @@ class BaselineSpec(StrictModel):
     @model_validator(mode="before")
     @classmethod
     def _from_name(cls, value: Any) -> Any:
-        return _bare("protocol", value)
+        return _from_short_form("protocol", value)
 
     @property
     def options(self) -> dict[str, Any]:
@@ -87,7 +87,7 @@ class ArmSpec(BaselineSpec):
     judge: str | None = None
     evidence: EvidenceSpec = EvidenceSpec()
     baselines: Baselines | None = None
-    """In place of the study's. With none, the arm is only a point of reference."""
+    """Replaces the study's baselines. With an empty list, the arm gets no verdict."""
     sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
     """Values to try for any of the arm's keys: one arm for each combination."""
 

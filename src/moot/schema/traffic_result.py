@@ -1,4 +1,4 @@
-"""What `moot serve` keeps of its traffic for good, and the `traffic` of a result. None of it holds a client's text."""
+"""The permanent records of `moot serve`, and the `traffic` of a result. None of them holds a client's text."""
 
 from typing import Literal
 
@@ -11,7 +11,7 @@ Ending = Literal["answered", "abstained", "referred", "failed", "cancelled"]
 
 
 class Conduct(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """What can be seen of one run with no gold. None is what does not apply or is unknown."""
+    """What can be measured of one run without a gold. None means unknown, or that it does not apply."""
 
     escalated: bool | None = None
     agreed: bool | None = None
@@ -24,7 +24,7 @@ class Conduct(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Behaviour(Struct, frozen=True, kw_only=True):
-    """Conduct over many runs."""
+    """The same measures, over many runs."""
 
     runs: int
     escalation: Figure = UNDEFINED
@@ -64,7 +64,7 @@ class Trace(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Tokens and money against the caps, with a call that was cut short at the most that it could have cost."""
     seconds: float
     conduct: Conduct | None = None
-    """None unless the served arm itself ran to its end."""
+    """None unless the served arm, and not a fallback, finished the request."""
 
 
 class Spent(Struct, frozen=True):
@@ -90,7 +90,7 @@ class Traffic(Struct, frozen=True, kw_only=True):
     errors: dict[str, int]
     paid: Spent
     live: Behaviour
-    """Over the latest 1,000 requests that the arm itself saw through."""
+    """Over the latest 1,000 requests that the arm finished without a fallback."""
     studied: Behaviour | None
     differences: list[str]
     warnings: list[str]

@@ -1,18 +1,20 @@
-"""pydantic's validation errors in plain words, with what was probably meant."""
+"""Validating a study file or a command's flags, with pydantic's errors put in plain words."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from moot.schema.source_location import Keys, StudyError, StudySource
-from moot.util.errors import did_you_mean
+from moot.schema.source_location import KeyPath, StudyError, StudySource
+from moot.util.errors import MootError, did_you_mean
 
 Model = TypeVar("Model", bound=BaseModel)
 
 _MOST_SHOWN = 8
+_REPEATED = {"columns": "column", "subsets": "subset"}
+"""Keys whose flag is in the singular, and given once for each value."""
 _WANTED = {
     "dict_type": "a mapping of names to values",
     "model_type": "a mapping of names to values",
@@ -29,8 +31,10 @@ _WANTED = {
 }
 
 
-def validated(shape: type[Model], values: Any, source: StudySource, keys: Keys = (), also: Iterable[str] = ()) -> Model:
-    """`keys` is where the values stand in the study; `also` are other keys that a misspelt one may have meant."""
+def validated(
+    shape: type[Model], values: Any, source: StudySource, keys: KeyPath = (), also: Iterable[str] = ()
+) -> Model:
+    """The values as `shape`. `keys` is their path in the study, and `also` lists more keys to suggest for a typo."""
     try:
         return shape.model_validate(values)
     except ValidationError as error:
@@ -39,7 +43,7 @@ def validated(shape: type[Model], values: Any, source: StudySource, keys: Keys =
     misspelt = {detail["loc"][:-1] for detail in errors if detail["type"] == "extra_forbidden"}
     inner = {detail["loc"][:depth] for detail in errors for depth in range(len(detail["loc"]))}
     lines = {
-        _place(detail): source.describe((*keys, *_place(detail)), _problem(detail, shape, also))
+        _location(detail): source.describe((*keys, *_location(detail)), _problem(detail, shape, also))
         for detail in reversed(errors)
         if not (detail["type"] == "missing" and detail["loc"][:-1] in misspelt)
         and not (detail["type"] == "too_short" and detail["loc"] in inner)
@@ -47,7 +51,18 @@ def validated(shape: type[Model], values: Any, source: StudySource, keys: Keys =
     raise StudyError("\n".join(list(reversed(lines.values()))[:_MOST_SHOWN]))
 
 
-def _place(detail: ErrorDetails) -> tuple[str | int, ...]:
+def from_flags(spec: type[Model], flags: Mapping[str, object], *, otherwise: str = "") -> Model:
+    """Flags as the part of a study that they stand for. An error names the flag at fault, or else `otherwise`."""
+    try:
+        return spec.model_validate(flags)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = str(next(iter(first["loc"]), otherwise))
+        flag = f"--{_REPEATED.get(key, key).replace('_', '-')}: " if key else ""
+        raise MootError(f"{flag}{first['msg'].removeprefix('Value error, ').rstrip('.')}.") from None
+
+
+def _location(detail: ErrorDetails) -> tuple[str | int, ...]:
     """The error's location without the names that pydantic adds for a union's members."""
     keys = detail["loc"]
     last_is_users = detail["type"] == "extra_forbidden"
@@ -63,7 +78,7 @@ def _place(detail: ErrorDetails) -> tuple[str | int, ...]:
 def _problem(detail: ErrorDetails, shape: type[BaseModel], also: Iterable[str]) -> str:
     kind, given = detail["type"], detail.get("input")
     if kind == "extra_forbidden":
-        known = [*_keys_beside(shape, detail["loc"][:-1]), *also]
+        known = [*_valid_keys_at(shape, detail["loc"][:-1]), *also]
         return f"there is no such key. {did_you_mean(str(detail['loc'][-1]), known)}"
     if kind == "missing":
         near = [str(key) for key in given if isinstance(given, dict)] if isinstance(given, dict) else []
@@ -77,7 +92,7 @@ def _problem(detail: ErrorDetails, shape: type[BaseModel], also: Iterable[str]) 
     if (
         kind == "model_type"
         and given is not None
-        and 0 < len(known := _keys_beside(shape, detail["loc"])) <= _MOST_SHOWN
+        and 0 < len(known := _valid_keys_at(shape, detail["loc"])) <= _MOST_SHOWN
     ):
         return f"should be a mapping, whose keys may be {', '.join(known)}."
     if kind in _WANTED:
@@ -86,7 +101,7 @@ def _problem(detail: ErrorDetails, shape: type[BaseModel], also: Iterable[str]) 
     return message if message.endswith((".", "?")) else f"{message}."
 
 
-def _keys_beside(shape: type[BaseModel], location: Keys) -> list[str]:
+def _valid_keys_at(shape: type[BaseModel], location: KeyPath) -> list[str]:
     shapes = [shape]
     for key in location:
         fields = [candidate.model_fields[str(key)] for candidate in shapes if key in candidate.model_fields]

@@ -37,12 +37,12 @@ async def grade_recorded(
         judged = next((row for row in rows if model_graded(row.task.question)), None)
         if judged and "model" not in model:
             raise MootError(f"{judged.place}: a model grades {judged.task.question.kind}. Add --model provider/name.")
-        line = await _grading_lines(model, folder, notify, cleanup) if judged else None
+        make_ask = await _open_grading_model(model, folder, notify, cleanup) if judged else None
 
         async def grade(row: Recorded) -> Graded:
             answer = (await grader.read(row.reply, row.task.question, cut_off=row.cut_off)).answer
             try:
-                ask = line() if line else None
+                ask = make_ask() if make_ask else None
                 given = Grade(0.0) if answer is None else await grader.score(answer, row.task, ask)
             except TransportFailure as failure:
                 given = Grade(None, f"the grading model failed: {failure}")
@@ -64,11 +64,11 @@ async def grade_recorded(
         return [graded[place] for place in range(len(rows))]
 
 
-async def _grading_lines(
+async def _open_grading_model(
     model: dict[str, str], folder: Path, notify: Callable[[str], None], cleanup: AsyncExitStack
 ) -> Callable[[], Ask]:
     from moot.models.spec import ModelSpec
-    from moot.runner.grading_model import ask_grading_model
+    from moot.runner.scoring import ask_grading_model
     from moot.schema.flags import from_flags
     from moot.store.store import Store
     from moot.table.context import open_context

@@ -22,7 +22,7 @@ from moot.runner.session import Session, open_session
 from moot.schema import manifest as manifests
 from moot.schema.result import StudyResult
 from moot.store.store import Store
-from moot.study.tuning import tuned
+from moot.study.tuning import run_tuning
 from moot.util.errors import MootError
 from moot.util.relaxed_gc import relaxed_gc
 
@@ -54,12 +54,14 @@ async def run_study(
     with relaxed_gc(), Store(folder) as store:
         if (earlier := store.latest("manifest", manifests.Manifest)) and earlier.imported:
             raise MootError(f"{folder} holds imported transcripts. Choose another folder for this study.")
-        stopped = await _play(design, store, callbacks, limit, scheduler, offline=offline, unsafe_code=unsafe_code)
+        stopped = await _run_in_session(
+            design, store, callbacks, limit, scheduler, offline=offline, unsafe_code=unsafe_code
+        )
         store.database.commit()
         return result_of(await load_study(store, unsafe_code=unsafe_code), stopped)
 
 
-async def _play(
+async def _run_in_session(
     design: Design,
     store: Store,
     callbacks: Callbacks,
@@ -69,7 +71,10 @@ async def _play(
     offline: bool,
     unsafe_code: bool,
 ) -> str | None:
-    """Why it stopped short, if it did. The session's memory is free again before the result is read."""
+    """Run the stages, and return why they stopped early, if they did.
+
+    This is a function of its own so that the session's memory is freed before the result is loaded.
+    """
     async with open_session(
         design, store, notify=callbacks.notify, offline=offline, unsafe_code=unsafe_code
     ) as session:
@@ -78,12 +83,12 @@ async def _play(
 
         async def work() -> None:
             async with spread(session, scheduler, unsafe_code=unsafe_code) as working:
-                await _stages(working, limit, callbacks)
+                await _run_stages(working, limit, callbacks)
 
         return await until_stopped(asyncio.create_task(work()), session, callbacks)
 
 
-async def _stages(session: Session, limit: int | None, callbacks: Callbacks) -> None:
+async def _run_stages(session: Session, limit: int | None, callbacks: Callbacks) -> None:
     design, store = session.design, session.store
     manifest = design.manifest(store.folder, limit)
     for deviation in file.keep(store, manifest):
@@ -93,7 +98,7 @@ async def _stages(session: Session, limit: int | None, callbacks: Callbacks) -> 
     def progress(stage: str, finished: int, total: int) -> None:
         callbacks.progress(stage, finished, total, meter.made)
 
-    session, manifest = await tuned(session, manifest, progress)
+    session, manifest = await run_tuning(session, manifest, progress)
     manifests.save(store, manifest, design.entries)
     scoreboard = Scoreboard(manifest, design.entries)
     progress("tasks", 0, len(scoreboard.entries))
@@ -102,7 +107,7 @@ async def _stages(session: Session, limit: int | None, callbacks: Callbacks) -> 
 
 
 async def until_stopped(work: asyncio.Task[None], session: Session, callbacks: Callbacks) -> str | None:
-    """Why the work stopped short, if it did."""
+    """Wait for the work or an interruption. Returns why the work stopped early, or None if it finished."""
     interrupted = asyncio.create_task(callbacks.interrupt.wait())
     try:
         await asyncio.wait([work, interrupted], return_when=asyncio.FIRST_COMPLETED)

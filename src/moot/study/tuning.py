@@ -8,9 +8,8 @@ import msgspec
 from moot.analysis.means import mean_of_known
 from moot.design.arms import ArmBuilder, to_plain
 from moot.design.baselines import baselines_for
-from moot.design.design import Design
-from moot.design.design import make_design as designed
-from moot.design.tuning import Settings, arm_with, baseline_with, candidates, listed_baselines
+from moot.design.design import Design, make_design
+from moot.design.tuning import Settings, arm_with, baseline_with, listed_baselines, tuning_candidates
 from moot.grading.kinds import votable
 from moot.registration.fingerprint import of_study
 from moot.runner.scoreboard import TaskScores
@@ -24,7 +23,7 @@ from moot.schema.study import ArmSpec, BaselineSpec
 _UNFINISHED = "Tuning did not finish, so these are the arms as the study file gives them. Run it again to resume."
 
 
-async def tuned(session: Session, manifest: Manifest, progress: Progress) -> tuple[Session, Manifest]:
+async def run_tuning(session: Session, manifest: Manifest, progress: Progress) -> tuple[Session, Manifest]:
     """The session and the manifest for the held-out tasks. A study without `tuning` keeps its own."""
     design, store = session.design, session.store
     if design.study.tuning is None:
@@ -35,7 +34,7 @@ async def tuned(session: Session, manifest: Manifest, progress: Progress) -> tup
         stopped = msgspec.structs.replace(manifest, warnings=(*manifest.warnings, _UNFINISHED))
         manifests.save(store, stopped, design.entries)
         raise
-    tuning.notes.extend(_reuse(session, chosen))
+    tuning.notes.extend(_reuse_notes(session, chosen))
     final = chosen.manifest(store.folder, manifest.limit)
     final = msgspec.structs.replace(final, tuning=tuning, declared=of_study(manifest).material)
     return replace(session, design=chosen), final
@@ -44,9 +43,9 @@ async def tuned(session: Session, manifest: Manifest, progress: Progress) -> tup
 async def search(
     session: Session, design: Design, progress: Progress, *, dearest: bool = False
 ) -> tuple[Design, Tuning]:
-    """The design with the settings that did best on its development tasks; or, for a rehearsal, that cost most."""
+    """The design with the settings that did best on its development tasks; or, for a dry run, that cost most."""
     tuner = _Tuner(session, design, progress, dearest)
-    for name, listed in candidates(tuner.builder).items():
+    for name, listed in tuning_candidates(tuner.builder).items():
         spec = await tuner.team(name, listed.arm)
         for baseline in listed_baselines(design.study, name):
             await tuner.baseline(name, spec, baseline, listed.baselines)
@@ -57,7 +56,7 @@ async def search(
         searches=tuner.searches,
     )
     chosen = as_tuned(design, tuning)
-    tuning.notes.extend(_unequal(chosen, tuner.searches))
+    tuning.notes.extend(_unequal_search_notes(chosen, tuner.searches))
     if tuner.missing:
         tuning.notes.append("Some development runs are missing. Running again retries them, and may change a choice.")
     return chosen, tuning
@@ -69,7 +68,7 @@ def as_tuned(design: Design, tuning: Tuning | None) -> Design:
     if tuning is None or study.tuning is None:
         return design
     arms = dict(study.arms)
-    for name, listed in candidates(builder).items():
+    for name, listed in tuning_candidates(builder).items():
         searches, specs = [found for found in tuning.searches if found.team == name], listed_baselines(study, name)
         offered = [listed.arm, *[listed.baselines] * len(specs)]
         if [[trial.settings for trial in found.trials] for found in searches] == to_plain(offered):
@@ -79,12 +78,12 @@ def as_tuned(design: Design, tuning: Tuning | None) -> Design:
     settled = study.tuning.model_copy(update={"arms": {}, "baselines": {}})
     study = study.model_copy(update={"arms": arms, "tuning": settled})
     # A choice can rename a baseline. A claim about it is then not measured, which must not stop a study half paid for.
-    return replace(designed(study.model_copy(update={"predictions": (), "limits": ()}), design.loaded), study=study)
+    return replace(make_design(study.model_copy(update={"predictions": (), "limits": ()}), design.loaded), study=study)
 
 
 class _Tuner:
     def __init__(self, session: Session, design: Design, progress: Progress, dearest: bool) -> None:
-        self._session, self._progress, self._dearest = session, progress, dearest
+        self._session, self._progress, self._most_expensive = session, progress, dearest
         self._design = replace(design, entries=design.development, development=[], probes=())
         self.builder = ArmBuilder(design.study)
         self.searches: list[Search] = []
@@ -122,7 +121,7 @@ class _Tuner:
         ]
         # A tie goes to the cheaper team. Baselines all cost the team's budget, so theirs goes to the first.
         ranks = [(-round(t.accuracy or 0, 9), 0 if baseline else t.charged or 0) for t in trials]
-        if self._dearest:
+        if self._most_expensive:
             ranks = [(0, -cost) for _, cost in ranks]
         charges = [trial.charged for trial in trials if trial.charged is not None]
         effort = sum(charges) * len(self._design.entries) if len(charges) == len(trials) else None
@@ -132,7 +131,7 @@ class _Tuner:
         return chosen
 
 
-def _unequal(design: Design, searches: list[Search]) -> list[str]:
+def _unequal_search_notes(design: Design, searches: list[Search]) -> list[str]:
     done, notes = {(found.team, found.baseline) for found in searches}, []
     for team, baselines in design.baselines.items():
         left = [b.record.name for b in baselines if (team, b.record.protocol) not in done and b.record.rule != "once"]
@@ -145,9 +144,9 @@ def _unequal(design: Design, searches: list[Search]) -> list[str]:
     return notes
 
 
-def _reuse(session: Session, design: Design) -> list[str]:
-    """Running one arm after another on the held-out tasks is tuning too."""
-    keys = {setup.key for _, old in session.store.documents("manifest", Manifest) for setup in old.arms.values()}
+def _reuse_notes(session: Session, design: Design) -> list[str]:
+    """A note if this folder has run other arms on the held-out tasks, which is a kind of tuning too."""
+    keys = {arm.key for _, old in session.store.documents("manifest", Manifest) for arm in old.arms.values()}
     held_out = {entry.key for entry in design.entries}
     others = [
         key

@@ -24,6 +24,7 @@ class RunContext(ToolContext):
 
 
 def _folder_cap(store: Store, tokens: float | None, cost: float | None) -> Cap | None:
+    """A cap that starts from what the folder's earlier runs have spent."""
     if tokens is None and cost is None:
         return None
     spent_tokens, spent_cost = store.calls.most_spent()

@@ -1,4 +1,4 @@
-"""Who holds which of a task's documents. The deal is made from the question alone, so it cannot favour the gold."""
+"""Assigning a task's documents to agents. It uses the question alone, so it cannot favour the gold."""
 
 import random
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from moot.records.question import Document, Question
 from moot.util.errors import MootError, did_you_mean
 from moot.util.hashing import seeded_rng
 
-Hand = tuple[Document, ...]
+Documents = tuple[Document, ...]
 
 
 class EvidenceSpec(BaseModel):
@@ -43,7 +43,7 @@ class EvidenceSpec(BaseModel):
         return f"partitioned with overlap {self.overlap:g}" if self.overlap else "partitioned"
 
 
-def _wish(value: object) -> object:
+def _parse_selection(value: object) -> object:
     if value in ("all", "none"):
         return value
     if not isinstance(value, list | tuple):
@@ -54,68 +54,72 @@ def _wish(value: object) -> object:
     return tuple(value)
 
 
-EvidenceSelection = Annotated[Literal["all", "none"] | tuple[int | str, ...], PlainValidator(_wish)]
+EvidenceSelection = Annotated[Literal["all", "none"] | tuple[int | str, ...], PlainValidator(_parse_selection)]
 """An agent's own `evidence:`. In a list, a number is a position counted from 1, and a text is an id or a title."""
 
 
 def assignment_rng(seed: int, task: str, repeat: int) -> random.Random:
-    """The draws that deal a task's evidence, the same for every arm."""
+    """The random numbers that assign a task's documents. Every arm gets the same ones."""
     return seeded_rng(seed, task, repeat, "evidence")
 
 
 def assign_documents(
     question: Question, spec: EvidenceSpec, selections: Sequence[object | None], rng: random.Random
-) -> list[Hand]:
-    """One hand for each seat, in the task's order.
+) -> list[Documents]:
+    """The documents of each seat, in the task's order.
 
-    Under a partition, the seats with no wish divide the documents that no other seat has asked for by name.
+    Under a partition, the seats with no selection divide the documents that no other seat has selected by name.
     """
     everything = range(len(question.evidence))
-    held = {seat: _wished(question, wish) for seat, wish in enumerate(selections) if wish is not None}
-    followers = [seat for seat, wish in enumerate(selections) if wish is None]
-    if followers and spec.partitioned:
-        named = {place for seat, hand in held.items() if selections[seat] != "all" for place in hand}
-        held |= _divide([place for place in everything if place not in named], followers, spec.overlap, rng)
-    hands = (held.get(seat, everything) for seat in range(len(selections)))
-    return [tuple(question.evidence[place] for place in sorted(hand)) for hand in hands]
+    held = {
+        seat: _selected_positions(question, selection)
+        for seat, selection in enumerate(selections)
+        if selection is not None
+    }
+    sharers = [seat for seat, selection in enumerate(selections) if selection is None]
+    if sharers and spec.partitioned:
+        named = {place for seat, positions in held.items() if selections[seat] != "all" for place in positions}
+        held |= _divide([place for place in everything if place not in named], sharers, spec.overlap, rng)
+    assigned = (held.get(seat, everything) for seat in range(len(selections)))
+    return [tuple(question.evidence[place] for place in sorted(positions)) for positions in assigned]
 
 
 def check_assignment(questions: Sequence[Question], spec: EvidenceSpec, selections: Sequence[object | None]) -> None:
-    """Raise before any call if a wish fails on some task, or if there is nothing to divide."""
-    if not spec.partitioned and all(wish in (None, "all") for wish in selections):
+    """Raise before any call if some task lacks a selected document, or if there is nothing to divide."""
+    if not spec.partitioned and all(selection in (None, "all") for selection in selections):
         return
     if questions and not any(question.evidence for question in questions):
         raise MootError("`evidence:` divides a task's documents, but these tasks have none. Remove it, or add some.")
     for question in questions:
-        for wish in selections:
-            if wish is not None:
-                _wished(question, wish)
+        for selection in selections:
+            if selection is not None:
+                _selected_positions(question, selection)
 
 
 def _divide(places: list[int], seats: list[int], overlap: float, rng: random.Random) -> dict[int, set[int]]:
     # The seats are shuffled too, so that the odd documents do not always fall to the first.
     places, seats = rng.sample(places, len(places)), rng.sample(seats, len(seats))
-    hands = {}
+    assigned = {}
     for number, seat in enumerate(seats):
         own = set(places[number :: len(seats)])
         others = [place for place in places if place not in own]
-        # Draws do not depend on the overlap, so a wider one only adds to each hand. Rounding at random keeps its mean.
+        # Draws do not depend on the overlap, so a wider one only adds documents. Rounding at random keeps the mean.
         rng.shuffle(others)
-        hands[seat] = own | set(others[: int(overlap * len(others) + rng.random())])
-    return hands
+        assigned[seat] = own | set(others[: int(overlap * len(others) + rng.random())])
+    return assigned
 
 
-def _wished(question: Question, wish: object) -> set[int]:
+def _selected_positions(question: Question, selection: object) -> set[int]:
     try:
-        names = _wish(wish)
+        names = _parse_selection(selection)
     except ValueError as error:
         raise MootError(f"An agent's `evidence:` {error}.") from None
     if not isinstance(names, tuple):
         return set(range(len(question.evidence) if names == "all" else 0))
-    return {place for name in names for place in _places(question, name)}
+    return {place for name in names for place in _positions_of(question, name)}
 
 
-def _places(question: Question, name: int | str) -> list[int]:
+def _positions_of(question: Question, name: int | str) -> list[int]:
     documents = question.evidence
     if isinstance(name, int):
         if name > len(documents):

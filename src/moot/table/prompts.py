@@ -1,4 +1,4 @@
-"""Prompts by name, so that a study can replace any of them; and the parts that all arms share."""
+"""Prompt templates, which a study can replace by name, and the system prompt and examples that go with them."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ from moot.util.hashing import fingerprint
 
 _FIELD = re.compile(r"\{([a-z_]+)\}")
 ALWAYS_AVAILABLE = frozenset({"task", "question", "format"})
-"""The task with the speaker's evidence; the task without evidence; how to state the final answer."""
+"""Fields that any template may use: the task with the speaker's evidence, without it, and the answer's format."""
 
 DEFINED_PROMPTS: dict[str, "Prompt"] = {}
 """Every prompt made so far, which is how `templates` finds a user's own. A built-in's declaration takes precedence."""
@@ -60,9 +60,10 @@ class PromptSet:
     ) -> None:
         self.system = system
         self.templates = templates or {}
-        self.worked = examples
-        self._shown: dict[bool, tuple[Message, ...]] = {}
+        self.example_tasks = examples
+        self._example_messages: dict[bool, tuple[Message, ...]] = {}
         self.given = bool(system or examples or templates)
+        """Whether the study says anything about the prompt."""
         self.version = fingerprint(system, examples, self.templates) if self.given else ""
 
     def fill(self, prompt: Prompt, question: Question, evidence: Sequence[Document], **fields: object) -> str:
@@ -80,11 +81,13 @@ class PromptSet:
 
     def examples(self, *, working: bool = True) -> tuple[Message, ...]:
         """The worked examples as earlier exchanges; for a direct answer, without their working."""
-        if working not in self._shown:
-            self._shown[working] = tuple(message for task in self.worked for message in self._shows(task, working))
-        return self._shown[working]
+        if working not in self._example_messages:
+            self._example_messages[working] = tuple(
+                message for task in self.example_tasks for message in self._as_exchange(task, working)
+            )
+        return self._example_messages[working]
 
-    def _shows(self, task: Task, working: bool) -> tuple[Message, Message]:
+    def _as_exchange(self, task: Task, working: bool) -> tuple[Message, Message]:
         asked = self.fill(REASON if working else ANSWER_ONLY, task.question, task.question.evidence)
         reply, ending = task.gold.working.strip() if working else "", stated(task.gold.answer, task.question)
         if not reply.endswith(ending):

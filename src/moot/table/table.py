@@ -1,4 +1,4 @@
-"""Where one run of a protocol on one task takes place."""
+"""The `Table`: the object through which a protocol asks its agents, during one run on one task."""
 
 import asyncio
 import copy
@@ -30,7 +30,10 @@ TABLE_PROMPTS = (REASON, ANSWER_ONLY, REPAIR, NO_MORE_TOOLS)
 
 
 async def together(work: Iterable[Awaitable[T]]) -> list[T]:
-    """Run at once. If one fails the rest still finish, so that no paid reply is lost; then the first failure rises."""
+    """Await all at once, and return their results in order.
+
+    If one fails, the rest still finish so that no paid reply is lost. The first error is then raised.
+    """
     started = list(work)
     if len(started) == 1:
         return [await started[0]]
@@ -41,7 +44,7 @@ async def together(work: Iterable[Awaitable[T]]) -> list[T]:
     return results  # type: ignore[return-value]
 
 
-def looping(text: str) -> bool:
+def _is_repeating(text: str) -> bool:
     """Whether a reply that ran to the cap was repeating itself."""
     return len(text) >= 120 and text.count(text[-40:]) >= 3
 
@@ -71,11 +74,11 @@ class Table:
         self.preamble = tuple(preamble)
         """What a served client sent before its question: system prompts, and the conversation so far."""
         self._run = run
-        """Which of a baseline's runs this is. They are independent, so they share no draw."""
+        """Which of a baseline's runs this is, or None for a team. A baseline's runs must share no sample."""
         self._hooks: tuple[TurnHook, ...] = ()
         self._turns: list[Turn] = []
-        self._places: dict[str, tuple[int, int, int, int]] = {}
-        self._spoken: dict[tuple[int | None, int], list[str]] = {}
+        self._sort_keys: dict[str, tuple[int, int, int, int]] = {}
+        self._ids_by_seat_and_round: dict[tuple[int | None, int], list[str]] = {}
         self._speakers: dict[str, Agent] = {}
         self._conversations: dict[str, list[Message]] = {}
         self._quotable = [question.text, *(document.text for document in question.evidence)]
@@ -83,7 +86,7 @@ class Table:
     @property
     def turns(self) -> list[Turn]:
         """All turns so far, each after those that it saw, in an order that timing cannot change."""
-        return sorted(self._turns, key=lambda turn: self._places[turn.id])
+        return sorted(self._turns, key=lambda turn: self._sort_keys[turn.id])
 
     def with_hooks(self, *hooks: TurnHook) -> "Table":
         """A view of this table whose turns pass through these hooks first. The two keep one record of turns."""
@@ -95,7 +98,7 @@ class Table:
         return self._speakers[turn.id]
 
     def conversation(self, turn: Turn) -> list[Message]:
-        """All that the speaker of `turn` was sent and said, up to and including it."""
+        """The messages of the agent who spoke `turn`, up to and including that reply."""
         return list(self._conversations[turn.id])
 
     def rng(self, *purpose: object) -> random.Random:
@@ -107,11 +110,11 @@ class Table:
         return self.context.prompt_set.fill(prompt, self.question, agent.evidence, **fields)
 
     def quote(self, turns: Iterable[Turn], label: str = "Reply") -> str:
-        """Turns set out for another agent to read, numbered and anonymous."""
+        """The turns' texts for another agent to read, numbered and anonymous."""
         return "\n\n".join(f"{label} {number}:\n{turn.text or SILENCE}" for number, turn in enumerate(turns, 1))
 
     def samplers(self, count: int) -> list[Agent]:
-        """`count` independent seats, filled by the agents in rotation."""
+        """`count` agents that sample independently, made by repeating the table's agents in rotation."""
         identities = self.context.meter.identities
         seats: list[Agent] = []
         used: dict[str, int] = {}
@@ -174,7 +177,9 @@ class Table:
     async def _take_turn(self, request: TurnRequest) -> Turn:
         agent, after, round = request.agent, request.after, request.round
         saw = tuple(dict.fromkeys(turn.id for turn in (*([after] if after else []), *request.seeing)))
-        turn = Turn(id=self._name(agent.seat, round, saw), agent=agent.seat, round=round, role=request.role, saw=saw)
+        turn = Turn(
+            id=self._new_turn_id(agent.seat, round, saw), agent=agent.seat, round=round, role=request.role, saw=saw
+        )
         turn.model = agent.model
         messages = [] if request.silent else await self._call_model(request, turn)
         self._speakers[turn.id], self._conversations[turn.id] = agent, messages
@@ -186,12 +191,12 @@ class Table:
         agent, after, examples = request.agent, request.after, request.examples
         if examples is None:
             examples = self.context.prompt_set.examples() if request.role == "answer" and request.schema is None else ()
-        before = self._conversations[after.id] if after else self._opening(agent, request.system, examples)
+        before = self._conversations[after.id] if after else self._conversation_start(agent, request.system, examples)
         messages = [*before, Message("user", request.prompt)]
         loop = ToolLoop(self.context, self.draws, self.question, agent, messages, self._quotable, request.schema)
         await loop.run(request.check, request.repairs)
         turn.text, turn.finish, turn.usage, turn.seconds = loop.text, loop.finish, loop.usage, loop.seconds
-        turn.calls, turn.tools, turn.repairs = tuple(loop.calls), tuple(loop.operations), loop.repairs
+        turn.calls, turn.tools, turn.repairs = tuple(loop.calls), tuple(loop.tools_used), loop.repairs
         turn.refused = loop.refused
         if self.question.evidence:
             read = [message.content for message in messages if message.role != "assistant"]
@@ -200,8 +205,8 @@ class Table:
         return messages
 
     def adopt(self, turn: Turn) -> Turn:
-        """Record a turn that was not asked for here, such as a stored run's or an outside team's. It gets a new id."""
-        adopted = replace(turn, id=self._name(turn.agent, turn.round, turn.saw))
+        """Record a turn that was made elsewhere, such as in a stored run or by a user's program. It gets a new id."""
+        adopted = replace(turn, id=self._new_turn_id(turn.agent, turn.round, turn.saw))
         self._turns.append(adopted)
         self._quotable.append(adopted.text)
         return adopted
@@ -211,27 +216,29 @@ class Table:
         decision = await self.choose(self, turns)
         return replace(decision, stopped=decision.stopped or stopped)
 
-    def _opening(self, agent: Agent, system: str, examples: Sequence[Message]) -> list[Message]:
-        told = [message.content for message in self.preamble if message.role == "system"]
+    def _conversation_start(self, agent: Agent, system: str, examples: Sequence[Message]) -> list[Message]:
+        system_prompts = [message.content for message in self.preamble if message.role == "system"]
         history = [message for message in self.preamble if message.role != "system"]
-        text = "\n\n".join(part for part in (self.context.prompt_set.system, *told, agent.persona, system) if part)
+        text = "\n\n".join(
+            part for part in (self.context.prompt_set.system, *system_prompts, agent.persona, system) if part
+        )
         return [*([Message("system", text)] if text else []), *examples, *history]
 
-    def _name(self, seat: int | None, round: int, saw: Sequence[str]) -> str:
-        earlier = self._spoken.setdefault((seat, round), [])
+    def _new_turn_id(self, seat: int | None, round: int, saw: Sequence[str]) -> str:
+        earlier = self._ids_by_seat_and_round.setdefault((seat, round), [])
         name = f"{'j' if seat is None else seat}.{round}" + (f".{len(earlier)}" if earlier else "")
         stage, depth = round, 0
         for other in (*saw, *earlier[-1:]):
-            stage, depth = max((stage, depth), (self._places[other][0], self._places[other][1] + 1))
-        self._places[name] = (stage, depth, -1 if seat is None else seat, len(earlier))
+            stage, depth = max((stage, depth), (self._sort_keys[other][0], self._sort_keys[other][1] + 1))
+        self._sort_keys[name] = (stage, depth, -1 if seat is None else seat, len(earlier))
         earlier.append(name)
         return name
 
 
 async def parse_turn(turn: Turn, question: Question, grader: Grader) -> None:
-    """Fill in what can be read from a turn's text with no gold."""
+    """Set a turn's answer, vote and confidence from its text. It needs no gold."""
     cut_off = turn.finish == "length"
-    turn.looped = cut_off and looping(turn.text)
+    turn.looped = cut_off and _is_repeating(turn.text)
     turn.answer = turn.vote = None
     if turn.role == "answer" and turn.text:
         reading = await grader.read(turn.text, question, cut_off=cut_off)

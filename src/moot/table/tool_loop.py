@@ -1,4 +1,4 @@
-"""The calls behind one turn: tool steps, and bounded repairs of a reply in the wrong format."""
+"""The model calls behind one turn: tool calls, and a few retries if the reply has the wrong format."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ class Repair:
 
 
 FormatCheck = Callable[[str], str | Repair | None]
-"""Says what is wrong with a reply's format, or None if nothing is."""
+"""Returns what is wrong with a reply's format, or None if nothing is."""
 
 TOOL_STEPS = 6
 SILENCE = "(no reply)"
@@ -34,7 +34,7 @@ NO_MORE_TOOLS = Prompt("tools.enough", "You have used all your tool calls. Reply
 
 @dataclass(slots=True)
 class ToolLoop:
-    """A conversation that grows until the agent has said something."""
+    """Calls the model, and runs the tools that it asks for, until it gives a reply. The fields hold the result."""
 
     context: RunContext
     draws: Draws
@@ -42,7 +42,7 @@ class ToolLoop:
     agent: Agent
     messages: list[Message]
     quoted: list[str]
-    """Texts that the messages may quote. What this speech adds is appended."""
+    """Texts that the messages may quote, which lets the store keep each once. Each reply is appended."""
     schema: dict[str, Any] | None = None
     text: str = ""
     finish: Finish = "stop"
@@ -51,7 +51,7 @@ class ToolLoop:
     repairs: int = 0
     refused: int = 0
     calls: list[str] = field(default_factory=list)
-    operations: list[str] = field(default_factory=list)
+    tools_used: list[str] = field(default_factory=list)
 
     async def run(self, check: FormatCheck | None, repairs: int) -> None:
         toolset = Toolset(self.context, self.question, self.agent)
@@ -62,23 +62,23 @@ class ToolLoop:
                 # Some servers refuse a schema and tools in one request.
                 self.schema = self.schema if toolset.specs else problem.schema
                 problem = problem.problem
-            self._tell(REPAIR, problem=problem)
+            self._add_prompt(REPAIR, problem=problem)
             await self._reply(toolset)
 
-    def _tell(self, prompt: Prompt, **fields: object) -> None:
+    def _add_prompt(self, prompt: Prompt, **fields: object) -> None:
         self.messages.append(Message("user", self.context.prompt_set.fill(prompt, self.question, (), **fields)))
 
     async def _reply(self, toolset: Toolset) -> None:
         for step in range(TOOL_STEPS + 1):
             if step == TOOL_STEPS:
-                self._tell(NO_MORE_TOOLS)
-            asked = await self._call(toolset)
-            if not asked or step == TOOL_STEPS:
+                self._add_prompt(NO_MORE_TOOLS)
+            tool_calls = await self._call(toolset)
+            if not tool_calls or step == TOOL_STEPS:
                 self.messages.append(Message("assistant", self.text or SILENCE))
                 return
-            self.messages.append(Message("assistant", self.text, asked))
-            for number, call in enumerate(asked):
-                result = await self._operate(toolset, call, number)
+            self.messages.append(Message("assistant", self.text, tool_calls))
+            for number, call in enumerate(tool_calls):
+                result = await self._run_tool(toolset, call, number)
                 self.messages.append(Message("tool", result, tool_call_id=call.id))
 
     async def _call(self, toolset: Toolset) -> tuple[ToolCall, ...]:
@@ -93,11 +93,11 @@ class ToolLoop:
         self.quoted.append(self.text)
         return reply.tool_calls
 
-    async def _operate(self, toolset: Toolset, call: ToolCall, number: int) -> str:
+    async def _run_tool(self, toolset: Toolset, call: ToolCall, number: int) -> str:
         if call.name not in toolset:
             self.refused += 1
             return f"Refused: you have no tool named {call.name!r}."
         result = await toolset.operate(call, self.calls[-1], number)
-        self.operations.append(call.name)
+        self.tools_used.append(call.name)
         self.seconds += result.seconds
         return result.text

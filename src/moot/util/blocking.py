@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 def run_blocking(work: Coroutine[Any, Any, T]) -> T:
-    """An interrupt cancels the work, waits for it to tidy up, and then rises."""
+    """Run a coroutine and return its result. Ctrl-C cancels it, waits for it to clean up, and is then raised."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:

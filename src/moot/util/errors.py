@@ -11,7 +11,7 @@ class MootError(Exception):
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """The end of an error message about an unknown name: the likeliest meaning, or else the choices."""
+    """A sentence that suggests the closest known name, or else lists them all. It ends an error message."""
     names = sorted(known)
     close = difflib.get_close_matches(word.lower(), names, n=1)
     if close:

@@ -1,4 +1,4 @@
-"""Writing to standard error, and to a file whole or not at all."""
+"""Writing to standard error, and writing files atomically."""
 
 import os
 import sys
@@ -10,7 +10,7 @@ from moot.util.text import escape_controls
 
 
 def log_stderr(message: str) -> None:
-    """Progress, warnings and errors: always on standard error."""
+    """Print progress, a warning or an error. Standard output is kept for results."""
     print(escape_controls(message), file=sys.stderr, flush=True)
 
 

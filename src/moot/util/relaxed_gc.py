@@ -1,11 +1,11 @@
-"""Keeping Python's cycle collector out of the way of work that holds many objects and leaves few cycles."""
+"""Running Python's garbage collector less often, for work that holds many objects and leaves few cycles."""
 
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 _NEW_OBJECTS = 50_000
-"""At the usual 700 or 2,000, a fifth of a run's time goes on looking over calls that are still waiting."""
+"""At Python's usual threshold of 700 or 2,000, a fifth of a run's time goes on scanning calls that are waiting."""
 
 
 @contextmanager

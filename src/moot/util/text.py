@@ -1,6 +1,7 @@
-"""Keeping text from users and models as text."""
+"""Small helpers for text: making it safe to print and to store, and writing counts and lists."""
 
 import re
+from collections.abc import Iterable
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -13,3 +14,13 @@ def escape_controls(text: str) -> str:
 def replace_surrogates(text: str) -> str:
     """The text with any lone surrogate replaced: JSON can carry one, but UTF-8 and so the store cannot."""
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def pluralise(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def join_names(names: Iterable[str]) -> str:
+    """The names as "a, b and c", with each one once."""
+    distinct = list(dict.fromkeys(names))
+    return " and ".join(filter(None, (", ".join(distinct[:-1]), *distinct[-1:])))

@@ -1,4 +1,4 @@
-"""A user's own function or class, named as `module:name`."""
+"""Importing and hashing a user's own function or class, which a study names as `module:name`."""
 
 import importlib
 import importlib.util
