@@ -1,11 +1,13 @@
 """Finding the table in a bank's CSV: its encoding, its separator, its header and what each column holds."""
 
-import codecs
 import csv
 import io
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+
+import chardet
 
 from moot import MootError
 
@@ -33,8 +35,9 @@ NAMES = {
     "fee": "fee,fees",
     "balance": "balance,running balance,saldo,solde,kontostand",
 }
-_WESTERN = set("àáâãäåæçèéêëíîïñóôõöøùúûüœßìòÀÁÂÃÄÅÆÇÈÉÊÍÑÓÔÖØÚÜ€£§°ºª´’‘“”„–—…«»·®©™\xa0")
-_BOMS = ((codecs.BOM_UTF32_LE, "utf-32"), (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"))
+_ENCODINGS = ["utf-16-le", "utf-16-be", "gb18030", "big5", "euc-jp", "koi8-r", "iso8859-2", "iso8859-5", "iso8859-7"]
+_ENCODINGS += [f"cp{page}" for page in (866, 874, 932, 949, *range(1250, 1259))]
+_NOT_WESTERN = re.compile(r"[^\x00-\x7fà-ïñ-öø-üœßÀ-ÊÍÑÓÔÖØÚÜ€£§°ºª´’‘“”„–—…«»·®©™\xa0]|[^\W\x00-\x7f]{4}")
 Line = tuple[int, list[str]]
 
 
@@ -49,19 +52,31 @@ class Layout:
 def decode(data: bytes, encoding: str | None, notes: list[str]) -> str:
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"%PDF", b"\x1f\x8b")):
         raise MootError("it is a workbook, a PDF or an archive. Download the statement as CSV.")
-    encoding = encoding or next((name for mark, name in _BOMS if data.startswith(mark)), None)
-    if not encoding and data.count(0) > len(data) / 4:
-        encoding = "utf-16-le" if data[1::2].count(0) > data[::2].count(0) else "utf-16-be"
+    name = encoding or _detect_encoding(data)
     try:
-        return data.decode(encoding or "utf-8").replace("\ufeff", "")
+        text = data.decode(name).replace("\ufeff", "")
     except (LookupError, UnicodeError) as error:
-        if encoding:
-            raise MootError(f"cannot read it as {encoding} ({error}). Give its --encoding.") from None
-    text = data.decode("cp1252", errors="replace")
-    if any(not c.isascii() and c not in _WESTERN for c in text) or re.search(r"[^\W\x00-\x7f]{4}", text):
-        raise MootError("it is neither UTF-8 nor Western European text. Give its --encoding, such as cp1250 or cp1251.")
-    notes.append("It is not UTF-8, so it was read as Windows-1252. If letters look wrong, give its --encoding.")
+        raise MootError(f"cannot read it as {name} ({error}). Give its --encoding.") from None
+    if not encoding and not name.startswith("utf-8"):
+        notes.append(f"It is not UTF-8, so it was read as {name}. If letters look wrong, give its --encoding.")
     return text
+
+
+def _detect_encoding(data: bytes) -> str:
+    # Byte-order marks and zero bytes show the Unicode forms. chardet misses UTF-16 that is mostly digits.
+    name, wide = json.detect_encoding(data), data.count(0) > len(data) / 4
+    if name != "utf-8" or (not wide and data.decode(errors="ignore").encode() == data):
+        return name
+    # Dates and amounts read the same in every code page, and would drown the words that tell them apart.
+    words = b" ".join(dict.fromkeys(word for word in data.split() if not word.isascii()))
+    sample = data if wide else words
+    guess = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS, compat_names=False)
+    if guess["encoding"] and guess["confidence"] >= 0.25 and sum(not 0 < byte < 128 for byte in sample) >= 12:
+        return guess["encoding"]
+    # A few accents fit many code pages, so Windows-1252 is assumed if it gives ordinary Western text.
+    if _NOT_WESTERN.search(words.decode("cp1252", errors="replace")):
+        raise MootError("it is neither UTF-8 nor Western European text. Give its --encoding, such as cp1250 or cp1251.")
+    return "cp1252"
 
 
 def _lines(text: str, separator: str) -> list[Line]:

@@ -11,11 +11,11 @@ PLAIN = "Date,Description,Amount\n2026-01-05,Café,-3.40\n2026-01-28,Pay,2400.00
 
 @pytest.fixture
 def read(tmp_path):
-    def reading(content, card=False, **options):
+    def read(content, card=False, **options):
         (tmp_path / "bank.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
         return read_statement(tmp_path / "bank.csv", Format(**options), card=card)
 
-    return reading
+    return read
 
 
 def facts(rows):
@@ -76,6 +76,13 @@ def test_what_is_ambiguous_is_asked(read, content, asked, answer, first):
     with pytest.raises(MootError, match=asked):
         read(content)
     assert facts(read(content, **answer)[0]) == [first]
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("Peña £5", "cp1252"), ("Оплата покупки в магазине", "cp1251")])
+def test_a_code_page_is_detected_and_named(read, text, encoding):
+    rows, (note,) = read((PLAIN.replace("Café", text) + "2026-01-29,FRESH MARKET,-2.00\n" * 60).encode(encoding))
+    assert rows[0].text == text
+    assert f"read as {encoding}." in note
 
 
 def test_a_cards_sign_is_never_assumed(read):

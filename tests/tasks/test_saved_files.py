@@ -7,11 +7,12 @@ import openpyxl
 import polars
 import pytest
 
+from moot.schema.study_file import read_study
 from moot.tasks.formats import limits
 from moot.util.errors import MootError
 
 ROWS = [("Six café bills of 3?", 18), ("Half of 25?", 12.5), ("Three below zero?", -3)]
-WANTED = [(question, str(gold)) for question, gold in ROWS]
+EXPECTED = [(question, str(gold)) for question, gold in ROWS]
 OBJECTS = [{"question": question, "answer": float(gold)} for question, gold in ROWS]
 CLEAN = "question,answer\n" + "".join(f"{question},{gold}\n" for question, gold in ROWS)
 
@@ -46,13 +47,48 @@ SAVED = {
 
 @pytest.mark.parametrize("name", SAVED)
 def test_every_way_of_saving_gives_the_same_tasks(load, name):
-    assert read(load(name, SAVED[name])) == WANTED
+    assert read(load(name, SAVED[name])) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("question", "encoding"),
+    [
+        ("Café", "cp1252"),
+        ("Città è più", "cp1252"),
+        ("£5 × 4", "cp1252"),
+        ("Сколько будет два плюс два", "cp1251"),
+        ("日本の首都はどこですか", "cp932"),
+        ("2026-01-05 12:00", "utf-16-be"),
+        ("Café", "utf-16"),
+    ],
+)
+def test_an_encoding_other_than_utf8_is_detected_and_named(load, question, encoding):
+    content = f"question,answer\n{question},1\n" + "".join(f"What is {n} + 1?,{n + 1}\n" for n in range(60))
+    loaded = load("a.csv", content.encode(encoding))
+    assert loaded.tasks[0].question.text == question
+    assert [warning for warning in loaded.warnings if f"was read as {encoding}." in warning]
+    assert not load("a.csv", encoding=encoding).warnings
+
+
+def test_text_that_would_be_garbled_is_refused(load):
+    with pytest.raises(MootError, match=r"neither UTF-8 nor Windows-1252.*`encoding`"):
+        load("a.csv", "question,answer\nКофе,1\n".encode("cp1251"))
+    assert load("a.csv", encoding="cp1251").tasks[0].question.text == "Кофе"
+    with pytest.raises(MootError, match="line 5: this is not valid utf-8"):
+        load("a.csv", CLEAN.encode() + b"Na\xefve?,1\n")
+
+
+def test_a_study_file_in_a_code_page_is_read_with_a_warning(tmp_path, capsys):
+    text = "tasks: café.csv\nmodels: {m: openai/m}\narms: {team: {protocol: debate, agents: [m, m]}}\n"
+    (tmp_path / "study.yaml").write_bytes(text.encode("cp1252"))
+    assert read_study(tmp_path / "study.yaml").tasks[0].path == "café.csv"
+    assert "was read as cp1252. If 'café' looks wrong" in capsys.readouterr().err
 
 
 def test_parquet_keeps_a_narrow_float_as_it_was_written(load, tmp_path):
     frame = polars.DataFrame([*OBJECTS, {"question": "A tenth?", "answer": 0.1}])
     frame.cast({"answer": polars.Float32}).write_parquet(tmp_path / "a.parquet")
-    assert read(load("a.parquet")) == [*WANTED, ("A tenth?", "0.1")]
+    assert read(load("a.parquet")) == [*EXPECTED, ("A tenth?", "0.1")]
 
 
 def test_a_workbook_with_notes_a_title_and_a_percentage(load, tmp_path):
@@ -64,7 +100,7 @@ def test_a_workbook_with_notes_a_title_and_a_percentage(load, tmp_path):
     sheet["B7"].number_format = "0%"
     book.save(tmp_path / "a.xlsx")
     loaded = load("a.xlsx")
-    assert read(loaded) == [*WANTED, ("A quarter in percent?", "25%")]
+    assert read(loaded) == [*EXPECTED, ("A quarter in percent?", "25%")]
     assert any("read the sheet 'Quiz'" in warning for warning in loaded.warnings)
 
 
@@ -94,7 +130,7 @@ def test_an_ambiguous_number_names_the_option_that_settles_it(load):
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 12 else "",
 )
-def test_a_fault_names_its_place(load, name, content, message):
+def test_an_error_names_its_place(load, name, content, message):
     with pytest.raises(MootError, match=message):
         load(name, content)
 

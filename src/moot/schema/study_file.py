@@ -1,13 +1,14 @@
 """Reading a study file."""
 
-import codecs
 from pathlib import Path
 from typing import Any
 
 from moot.schema.source_location import StudyError, StudySource
 from moot.schema.study import Study, with_source
 from moot.schema.validation_errors import validated
+from moot.tasks.formats.encoding import decode
 from moot.util.errors import MootError
+from moot.util.output import log_stderr
 from moot.util.text import replace_surrogates
 
 SUFFIXES = (".yaml", ".yml")
@@ -43,11 +44,14 @@ def _text(file: Path) -> str:
         raise MootError(f"Cannot read the study file {file}: {error.strerror}.") from error
     if len(data) > _LARGEST:
         raise MootError(f"{file} is over {_LARGEST // 1_000_000} MB. Keep the tasks in a file of their own.")
+    warnings: list[str] = []
     try:
-        return data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise StudyError(f"{file}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+        text = decode(data, str(file), None, warnings, fix="save it as UTF-8")
+    except MootError as error:
+        raise StudyError(str(error)) from None
+    for warning in warnings:
+        log_stderr(f"Warning: {warning}")
+    return text
 
 
 def _parse(file: Path) -> Any:

@@ -23,6 +23,7 @@ _FORMATS = {
     ".parquet": "parquet", ".xlsx": "xlsx", ".xlsm": "xlsx", ".xlsb": "xlsb", ".xls": "xls", ".ods": "ods",
 }  # fmt: skip
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_FENCE = re.compile(r"\s*```[\w-]*[ \t]*(?=\n)")
 OPENS_AS_JSON = re.compile(r'\s*+(?:\{\s*+"|\[\s*+[{\[])')
 
 
@@ -91,4 +92,13 @@ def _content(path: Path, table: Sheet, encoding: str | None) -> str | None:
             raise MootError(f"{table.file} is a damaged or unfinished gzip file. Fetch or pack it again.") from None
     if data and (table.format in ("parquet", "xlsx", "xlsb", "ods") or start in (b"%PDF", b"\x89PNG")):
         raise MootError(f"{table.file} is damaged, or is not CSV, TSV, JSON, JSON Lines, Parquet or a workbook.")
-    return decode(data, table.file, encoding, table.warnings)
+    text = decode(data, table.file, encoding, table.warnings, fix="save it as UTF-8, or set `encoding`")
+    return _strip_code_fence(text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a"))
+
+
+def _strip_code_fence(text: str) -> str:
+    """Remove the code fence around a table that was pasted from a chat. Line numbers stay as they were."""
+    opening = _FENCE.match(text)
+    if opening and text.rstrip().endswith("\n```"):
+        return "\n" * opening.group().count("\n") + text[opening.end() :].rstrip().removesuffix("```")
+    return text

@@ -11,9 +11,7 @@ from moot.tasks.formats import limits
 from moot.tasks.formats.grid import Grid, recognised
 from moot.util.errors import MootError
 
-_DELIMITERS = ",\t;|"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*(?=\n)', re.IGNORECASE)
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 
 def read_delimited(text: str, file: str, expect: Sequence[str], *, tabs: bool) -> tuple[Grid, str]:
@@ -22,7 +20,8 @@ def read_delimited(text: str, file: str, expect: Sequence[str], *, tabs: bool) -
     if hint := _EXCEL_HINT.match(text):
         text, delimiter = text[hint.end() :], hint.group(1)
     else:
-        delimiter = max("\t,;|" if tabs else _DELIMITERS, key=lambda candidate: _fit(text, candidate, expect))
+        # csv.Sniffer is misled by a title above the header and by decimal commas.
+        delimiter = max("\t,;|" if tabs else ",\t;|", key=lambda candidate: _fit(text, candidate, expect))
     grid: Grid = []
     number = 0
     try:
@@ -39,15 +38,15 @@ def read_delimited(text: str, file: str, expect: Sequence[str], *, tabs: bool) -
             f"{place}: a double quote is not closed, or stands alone inside a quoted value. "
             'Put the whole value in quotes and write each quote within it as "".'
         ) from None
-    if delimiter == "\t":
-        # In tab-separated text that quotes nothing, two stray quotes would swallow the rows between them.
-        swallowed = any("\t" in cell and "\n" in cell for _, cells in grid for cell in cells)
-        grid = (swallowed and _without_quoting(text, delimiter)) or grid
+    # In tab-separated text that quotes nothing, two stray quotes would swallow the rows between them.
+    if delimiter == "\t" and any("\t" in cell and "\n" in cell for _, cells in grid for cell in cells):
+        grid = _without_quoting(text, delimiter) or grid
     return grid, delimiter
 
 
 def _records(text: str, delimiter: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
-    lines = (line.group() for line in _LINE.finditer(text))
+    # io.StringIO would copy the whole text, at four bytes a character, for each delimiter that is tried.
+    lines = (line[0] for line in re.finditer(r"[^\n]*\n|[^\n]+", text))
     return enumerate(csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ", strict=strict), 1)
 
 
@@ -66,10 +65,6 @@ def _fit(text: str, delimiter: str, expect: Sequence[str]) -> tuple[int, float]:
 def _without_quoting(text: str, delimiter: str) -> Grid | None:
     """The grid of a file in which quotes are ordinary characters, if it reads evenly that way."""
     grid = [(number, line.split(delimiter)) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-    if len({len(cells) for _, cells in grid}) > 1:
-        return None
-    for _, cells in grid:
-        for cell in map(str.strip, cells):
-            if delimiter != "\t" and cell.startswith('"') and (cell.endswith('"') or cell.count('"') % 2):
-                return None
-    return grid
+    cells = (cell.strip() for _, row in grid for cell in row)
+    quoted = any(cell.startswith('"') and (cell.endswith('"') or cell.count('"') % 2) for cell in cells)
+    return None if len({len(row) for _, row in grid}) > 1 or (quoted and delimiter != "\t") else grid
