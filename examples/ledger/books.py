@@ -1,4 +1,4 @@
-"""A Beancount ledger with its included files, as Beancount's own loader reads it."""
+"""Loads a Beancount ledger and its included files with Beancount's own loader."""
 
 import glob
 import hashlib
@@ -20,8 +20,8 @@ from moot import MootError
 
 ID = "import-id"
 UNREVIEWED = "unreviewed"
-NEAR = 4
-"""How many days a bank may take to book what its customer has written down."""
+BOOKING_DAYS = 4
+"""How many days a bank may take to book a payment that its customer has already entered."""
 Snapshot = tuple[tuple[Path, bytes], ...]
 _INCLUDE = re.compile(rb'^include\s+"([^"\n]*)"', re.MULTILINE)
 
@@ -53,7 +53,7 @@ class Movement:
 
 
 def snapshot(ledger: Path) -> Snapshot:
-    """The bytes of the ledger and of all that it includes."""
+    """Return the bytes of the ledger and of every file that it includes."""
     files, waiting = {}, [ledger]
     while waiting:
         file = waiting.pop()
@@ -66,11 +66,11 @@ def snapshot(ledger: Path) -> Snapshot:
 
 
 def load(file: Path) -> tuple[list[Any], list[Any], dict[str, Any]]:
-    """As bean-check does."""
+    """Load and validate a ledger as bean-check does."""
     return loader.load_file(str(file), extra_validations=HARDCORE_VALIDATIONS)
 
 
-def described(errors: Iterable[Any]) -> str:
+def format_errors(errors: Iterable[Any]) -> str:
     return " ".join(f"{' '.join(error.message.split()).rstrip('.')}." for error in list(errors)[:3])
 
 
@@ -80,11 +80,11 @@ class Books:
         self.entries, self.errors, self.options = load(ledger)
         self._movements: dict[str, list[Movement]] = {}
 
-    def require_sound(self) -> None:
+    def require_valid(self) -> None:
         if self.errors:
             source = self.errors[0].source or {}
             place = f"{source.get('filename', self.ledger)}, line {source.get('lineno', 0)}"
-            raise MootError(f"{place}: {described(self.errors[:1])} The ledger must pass bean-check first.")
+            raise MootError(f"{place}: {format_errors(self.errors[:1])} The ledger must pass bean-check first.")
 
     @cached_property
     def accounts(self) -> dict[str, tuple[Any, Any]]:
@@ -126,12 +126,12 @@ class Books:
         return self._movements[account]
 
     def lookalikes(self, account: str, day: date, amount: Decimal, currency: str) -> list[Movement]:
-        """What may be this very row: typed in, a transfer's other side, or worded otherwise in an earlier export."""
+        """Return possible duplicates of a row: one typed in, a transfer's other side, or a reworded earlier import."""
         return [
             found
             for found in self.movements(account)
             if (found.amount, found.currency) == (amount, currency)
-            and abs((found.date - day).days) <= (0 if found.id else NEAR)
+            and abs((found.date - day).days) <= (0 if found.id else BOOKING_DAYS)
         ]
 
     def currency_of(self, account: str) -> str:
@@ -141,11 +141,15 @@ class Books:
             raise MootError(f"Neither the statement nor {account} tells the currency. Give --currency.")
         return str(next(iter(known)))
 
-    def file_for(self, account: str, wanted: Path | None) -> Path:
-        """By default, where the account's latest entry is."""
+    def file_for(self, account: str, requested: Path | None) -> Path:
+        """Return the file to append to: `requested`, or else the one that holds the account's latest entry."""
         files = dict(self.files)
         latest = (Path(found.file).resolve() for found in reversed(self.movements(account)))
-        file = wanted.resolve() if wanted else next((file for file in latest if file in files), self.ledger.resolve())
+        file = (
+            requested.resolve()
+            if requested
+            else next((file for file in latest if file in files), self.ledger.resolve())
+        )
         if file not in files:
             raise MootError(f"{self.ledger} does not include {file}, so entries written there would not count.")
         if file.suffix in (".gpg", ".asc"):
@@ -157,10 +161,10 @@ _books = lru_cache(maxsize=1)(Books)
 
 
 def read_books(ledger: Path) -> Books:
-    """Loaded again whenever a byte has changed."""
+    """Return the loaded ledger. It is cached until a byte of any of its files changes."""
     return _books(ledger, snapshot(ledger))
 
 
-def folder_of(ledger: Path) -> Path:
-    """Where its cases and their audit log are kept."""
+def docket_folder(ledger: Path) -> Path:
+    """Return the folder that holds the ledger's cases and their audit log."""
     return ledger.resolve().with_name(f"{ledger.resolve().name}.moot")

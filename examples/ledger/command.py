@@ -19,15 +19,15 @@ from moot.governance import Docket
 from .. import common
 from ..common import say
 from . import study
-from .books import Books, folder_of, read_books
+from .books import Books, docket_folder, read_books
 from .importing import Import, Outcome
-from .judgement import Settings, read_settings
-from .statement import Format, Row, identify, read_statement
+from .rules import Settings, read_settings
+from .statement import Format, Row, assign_ids, read_statement
 from .team import open_docket
-from .writing import appended
+from .writing import append_entry
 
-_SMALLER = "local/HuggingFaceTB/SmolLM2-135M-Instruct"
-_MOST_SILENT = 3
+_DEFAULT_CHECKER = "local/HuggingFaceTB/SmolLM2-135M-Instruct"
+_MAX_WRITER_FAILURES = 3
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -36,7 +36,7 @@ def _parser() -> argparse.ArgumentParser:
     books.add_argument("--account", required=True, help="the bank account, as the ledger names it")
     books.add_argument("--settings", type=Path, help="a TOML file of rules and sensitive accounts")
     common.add_model_options(books)
-    books.add_argument("--checker", metavar="MODEL", help=f"default: your rules alone, or with none {_SMALLER}")
+    books.add_argument("--checker", metavar="MODEL", help=f"default: your rules alone, or with none {_DEFAULT_CHECKER}")
     books.add_argument("--checker-base-url", metavar="URL")
     books.add_argument("--checker-api-key-env", metavar="NAME")
     form.add_argument("statement", type=Path, help="the bank's CSV")
@@ -62,8 +62,8 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _rows(options: argparse.Namespace, *, card: bool = False) -> list[Row]:
-    columns = {role: name for role, _, name in (given.partition("=") for given in options.column)}
+def _read_rows(options: argparse.Namespace, *, card: bool = False) -> list[Row]:
+    columns = {role: name for role, _, name in (pair.partition("=") for pair in options.column)}
     form = Format(options.encoding, options.dates, options.decimal, options.spending, columns)
     rows, notes = read_statement(options.statement, form, card=card)
     for note in notes:
@@ -72,14 +72,14 @@ def _rows(options: argparse.Namespace, *, card: bool = False) -> list[Row]:
 
 
 def _show_rows(options: argparse.Namespace) -> int:
-    for row in _rows(options):
+    for row in _read_rows(options):
         print(f"{row.date} {row.amount:>12f} {row.currency:3} {row.description}")
     return 0
 
 
-def _books(options: argparse.Namespace) -> tuple[Books, Settings]:
+def _load_books(options: argparse.Namespace) -> tuple[Books, Settings]:
     books = read_books(Path(os.path.abspath(options.ledger)))
-    books.require_sound()
+    books.require_valid()
     if options.account not in books.accounts:
         near = difflib.get_close_matches(options.account, books.accounts, 1)
         raise MootError(f"{options.ledger} does not open {options.account}.{''.join(f' Is it {n}?' for n in near)}")
@@ -90,7 +90,9 @@ def _books(options: argparse.Namespace) -> tuple[Books, Settings]:
 
 def _models(options: argparse.Namespace, *, rules: bool) -> dict[str, Any]:
     models = {"writer": common.model(options.model, options.base_url, options.api_key_env, options.max_tokens)}
-    if checker := options.checker or (None if rules else common.EMBEDDED if options.model == _SMALLER else _SMALLER):
+    if checker := options.checker or (
+        None if rules else common.EMBEDDED if options.model == _DEFAULT_CHECKER else _DEFAULT_CHECKER
+    ):
         if checker == options.model and not rules:
             raise MootError("The writer's own model with no evidence of its own is no check. Give another --checker.")
         server = (options.checker_base_url, options.checker_api_key_env)
@@ -99,8 +101,8 @@ def _models(options: argparse.Namespace, *, rules: bool) -> dict[str, Any]:
 
 
 def _import(options: argparse.Namespace) -> int:
-    (books, settings), bank = _books(options), options.account
-    rows = _rows(options, card=bank.startswith(f"{books.options['name_liabilities']}:"))
+    (books, settings), bank = _load_books(options), options.account
+    rows = _read_rows(options, card=bank.startswith(f"{books.options['name_liabilities']}:"))
     rows = [replace(row, currency=row.currency or options.currency or books.currency_of(bank)) for row in rows]
     rows = [row for row in rows if row.date >= options.since]
     for row in rows:
@@ -111,29 +113,29 @@ def _import(options: argparse.Namespace) -> int:
     models = _models(options, rules=bool(settings.rules))
     brief = [role for role, model in models.items() if common.is_brief(options, model["model"])]
     file = books.file_for(bank, options.into)
-    job = Import(books, bank, identify(rows, bank), file, settings, "checker" in models, brief)
-    return asyncio.run(_carry_out(job, models, options))
+    job = Import(books, bank, assign_ids(rows, bank), file, settings, "checker" in models, brief)
+    return asyncio.run(_run_import(job, models, options))
 
 
-async def _carry_out(job: Import, models: dict[str, Any], options: argparse.Namespace) -> int:
-    outcomes, silent = [], 0
+async def _run_import(job: Import, models: dict[str, Any], options: argparse.Namespace) -> int:
+    outcomes, failures = [], 0
     async with open_docket(job.books, job.settings, models) as docket:
         async for outcome in job.run(docket, dry=options.dry_run, again=options.again):
             outcomes.append(outcome)
-            say(_line(outcome))
+            say(_format_outcome(outcome))
             if outcome.new and outcome.case:
-                silent = 0 if any(post.sender == "writer" for post in outcome.case.claims) else silent + 1
-            if silent == _MOST_SILENT:
-                say(f"Stopped, since the writer failed on {silent} rows running. Run again to go on.")
+                failures = 0 if any(post.sender == "writer" for post in outcome.case.claims) else failures + 1
+            if failures == _MAX_WRITER_FAILURES:
+                say(f"Stopped, since the writer failed on {failures} rows running. Run again to go on.")
                 break
         if options.dry_run:
             sys.stdout.flush()
             sys.stdout.buffer.writelines(_diff(job, outcomes))
         _summarise(outcomes, docket)
-    return 3 if silent == _MOST_SILENT else 0
+    return 3 if failures == _MAX_WRITER_FAILURES else 0
 
 
-def _line(outcome: Outcome) -> str:
+def _format_outcome(outcome: Outcome) -> str:
     row, case = outcome.row, outcome.case
     line = f"{outcome.state:11} {row.date} {row.amount:>10f} {row.currency} {row.description[:40]}"
     if case is None or outcome.state not in ("written", "would write", "held"):
@@ -149,7 +151,7 @@ def _diff(job: Import, outcomes: Sequence[Outcome]) -> list[bytes]:
     after = before = job.file.read_bytes()
     for outcome in outcomes:
         if outcome.state == "would write" and outcome.case and outcome.case.action:
-            after = appended(after, outcome.case.action.arguments["entry"])
+            after = append_entry(after, outcome.case.action.arguments["entry"])
     name = os.fsencode(job.file)
     lines = difflib.diff_bytes(difflib.unified_diff, before.splitlines(True), after.splitlines(True), name, name)
     return [line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n" for line in lines]
@@ -166,12 +168,12 @@ def _summarise(outcomes: Sequence[Outcome], docket: Docket) -> None:
 
 
 def _study(options: argparse.Namespace) -> int:
-    books, settings = _books(options)
+    books, settings = _load_books(options)
     try:
         design = study.design(books, options.account, settings, _models(options, rules=False), options.limit)
     except ValueError as error:
         raise MootError(str(error)) from None
-    result = moot.run(design, out=folder_of(books.ledger) / "study")
+    result = moot.run(design, out=docket_folder(books.ledger) / "study")
     print(f"{result}\n{study.disputes(result)}\nReport: {result.report()}")
     return 0 if result.complete else 3
 

@@ -1,4 +1,4 @@
-"""A statement's rows become cases, and those that need no person become entries."""
+"""Opens a case for each row of a statement, and writes the entries that need no person."""
 
 import json
 from collections import Counter
@@ -10,7 +10,7 @@ from moot.governance import Case, Docket, Source
 
 from ..common import UNDECIDED
 from .books import Books, Movement, read_books
-from .judgement import Settings, precedents
+from .rules import Settings, find_precedents
 from .statement import Row
 from .team import ARROW, work
 
@@ -28,7 +28,7 @@ class Outcome:
 @dataclass(frozen=True)
 class Import:
     books: Books
-    """As they were at the start, so that a dry run and the real one weigh the same history."""
+    """The ledger as it was at the start, so that a dry run and a real one see the same history."""
     bank: str
     rows: dict[str, Row]
     file: Path
@@ -37,15 +37,15 @@ class Import:
     brief: Sequence[str]
     """The roles that are asked for brief claims."""
 
-    def _alike(self, row: Row) -> list[Movement]:
+    def _lookalikes(self, row: Row) -> list[Movement]:
         return self.books.lookalikes(self.bank, row.date, row.amount, row.currency)
 
     def _suspects(self) -> dict[str, Movement]:
-        """Each entry casts doubt on one row only, the nearest in time: one coffee typed in is not a week's five."""
+        """Match each possible duplicate to the one row nearest in time, so one typed-in coffee does not hold five."""
         pairs = [
             (id, found)
             for id, row in self.rows.items()
-            for found in self._alike(row)
+            for found in self._lookalikes(row)
             if id not in self.books.ids and found.id not in self.rows
         ]
         copies, taken, suspects = Counter(self.books.movements(self.bank)), Counter[Movement](), {}
@@ -58,9 +58,9 @@ class Import:
     def _evidence(self, row: Row) -> list[Source]:
         facts = {"date": row.date, "amount": f"{row.amount:f}", "currency": row.currency}
         sources = [Source("description", row.description or "(none)"), Source("statement", facts, "authoritative")]
-        like = precedents(self.books.movements(self.bank), row.description)
-        history = "\n".join(f"{past.description}{ARROW}{past.others[0]}" for past in like)
-        return sources + [Source("history", history, "internal")] * bool(like)
+        similar = find_precedents(self.books.movements(self.bank), row.description)
+        history = "\n".join(f"{past.description}{ARROW}{past.others[0]}" for past in similar)
+        return sources + [Source("history", history, "internal")] * bool(similar)
 
     def _instructions(self, id: str, suspect: Movement | None) -> list[Source]:
         row, settings = self.rows[id], self.settings
@@ -72,7 +72,7 @@ class Import:
             "texts": {"payee": row.payee, "text": row.text},
             "ledger": str(self.books.ledger),
             "file": str(self.file),
-            "distinct_from": sorted((twins | {found.key for found in self._alike(row)}) - {id}),
+            "distinct_from": sorted((twins | {found.key for found in self._lookalikes(row)}) - {id}),
             "rule": rules.get(settings.rule_for(row.description) or ""),
             "checker": self.checker,
             "brief": self.brief,
@@ -86,7 +86,7 @@ class Import:
         return [Source(name, text, "internal") for name, text in texts.items() if text]
 
     async def run(self, docket: Docket, *, dry: bool = False, again: bool = False) -> AsyncIterator[Outcome]:
-        """With `again`, rows that were rejected, or written and since removed, get a new case."""
+        """Yield each row's outcome. With `again`, a row that was rejected or later removed gets a new case."""
         suspects = self._suspects()
         for id, row in self.rows.items():
             names = [id]

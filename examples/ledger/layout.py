@@ -1,4 +1,4 @@
-"""Finding the table in a bank's CSV: its encoding, its separator, its header and what each column holds."""
+"""Finds the table in a bank's CSV: its encoding, its separator, its header and what each column holds."""
 
 import csv
 import io
@@ -11,10 +11,10 @@ import chardet
 
 from moot import MootError
 
-from .cells import is_date, plain
+from .cells import is_date, normalise
 
-# As `plain` spells them, the likeliest first.
-NAMES = {
+# The usual names of each role's column, as `normalise` spells them, the likeliest first.
+COLUMN_NAMES = {
     "date": "booking date,date,transaction date,trans date,posting date,posted date,post date,completed date,"
     "buchungstag,buchungsdatum,buchung,datum,boekdatum,date operation,date de l operation,date comptable,fecha,"
     "fecha operacion,data,data operazione,data contabile,value date,wertstellung,valutadatum",
@@ -68,7 +68,7 @@ def _detect_encoding(data: bytes) -> str:
     if name != "utf-8" or (not wide and data.decode(errors="ignore").encode() == data):
         return name
     # Dates and amounts read the same in every code page, and would drown the words that tell them apart.
-    words = b" ".join(dict.fromkeys(word for word in data.split() if not word.isascii()))
+    words = b" ".join(dict.fromkeys(word for word in re.split(rb"[\s,;]", data) if not word.isascii()))
     sample = data if wide else words
     guess = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS, compat_names=False)
     if guess["encoding"] and guess["confidence"] >= 0.25 and sum(not 0 < byte < 128 for byte in sample) >= 12:
@@ -79,7 +79,7 @@ def _detect_encoding(data: bytes) -> str:
     return "cp1252"
 
 
-def _lines(text: str, separator: str) -> list[Line]:
+def _parse_lines(text: str, separator: str) -> list[Line]:
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     lines, number = [], 1
     try:
@@ -94,7 +94,7 @@ def _lines(text: str, separator: str) -> list[Line]:
 
 
 def _require_closed_quotes(layout: Layout, separator: str) -> None:
-    """A quote left open takes the rest of its row, and the rows after it, for part of one cell."""
+    """Refuse an open quote, which would make the rest of its row and the rows after it part of one cell."""
     for number, cells in layout.lines:
         for first, *later in (cell.split("\n") for cell in cells):
             starts = (part.split(separator)[layout.columns["date"] :][:1] for part in later if separator in part)
@@ -102,40 +102,44 @@ def _require_closed_quotes(layout: Layout, separator: str) -> None:
                 raise MootError(f"line {number}: a quote is left open, and swallows the next row.")
 
 
-def _columns(header: list[str], given: Mapping[str, str]) -> dict[str, int] | None:
-    whole = [plain(cell) for cell in header]
+def _match_columns(header: list[str], overrides: Mapping[str, str]) -> dict[str, int] | None:
+    whole = [normalise(cell) for cell in header]
     # "Amount (EUR)" and "Betrag in EUR" are amounts.
-    bare = [re.sub(r"( in)? (eur|euros?|usd|gbp|chf|cad|aud)$", "", plain(re.sub(r"\(.*\)", "", c))) for c in header]
+    bare = [
+        re.sub(r"( in)? (eur|euros?|usd|gbp|chf|cad|aud)$", "", normalise(re.sub(r"\(.*\)", "", c))) for c in header
+    ]
     columns = {}
-    for role, name in given.items():
-        if not name.isdecimal() and plain(name) not in whole:
+    for role, name in overrides.items():
+        if not name.isdecimal() and normalise(name) not in whole:
             return None
-        columns[role] = int(name) - 1 if name.isdecimal() else whole.index(plain(name))
-    for role, names in NAMES.items():
+        columns[role] = int(name) - 1 if name.isdecimal() else whole.index(normalise(name))
+    for role, names in COLUMN_NAMES.items():
         places = (bare.index(name) for name in names.split(",") if name in bare)
         place = next((place for place in places if place not in columns.values()), None)
         if role not in columns and place is not None:
             columns[role] = place
-    split = "debit" in given or "credit" in given or "amount" not in columns
+    split = "debit" in overrides or "credit" in overrides or "amount" not in columns
     unused = ("amount", "direction") if split else ("debit", "credit")
     columns = {role: place for role, place in columns.items() if role not in unused}
     return columns if "date" in columns and ("amount" in columns or {"debit", "credit"} <= set(columns)) else None
 
 
-def find_layout(text: str, given: Mapping[str, str]) -> Layout:
-    """`given` maps a role to a column's name, or to its position from 1."""
-    if unknown := [role for role in given if role not in NAMES or given[role] in ("", "0")]:
-        raise MootError(f"--column {unknown[0]} should be ROLE=NAME or ROLE=POSITION. The roles: {', '.join(NAMES)}.")
+def find_layout(text: str, overrides: Mapping[str, str]) -> Layout:
+    """Find the header and the columns. `overrides` maps a role to a column's name, or to its position from 1."""
+    if unknown := [role for role in overrides if role not in COLUMN_NAMES or overrides[role] in ("", "0")]:
+        raise MootError(
+            f"--column {unknown[0]} should be ROLE=NAME or ROLE=POSITION. The roles: {', '.join(COLUMN_NAMES)}."
+        )
     found: list[tuple[int, str, Layout]] = []
     for separator in ",;\t|":
-        lines = _lines(text, separator)
+        lines = _parse_lines(text, separator)
         for place, (_, cells) in enumerate(lines[:100]):
-            if not (columns := _columns(cells, given)) or max(columns.values()) >= len(cells):
+            if not (columns := _match_columns(cells, overrides)) or max(columns.values()) >= len(cells):
                 continue
             if is_date(cells[columns["date"]]):
                 found.append((len(cells), separator, Layout(columns, [], lines[place:])))
                 break
-            if not given.get("date", "").isdecimal():
+            if not overrides.get("date", "").isdecimal():
                 found.append((len(cells), separator, Layout(columns, cells, lines[place + 1 :])))
                 break
     if not found:

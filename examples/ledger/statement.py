@@ -1,4 +1,4 @@
-"""A bank's CSV as rows. No line is left out without a note, and nothing ambiguous is guessed."""
+"""Reads a bank's CSV as rows. No line is left out without a note, and nothing ambiguous is guessed."""
 
 import hashlib
 import re
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from moot import MootError
 
-from .cells import dates, decimal_mark, is_date, money, plain
+from .cells import detect_decimal_mark, is_date, normalise, parse_amount, parse_dates
 from .layout import Layout, decode, find_layout
 
 _OUT = {"debit", "dr", "d", "db", "dbit", "af", "s", "soll", "out", "withdrawal"}
@@ -27,7 +27,7 @@ Cells = dict[int, dict[str, str]]
 
 @dataclass(frozen=True)
 class Format:
-    """What the user says of a file, where it cannot tell by itself."""
+    """The user's options for whatever the file leaves ambiguous."""
 
     encoding: str | None = None
     dates: str | None = None
@@ -52,20 +52,20 @@ class Row:
 
 
 def one_line(text: str) -> str:
-    """With no character that controls a terminal or reorders text. Joiners stay, since some scripts spell with them."""
+    """Put text on one line, without control characters. Joiners stay, since some scripts spell with them."""
     visible = (c if c.isprintable() or c in "\u200c\u200d" else " " for c in unicodedata.normalize("NFC", text))
     return " ".join("".join(visible).split())
 
 
 def read_statement(path: Path, form: Format, *, card: bool = False) -> tuple[list[Row], list[str]]:
-    """The rows, oldest first, and notes on what was assumed or left out. Issuers of a `card` use either sign."""
+    """Return the rows, oldest first, and notes on what was assumed or left out. A `card` may use either sign."""
     notes: list[str] = []
     try:
         layout = find_layout(decode(path.read_bytes(), form.encoding, notes), form.columns)
         if not {"payee", "text"} & set(layout.columns):
             raise MootError("found no column that describes the rows. Name it: --column text=NAME.")
         cells = _transactions(layout, notes)
-        rows = _rows(cells, layout, form, card, notes) if cells else []
+        rows = _parse_rows(cells, layout, form, card, notes) if cells else []
     except MootError as error:
         raise MootError(f"{path}: {error}") from None
     if rows and rows[0].date > rows[-1].date:
@@ -80,8 +80,8 @@ def _transactions(layout: Layout, notes: list[str]) -> Cells:
     for line, cells in layout.lines:
         row = {role: cells[place] if place < len(cells) else "" for role, place in layout.columns.items()}
         figures = any(re.search(r"\d", row.get(role, "")) for role in ("amount", "debit", "credit"))
-        words = [plain(cell) for cell in cells]
-        if _UNBOOKED.fullmatch(plain(row.get("status", ""))) or _UNBOOKED.fullmatch(plain(row["date"])):
+        words = [normalise(cell) for cell in cells]
+        if _UNBOOKED.fullmatch(normalise(row.get("status", ""))) or _UNBOOKED.fullmatch(normalise(row["date"])):
             why = "the bank has not booked it"
         elif any(map(_BALANCE.fullmatch, words)) or (not is_date(row["date"]) and any(map(_TOTAL.fullmatch, words))):
             why = "it is a total or a balance"
@@ -98,12 +98,12 @@ def _transactions(layout: Layout, notes: list[str]) -> Cells:
     return kept
 
 
-def _rows(cells: Cells, layout: Layout, form: Format, card: bool, notes: list[str]) -> list[Row]:
-    days = dates({line: row["date"] for line, row in cells.items()}, form.dates)
+def _parse_rows(cells: Cells, layout: Layout, form: Format, card: bool, notes: list[str]) -> list[Row]:
+    days = parse_dates({line: row["date"] for line, row in cells.items()}, form.dates)
     roles: list[str] = [role for role in ("amount", "debit", "credit", "fee") if role in layout.columns]
     figures = [(line, row.get(role, "")) for line, row in cells.items() for role in (*roles, "balance")]
-    mark = form.decimal or decimal_mark(figures)
-    read = {role: {line: money(row[role], mark, line) for line, row in cells.items()} for role in roles}
+    mark = form.decimal or detect_decimal_mark(figures)
+    read = {role: {line: parse_amount(row[role], mark, line) for line, row in cells.items()} for role in roles}
     values = {role: {line: amount for line, (amount, _) in column.items()} for role, column in read.items()}
     charged = [line for line, fee in values.get("fee", {}).items() if fee]
     if charged and "amount" in roles and "amount" not in form.columns:
@@ -111,7 +111,7 @@ def _rows(cells: Cells, layout: Layout, form: Format, card: bool, notes: list[st
             f"line {charged[0]} has a fee, which its amount may not include. "
             "Say which column holds what the account moved by: --column amount=NAME."
         )
-    amounts = _signed(values["amount"], cells, form, card) if "amount" in values else _netted(values)
+    amounts = _signed_amounts(values["amount"], cells, form, card) if "amount" in values else _net_amounts(values)
     rows = []
     for line, row in cells.items():
         if not amounts[line]:
@@ -125,15 +125,15 @@ def _rows(cells: Cells, layout: Layout, form: Format, card: bool, notes: list[st
     return rows
 
 
-def _netted(values: dict[str, dict[int, Decimal]]) -> dict[int, Decimal]:
-    """Banks write either column with or without a minus. The odd one out is a reversal."""
+def _net_amounts(values: dict[str, dict[int, Decimal]]) -> dict[int, Decimal]:
+    """Return credit minus debit. Either column may be written with a minus; a cell of the other sign is a reversal."""
     debit, credit = values["debit"], values["credit"]
     out, into = (-1 if sum((v > 0) - (v < 0) for v in column.values()) < 0 else 1 for column in (debit, credit))
     return {line: into * credit[line] - out * debit[line] for line in debit}
 
 
-def _signed(amounts: dict[int, Decimal], cells: Cells, form: Format, card: bool) -> dict[int, Decimal]:
-    words = {line: plain(row.get("direction", "")) for line, row in cells.items()}
+def _signed_amounts(amounts: dict[int, Decimal], cells: Cells, form: Format, card: bool) -> dict[int, Decimal]:
+    words = {line: normalise(row.get("direction", "")) for line, row in cells.items()}
     minus = any(amount < 0 for amount in amounts.values())
     if not minus and set(words.values()) <= _OUT | _IN:
         return {line: -amount if words[line] in _OUT else amount for line, amount in amounts.items()}
@@ -147,12 +147,12 @@ def _signed(amounts: dict[int, Decimal], cells: Cells, form: Format, card: bool)
     return {line: -amount if form.spending == "positive" else amount for line, amount in amounts.items()}
 
 
-def identify(rows: list[Row], account: str) -> dict[str, Row]:
-    """An id is the same in any statement that holds the row. Equal rows of one day are counted off."""
+def assign_ids(rows: list[Row], account: str) -> dict[str, Row]:
+    """Key the rows by an id that is the same in any statement. Equal rows of one day are numbered."""
     seen: Counter[str] = Counter()
     found = {}
     for row in rows:
-        facts = f"{account}|{row.amount.normalize():f}|{row.currency}|{plain(row.description).replace(' ', '')}"
+        facts = f"{account}|{row.amount.normalize():f}|{row.currency}|{normalise(row.description).replace(' ', '')}"
         name = f"{row.date}-{hashlib.sha256(facts.encode()).hexdigest()[:10]}"
         seen[name] += 1
         found[f"{name}-{seen[name]}"] = row

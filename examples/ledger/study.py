@@ -1,4 +1,4 @@
-"""The ledger's history as a task set, and a study of whether the checker is worth its cost."""
+"""Turns the ledger's history into tasks, and studies whether the checker is worth its cost."""
 
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -7,7 +7,7 @@ from typing import Any
 import moot
 
 from .books import Books
-from .judgement import Opinion, Settings, precedents, prefer, settled
+from .rules import Opinion, Settings, agreed_account, find_precedents, prefer
 from .team import ARROW
 
 _BOOK = moot.Prompt(
@@ -16,18 +16,20 @@ _BOOK = moot.Prompt(
 
 
 def tasks(books: Books, bank: str, settings: Settings) -> list[dict[str, Any]]:
-    """A task shows only entries of earlier days. One that a rule settles costs no checker, and is left out."""
+    """Return a task for each past entry, showing only earlier days. Entries that a rule settles are left out."""
     history, rows = books.movements(bank), []
     for place, past in enumerate(history):
         if not past.reviewed or len(past.others) != 1 or not past.description or settings.rule_for(past.description):
             continue
-        like = precedents([earlier for earlier in history[:place] if earlier.date < past.date], past.description)
-        lines = [f"Earlier: {earlier.description}{ARROW}{earlier.others[0]}" for earlier in like]
+        similar = find_precedents(
+            [earlier for earlier in history[:place] if earlier.date < past.date], past.description
+        )
+        lines = [f"Earlier: {earlier.description}{ARROW}{earlier.others[0]}" for earlier in similar]
         lines += [
             f"{past.date}, {past.amount:f} {past.currency}: {past.description}",
             "Which account takes this entry?",
         ]
-        backed = settled([earlier.others[0] for earlier in like])
+        backed = agreed_account([earlier.others[0] for earlier in similar])
         rows.append(
             {
                 "id": f"entry-{place + 1}",
@@ -39,8 +41,10 @@ def tasks(books: Books, bank: str, settings: Settings) -> list[dict[str, Any]]:
     return rows
 
 
-def _backed(question: moot.Question) -> list[str]:
-    return settled([line.rpartition(ARROW)[2] for line in question.text.splitlines() if line.startswith("Earlier: ")])
+def _backed_accounts(question: moot.Question) -> list[str]:
+    return agreed_account(
+        [line.rpartition(ARROW)[2] for line in question.text.splitlines() if line.startswith("Earlier: ")]
+    )
 
 
 async def _opinion(table: moot.Table, seat: int) -> tuple[Opinion, moot.Turn]:
@@ -52,7 +56,7 @@ async def _opinion(table: moot.Table, seat: int) -> tuple[Opinion, moot.Turn]:
 async def booking(table: moot.Table, *, bank: str, settings: dict[str, Any]) -> moot.Decision:
     """The writer names an account. If the entry is not routine and there is a checker, that names one too, blind."""
     writer, turn = await _opinion(table, 0)
-    backed = _backed(table.question)
+    backed = _backed_accounts(table.question)
     if len(table.agents) > 1 and Settings(**settings).doubts(writer, bank, backed):
         checker, second = await _opinion(table, 1)
         turn = turn if prefer(writer, checker, backed) is writer else second
@@ -82,7 +86,7 @@ def design(books: Books, bank: str, settings: Settings, models: Mapping[str, Any
 
 
 def disputes(result: moot.Result) -> str:
-    """A checker also earns its cost by telling the person where to look."""
+    """Summarise how many of the writer's wrong and right answers the checker disputed."""
     turns = [turn for turn in result.frame("turns").to_dicts() if turn["arm"] == "checked"]
     writer, checker = ({turn["task"]: turn for turn in turns if turn["agent"] == seat} for seat in (0, 1))
     wrong = {task for task, turn in writer.items() if not turn["score"]}

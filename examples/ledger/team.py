@@ -1,6 +1,6 @@
-"""The roles, the policy, and the way of one row from the statement to a proposed entry.
+"""The roles, the policy, and the steps from a statement's row to a proposed entry.
 
-All that a case needs is in its sources, since the approver's page takes it up in another process.
+A case's sources hold all that it needs, since the approver's page continues it in another process.
 """
 
 import json
@@ -13,8 +13,8 @@ from typing import Any
 from moot.governance import Case, Claim, Docket, Post, Quote, Role
 
 from ..common import corrected
-from .books import Books, folder_of, read_books
-from .judgement import Opinion, Settings, prefer, settled
+from .books import Books, docket_folder, read_books
+from .rules import Opinion, Settings, agreed_account, prefer
 from .statement import one_line
 from .writing import WRITE, render
 
@@ -31,7 +31,7 @@ forbid (principal, action, resource) when { context.arguments.accounts.containsA
 
 
 def open_docket(books: Books, settings: Settings, models: Mapping[str, Any]) -> Docket:
-    """`models` has a `writer`, and perhaps a `checker`."""
+    """Open the ledger's docket. `models` has a `writer`, and perhaps a `checker`."""
     row = ["description", "statement"]
     reads = {"writer": [*row, "history"], "checker": [*row, "rules"]}
     roles = [Role(name=name, owner=_OWNER, model=name, reads=dict.fromkeys(reads[name], "*")) for name in models]
@@ -40,7 +40,7 @@ def open_docket(books: Books, settings: Settings, models: Mapping[str, Any]) -> 
         Role(name="clerk", owner=_OWNER, reads={"statement": "*", "lookalike": "*"}, actions=["write"]),
     ]
     sensitive = json.dumps(sorted(filter(settings.is_sensitive, books.accounts)), ensure_ascii=False)
-    folder = folder_of(books.ledger)
+    folder = docket_folder(books.ledger)
     return Docket(folder, roles=roles, policy=_POLICY % sensitive, effects=[WRITE], models=models, on_review=work)
 
 
@@ -48,10 +48,10 @@ def _lines(case: Case, source: str) -> list[str]:
     return case.sources[source].text.splitlines() if source in case.sources else []
 
 
-def _evidence(case: Case, rule: str | None, choices: Sequence[str]) -> list[str]:
-    """Posts what the owner's rule says, or else their history, and gives the accounts that it speaks for."""
+def _post_evidence(case: Case, rule: str | None, choices: Sequence[str]) -> list[str]:
+    """Post what the owner's rule says, or else their history, and return the accounts that it supports."""
     source, lines = ("rules", [rule]) if rule else ("history", _lines(case, "history"))
-    backed = [name for name in settled([line.rpartition(ARROW)[2] for line in lines]) if name in choices]
+    backed = [name for name in agreed_account([line.rpartition(ARROW)[2] for line in lines]) if name in choices]
     for account in backed:
         proposition = f"Your rule books this to {account}." if rule else f"Like entries were booked to {account}."
         quotes = [Quote(source, line) for line in lines]
@@ -65,13 +65,13 @@ async def _ask(case: Case, role: str, choices: Sequence[str], brief: Sequence[st
     return Opinion(posts[0].value or None, posts[0].confidence) if posts else Opinion(None, None)
 
 
-async def _choose(case: Case, job: Mapping[str, Any], row: Mapping[str, str]) -> str | None:
+async def _choose_account(case: Case, job: Mapping[str, Any], row: Mapping[str, str]) -> str | None:
     settings, books = Settings(**job["settings"]), read_books(Path(job["ledger"]))
     choices = [name for name in books.open_on(date.fromisoformat(row["date"]), row["currency"]) if name != job["bank"]]
     if not choices:
         case.escalate(f"No other account is open for {row['currency']} on {row['date']}.")
         return None
-    backed = _evidence(case, job["rule"], choices)
+    backed = _post_evidence(case, job["rule"], choices)
     view = await _ask(case, "writer", choices, job["brief"])
     doubts = settings.doubts(view, job["bank"], backed)
     for doubt in doubts:
@@ -90,17 +90,17 @@ def _row_claim(case: Case, row: Mapping[str, str]) -> Post:
 
 
 async def work(case: Case) -> None:
-    """From the sources to a proposal. The page calls it again after a correction or a request for more."""
+    """Propose an entry from the case's sources. The approver's page calls it again after a correction or request."""
     job, row = json.loads(case.sources["import"].text), case.sources["statement"].rows[0]
     # A reviewer can replace any source, this one too, but must not thereby reach other books.
-    if folder_of(Path(job["ledger"])) != case.folder:
+    if docket_folder(Path(job["ledger"])) != case.folder:
         case.escalate("The import names a ledger that these cases do not belong to.")
         return
     stated = _row_claim(case, row)
     for line in _lines(case, "lookalike"):
         warning = "The ledger may have this row already. If it has, reject this case."
         case.post("clerk", Claim(warning, objection=True, quotes=[Quote("lookalike", line)]))
-    account = corrected(case, "account") or await _choose(case, job, row)
+    account = corrected(case, "account") or await _choose_account(case, job, row)
     if account is None:
         case.post("clerk", Claim("The account is missing. Add it as a correction.", kind="missing", subject="account"))
         return

@@ -1,4 +1,4 @@
-"""The one effect: adding an entry to the ledger. It is checked by Beancount, and written whole or not at all."""
+"""The one effect, which adds an entry to the ledger. Beancount checks it, and it is written whole or not at all."""
 
 import os
 import shutil
@@ -16,30 +16,30 @@ from filelock import FileLock
 from moot import MootError
 from moot.governance import Action, Check, Effect, Source
 
-from .books import ID, UNREVIEWED, Books, described, folder_of, load, read_books, snapshot
+from .books import ID, UNREVIEWED, Books, docket_folder, format_errors, load, read_books, snapshot
 
 _ATTEMPTS = 3
 
 
-def _string(text: str) -> str:
+def _quote(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
 def render(row: Mapping[str, str], bank: str, account: str, id: str, *, reviewed: bool) -> str:
-    """`row` has the statement's date, amount, currency, payee and text."""
+    """Format a Beancount entry. `row` has the statement's date, amount, currency, payee and text."""
     amount, width = Decimal(row["amount"]), max(len(bank), len(account))
     texts = [row["payee"], row["text"]] if row["payee"] else [row["text"]]
     return (
-        f"{row['date']} * {' '.join(map(_string, texts))}\n"
+        f"{row['date']} * {' '.join(map(_quote, texts))}\n"
         + f"  {UNREVIEWED}: TRUE\n" * (not reviewed)
         + f"  {bank:<{width}}  {amount:>10f} {row['currency']}\n"
-        + f"    {ID}: {_string(id)}\n"
+        + f"    {ID}: {_quote(id)}\n"
         + f"  {account:<{width}}  {-amount:>10f} {row['currency']}\n"
     )
 
 
-def appended(content: bytes, entry: str) -> bytes:
-    """After a blank line, and with the file's own line ending."""
+def append_entry(content: bytes, entry: str) -> bytes:
+    """Return the content with the entry added after a blank line, in the file's own line ending."""
     ending = b"\r\n" if content.count(b"\r\n") * 2 > content.count(b"\n") else b"\n"
     gap = 0 if not content or content.endswith(ending * 2) else 1 if content.endswith(b"\n") else 2
     return content + ending * gap + entry.encode().replace(b"\n", ending)
@@ -48,7 +48,7 @@ def appended(content: bytes, entry: str) -> bytes:
 def _transaction(action: Action) -> Any:
     entries, errors, _ = parser.parse_string(action.arguments["entry"])
     if errors:
-        raise MootError(f"Beancount cannot parse the entry. {described(errors)}")
+        raise MootError(f"Beancount cannot parse the entry. {format_errors(errors)}")
     if len(entries) != 1 or not isinstance(entries[0], data.Transaction):
         raise MootError("The entry is not one transaction.")
     if [posting.account for posting in entries[0].postings] != action.arguments["accounts"]:
@@ -63,11 +63,11 @@ def _id(action: Action) -> str:
 
 
 def _lock(ledger: Path) -> FileLock:
-    return FileLock(folder_of(ledger) / "ledger.lock")
+    return FileLock(docket_folder(ledger) / "ledger.lock")
 
 
 def _create(file: Path, content: bytes, *, flush: bool) -> None:
-    """Readable by its owner alone. It replaces whatever a killed run left under its name."""
+    """Create a file that only its owner can read, replacing whatever a killed run left under that name."""
     file.unlink(missing_ok=True)
     with open(file, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as opened:
         opened.write(content)
@@ -77,29 +77,29 @@ def _create(file: Path, content: bytes, *, flush: bool) -> None:
 
 
 @lru_cache(maxsize=1)
-def _trial(books: Books, entry: str) -> str:
-    """What Beancount finds wrong with the whole ledger once it has the entry.
+def _trial_errors(books: Books, entry: str) -> str:
+    """Return Beancount's errors for the whole ledger with the entry added.
 
-    The copy stands beside the main file, so that its includes, options and plugins work as they do there.
+    The trial copy is put beside the main file, so that its includes, options and plugins work as they do there.
     """
     copy = books.ledger.with_name(f".{books.ledger.name}.trial")
     try:
-        _create(copy, appended(books.files[0][1], entry), flush=False)
-        return described(load(copy)[1])
+        _create(copy, append_entry(books.files[0][1], entry), flush=False)
+        return format_errors(load(copy)[1])
     finally:
         copy.unlink(missing_ok=True)
 
 
-def _require_fit(action: Action, books: Books) -> None:
-    books.require_sound()
+def _require_writable(action: Action, books: Books) -> None:
+    books.require_valid()
     books.file_for(action.arguments["accounts"][0], Path(action.arguments["file"]))
     transaction = _transaction(action)
     bank = transaction.postings[0]
     for found in books.lookalikes(bank.account, transaction.date, *bank.units):
         if found.key not in (*action.arguments["distinct_from"], _id(action)):
             raise MootError(f"An entry like it has appeared since: {found}. Import the statement again.")
-    if faults := _trial(books, action.arguments["entry"]):
-        raise MootError(f"Beancount rejects it. {faults}")
+    if errors := _trial_errors(books, action.arguments["entry"]):
+        raise MootError(f"Beancount rejects it. {errors}")
 
 
 def check(action: Action, sources: Mapping[str, Source]) -> Check:
@@ -110,7 +110,7 @@ def check(action: Action, sources: Mapping[str, Source]) -> Check:
         if (str(transaction.date), number, currency) != (row["date"], Decimal(row["amount"]), row["currency"]):
             raise MootError("Its date or its amount is not the statement's.")
         with _lock(ledger):
-            _require_fit(action, read_books(ledger))
+            _require_writable(action, read_books(ledger))
     except MootError as error:
         return Check("contradicted", str(error))
     return Check("verified", "Beancount accepts the ledger with it, and its date and amount are the statement's.")
@@ -123,7 +123,7 @@ def written(action: Action) -> bool | None:
 
 
 def _replace(file: Path, content: bytes, books: Books) -> bool:
-    """False, with nothing changed, if any file of the ledger is no longer as it was checked."""
+    """Replace the file atomically. Return False, changing nothing, if the ledger has changed since it was checked."""
     if not os.access(file, os.W_OK):
         raise MootError(f"{file} is read-only.")
     new, before = file.with_name(f".{file.name}.new"), file.stat()
@@ -153,11 +153,10 @@ def write(action: Action) -> str:
             books = read_books(ledger)
             if _id(action) in books.ids:
                 return "Found in the ledger already."
-            _require_fit(action, books)
-            if _replace(file, appended(dict(books.files)[file], action.arguments["entry"]), books):
-                return f"Written to {file}." + " The ledger was edited meanwhile, and the edit was kept." * bool(
-                    attempt
-                )
+            _require_writable(action, books)
+            if _replace(file, append_entry(dict(books.files)[file], action.arguments["entry"]), books):
+                note = " The ledger was edited meanwhile, and the edit was kept." if attempt else ""
+                return f"Written to {file}.{note}"
     raise MootError(f"Another program keeps changing {ledger}.")
 
 

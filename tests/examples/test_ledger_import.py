@@ -131,7 +131,7 @@ def test_a_brief_writer_is_routine_only_with_evidence_behind_it(home):
 
 
 def test_the_policy_holds_a_sensitive_account_even_if_the_routing_does_not(home, monkeypatch):
-    monkeypatch.setattr("examples.ledger.judgement.Settings.doubts", lambda *_: [])
+    monkeypatch.setattr("examples.ledger.rules.Settings.doubts", lambda *_: [])
     (home.folder / "settings.toml").write_text('sensitive = ["Coffee$"]\n[rules]\nrail = "Expenses:Transport"')
     home.statement(COFFEE, MARKET)
     assert "held 1, written 1" in home.run().err
@@ -225,14 +225,14 @@ def test_bad_input_is_named_before_anything_is_done(home, file, content, more, m
 
 
 def test_the_study_counts_what_the_checker_adds_and_costs(home):
-    from examples.ledger import books, judgement, study
+    from examples.ledger import books, rules, study
 
     def writer(messages):
         earlier = re.search(r"-> (\S+)", messages[-1].content)
         return f"Confidence: 0.9\nAnswer: {earlier[1] if earlier else 'Expenses:Coffee'}"
 
     ledger = books.read_books(home.ledger)
-    settings = judgement.read_settings(None, ledger)
+    settings = rules.read_settings(None, ledger)
     for task in study.tasks(ledger, "Assets:Checking", settings):
         assert (task["answer"] in json.dumps(task["question"])) == (task["slice"] == "with a precedent")
     both = {"writer": moot.ScriptedModel(writer), "checker": moot.ScriptedModel("Confidence: 1\nAnswer: Expenses:Rent")}

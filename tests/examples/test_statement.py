@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from examples.ledger.statement import Format, identify, read_statement
+from examples.ledger.statement import Format, assign_ids, read_statement
 from moot import MootError
 
 EXPECTED = [("2026-01-05", Decimal("-3.40"), "Café"), ("2026-01-28", Decimal("2400.00"), "Pay")]
@@ -120,5 +120,5 @@ def test_each_line_left_out_gets_a_note(read):
 
 def test_a_rows_id_outlasts_the_files_format(read):
     other = "Datum;Text;Betrag\n28.01.2026;PAY;2.400\n05.01.2026;CAFE ;-3,4\n"
-    assert list(identify(read(PLAIN)[0], "Assets:A")) == list(identify(read(other)[0], "Assets:A"))
-    assert not set(identify(read(PLAIN)[0], "Assets:A")) & set(identify(read(PLAIN)[0], "Assets:B"))
+    assert list(assign_ids(read(PLAIN)[0], "Assets:A")) == list(assign_ids(read(other)[0], "Assets:A"))
+    assert not set(assign_ids(read(PLAIN)[0], "Assets:A")) & set(assign_ids(read(PLAIN)[0], "Assets:B"))

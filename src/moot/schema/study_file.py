@@ -1,4 +1,4 @@
-"""Reading a study file."""
+"""Reads a study file: decodes it, parses its YAML and validates the result."""
 
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,8 @@ from moot.util.output import log_stderr
 from moot.util.text import replace_surrogates
 
 SUFFIXES = (".yaml", ".yml")
-_LARGEST = 5_000_000
-_MOST_VALUES = 200_000
+_MAX_BYTES = 5_000_000
+_MAX_VALUES = 200_000
 
 
 def read_study(file: Path) -> Study:
@@ -22,7 +22,7 @@ def read_study(file: Path) -> Study:
     if not isinstance(tree, dict):
         raise source.error((), "a study needs `tasks`, `models` and `arms`. `moot init` writes one to start from.")
     try:
-        values = _plain(tree, [_MOST_VALUES])
+        values = _to_builtins(tree, [_MAX_VALUES])
     except RecursionError:
         raise source.error((), "the file nests too deeply, or its aliases expand too far.") from None
     return study_of(values, source)
@@ -36,14 +36,14 @@ def default_folder(file: Path) -> Path:
     return file.with_suffix(".moot")
 
 
-def _text(file: Path) -> str:
+def _read_text(file: Path) -> str:
     try:
         with file.open("rb") as opened:
-            data = opened.read(_LARGEST + 1)
+            data = opened.read(_MAX_BYTES + 1)
     except OSError as error:
         raise MootError(f"Cannot read the study file {file}: {error.strerror}.") from error
-    if len(data) > _LARGEST:
-        raise MootError(f"{file} is over {_LARGEST // 1_000_000} MB. Keep the tasks in a file of their own.")
+    if len(data) > _MAX_BYTES:
+        raise MootError(f"{file} is over {_MAX_BYTES // 1_000_000} MB. Keep the tasks in a file of their own.")
     warnings: list[str] = []
     try:
         text = decode(data, str(file), None, warnings, fix="save it as UTF-8")
@@ -58,7 +58,7 @@ def _parse(file: Path) -> Any:
     from ruamel.yaml import YAML
     from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-    text = _text(file)
+    text = _read_text(file)
     try:
         return YAML().load(text)
     except MarkedYAMLError as error:
@@ -78,17 +78,17 @@ def _parse(file: Path) -> Any:
         raise StudyError(f"{file}: this is not valid YAML: {' '.join(str(error).split())}.") from None
 
 
-def _plain(node: Any, room: list[int]) -> Any:
-    """The tree in built-in types. `room` counts down, so that aliases cannot expand without end."""
+def _to_builtins(node: Any, remaining: list[int]) -> Any:
+    """Convert the YAML tree to built-in types. `remaining` counts values down, so aliases cannot expand without end."""
     from ruamel.yaml.scalarbool import ScalarBoolean
 
-    room[0] -= 1
-    if room[0] < 0:
+    remaining[0] -= 1
+    if remaining[0] < 0:
         raise RecursionError
     if isinstance(node, dict):
-        return {str(key): _plain(value, room) for key, value in node.items()}
+        return {str(key): _to_builtins(value, remaining) for key, value in node.items()}
     if isinstance(node, list):
-        return [_plain(value, room) for value in node]
+        return [_to_builtins(value, remaining) for value in node]
     if isinstance(node, bool | ScalarBoolean):
         return bool(node)
     if isinstance(node, int | float):

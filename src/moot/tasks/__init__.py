@@ -1,1 +1,1 @@
-"""Tasks from users' files, benchmarks and generators."""
+"""Loads tasks from users' files, public benchmarks and generators."""

@@ -1,4 +1,4 @@
-"""Public benchmarks by name, fetched from the Hugging Face hub into its own cache."""
+"""Fetches public benchmarks by name from the Hugging Face hub, through the hub's own cache."""
 
 import re
 from pathlib import Path
@@ -56,20 +56,20 @@ BENCHMARKS = {
 _SHARD = re.compile(r"-\d+-of-(\d+)")
 
 
-def benchmark_named(path: str) -> Benchmark | None:
-    """A benchmark in any usual spelling, or `hf://datasets/owner/name/glob`."""
+def find_benchmark(path: str) -> Benchmark | None:
+    """Return the benchmark for a name in any usual spelling, or for `hf://datasets/owner/name/glob`."""
     if path.startswith(HUB_PREFIX):
         parts = path.removeprefix(HUB_PREFIX).split("/", 2)
         if len(parts) < 3 or not all(parts):
             raise MootError(f"{path} should name files too, as in {HUB_PREFIX}owner/name/data/test-*.parquet.")
         return Benchmark(f"{parts[0]}/{parts[1]}", parts[2], ("",))
-    wanted = re.sub("[-_ ]", "", path.lower())
-    wanted = "arcchallenge" if wanted == "arc" else wanted
-    return next((found for name, found in BENCHMARKS.items() if name.replace("-", "") == wanted), None)
+    normalised = re.sub("[-_ ]", "", path.lower())
+    normalised = "arcchallenge" if normalised == "arc" else normalised
+    return next((found for name, found in BENCHMARKS.items() if name.replace("-", "") == normalised), None)
 
 
-def fetch(benchmark: Benchmark, source: TaskSource, *, examples: bool) -> tuple[dict[str, Path], str]:
-    """The benchmark's files by name, and the commit that they are from."""
+def fetch_benchmark(benchmark: Benchmark, source: TaskSource, *, examples: bool) -> tuple[dict[str, Path], str]:
+    """Return the benchmark's files by name, and the commit that they come from."""
     splits = benchmark.splits
     if examples and source.split is None and splits == ("test",):
         raise MootError(f"{source.path} has only test questions, so it has no worked examples. Use a file of your own.")
@@ -83,19 +83,19 @@ def fetch(benchmark: Benchmark, source: TaskSource, *, examples: bool) -> tuple[
             raise MootError(f"{source.path} has no subset {part!r}. {did_you_mean(part, benchmark.parts)}")
         pattern = benchmark.files.replace("{split}", split)
         snapshot = _snapshot(benchmark.repository.replace("{part}", part), pattern, source.revision)
-        for number, file in enumerate(_matching(snapshot, pattern)):
+        for number, file in enumerate(_matching_files(snapshot, pattern)):
             name = f"{part}{number or ''}{file.suffix}" if part else file.relative_to(snapshot).as_posix()
             files[name] = file
         commits.append(f"{part}@{snapshot.name}" if len(parts) > 1 else snapshot.name)
     return files, " ".join(commits)
 
 
-def _matching(snapshot: Path, pattern: str) -> list[Path]:
+def _matching_files(snapshot: Path, pattern: str) -> list[Path]:
     return sorted((file for file in snapshot.glob(pattern) if file.is_file()), key=Path.as_posix)
 
 
 def _snapshot(repository: str, pattern: str, revision: str | None) -> Path:
-    """The cached copy if it is whole, so that a study's tasks stay the same and it runs offline; else a download."""
+    """Return the files' folder. A complete cached copy comes first, so a study keeps its tasks and runs offline."""
     from huggingface_hub import snapshot_download
 
     cause = f"it has no files like {pattern}"
@@ -107,8 +107,8 @@ def _snapshot(repository: str, pattern: str, revision: str | None) -> Path:
         except Exception as error:  # The hub's client lets its HTTP library's own errors through.
             cause = (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")
             continue
-        files = _matching(Path(folder), pattern)
-        if files and _whole(files):
+        files = _matching_files(Path(folder), pattern)
+        if files and _has_all_shards(files):
             return Path(folder)
         cause = "some of its files are missing" if files else f"it has no files like {pattern}"
     raise MootError(
@@ -117,8 +117,8 @@ def _snapshot(repository: str, pattern: str, revision: str | None) -> Path:
     )
 
 
-def _whole(files: list[Path]) -> bool:
-    """Whether every shard is there; an interrupted download leaves only some."""
+def _has_all_shards(files: list[Path]) -> bool:
+    """Check that every shard is there, since an interrupted download leaves only some."""
     shards = [
         (file.parent, file.name[: found.start()], int(found[1]))
         for file in files

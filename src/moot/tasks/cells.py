@@ -1,4 +1,4 @@
-"""A cell's value as text or as a list, the same whichever format stored it."""
+"""Converts a cell to text or to a list, with the same result whichever format stored it."""
 
 import ast
 import datetime
@@ -31,17 +31,17 @@ def is_blank(cell: object) -> bool:
 
 
 def is_error(cell: object) -> bool:
-    """Whether a spreadsheet's formula failed here."""
+    """Check whether the cell holds a spreadsheet error, such as #REF!."""
     return isinstance(cell, str) and _SPREADSHEET_ERROR.fullmatch(cell.strip()) is not None
 
 
 def as_code(cell: object) -> str:
-    """Text in which every space and character counts."""
+    """Return the cell as text without trimming or normalising it, since spaces matter in code."""
     return replace_surrogates(cell).replace("\r\n", "\n") if isinstance(cell, str) else as_text(cell)
 
 
 def as_text(cell: object) -> str:
-    """Trimmed text, with composed accents and ordinary spaces. The number 18.0 is "18", and nothing is ""."""
+    """Return trimmed text, with composed accents and ordinary spaces. 18.0 becomes "18", and a blank becomes ""."""
     if isinstance(cell, str):
         text = as_code(cell).strip(_PADDING)
         return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\u00a0", " ")
@@ -50,7 +50,7 @@ def as_text(cell: object) -> str:
     if isinstance(cell, bool):
         return str(cell).lower()
     if isinstance(cell, float | Decimal):
-        return plain_number(Decimal(str(cell)))
+        return format_number(Decimal(str(cell)))
     if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
         return cell.date().isoformat()
     if isinstance(cell, list | tuple | dict):
@@ -58,8 +58,8 @@ def as_text(cell: object) -> str:
     return as_text(cell.decode(errors="replace")) if isinstance(cell, bytes) else str(cell)
 
 
-def plain_number(number: Decimal) -> str:
-    """Digits with no exponent and no trailing zeros."""
+def format_number(number: Decimal) -> str:
+    """Write a number with no exponent and no trailing zeros."""
     if not number.is_finite() or abs(number.adjusted()) > 400:
         return str(number)
     text = f"{number:f}" if number else "0"
@@ -67,18 +67,18 @@ def plain_number(number: Decimal) -> str:
 
 
 def as_whole(cell: object) -> str:
-    """Text for an id, label or position, where a data frame's "18.0" means 18."""
+    """Return the text of an id, label or position, in which a data frame's "18.0" means 18."""
     text = as_text(cell)
     return text[:-2] if text.endswith(".0") and text[:-2].removeprefix("-").isdecimal() else text
 
 
-def folded(text: str) -> str:
-    """What two spellings of one name have in common."""
+def fold_text(text: str) -> str:
+    """Normalise text for comparison, ignoring case, character width, spacing and a final full stop."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".") or text
 
 
 def unpacked(cell: Any) -> Any:
-    """The list or object that a text cell spells out in JSON, Python or numpy's notation; otherwise the cell."""
+    """Parse a list or object that a cell spells in JSON, Python or numpy notation. Return other cells unchanged."""
     if isinstance(cell, tuple):
         return list(cell)
     if not isinstance(cell, str) or (text := cell.strip())[:1] + text[-1:] not in ("[]", "{}"):
@@ -97,7 +97,7 @@ def unpacked(cell: Any) -> Any:
 
 
 def as_list(cell: object, separators: str = "\n|;") -> list[Any]:
-    """A list as it is; text split at the first of the separators that it holds."""
+    """Return the cell as a list. Text is split at the first of the separators that it contains."""
     value = unpacked(cell)
     if isinstance(value, list):
         return value

@@ -1,22 +1,25 @@
-"""Which option a gold names. One reading must fit a whole column, since "2" may be a position or an option's text."""
+"""Works out which option each gold names.
+
+"2" may be a position or an option's text, so one interpretation must fit the whole column.
+"""
 
 import re
 from collections.abc import Callable
 from string import ascii_uppercase
 
 from moot.tasks import names
-from moot.tasks.cells import as_text, as_whole, folded, unpacked
-from moot.tasks.draft import Draft, about, refuse, warn
+from moot.tasks.cells import as_text, as_whole, fold_text, unpacked
+from moot.tasks.draft import Draft, refuse, row_message, warn
 from moot.tasks.formats.sheet import plain, quoted, some
 from moot.tasks.options import Options
 from moot.util.errors import MootError
 
-Reading = Callable[[str, Options], int | None]
+OptionMatcher = Callable[[str, Options], int | None]
 
-_BARE = re.compile(r"(?:(?:option|choice|answer)[ _]?)?[(\[]?([a-z]|\d\d?)[)\].:]?")
+_BARE_LABEL = re.compile(r"(?:(?:option|choice|answer)[ _]?)?[(\[]?([a-z]|\d\d?)[)\].:]?")
 _LETTER_AND_TEXT = re.compile(r"\(?([A-Za-z])[).:]\s*(.+)", re.DOTALL)
-_BETWEEN = re.compile(r"\s*(?:[,;|&/+、，]|\band\b)\s*")
-_DESCRIBED = {
+_SEPARATOR = re.compile(r"\s*(?:[,;|&/+、，]|\band\b)\s*")
+_DESCRIPTIONS = {
     "letter": "a letter",
     "text": "an option's text",
     "from-0": "a position from 0",
@@ -24,19 +27,19 @@ _DESCRIBED = {
 }
 
 
-def _mark(gold: str) -> str:
-    found = _BARE.fullmatch(folded(as_whole(gold)))
+def _parse_label(gold: str) -> str:
+    found = _BARE_LABEL.fullmatch(fold_text(as_whole(gold)))
     return found[1].upper() if found else ""
 
 
 def _by_letter(gold: str, options: Options) -> int | None:
-    mark = _mark(gold)
+    mark = _parse_label(gold)
     for labels in (options.labels, tuple(ascii_uppercase[: len(options.texts)])):
         if mark in labels:
             return labels.index(mark)
     if found := _LETTER_AND_TEXT.fullmatch(gold):
         position = _by_letter(found[1], options)
-        if position is not None and folded(options.texts[position]) == folded(found[2]):
+        if position is not None and fold_text(options.texts[position]) == fold_text(found[2]):
             return position
     return None
 
@@ -44,25 +47,25 @@ def _by_letter(gold: str, options: Options) -> int | None:
 def _by_text(gold: str, options: Options) -> int | None:
     if gold in options.texts:
         return options.texts.index(gold)
-    alike = [n for n, text in enumerate(options.texts) if folded(as_whole(text)) == folded(as_whole(gold))]
+    alike = [n for n, text in enumerate(options.texts) if fold_text(as_whole(text)) == fold_text(as_whole(gold))]
     return alike[0] if len(alike) == 1 else None
 
 
-def _by_position(first: int) -> Reading:
-    def read(gold: str, options: Options) -> int | None:
-        position = int(mark) - first if (mark := _mark(gold)).isdecimal() else -1
+def _by_position(first: int) -> OptionMatcher:
+    def matcher(gold: str, options: Options) -> int | None:
+        position = int(mark) - first if (mark := _parse_label(gold)).isdecimal() else -1
         return position if 0 <= position < len(options.texts) else None
 
-    return read
+    return matcher
 
 
 def _by_either(gold: str, options: Options) -> int | None:
-    """A sheet filled in by several people may have a letter in one row and the text in the next."""
+    """Match by letter or by text, since a sheet that several people filled in may mix the two."""
     found = {_by_letter(gold, options), _by_text(gold, options)} - {None}
     return found.pop() if len(found) == 1 else None
 
 
-_READINGS: dict[str, Reading] = {
+_MATCHERS: dict[str, OptionMatcher] = {
     "letter": _by_letter,
     "text": _by_text,
     "from-0": _by_position(0),
@@ -70,16 +73,16 @@ _READINGS: dict[str, Reading] = {
 }
 
 
-def _positions(draft: Draft, read: Reading) -> tuple[int, ...] | None:
+def _match_options(draft: Draft, matcher: OptionMatcher) -> tuple[int, ...] | None:
     whole = as_text(draft.cell)
-    if (single := read(whole, draft.options)) is not None:
+    if (single := matcher(whole, draft.options)) is not None:
         return (single,)
     value = unpacked(draft.cell)
-    attempts = [list(map(as_text, value))] if isinstance(value, list) else [_BETWEEN.split(whole), whole.split("|")]
+    attempts = [list(map(as_text, value))] if isinstance(value, list) else [_SEPARATOR.split(whole), whole.split("|")]
     if re.fullmatch("[A-Z]+(?: [A-Z])*", whole) and list(letters := whole.replace(" ", "")) == sorted(set(letters)):
         attempts.append(list(letters))
     for parts in attempts:
-        found = [read(part.strip(), draft.options) for part in parts if part]
+        found = [matcher(part.strip(), draft.options) for part in parts if part]
         if found and None not in found:
             return tuple(sorted({position for position in found if position is not None}))
     return None
@@ -89,12 +92,12 @@ def _letters(positions: tuple[int, ...] | None) -> str:
     return ",".join(ascii_uppercase[position] for position in positions or ())
 
 
-def settle_choices(drafts: list[Draft], answer_as: str | None, warnings: list[str]) -> None:
-    """Turns each gold into letters."""
+def resolve_choice_golds(drafts: list[Draft], answer_as: str | None, warnings: list[str]) -> None:
+    """Rewrite each gold as the letters of the right options."""
     refuse(
         [d for d in drafts if not d.options.texts], "a choice needs options. Name them in `columns: {choices: ...}`."
     )
-    for draft, positions in zip(drafts, _read_column(drafts, answer_as, warnings), strict=True):
+    for draft, positions in zip(drafts, _match_column(drafts, answer_as, warnings), strict=True):
         draft.answer = _letters(positions)
     right = [[draft.options.texts[ord(letter) - 65] for letter in draft.answer.split(",")] for draft in drafts]
     pairs = list(zip(drafts, right, strict=True))
@@ -109,21 +112,21 @@ def settle_choices(drafts: list[Draft], answer_as: str | None, warnings: list[st
         draft.several = bool(several)
 
 
-def _read_column(drafts: list[Draft], answer_as: str | None, warnings: list[str]) -> list[tuple[int, ...] | None]:
-    tried = [answer_as] if answer_as else list(_READINGS)
-    readings = {name: [_positions(draft, _READINGS[name]) for draft in drafts] for name in tried}
-    fitting = {name: found for name, found in readings.items() if None not in found}
+def _match_column(drafts: list[Draft], answer_as: str | None, warnings: list[str]) -> list[tuple[int, ...] | None]:
+    tried = [answer_as] if answer_as else list(_MATCHERS)
+    matches = {name: [_match_options(draft, _MATCHERS[name]) for draft in drafts] for name in tried}
+    fitting = {name: found for name, found in matches.items() if None not in found}
     if "letter" in fitting:
         # A file that numbers its own options has said where it counts from.
         fitting = {name: found for name, found in fitting.items() if not name.startswith("from")}
     elif not answer_as and plain(drafts[0].column) in map(plain, names.POSITIONS) and "from-0" in fitting:
         if "from-1" in fitting:
-            warnings.append(about(drafts[:1], "positions were counted from 0. If not, set `answer_as: from-1`."))
+            warnings.append(row_message(drafts[:1], "positions were counted from 0. If not, set `answer_as: from-1`."))
         return fitting["from-0"]
     if not fitting:
         if not answer_as:
-            readings["either"] = [_positions(draft, _by_either) for draft in drafts]
-        best = min(readings.values(), key=lambda found: found.count(None))
+            matches["either"] = [_match_options(draft, _by_either) for draft in drafts]
+        best = min(matches.values(), key=lambda found: found.count(None))
         failed = [draft for draft, positions in zip(drafts, best, strict=True) if positions is None]
         if failed:
             options = some([f"{chr(65 + n)} {quoted(text)}" for n, text in enumerate(failed[0].options.texts)], 10)
@@ -131,7 +134,7 @@ def _read_column(drafts: list[Draft], answer_as: str | None, warnings: list[str]
         return best
     for row, draft in enumerate(drafts):
         if len({found[row] for found in fitting.values()}) > 1:
-            meanings = " or ".join(f"{_DESCRIBED[name]} ({_letters(found[row])})" for name, found in fitting.items())
+            meanings = " or ".join(f"{_DESCRIPTIONS[name]} ({_letters(found[row])})" for name, found in fitting.items())
             fix = " or ".join(f"`answer_as: {name}`" for name in fitting)
-            raise MootError(about([draft], f"the gold {{gold}} is ambiguous: it could be {meanings}. Set {fix}."))
+            raise MootError(row_message([draft], f"the gold {{gold}} is ambiguous: it could be {meanings}. Set {fix}."))
     return next(iter(fitting.values()))

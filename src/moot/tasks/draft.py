@@ -1,4 +1,4 @@
-"""A row on its way to being a task."""
+"""A task that is still being read from its row, and errors and warnings that name such rows."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ class Draft(Struct, kw_only=True):
     """The gold as the file has it."""
 
     boxed: bool = False
-    """The gold stood in a LaTeX box."""
+    """Whether the gold was inside a LaTeX box."""
 
     id: str = ""
     kind: str | None = None
@@ -60,8 +60,8 @@ class Draft(Struct, kw_only=True):
         return Task(question, gold, self.slice or None, self.cluster or None)
 
 
-def about(drafts: list[Draft], message: str) -> str:
-    """A message on the first of some rows, which names the others. `{gold}` stands for that row's gold."""
+def row_message(drafts: list[Draft], message: str) -> str:
+    """Format a message for the first row, and list the other rows. `{gold}` stands for the first row's gold."""
     first = drafts[0]
     others = [draft.place.removeprefix(f"{first.file}, ") for draft in drafts[1:]]
     gold = quoted(first.answer or first.cell)
@@ -69,11 +69,11 @@ def about(drafts: list[Draft], message: str) -> str:
 
 
 def refuse(drafts: list[Draft], message: str) -> None:
-    """Stop if there are any such rows."""
+    """Raise an error that names these rows, if there are any."""
     if drafts:
-        raise MootError(about(drafts, message))
+        raise MootError(row_message(drafts, message))
 
 
 def warn(drafts: list[Draft], message: str, warnings: list[str]) -> None:
     if drafts:
-        warnings.append(about(drafts, message))
+        warnings.append(row_message(drafts, message))

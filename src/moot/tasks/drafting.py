@@ -1,30 +1,29 @@
-"""From a sheet's rows to drafts: all that can be read from one row alone."""
+"""Turns each row of a sheet into a draft, reading everything that does not depend on other rows."""
 
 from typing import Any
 
 from moot.tasks import names
 from moot.tasks.cells import as_list, as_text, as_whole, is_blank, is_error
+from moot.tasks.code_tasks import read_program
 from moot.tasks.columns import Columns
 from moot.tasks.draft import Draft, refuse, warn
 from moot.tasks.evidence import read_evidence
 from moot.tasks.formats.sheet import Row, Sheet, plain
-from moot.tasks.options import Options, read_options, shuffled
-from moot.tasks.programs import read_program
-from moot.tasks.spec import Role, TaskSource
-from moot.tasks.template import fill
-from moot.tasks.worked import without_ending
+from moot.tasks.options import Options, read_options, shuffle_options
+from moot.tasks.spec import Role, TaskSource, fill_template
+from moot.tasks.worked_solutions import strip_answer_line
 from moot.util.errors import MootError
 
-_PLAY = "Choose a move for the side to play in this chess position."
+_CHESS_QUESTION = "Choose a move for the side to play in this chess position."
 
 
 def draft_rows(sheet: Sheet, columns: Columns, source: TaskSource) -> list[Draft]:
     if source.template is not None and not columns.placeholders:
         raise MootError(f"The `template` for {sheet.file} names no column. Write {{column}} where a cell should go.")
-    kind = source.kind or _kind_shown(columns, source)
+    kind = source.kind or _implied_kind(columns, source)
     drafts, unresolved = [], []
     for row in sheet.rows:
-        draft = _draft(row, sheet, columns, source, kind)
+        draft = _draft_row(row, sheet, columns, source, kind)
         if columns["evidence"]:
             documents = [row.cells.get(column) for column in columns["evidence"]]
             supporting = row.cells.get(columns.first("supporting"))
@@ -40,8 +39,8 @@ def draft_rows(sheet: Sheet, columns: Columns, source: TaskSource) -> list[Draft
     return drafts
 
 
-def _kind_shown(columns: Columns, source: TaskSource) -> str | None:
-    """The kind that the options and the columns' names imply, before any gold is looked at."""
+def _implied_kind(columns: Columns, source: TaskSource) -> str | None:
+    """Return the kind that the source's options and the column names imply, without looking at any gold."""
     if columns["tests"]:
         return "code"
     if source.labels:
@@ -53,7 +52,7 @@ def _kind_shown(columns: Columns, source: TaskSource) -> str | None:
     return {plain(name): kind for name, kind in names.KIND_OF_COLUMN.items()}.get(plain(columns.first("answer")))
 
 
-def _draft(row: Row, sheet: Sheet, columns: Columns, source: TaskSource, kind: str | None) -> Draft:
+def _draft_row(row: Row, sheet: Sheet, columns: Columns, source: TaskSource, kind: str | None) -> Draft:
     cells = row.cells
 
     def joined(role: Role) -> str:
@@ -68,12 +67,12 @@ def _draft(row: Row, sheet: Sheet, columns: Columns, source: TaskSource, kind: s
         cell=answers[0] if len(answers) == 1 else [answer for answer in answers if not is_blank(answer)],
         id=joined("id"),
         kind=source.kind or joined("kind").lower() or kind,
-        text=_question(cells, sheet, columns, source.template),
-        fields={name: _exposed(cells.get(column)) for name, column in columns.fields.items()},
+        text=_question_text(cells, sheet, columns, source.template),
+        fields={name: _as_json_value(cells.get(column)) for name, column in columns.fields.items()},
         slice=joined("slice"),
         cluster=joined("cluster"),
         aliases=tuple(filter(None, (as_text(a) for column in columns["aliases"] for a in as_list(cells.get(column))))),
-        working=without_ending(as_text(cells.get(columns.first("working")))),
+        working=strip_answer_line(as_text(cells.get(columns.first("working")))),
     )
     if draft.kind == "code":
         read_program(draft, cells, columns)
@@ -86,15 +85,15 @@ def _draft(row: Row, sheet: Sheet, columns: Columns, source: TaskSource, kind: s
     return draft
 
 
-def _exposed(cell: Any) -> Any:
-    """A value that JSON can carry."""
+def _as_json_value(cell: Any) -> Any:
+    """Convert a cell to a value that JSON can carry."""
     return None if is_blank(cell) else cell if isinstance(cell, int | float | list | dict) else as_text(cell)
 
 
-def _question(cells: dict[str, Any], sheet: Sheet, columns: Columns, template: str | None) -> str:
+def _question_text(cells: dict[str, Any], sheet: Sheet, columns: Columns, template: str | None) -> str:
     if template is not None:
         values = {name: as_text(cells.get(column)) for name, column in columns.placeholders.items()}
-        return fill(template, values) if any(values.values()) else ""
+        return fill_template(template, values) if any(values.values()) else ""
     parts = {column: text for column in columns["question"] if (text := as_text(cells.get(column)))}
     if len(columns["question"]) == 1 or columns["question"] == ("instruction", "input"):
         return "\n\n".join(parts.values())
@@ -102,7 +101,7 @@ def _question(cells: dict[str, Any], sheet: Sheet, columns: Columns, template: s
 
 
 def _with_board(draft: Draft) -> str:
-    """The question with the position, which a prompt would otherwise lack."""
+    """Return the question with the chess position added, which the prompt would otherwise lack."""
     draft.fields = {name: value for name, value in draft.fields.items() if value or name not in names.BOARD}
     lines = []
     for name, heading in (("fen", "FEN"), ("moves", "Moves")):
@@ -110,13 +109,14 @@ def _with_board(draft: Draft) -> str:
             draft.fields[name] = " ".join(map(as_text, as_list(draft.fields[name], "")))
             if draft.fields[name] not in draft.text:
                 lines.append(f"{heading}: {draft.fields[name]}")
-    return "\n".join([draft.text or _PLAY, *lines]) if lines else draft.text
+    return "\n".join([draft.text or _CHESS_QUESTION, *lines]) if lines else draft.text
 
 
 def _mix_options(draft: Draft, cells: list[Any]) -> None:
-    """For files such as GPQA, with one column for the right option and others for the wrong ones."""
+    """Shuffle the right option in with the wrong ones, for files such as GPQA that keep them in separate columns."""
     right = as_text(draft.cell)
     wrong = [text for cell in (as_list(cells[0]) if len(cells) == 1 else cells) if (text := as_text(cell))]
     if right and wrong:
-        texts = read_options(shuffled([right, *wrong], draft.text), (), draft.place).texts
-        draft.options, draft.cell = Options(texts), f"({chr(65 + shuffled([right, *wrong], draft.text).index(right))})"
+        options = shuffle_options([right, *wrong], draft.text)
+        draft.options = Options(read_options(options, (), draft.place).texts)
+        draft.cell = f"({chr(65 + options.index(right))})"

@@ -1,4 +1,4 @@
-"""A task's documents. Neither their ids nor their order tell which of them the answer rests on."""
+"""Reads a task's documents, so that neither their ids nor their order show which ones support the answer."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +14,7 @@ _TEXT_KEYS = ("text", "paragraph_text", "sentences", "content", "page_content", 
 _FLAG_KEYS = ("is_supporting", "supporting", "is_gold", "is_selected", "relevant")
 
 
-class _Found(Struct):
+class _RawDocument(Struct):
     text: str
     title: str = ""
     id: str = ""
@@ -25,7 +25,7 @@ def _text(value: Any) -> str:
     return " ".join(map(as_text, value)) if isinstance(value, list) else as_text(value)
 
 
-def _items(cell: Any) -> list[Any]:
+def _split_documents(cell: Any) -> list[Any]:
     value = unpacked(cell)
     if isinstance(value, dict):
         if not value.keys() & _TEXT_KEYS:
@@ -37,19 +37,21 @@ def _items(cell: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _document(item: Any, place: str) -> _Found:
+def _parse_document(item: Any, place: str) -> _RawDocument:
     if isinstance(item, list) and len(item) == 2 and isinstance(item[0], str):
-        return _Found(_text(item[1]), as_text(item[0]))
+        return _RawDocument(_text(item[1]), as_text(item[0]))
     if not isinstance(item, dict):
-        return _Found(_text(item))
+        return _RawDocument(_text(item))
     key = next((key for key in _TEXT_KEYS if key in item), None)
     if key is None:
         raise MootError(f'{place}: a document should be text, or an object such as {{"title": ..., "text": ...}}.')
     flagged = any(as_text(item.get(flag)).lower() in ("true", "1", "yes") for flag in _FLAG_KEYS)
-    return _Found(_text(item[key]), as_text(item.get("title")), as_whole(item.get("id", item.get("idx"))), flagged)
+    return _RawDocument(
+        _text(item[key]), as_text(item.get("title")), as_whole(item.get("id", item.get("idx"))), flagged
+    )
 
 
-def _references(cell: Any) -> set[str]:
+def _parse_references(cell: Any) -> set[str]:
     value = unpacked(cell)
     items = as_list(value.get("title") if isinstance(value, dict) else value, "\n|;")
     return {as_whole(item[0] if isinstance(item, list) and item else item) for item in items}
@@ -58,14 +60,14 @@ def _references(cell: Any) -> set[str]:
 def read_evidence(
     cells: Sequence[Any], supporting: Any, place: str
 ) -> tuple[tuple[Document, ...], tuple[str, ...], bool]:
-    """The documents, the ids of the supporting ones, and whether every reference to one was found."""
-    found = [_document(item, place) for cell in cells if not is_blank(cell) for item in _items(cell)]
+    """Return the documents, the ids of the supporting ones, and whether every supporting reference was found."""
+    found = [_parse_document(item, place) for cell in cells if not is_blank(cell) for item in _split_documents(cell)]
     found = [document for document in found if document.text or document.title]
-    wanted = _references(supporting)
+    references = _parse_references(supporting)
     known = {name for document in found for name in (document.id, document.title, document.text) if name}
-    wanted = {part.strip() for name in wanted for part in ([name] if name in known else name.split(","))} - {""}
+    references = {part.strip() for name in references for part in ([name] if name in known else name.split(","))} - {""}
     for document in found:
-        document.flagged = document.flagged or bool(wanted & {document.id, document.title, document.text})
+        document.flagged = document.flagged or bool(references & {document.id, document.title, document.text})
     marked = any(document.flagged for document in found)
     if marked:
         texts = sorted(document.text for document in found)
@@ -75,4 +77,4 @@ def read_evidence(
     ids = [document.id if own_ids else f"d{number}" for number, document in enumerate(found, 1)]
     pairs = list(zip(ids, found, strict=True))
     documents = tuple(Document(name, document.text, document.title) for name, document in pairs)
-    return documents, tuple(name for name, document in pairs if document.flagged), wanted <= known
+    return documents, tuple(name for name, document in pairs if document.flagged), references <= known

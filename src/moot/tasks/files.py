@@ -1,4 +1,4 @@
-"""The files that a path, folder or glob stands for."""
+"""Finds the task files that a path, folder or glob names."""
 
 import glob
 import os
@@ -11,8 +11,8 @@ from moot.tasks.rows import format_of
 _NOTES = re.compile(r"(?:readme|licen[cs]e|notice).*|.*\.(?:md|py|ya?ml)|thumbs\.db|desktop\.ini", re.IGNORECASE)
 
 
-def _hidden(path: Path, folder: Path) -> bool:
-    """Also the lock files and resource forks that Office and macOS leave."""
+def _is_hidden(path: Path, folder: Path) -> bool:
+    """Check for a hidden file, including the lock files and resource forks that Office and macOS leave."""
     return any(part.startswith((".", "~$", "__MACOSX")) for part in path.relative_to(folder).parts)
 
 
@@ -21,7 +21,7 @@ def is_pattern(path: str) -> bool:
 
 
 def find_files(path: str, base: Path, warnings: list[str]) -> dict[str, Path]:
-    """Each file by the name that messages give it, in an order that is the same on every system. May be empty."""
+    """Return the files, if any, keyed by their names in messages, in the same order on every system."""
     target = base / os.path.expanduser(path)
     if os.path.isdir(target):
         folder, found = target, [file for file in target.rglob("*") if file.is_file()]
@@ -33,7 +33,7 @@ def find_files(path: str, base: Path, warnings: list[str]) -> dict[str, Path]:
         if not found:
             return {}
         folder = Path(os.path.commonpath([file.parent for file in found]))
-    named = {file.relative_to(folder).as_posix(): file for file in found if not _hidden(file, folder)}
+    named = {file.relative_to(folder).as_posix(): file for file in found if not _is_hidden(file, folder)}
     readable = {name: named[name] for name in sorted(named) if format_of(named[name])}
     if not readable and not os.path.isdir(target):
         return dict(sorted(named.items()))
@@ -43,6 +43,6 @@ def find_files(path: str, base: Path, warnings: list[str]) -> dict[str, Path]:
 
 
 def stem(name: str) -> str:
-    """A file's name without its extensions, and without the split that names such as algebra_test.csv end in."""
+    """Return a file's name without its extensions, or the split that ends a name such as algebra_test.csv."""
     bare = re.sub(r"\.\w{1,7}(?:\.gz)?$", "", name, flags=re.IGNORECASE)
     return re.sub(r"(?<=\w)(?:_test|/test-\d+-of-\d+)$", "", bare)

@@ -1,4 +1,4 @@
-"""Settles each task's kind, and puts its gold in the form that the kind is graded in."""
+"""Decides each task's kind, and converts its gold to the form in which that kind is graded."""
 
 import re
 from collections import defaultdict
@@ -6,59 +6,59 @@ from collections.abc import Callable, Hashable
 from statistics import median
 
 from moot.tasks import names
-from moot.tasks.cells import as_list, as_text, as_whole, folded, is_blank, is_error, unpacked
-from moot.tasks.choice_gold import settle_choices
+from moot.tasks.cells import as_list, as_text, as_whole, fold_text, is_blank, is_error, unpacked
+from moot.tasks.choice_gold import resolve_choice_golds
 from moot.tasks.draft import Draft, refuse, warn
 from moot.tasks.formats.sheet import plain
-from moot.tasks.inference import BOOLEANS, are_labels, infer
-from moot.tasks.labels import settle_labels
-from moot.tasks.numbers import settle_numbers
+from moot.tasks.inference import BOOLEANS, are_labels, infer_kind
+from moot.tasks.labels import resolve_label_golds
+from moot.tasks.numbers import resolve_number_golds
 from moot.tasks.options import Options, options_in
 from moot.tasks.spec import TaskSource
-from moot.tasks.worked import unwrap
+from moot.tasks.worked_solutions import extract_golds
 
 _LETTERS = re.compile(r"\(?[A-J]\)?(?:, ?[A-J])*")
 _BULLET = re.compile(r"^(?:[-*•]|\d+[.)])\s+")
 _NO_VALUE = ("nan", "inf", "-inf", "infinity", "-infinity", "n/a", "na", "null", "none", "tbd", "todo", "?", "-")
-_TAKEN_WHOLE = ("code", "rubric", "facts", "custom")
+_VERBATIM_KINDS = ("code", "rubric", "facts", "custom")
 
 
-def _groups(drafts: list[Draft], key: Callable[[Draft], Hashable]) -> list[list[Draft]]:
+def _group_by(drafts: list[Draft], key: Callable[[Draft], Hashable]) -> list[list[Draft]]:
     groups = defaultdict(list)
     for draft in drafts:
         groups[key(draft)].append(draft)
     return list(groups.values())
 
 
-def settle(drafts: list[Draft], source: TaskSource, warnings: list[str], *, examples: bool) -> None:
-    """For all the rows of a source."""
+def resolve_golds(drafts: list[Draft], source: TaskSource, warnings: list[str], *, examples: bool) -> None:
+    """Set the kind and the gold of every draft. Pass all of a source's rows, since they are judged together."""
     refuse([d for d in drafts if is_error(d.cell)], "the gold is a spreadsheet error. Mend its formula.")
     missing = [draft for draft in drafts if is_blank(draft.cell) and draft.column and draft.kind != "code"]
     refuse(missing, "the gold answer is missing. Fill it in, or delete the row.")
-    for in_file in _groups(drafts, lambda draft: draft.file):
-        _read_file(in_file, source, warnings, examples)
+    for in_file in _group_by(drafts, lambda draft: draft.file):
+        _read_file_golds(in_file, source, warnings, examples)
     choices = [draft for draft in drafts if draft.options.texts or draft.kind == "choice"]
-    for alike in _groups(choices, lambda draft: draft.column):
-        settle_choices(alike, source.answer_as, warnings)
+    for group in _group_by(choices, lambda draft: draft.column):
+        resolve_choice_golds(group, source.answer_as, warnings)
     several = any(draft.several for draft in choices)
     for draft in choices:
         draft.kind = draft.kind or "choice"
         draft.several = several and draft.kind == "choice"
         if draft.kind != "choice":
-            _ask_openly(draft)
+            _use_option_text(draft)
     undecided = [draft for draft in drafts if draft.kind is None]
     inferred = "label" if undecided and not examples and are_labels(undecided) else "text"
     for draft in undecided:
         draft.kind = inferred
-    for alike in _groups(drafts, lambda draft: draft.kind):
-        _finish(alike, source, warnings)
+    for group in _group_by(drafts, lambda draft: draft.kind):
+        _normalise_golds(group, source, warnings)
 
 
-def _read_file(drafts: list[Draft], source: TaskSource, warnings: list[str], examples: bool) -> None:
-    """Reads the golds that have no options, and gives a kind to all but text and labels."""
-    unwrap([draft for draft in drafts if draft.kind not in _TAKEN_WHOLE], examples=examples)
+def _read_file_golds(drafts: list[Draft], source: TaskSource, warnings: list[str], examples: bool) -> None:
+    """Read one file's golds that have no options, and infer every kind except text and label."""
+    extract_golds([draft for draft in drafts if draft.kind not in _VERBATIM_KINDS], examples=examples)
     bare = [draft for draft in drafts if not draft.options.texts]
-    _lift_options([draft for draft in bare if draft.kind in (None, "choice")])
+    _extract_inline_options([draft for draft in bare if draft.kind in (None, "choice")])
     if len(bare) < len(drafts):
         lost = [draft for draft in bare if not draft.options.texts and draft.kind is None]
         refuse(
@@ -68,17 +68,17 @@ def _read_file(drafts: list[Draft], source: TaskSource, warnings: list[str], exa
     bare = [draft for draft in bare if not draft.options.texts and draft.kind != "choice"]
     for draft in bare:
         _read_answers(draft)
-    listed = [d for d in bare if isinstance(d.cell, list) and len(d.cell) > 1 and d.kind not in _TAKEN_WHOLE]
+    listed = [d for d in bare if isinstance(d.cell, list) and len(d.cell) > 1 and d.kind not in _VERBATIM_KINDS]
     if undecided := [draft for draft in bare if draft.kind is None]:
-        kind = infer(undecided, warnings)
+        kind = infer_kind(undecided, warnings)
         for draft in undecided:
             draft.kind = None if kind == "text" else kind
     listed = [d for d in listed if d.kind != "chess" and plain(d.column) not in map(plain, names.ALTERNATIVES)]
     warn(listed[:1], "the gold is a list, and any one of its items counts as right. If not, set `grader`.", warnings)
 
 
-def _lift_options(drafts: list[Draft]) -> None:
-    """Takes options out of the questions' own text, where the golds are letters."""
+def _extract_inline_options(drafts: list[Draft]) -> None:
+    """Move the options out of the questions' own text, if all the golds are letters."""
     if all(_LETTERS.fullmatch(as_text(draft.cell)) for draft in drafts):
         found = [options_in(draft.text) for draft in drafts]
         if all(split and split[0] for split in found):
@@ -92,7 +92,7 @@ def _read_answers(draft: Draft) -> None:
         draft.answer = "\n".join(f"- {fact}" for fact in draft.facts)
     elif draft.kind == "rubric" and isinstance(draft.cell, list):
         draft.answer = "\n".join(f"- {as_text(criterion)}" for criterion in draft.cell)
-    elif draft.kind in _TAKEN_WHOLE:
+    elif draft.kind in _VERBATIM_KINDS:
         draft.answer = draft.answer or as_text(draft.cell)
     else:
         if isinstance(draft.cell, dict):
@@ -114,8 +114,8 @@ def _read_answers(draft: Draft) -> None:
         draft.aliases = tuple(others)
 
 
-def _ask_openly(draft: Draft) -> None:
-    """A file with options, read as another kind: the gold is the right option's text."""
+def _use_option_text(draft: Draft) -> None:
+    """Make the right option's text the gold, for a file with options that is read as another kind."""
     if "," in draft.answer:
         refuse([draft], f"the gold {{gold}} names several options, which kind {draft.kind} cannot grade.")
     draft.cell = draft.answer = draft.options.texts[ord(draft.answer) - 65]
@@ -123,22 +123,25 @@ def _ask_openly(draft: Draft) -> None:
         draft.options = Options()
 
 
-def _finish(drafts: list[Draft], source: TaskSource, warnings: list[str]) -> None:
+def _normalise_golds(drafts: list[Draft], source: TaskSource, warnings: list[str]) -> None:
     kind = drafts[0].kind
-    if kind in ("number", "math"):
-        refuse([d for d in drafts if d.answer.lower() in _NO_VALUE and kind == "number"], "{gold} is not a number.")
+    if kind == "number":
+        refuse([d for d in drafts if d.answer.lower() in _NO_VALUE], "{gold} is not a number.")
+        resolve_number_golds(drafts, source.decimal, warnings)
+    elif kind == "math":
         # In mathematics "1,2" is two roots, so only a plain whole number is rewritten.
-        for draft in drafts if kind == "math" else ():
+        for draft in drafts:
             draft.answer = as_whole(draft.answer)
-        settle_numbers(drafts if kind == "number" else [], source.decimal, warnings)
     elif kind == "label":
         if unlisted := [draft for draft in drafts if source.labels or not draft.options.texts]:
-            settle_labels(unlisted, source.labels, warnings)
+            resolve_label_golds(unlisted, source.labels, warnings)
     elif kind == "boolean":
         known = BOOLEANS | {"1": "true", "0": "false"}
-        refuse([d for d in drafts if folded(as_whole(d.answer)) not in known], "{gold} is not yes, no, true or false.")
+        refuse(
+            [d for d in drafts if fold_text(as_whole(d.answer)) not in known], "{gold} is not yes, no, true or false."
+        )
         for draft in drafts:
-            draft.answer = known[folded(as_whole(draft.answer))]
+            draft.answer = known[fold_text(as_whole(draft.answer))]
     elif kind == "text":
         odd = [draft for draft in drafts if draft.answer.lower() in ("nan", "n/a", "null", "tbd", "todo", "?")]
         warn(odd, "the gold {gold} may stand for a missing answer, but is graded as it is.", warnings)

@@ -1,24 +1,18 @@
-"""The kind of answer that a column of golds shows."""
+"""Infers the kind of answer from a column of golds."""
 
 import re
 from collections import Counter
 
 from moot.tasks import names
-from moot.tasks.cells import as_whole, folded
+from moot.tasks.cells import as_whole, fold_text
 from moot.tasks.draft import Draft, refuse, warn
 from moot.tasks.formats.sheet import plain
 from moot.tasks.numbers import is_number
 
 BOOLEANS = {
-    "true": "true",
-    "false": "false",
-    "yes": "yes",
-    "no": "no",
-    "y": "yes",
-    "n": "no",
-    "t": "true",
-    "f": "false",
-}
+    "true": "true", "t": "true", "false": "false", "f": "false",
+    "yes": "yes", "y": "yes", "no": "no", "n": "no",
+}  # fmt: skip
 
 _COMMANDS = (
     "[dt]?frac|sqrt|pi|cdot|times|infty|left|right|begin|text|mathbb|pm|circ|cup|binom|sin|cos|tan|log|ln|le|ge|leq|geq"
@@ -29,7 +23,7 @@ _SURELY_MATH = re.compile(
 )
 _NOT_PROSE = re.compile(r"\\text\w*\{[^{}]*\}|\\(?:begin|end)\{\w+\}|\\[a-zA-Z]+|sqrt|sin|cos|tan|log|exp")
 _GAME = re.compile(r"(?:^|\s)[a-h][1-8][a-h][1-8][qrbn]?\s+[a-h][1-8]\Z")
-_MOST_LABELS = 200
+_MAX_LABELS = 200
 
 
 def _is_math(text: str) -> bool:
@@ -40,18 +34,18 @@ def _is_label_column(draft: Draft) -> bool:
     return plain(draft.column) in map(plain, names.LABELS)
 
 
-def infer(drafts: list[Draft], warnings: list[str]) -> str:
-    """The kind of one file's golds. Labels count as text here, since they are judged over a whole source."""
+def infer_kind(drafts: list[Draft], warnings: list[str]) -> str:
+    """Return the kind of one file's golds. Labels count as text here, since they are judged over a whole source."""
     golds = [draft.answer for draft in drafts]
     if all(_GAME.search(draft.text[-40:]) and re.fullmatch("[a-h][1-8]", draft.answer) for draft in drafts):
         return "chess"
-    spoken = {folded(gold) for gold in golds}
-    if spoken <= {"true", "false", "yes", "no"} or spoken in ({"y", "n"}, {"t", "f"}):
+    distinct = {fold_text(gold) for gold in golds}
+    if distinct <= {"true", "false", "yes", "no"} or distinct in ({"y", "n"}, {"t", "f"}):
         return "boolean"
     others = [draft for draft in drafts if not is_number(draft.answer)]
     if not others:
         classes = _is_label_column(drafts[0]) and all(as_whole(gold).isdecimal() for gold in golds)
-        return "text" if classes and len(spoken) <= min(20, len(golds) / 2) else "number"
+        return "text" if classes and len(distinct) <= min(20, len(golds) / 2) else "number"
     surely = any(draft.boxed or _SURELY_MATH.search(draft.answer[:500]) for draft in others)
     if surely and sum(map(_is_math, golds)) >= 0.8 * len(golds):
         return "math"
@@ -65,11 +59,11 @@ def infer(drafts: list[Draft], warnings: list[str]) -> str:
 
 
 def are_labels(drafts: list[Draft]) -> bool:
-    """Whether the golds come from a short list. Showing the list must not hand over a task's own answer."""
-    counts = Counter(folded(as_whole(draft.answer)) for draft in drafts)
+    """Check whether the golds come from a short list, which agents can see without learning a task's answer."""
+    counts = Counter(fold_text(as_whole(draft.answer)) for draft in drafts)
     if len(counts) < 2 or any(draft.aliases or len(draft.answer) > 80 for draft in drafts):
         return False
     if all(map(_is_label_column, drafts)):
-        return len(counts) <= _MOST_LABELS and (len(counts) < 0.8 * len(drafts) or len(drafts) <= 10)
+        return len(counts) <= _MAX_LABELS and (len(counts) < 0.8 * len(drafts) or len(drafts) <= 10)
     lone = sum(count == 1 for count in counts.values())
     return len(counts) <= min(30, len(drafts) / 2) and lone <= len(counts) / 3

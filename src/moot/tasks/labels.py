@@ -1,10 +1,10 @@
-"""Values from a short list, such as labels and slices, which people spell in several ways."""
+"""Normalises values from a short list, such as labels and slices, which people spell in several ways."""
 
 import difflib
 from collections import Counter
 from collections.abc import Sequence
 
-from moot.tasks.cells import as_text, as_whole, folded
+from moot.tasks.cells import as_text, as_whole, fold_text
 from moot.tasks.draft import Draft, refuse, warn
 from moot.tasks.formats.sheet import quoted, some
 from moot.tasks.options import Options
@@ -12,36 +12,36 @@ from moot.util.errors import did_you_mean
 
 
 def one_spelling(values: Sequence[str], what: str, warnings: list[str]) -> list[str]:
-    """Each value in the commonest of the spellings that differ from it only in case, width or a final stop."""
+    """Give each value its commonest spelling, among those that differ only in case, width or a final stop."""
     counts = Counter(values)
     usual: dict[str, str] = {}
     for value in sorted(counts, key=lambda value: (-counts[value], len(value), not value.isascii())):
-        usual.setdefault(folded(value), value)
-    chosen = {value: usual[folded(value)] for value in counts}
+        usual.setdefault(fold_text(value), value)
+    chosen = {value: usual[fold_text(value)] for value in counts}
     if changed := [f"{quoted(value)} as {quoted(kept)}" for value, kept in chosen.items() if value != kept]:
         warnings.append(f"{what}: read {some(changed)}.")
     return [chosen[value] for value in values]
 
 
-def settle_labels(drafts: list[Draft], given: Sequence[str], warnings: list[str]) -> None:
+def resolve_label_golds(drafts: list[Draft], configured: Sequence[str], warnings: list[str]) -> None:
     golds = [as_whole(draft.answer) for draft in drafts]
-    if given:
-        labels = list(dict.fromkeys(map(as_text, given)))
-        known = {folded(label): label for label in labels}
-        golds = [gold if gold in labels else known.get(folded(gold), "") for gold in golds]
-        if strays := [draft for draft, gold in zip(drafts, golds, strict=True) if not gold]:
-            refuse(strays, f"the gold {{gold}} is not one of the `labels`. {did_you_mean(strays[0].answer, labels)}")
+    if configured:
+        labels = list(dict.fromkeys(map(as_text, configured)))
+        known = {fold_text(label): label for label in labels}
+        golds = [gold if gold in labels else known.get(fold_text(gold), "") for gold in golds]
+        if unknown := [draft for draft, gold in zip(drafts, golds, strict=True) if not gold]:
+            refuse(unknown, f"the gold {{gold}} is not one of the `labels`. {did_you_mean(unknown[0].answer, labels)}")
     else:
         golds = one_spelling(golds, f"{drafts[0].file}, labels", warnings)
-        labels = sorted(set(golds), key=lambda label: (len(label) if label.isdecimal() else 0, folded(label)))
+        labels = sorted(set(golds), key=lambda label: (len(label) if label.isdecimal() else 0, fold_text(label)))
         refuse(drafts[:1] if len(labels) < 2 else [], "every gold is {gold}. List the other labels in `labels`.")
-        _warn_of_slips(drafts, golds, warnings)
+        _warn_of_typos(drafts, golds, warnings)
     options = Options(tuple(labels))
     for draft, gold in zip(drafts, golds, strict=True):
         draft.answer, draft.options = gold, options
 
 
-def _warn_of_slips(drafts: list[Draft], golds: list[str], warnings: list[str]) -> None:
+def _warn_of_typos(drafts: list[Draft], golds: list[str], warnings: list[str]) -> None:
     counts = Counter(golds)
     common = [label for label, count in counts.most_common(200) if count > 1]
     for draft, gold in zip(drafts, golds, strict=True):

@@ -1,4 +1,4 @@
-"""From a study's sources to its tasks."""
+"""Loads a study's tasks and worked examples from its sources."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -19,17 +19,17 @@ BENCHMARK_EXAMPLES = 4
 
 
 class Origin(Struct, frozen=True, kw_only=True):
-    """What was understood of one source."""
+    """How one source was read. `moot tasks` prints it, and the study folder records it."""
 
     name: str
     format: str
     kind: str
-    """Several are joined by commas."""
+    """The kind of answer. Several kinds are joined by commas."""
     columns: dict[str, str] = {}
-    """The columns that were read, by what they hold."""
+    """The columns that were read, by role."""
     unread: tuple[str, ...] = ()
     count: int
-    """Tasks taken, after `subsets`, `ids` and `limit`."""
+    """The number of tasks kept after `subsets`, `ids` and `limit`."""
     available: int
     revision: str | None = None
     """The commit of a benchmark from the hub."""
@@ -42,82 +42,81 @@ class TaskSet(Struct, frozen=True):
 
 
 def load_tasks(sources: Sequence[TaskSource], *, base: Path, seed: int = 0) -> TaskSet:
-    """Every source's tasks, in file order. Paths are relative to `base`."""
+    """Return every source's tasks, in file order. Paths are relative to `base`."""
     if not sources:
         raise MootError("There are no tasks: `tasks` is an empty list.")
-    loaded = TaskSet([], [], [])
+    task_set = TaskSet([], [], [])
     places: list[str] = []
     taken: set[str] = set()
     names: Counter[str] = Counter()
     for source in sources:
-        reading = read_source(source, base, seed)
-        names[reading.name] += 1
-        name = reading.name if names[reading.name] == 1 else f"{reading.name}-{names[reading.name]}"
+        loaded = read_source(source, base, seed)
+        names[loaded.name] += 1
+        name = loaded.name if names[loaded.name] == 1 else f"{loaded.name}-{names[loaded.name]}"
         # Earlier sources keep their ids, and so their recorded calls, when a study gains another.
         prefix = ""
-        while any(prefix + task.id in taken for task in reading.tasks):
+        while any(prefix + task.id in taken for task in loaded.tasks):
             prefix += f"{name}/"
-        taken.update(prefix + task.id for task in reading.tasks)
-        chosen = _chosen(reading, source, source.limit, seed)
+        taken.update(prefix + task.id for task in loaded.tasks)
+        chosen = _select_tasks(loaded, source, source.limit, seed)
         for task, place in chosen:
             if prefix:
                 task = replace(task, question=replace(task.question, id=prefix + task.id))
-            loaded.tasks.append(_placed(task, source, name, alone=len(sources) == 1))
+            task_set.tasks.append(_assign_slice(task, source, name, alone=len(sources) == 1))
             places.append(place)
-        loaded.warnings.extend(warning for warning in reading.warnings if warning not in loaded.warnings)
-        loaded.origins.append(
+        task_set.warnings.extend(warning for warning in loaded.warnings if warning not in task_set.warnings)
+        task_set.origins.append(
             Origin(
                 name=name,
-                format=reading.format,
+                format=loaded.format,
                 kind=", ".join(dict.fromkeys(task.question.kind for task, _ in chosen)),
-                columns=reading.columns,
-                unread=tuple(reading.unread),
+                columns=loaded.columns,
+                unread=tuple(loaded.unread),
                 count=len(chosen),
-                available=len(reading.tasks),
-                revision=reading.revision,
+                available=len(loaded.tasks),
+                revision=loaded.revision,
             )
         )
-    loaded.warnings.extend(_repeats(loaded.tasks, places))
-    return loaded
+    task_set.warnings.extend(_duplicate_warnings(task_set.tasks, places))
+    return task_set
 
 
 def load_examples(source: TaskSource, *, base: Path) -> list[Task]:
-    """Worked examples: `gold.working` holds the steps, without a closing answer line. The same for every seed."""
-    reading = read_source(source, base, 0, examples=True)
-    limit = source.limit or (BENCHMARK_EXAMPLES if reading.revision and not source.ids else None)
-    return [task for task, _ in _chosen(reading, source, limit, 0)]
+    """Return worked examples, the same for every seed. `gold.working` has the steps, with no closing answer line."""
+    loaded = read_source(source, base, 0, examples=True)
+    limit = source.limit or (BENCHMARK_EXAMPLES if loaded.revision and not source.ids else None)
+    return [task for task, _ in _select_tasks(loaded, source, limit, 0)]
 
 
-def _chosen(reading: Reading, source: TaskSource, limit: int | None, seed: int) -> list[tuple[Task, str]]:
-    located = list(zip(reading.tasks, reading.places, strict=True))
+def _select_tasks(loaded: Reading, source: TaskSource, limit: int | None, seed: int) -> list[tuple[Task, str]]:
+    """Return the tasks that `subsets`, `ids` and `limit` keep, each with its place. Refuse an ungradable gold."""
+    located = list(zip(loaded.tasks, loaded.places, strict=True))
     if source.subsets:
-        slices = {plain(task.slice): task.slice for task in reading.tasks if task.slice}
+        slices = {plain(task.slice): task.slice for task in loaded.tasks if task.slice}
         for subset in source.subsets:
             if plain(subset) not in slices:
-                raise MootError(f"{reading.name} has no subset {subset!r}. {did_you_mean(subset, slices.values())}")
-        wanted = set(map(plain, source.subsets))
-        located = [(task, place) for task, place in located if plain(task.slice or "") in wanted]
+                raise MootError(f"{loaded.name} has no subset {subset!r}. {did_you_mean(subset, slices.values())}")
+        selected = set(map(plain, source.subsets))
+        located = [(task, place) for task, place in located if plain(task.slice or "") in selected]
     if source.ids:
-        ids, wanted = {task.id for task, _ in located}, set(source.ids)
+        ids, selected = {task.id for task, _ in located}, set(source.ids)
         if absent := [repr(name) for name in source.ids if name not in ids]:
-            raise MootError(
-                f"{reading.name} has no task with the id {some(absent)}. Its first is {located[0][0].id!r}."
-            )
-        located = [(task, place) for task, place in located if task.id in wanted]
+            raise MootError(f"{loaded.name} has no task with the id {some(absent)}. Its first is {located[0][0].id!r}.")
+        located = [(task, place) for task, place in located if task.id in selected]
     if limit is not None and limit < len(located):
         # Each task's rank depends on its id alone, so a larger limit extends a smaller one.
-        wanted = set(sorted((task.id for task, _ in located), key=lambda name: digest("sample", seed, name))[:limit])
-        located = [(task, place) for task, place in located if task.id in wanted]
+        selected = set(sorted((task.id for task, _ in located), key=lambda name: digest("sample", seed, name))[:limit])
+        located = [(task, place) for task, place in located if task.id in selected]
     elif limit is not None and limit > len(located):
-        reading.warnings.append(f"{reading.name} has {len(located):,} tasks, fewer than the `limit` of {limit:,}.")
+        loaded.warnings.append(f"{loaded.name} has {len(located):,} tasks, fewer than the `limit` of {limit:,}.")
     for task, place in located:
         if problem := gold_problem(task):
             raise MootError(f"{place}: {problem.rstrip('.')}. Correct it, or set another `kind`.")
     return located
 
 
-def _placed(task: Task, source: TaskSource, name: str, *, alone: bool) -> Task:
-    """With several sources each is one slice, unless the user named a column to divide it further."""
+def _assign_slice(task: Task, source: TaskSource, name: str, *, alone: bool) -> Task:
+    """Set the task's slice. With several sources each is one slice, unless the user named a column to divide it."""
     if alone:
         return task if task.slice or not source.name else replace(task, slice=name)
     divided = task.slice and source.columns.get("slice")
@@ -125,10 +124,10 @@ def _placed(task: Task, source: TaskSource, name: str, *, alone: bool) -> Task:
     return replace(task, slice=f"{name}/{task.slice}" if divided else name, cluster=cluster)
 
 
-def _repeats(tasks: list[Task], places: list[str]) -> list[str]:
+def _duplicate_warnings(tasks: list[Task], places: list[str]) -> list[str]:
     first: dict[bytes, tuple[Task, str]] = {}
-    alike: list[str] = []
-    at_odds: list[str] = []
+    repeats: list[str] = []
+    conflicts: list[str] = []
     for task, place in zip(tasks, places, strict=True):
         question = task.question
         text = " ".join(question.text.casefold().split())
@@ -136,6 +135,11 @@ def _repeats(tasks: list[Task], places: list[str]) -> list[str]:
         key = digest(text, choices, question.evidence, question.starter, question.public_tests)
         earlier, earlier_place = first.setdefault(key, (task, place))
         if earlier is not task:
-            (alike if earlier.gold.answer == task.gold.answer else at_odds).append(f"{place} repeats {earlier_place}")
-    notes = (("Repeated questions, each kept and counted", alike), ("Repeated questions whose golds differ", at_odds))
+            (repeats if earlier.gold.answer == task.gold.answer else conflicts).append(
+                f"{place} repeats {earlier_place}"
+            )
+    notes = (
+        ("Repeated questions, each kept and counted", repeats),
+        ("Repeated questions whose golds differ", conflicts),
+    )
     return [f"{heading}: {some(found, 3)}." for heading, found in notes if found]

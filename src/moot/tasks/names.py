@@ -3,7 +3,7 @@
 from moot.tasks.spec import Role
 
 MESSAGES = ("text", "body", "message", "ticket", "review", "comment", "description", "sentence", "utterance", "content")
-"""Questions that are really something to classify, and so may have a subject line and a category for an answer."""
+"""Columns of text to classify. Such a question may have a subject line, and a category as its answer."""
 HEADINGS = ("subject", "title")
 CLASSES = ("class", "intent", "sentiment", "category", "queue", "department", "team", "topic")
 LABELS = ("label", "gold_label", "true_label", "expected_label", "correct_label", *CLASSES)
@@ -16,7 +16,7 @@ SOLUTIONS = (
 PROGRAMS = ("canonical_solution", "reference_solution", "solution", "code")
 KIND_OF_COLUMN = {"rubric": "rubric", "criteria": "rubric", "facts": "facts", "best_move": "chess"}
 
-_ASKED = (
+_QUESTIONS = (
     "question.stem", "question", "problem", "question_text", "problem_statement", "prompt", "query", "input", "inputs",
     "instruction", "stem", "questions", "frage", "pregunta", "pergunta", "domanda", "vraag", "вопрос", "问题", "题目",
 )  # fmt: skip
@@ -27,7 +27,7 @@ ANSWERS = (
 )  # fmt: skip
 
 USUAL: dict[Role, tuple[str, ...]] = {
-    "question": (*_ASKED, *MESSAGES, "task", "q"),
+    "question": (*_QUESTIONS, *MESSAGES, "task", "q"),
     "answer": (
         *ANSWERS, *KIND_OF_COLUMN, "answers.text", *ALTERNATIVES, *POSITIONS, *LABELS[1:5], "label", "correct",
         "reference", "gt", "antwort", "lösung", "réponse", "respuesta", "resposta", "risposta", "antwoord", "ответ",
@@ -54,7 +54,7 @@ USUAL: dict[Role, tuple[str, ...]] = {
 }  # fmt: skip
 
 GOLD_ROLES: tuple[Role, ...] = ("answer", "aliases", "working", "supporting", "tests")
-TELLTALES = (*POSITIONS, "canonical_solution", "question_decomposition", "challenge_test_list", "target_scores")
+ANSWER_LEAKS = (*POSITIONS, "canonical_solution", "question_decomposition", "challenge_test_list", "target_scores")
 """Columns that give the answer away even where moot has no use for them."""
 SETUP = ("test_imports", "test_setup_code")
 BOARD = ("fen", "moves")

@@ -1,4 +1,4 @@
-"""A task's options, however a file writes them."""
+"""Parses the options of a multiple-choice task, however a file writes them."""
 
 import re
 from collections.abc import Sequence
@@ -24,15 +24,15 @@ class Options(Struct, frozen=True):
     """What the file calls each option, if it names them."""
 
 
-def shuffled(options: Sequence[str], question: str) -> list[str]:
-    """An order that depends on the texts alone, for files that put the right option first."""
+def shuffle_options(options: Sequence[str], question: str) -> list[str]:
+    """Return the options in an order that depends only on the texts, for files that put the right one first."""
     return sorted(options, key=lambda option: digest(question, as_text(option)))
 
 
 def read_options(cells: Sequence[Any], labels: Sequence[str], place: str) -> Options:
-    """From one cell that holds them all, or from a cell for each."""
+    """Read options from one cell that holds them all, or from one cell for each."""
     if len(cells) == 1:
-        labels, cells = _within(unpacked(cells[0]), place)
+        labels, cells = _split_cell(unpacked(cells[0]), place)
     texts = [as_text(cell) for cell in cells]
     while texts and not texts[-1]:
         texts.pop()
@@ -43,7 +43,7 @@ def read_options(cells: Sequence[Any], labels: Sequence[str], place: str) -> Opt
     return _without_prefixes(Options(tuple(texts), tuple(label.upper() for label in labels[: len(texts)])))
 
 
-def _within(value: Any, place: str) -> tuple[list[str], list[Any]]:
+def _split_cell(value: Any, place: str) -> tuple[list[str], list[Any]]:
     if isinstance(value, dict) and isinstance(value.get("text"), list):
         return [as_whole(label) for label in as_list(value.get("label"))], value["text"]
     if isinstance(value, dict):
@@ -63,7 +63,7 @@ def _within(value: Any, place: str) -> tuple[list[str], list[Any]]:
 
 
 def _without_prefixes(options: Options) -> Options:
-    """Strips "(A)", "B." or "3)" only where every option has one and they run in order."""
+    """Strip "(A)", "B." or "3)", but only if every option has such a prefix and they are in order."""
     found = [match for text in options.texts if (match := _PREFIX.match(text)) and text[match.end() :]]
     marks = [(match[1] or match[2] or match[3]).upper() for match in found]
     count = len(options.texts)
@@ -73,7 +73,7 @@ def _without_prefixes(options: Options) -> Options:
 
 
 def options_in(text: str) -> tuple[str, Options] | None:
-    """Splits text that ends in "(A) ... (B) ..." into what comes before, and the options."""
+    """Split text that ends in "(A) ... (B) ..." into the question and its options. Return None if it has none."""
     run: list[re.Match[str]] = []
     best = run
     for mark in _INLINE_MARK.finditer(text):
@@ -90,6 +90,5 @@ def options_in(text: str) -> tuple[str, Options] | None:
     # Words on a line below the last option are more of the question, not of that option.
     if not all(texts) or "\n" in texts[-1]:
         return None
-    return _LEAD_IN.sub("", text[: best[0].start()].strip()).strip(), Options(
-        texts, tuple(ascii_uppercase[: len(texts)])
-    )
+    question = _LEAD_IN.sub("", text[: best[0].start()].strip()).strip()
+    return question, Options(texts, tuple(ascii_uppercase[: len(texts)]))

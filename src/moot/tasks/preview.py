@@ -1,4 +1,4 @@
-"""What `moot tasks` prints."""
+"""Formats the output of `moot tasks`."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -8,12 +8,12 @@ from moot.records.question import Task
 from moot.tasks.load import Origin, TaskSet
 from moot.util.words import pluralise
 
-_SHOWN = 3
+_TASKS_SHOWN = 3
 _WIDTH = 100
 
 
 def as_record(task: Task) -> dict[str, Any]:
-    """A task as one flat object. The first five keys are always there; the others only where they hold something."""
+    """Return a task as one flat object. The first five keys are always there; the others only if they have a value."""
     question, gold = task.question, task.gold
     always = {
         "id": task.id,
@@ -42,38 +42,38 @@ def preview(loaded: TaskSet) -> str:
     for origin in loaded.origins:
         tasks = loaded.tasks[start : start + origin.count]
         start += origin.count
-        blocks += [_summary(origin, tasks), *map(_task, tasks[: _SHOWN if len(loaded.origins) == 1 else 1])]
+        blocks += [
+            _format_summary(origin, tasks),
+            *map(_format_task, tasks[: _TASKS_SHOWN if len(loaded.origins) == 1 else 1]),
+        ]
     return "\n\n".join(blocks)
 
 
-def _short(text: str, width: int = _WIDTH) -> str:
+def _shorten(text: str, width: int = _WIDTH) -> str:
     line = " ".join(text[: width * 20].split())
-    return (
-        line
-        if len(line) <= width
-        else f"{line[: width // 2]} … {' '.join(text[-width * 20 :].split())[-width // 2 + 3 :]}"
-    )
+    ending = " ".join(text[-width * 20 :].split())[-width // 2 + 3 :]
+    return line if len(line) <= width else f"{line[: width // 2]} … {ending}"
 
 
 def _tally(values: Iterable[str], most: int = 10) -> str:
     counts = Counter(values).most_common()
     more = f", and {len(counts) - most:,} more" if len(counts) > most else ""
-    return ", ".join(f"{_short(value, 40)} ({count:,})" for value, count in counts[:most]) + more
+    return ", ".join(f"{_shorten(value, 40)} ({count:,})" for value, count in counts[:most]) + more
 
 
-def _block(heading: str, lines: list[tuple[str, str]]) -> str:
+def _format_block(heading: str, lines: list[tuple[str, str]]) -> str:
     return "\n".join([heading, *(f"  {name:<13}{text}" for name, text in lines if text)])
 
 
-def _summary(origin: Origin, tasks: list[Task]) -> str:
+def _format_summary(origin: Origin, tasks: list[Task]) -> str:
     of = f" of {origin.available:,}" if origin.available > origin.count else ""
     clusters = {task.cluster for task in tasks if task.cluster}
     closed = [task.gold.answer for task in tasks if task.question.kind in ("choice", "label", "boolean")]
-    return _block(
+    return _format_block(
         f"{origin.name}: {origin.count:,}{of} task{'s' * (origin.available > 1)}, kind {origin.kind} ({origin.format})",
         [
             *((role, f"from {columns}") for role, columns in origin.columns.items()),
-            ("not read", ", ".join(_short(column, 40) for column in origin.unread[:30])),
+            ("not read", ", ".join(_shorten(column, 40) for column in origin.unread[:30])),
             ("revision", origin.revision or ""),
             ("golds", _tally(closed)),
             ("slices", _tally(task.slice for task in tasks if task.slice)),
@@ -82,21 +82,21 @@ def _summary(origin: Origin, tasks: list[Task]) -> str:
     )
 
 
-def _task(task: Task) -> str:
+def _format_task(task: Task) -> str:
     question, gold = task.question, task.gold
     options = question.choices if question.kind == "choice" else ()
     supporting = f", of which {len(gold.supporting)} support the answer" if gold.supporting else ""
     documents = len(question.evidence)
-    return _block(
-        f"Task {_short(task.id)}",
+    return _format_block(
+        f"Task {_shorten(task.id)}",
         [
-            ("question", _short(question.text, 2 * _WIDTH)),
-            *((f"({chr(65 + position)})", _short(option)) for position, option in enumerate(options)),
+            ("question", _shorten(question.text, 2 * _WIDTH)),
+            *((f"({chr(65 + position)})", _shorten(option)) for position, option in enumerate(options)),
             ("evidence", f"{pluralise(documents, 'document')}{supporting}" if documents else ""),
-            ("starter", _short(question.starter)),
-            ("public tests", _short("; ".join(question.public_tests))),
-            ("hidden tests", _short("; ".join(gold.tests))),
-            ("gold", "" if gold.tests else _short(gold.answer)),
-            ("also right", _short(", ".join(gold.aliases))),
+            ("starter", _shorten(question.starter)),
+            ("public tests", _shorten("; ".join(question.public_tests))),
+            ("hidden tests", _shorten("; ".join(gold.tests))),
+            ("gold", "" if gold.tests else _shorten(gold.answer)),
+            ("also right", _shorten(", ".join(gold.aliases))),
         ],
     )

@@ -1,4 +1,4 @@
-"""Replies that were recorded elsewhere, each in a row with its gold."""
+"""Reads replies that were recorded elsewhere, each in a row with its gold, for `moot grade`."""
 
 import re
 from collections import defaultdict
@@ -10,18 +10,18 @@ from msgspec import Struct
 from moot.grading.kinds import KINDS, gold_problem
 from moot.records.question import Task
 from moot.tasks import names
-from moot.tasks.cells import as_code, as_list, as_text, as_whole, folded, is_blank
+from moot.tasks.cells import as_code, as_list, as_text, as_whole, fold_text, is_blank
+from moot.tasks.code_tasks import read_program
 from moot.tasks.columns import Columns
 from moot.tasks.draft import Draft, refuse
 from moot.tasks.formats.sheet import Row, Sheet
-from moot.tasks.golds import settle
+from moot.tasks.golds import resolve_golds
 from moot.tasks.options import Options, read_options
-from moot.tasks.programs import read_program
 from moot.tasks.rows import read_rows
 from moot.tasks.spec import TaskSource
 from moot.util.errors import MootError, did_you_mean
 
-_USUAL: dict[Any, tuple[str, ...]] = {
+_NAMES_BY_ROLE: dict[Any, tuple[str, ...]] = {
     "reply": ("reply", "response", "completion", "generated_text", "output", "prediction"),
     "answer": (*names.ANSWERS, "gt", "reference", "label", "rubric", "facts"),
     "question": ("question", "problem", "prompt", "input"),
@@ -42,37 +42,41 @@ class Recorded(Struct, frozen=True):
 
 
 def read_recorded(source: TaskSource, *, kind: str | None, warnings: list[str]) -> list[Recorded]:
-    """Every row, in the file's order. `kind` is for the rows that name none."""
+    """Return every row, in the file's order. `kind` applies to the rows that name none."""
     path, grader = Path(str(source.path)), source.grader
-    sheet = read_rows(path, expect=[*(name for usual in _USUAL.values() for name in usual), *_FLAGS, *names.BOARD])
+    sheet = read_rows(
+        path, expect=[*(name for usual in _NAMES_BY_ROLE.values() for name in usual), *_FLAGS, *names.BOARD]
+    )
     warnings += sheet.warnings
-    found = {role: next((name for name in usual if name in sheet.columns), "") for role, usual in _USUAL.items()}
+    found = {
+        role: next((name for name in usual if name in sheet.columns), "") for role, usual in _NAMES_BY_ROLE.items()
+    }
     for role, name in (("reply", "reply"), ("answer", "gold")):
         if not found[role] and not (role == "answer" and found["tests"]):
             seen = ", ".join(repr(column[:40]) for column in sheet.columns[:20])
             raise MootError(f"{sheet.file} has no {name} column among {seen}. Call one {name!r}.")
-    drafts = [_draft(row, sheet, found, kind or ("custom" if grader else None)) for row in sheet.rows]
-    _settle(drafts, source, warnings)
+    drafts = [_draft_row(row, sheet, found, kind or ("custom" if grader else None)) for row in sheet.rows]
+    _resolve_recorded_golds(drafts, source, warnings)
     recorded = []
     for row, draft in zip(sheet.rows, drafts, strict=True):
         own_id, draft.id = draft.id, draft.id or row.place
-        draft.several = draft.kind == "choice" and ("," in draft.answer or _flag(row, "several"))
+        draft.several = draft.kind == "choice" and ("," in draft.answer or _read_flag(row, "several"))
         task, reply = draft.task(grader), row.cells.get(found["reply"])
         if problem := gold_problem(task):
             raise MootError(f"{row.place}: {problem.removesuffix('.')}.")
         if isinstance(reply, list) and reply:
             raise MootError(f"{row.place}: the reply is a list. Give each reply a row of its own.")
-        recorded.append(Recorded(task, as_code(reply), _flag(row, "cut_off"), own_id, row.place))
+        recorded.append(Recorded(task, as_code(reply), _read_flag(row, "cut_off"), own_id, row.place))
     if empty := [each.place for each in recorded if not each.reply.strip()]:
         warnings.append(f"{empty[0]}: the reply is empty, and counts as no answer ({len(empty):,} in all).")
     return recorded
 
 
-def _flag(row: Row, name: str) -> bool:
-    return folded(as_whole(row.cells.get(name))) in ("true", "yes", "1")
+def _read_flag(row: Row, name: str) -> bool:
+    return fold_text(as_whole(row.cells.get(name))) in ("true", "yes", "1")
 
 
-def _draft(row: Row, sheet: Sheet, found: dict[Any, str], kind: str | None) -> Draft:
+def _draft_row(row: Row, sheet: Sheet, found: dict[Any, str], kind: str | None) -> Draft:
     cells = {role: row.cells.get(column) if column else None for role, column in found.items()}
     draft = Draft(
         place=row.place,
@@ -103,8 +107,8 @@ def _draft(row: Row, sheet: Sheet, found: dict[Any, str], kind: str | None) -> D
     return draft
 
 
-def _settle(drafts: list[Draft], source: TaskSource, warnings: list[str]) -> None:
-    """Golds are read as a task file's are, except that a letter or a listed label needs no other row to explain it."""
+def _resolve_recorded_golds(drafts: list[Draft], source: TaskSource, warnings: list[str]) -> None:
+    """Read golds as in a task file, except that a letter or a listed label is taken without looking at other rows."""
     groups: dict[object, list[Draft]] = defaultdict(list)
     for draft in drafts:
         gold = as_whole(draft.cell)
@@ -116,5 +120,5 @@ def _settle(drafts: list[Draft], source: TaskSource, warnings: list[str]) -> Non
             draft.answer = gold
         else:
             groups[draft.kind].append(draft)
-    for alike in groups.values():
-        settle(alike, source, warnings, examples=False)
+    for group in groups.values():
+        resolve_golds(group, source, warnings, examples=False)

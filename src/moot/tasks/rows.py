@@ -1,4 +1,4 @@
-"""Any supported file as rows that know where they came from."""
+"""Reads a file in any supported format as rows that know their place in it."""
 
 import gzip
 import re
@@ -9,26 +9,24 @@ from pathlib import Path
 from moot.tasks.formats import limits
 from moot.tasks.formats.delimited import read_delimited
 from moot.tasks.formats.encoding import decode
-from moot.tasks.formats.grid import Headless, from_grid
+from moot.tasks.formats.grid import HeaderlessCheck, fill_from_grid
 from moot.tasks.formats.jsons import from_objects, read_json
 from moot.tasks.formats.parquet import read_parquet
-from moot.tasks.formats.sheet import Row, Sheet
+from moot.tasks.formats.sheet import Sheet
 from moot.tasks.formats.workbook import read_workbook
 from moot.util.errors import MootError
-
-__all__ = ["OPENS_AS_JSON", "Row", "Sheet", "format_of", "read_rows", "read_text"]
 
 _FORMATS = {
     ".csv": "csv", ".tsv": "tsv", ".tab": "tsv", ".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl",
     ".parquet": "parquet", ".xlsx": "xlsx", ".xlsm": "xlsx", ".xlsb": "xlsb", ".xls": "xls", ".ods": "ods",
 }  # fmt: skip
-_WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _FENCE = re.compile(r"\s*```[\w-]*[ \t]*(?=\n)")
 OPENS_AS_JSON = re.compile(r'\s*+(?:\{\s*+"|\[\s*+[{\[])')
 
 
 def format_of(path: Path) -> str | None:
-    """The format that a file's name promises."""
+    """Return the format that the file's extension names."""
     return _FORMATS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
 
 
@@ -38,7 +36,7 @@ def read_rows(
     expect: Sequence[str] = (),
     sheet: str | None = None,
     encoding: str | None = None,
-    headless: Headless | None = None,
+    headless: HeaderlessCheck | None = None,
     name: str | None = None,
 ) -> Sheet:
     """Read a table or JSON file, whatever its encoding, delimiter and wrapping. It has at least one row.
@@ -52,34 +50,34 @@ def read_rows(
     if content is None and table.format == "parquet":
         from_objects(read_parquet(path, table.file), table, expect)
     elif content is None:
-        from_grid(read_workbook(path, table.file, expect, sheet, table.warnings), table, expect, headless)
+        fill_from_grid(read_workbook(path, table.file, expect, sheet, table.warnings), table, expect, headless)
     elif table.format.startswith("json") or OPENS_AS_JSON.match(content):
         read_json(content, table, expect, sheet, headless)
     else:
         grid, table.delimiter = read_delimited(content, table.file, expect, tabs=table.format == "tsv")
         table.format = "tsv" if table.delimiter == "\t" else "csv"
-        from_grid(grid, table, expect, headless)
+        fill_from_grid(grid, table, expect, headless)
     if not table.rows:
         raise MootError(f"{table.file} has {'a header but no rows' if table.columns else 'no rows: it is empty'}.")
     return table
 
 
 def read_text(path: Path, table: Sheet, encoding: str | None = None) -> str | None:
-    """The file's text, or None for a binary format, which is then noted on the table. Content outranks the name."""
+    """Return the file's text. For a binary format, which its content shows, set `table.format` and return None."""
     try:
         limits.check_size(path.stat().st_size, table.file)
-        return _content(path, table, encoding)
+        return _read_content(path, table, encoding)
     except OSError as error:
         raise MootError(f"Cannot read {path}: {error.strerror or error}.") from None
 
 
-def _content(path: Path, table: Sheet, encoding: str | None) -> str | None:
+def _read_content(path: Path, table: Sheet, encoding: str | None) -> str | None:
     with path.open("rb") as stream:
         start = stream.peek(4)[:4]
         if start == b"PAR1":
             table.format = "parquet"
             return None
-        if start in _WORKBOOK_MARKS:
+        if start in _WORKBOOK_SIGNATURES:
             table.format = table.format if table.format in ("xls", "xlsb", "ods") else "xlsx"
             return None
         data = bytearray()

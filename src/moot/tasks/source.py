@@ -1,4 +1,4 @@
-"""All the tasks of one source, and what was understood of it."""
+"""Reads all the tasks of one source: files, inline rows, a benchmark or a generator."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -8,8 +8,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from moot.records.question import Task
-from moot.tasks.benchmarks import BENCHMARKS, benchmark_named, fetch
-from moot.tasks.columns import described, expected, find_columns, starts_with_data
+from moot.tasks.benchmarks import BENCHMARKS, fetch_benchmark, find_benchmark
+from moot.tasks.columns import describe_columns, expected_names, find_columns, starts_with_data
 from moot.tasks.draft import Draft
 from moot.tasks.drafting import draft_rows
 from moot.tasks.files import find_files, is_pattern, stem
@@ -17,21 +17,23 @@ from moot.tasks.formats import limits
 from moot.tasks.formats.jsons import from_objects
 from moot.tasks.formats.sheet import Row, Sheet, quoted
 from moot.tasks.generators.catalogue import GENERATORS, PREFIX, generate
-from moot.tasks.golds import settle
+from moot.tasks.golds import resolve_golds
 from moot.tasks.labels import one_spelling
+from moot.tasks.layouts import flatten
 from moot.tasks.rows import format_of, read_rows
-from moot.tasks.shapes import flatten
 from moot.tasks.spec import TaskSource
 from moot.util.errors import MootError, did_you_mean
 from moot.util.hashing import fingerprint
 
 GENERATED_TASKS = 200
 GENERATED_EXAMPLES = 2
-_FEWEST_CLUSTERS = 10
-_FOR_GENERATORS = {"path", "name", "limit", "difficulty", "grader"}
+_MIN_CLUSTERS = 10
+_GENERATOR_OPTIONS = {"path", "name", "limit", "difficulty", "grader"}
 
 
 class Reading(Struct, kw_only=True):
+    """One source's tasks before `subsets`, `ids` and `limit` apply, with their places and how they were read."""
+
     name: str
     format: str
     tasks: list[Task] = []
@@ -44,30 +46,30 @@ class Reading(Struct, kw_only=True):
 
 def read_source(source: TaskSource, base: Path, seed: int, *, examples: bool = False) -> Reading:
     path = source.path or "rows"
-    reading = Reading(name=source.name or stem(Path(path).name) or "tasks", format="")
+    loaded = Reading(name=source.name or stem(Path(path).name) or "tasks", format="")
     if source.rows is not None:
-        return _read_sheets([_sheet_of(source)], source, reading, examples, name_files=False)
-    files = {} if path in GENERATORS else find_files(path, base, reading.warnings)
+        return _read_sheets([_inline_sheet(source)], source, loaded, examples, name_files=False)
+    files = {} if path in GENERATORS else find_files(path, base, loaded.warnings)
     by_part = False
     if files:
         _refuse_options(source, {"split", "revision", "difficulty"}, "a file")
         if is_pattern(path) and not source.name and len(files) > 1:
-            reading.name = next(iter(files.values())).parent.name or "tasks"
+            loaded.name = next(iter(files.values())).parent.name or "tasks"
     elif path.startswith(PREFIX) and not format_of(Path(path)):
-        return _generated(source, seed, examples)
-    elif benchmark := benchmark_named(path):
+        return _generate_source(source, seed, examples)
+    elif benchmark := find_benchmark(path):
         _refuse_options(source, {"difficulty"}, "a benchmark")
-        files, reading.revision = fetch(benchmark, source, examples=examples)
+        files, loaded.revision = fetch_benchmark(benchmark, source, examples=examples)
         defaults = {key: value for key, value in benchmark.options.items() if getattr(source, key) is None}
         source = source.model_copy(update=defaults)
-        reading.name = source.name or (benchmark.repository.partition("/")[2] if "/" in path else path)
+        loaded.name = source.name or (benchmark.repository.partition("/")[2] if "/" in path else path)
         by_part = len(benchmark.parts) > 1
     else:
-        raise _not_found(path, base)
+        raise _not_found_error(path, base)
     sheets = (
         read_rows(
             file,
-            expect=expected(source),
+            expect=expected_names(source),
             sheet=source.sheet,
             encoding=source.encoding,
             headless=lambda grid: starts_with_data(grid, source),
@@ -75,11 +77,11 @@ def read_source(source: TaskSource, base: Path, seed: int, *, examples: bool = F
         )
         for name, file in files.items()
     )
-    return _read_sheets(sheets, source, reading, examples, name_files=by_part or len(files) > 1)
+    return _read_sheets(sheets, source, loaded, examples, name_files=by_part or len(files) > 1)
 
 
 def read_sheet(sheet: Sheet, source: TaskSource) -> Reading:
-    """The tasks in rows that were read elsewhere, one for each row."""
+    """Return one task for each row of a sheet that was read elsewhere."""
     return _read_sheets([sheet], source, Reading(name=stem(sheet.file), format=""), examples=False, name_files=False)
 
 
@@ -89,7 +91,7 @@ def _refuse_options(source: TaskSource, keys: set[str], what: str) -> None:
             raise MootError(f"{source.path or 'rows'}: `{key}` does not apply to {what}. Remove it.")
 
 
-def _not_found(path: str, base: Path) -> MootError:
+def _not_found_error(path: str, base: Path) -> MootError:
     target = base / path
     if is_pattern(path) or target.is_dir():
         return MootError(f"Found no CSV, TSV, JSON, JSON Lines, Parquet or workbook files in {target}.")
@@ -101,8 +103,8 @@ def _not_found(path: str, base: Path) -> MootError:
     return MootError(f"There is no file {target}. {did_you_mean(target.name, beside) if beside else ''}".strip())
 
 
-def _generated(source: TaskSource, seed: int, examples: bool) -> Reading:
-    _refuse_options(source, TaskSource.model_fields.keys() - _FOR_GENERATORS, "a generator")
+def _generate_source(source: TaskSource, seed: int, examples: bool) -> Reading:
+    _refuse_options(source, TaskSource.model_fields.keys() - _GENERATOR_OPTIONS, "a generator")
     count = source.limit or (GENERATED_EXAMPLES if examples else GENERATED_TASKS)
     tasks = generate(str(source.path), count, difficulty=source.difficulty, seed=seed, examples=examples)
     if source.grader:
@@ -111,7 +113,7 @@ def _generated(source: TaskSource, seed: int, examples: bool) -> Reading:
     return Reading(name=source.name or name, format="generated", tasks=tasks, places=[task.id for task in tasks])
 
 
-def _sheet_of(source: TaskSource) -> Sheet:
+def _inline_sheet(source: TaskSource) -> Sheet:
     _refuse_options(source, {"split", "revision", "difficulty"}, "`rows`")
     name = source.name or "rows"
     rows = [Row(dict(cells), f"{name}, row {number}") for number, cells in enumerate(source.rows or (), 1)]
@@ -119,11 +121,11 @@ def _sheet_of(source: TaskSource) -> Sheet:
         raise MootError("`rows` is empty: there are no tasks.")
     for row in rows:
         limits.check_value(row.cells, row.place)
-    return from_objects(rows, Sheet(file=name, format="rows", columns=[], rows=[]), expected(source))
+    return from_objects(rows, Sheet(file=name, format="rows", columns=[], rows=[]), expected_names(source))
 
 
 def _read_sheets(
-    sheets: Iterable[Sheet], source: TaskSource, reading: Reading, examples: bool, *, name_files: bool
+    sheets: Iterable[Sheet], source: TaskSource, loaded: Reading, examples: bool, *, name_files: bool
 ) -> Reading:
     by_file: dict[str, list[Draft]] = {}
     formats: dict[str, None] = {}
@@ -131,27 +133,27 @@ def _read_sheets(
         flatten(sheet)
         columns = find_columns(sheet, source)
         by_file[sheet.file] = draft_rows(sheet, columns, source)
-        roles, unread = described(columns, sheet)
-        reading.columns = roles | reading.columns
-        reading.unread = list(dict.fromkeys([*reading.unread, *unread]))
-        reading.warnings += sheet.warnings
+        roles, unread = describe_columns(columns, sheet)
+        loaded.columns = roles | loaded.columns
+        loaded.unread = list(dict.fromkeys([*loaded.unread, *unread]))
+        loaded.warnings += sheet.warnings
         formats[sheet.format] = None
     drafts = [draft for in_file in by_file.values() for draft in in_file]
-    _identify(by_file, name_files)
-    settle(drafts, source, reading.warnings, examples=examples)
-    slices = one_spelling([draft.slice for draft in drafts], f"{drafts[0].file}, slices", reading.warnings)
+    _assign_ids(by_file, name_files)
+    resolve_golds(drafts, source, loaded.warnings, examples=examples)
+    slices = one_spelling([draft.slice for draft in drafts], f"{drafts[0].file}, slices", loaded.warnings)
     for draft, name in zip(drafts, slices, strict=True):
         draft.slice = name
     if "cluster" not in source.columns and not any(draft.cluster for draft in drafts) and _cluster_by_passage(drafts):
-        reading.columns["cluster"] = reading.columns["evidence"]
-    reading.format = ", ".join(formats)
-    reading.tasks = [draft.task(source.grader) for draft in drafts]
-    reading.places = [draft.place for draft in drafts]
-    return reading
+        loaded.columns["cluster"] = loaded.columns["evidence"]
+    loaded.format = ", ".join(formats)
+    loaded.tasks = [draft.task(source.grader) for draft in drafts]
+    loaded.places = [draft.place for draft in drafts]
+    return loaded
 
 
-def _identify(by_file: dict[str, list[Draft]], name_files: bool) -> None:
-    """A row without an id gets its position. With several files, each is a slice, and may have to prefix its ids."""
+def _assign_ids(by_file: dict[str, list[Draft]], name_files: bool) -> None:
+    """Number the rows that have no id. With `name_files`, each file is a slice and prefixes ids that clash."""
     for drafts in by_file.values():
         first: dict[str, Draft] = {}
         for number, draft in enumerate(drafts, 1):
@@ -169,16 +171,19 @@ def _identify(by_file: dict[str, list[Draft]], name_files: bool) -> None:
         name = stem(file) if stems[stem(file)] == 1 else file
         for draft in drafts:
             draft.id = f"{name}/{draft.id}" if clash else draft.id
-            # One file for each task, as MATH was published, makes no slices; nor do a table's shards.
+            # Files are not slices if each holds one task, as in MATH, or if they are shards of one table.
             if not draft.slice and len(ids) > len(by_file) and "-of-0" not in name:
                 draft.slice = name
 
 
 def _cluster_by_passage(drafts: list[Draft]) -> bool:
-    """Questions on one passage rise and fall together. A few shared documents, though, would leave too few clusters."""
+    """Cluster questions that share a passage, since their scores are correlated. Return whether it did.
+
+    Nothing is clustered if only a few passages are shared by all, which would leave too few clusters.
+    """
     keys = [fingerprint(draft.evidence)[:12] if draft.evidence else draft.id for draft in drafts]
     counts = Counter(keys)
-    if len(counts) < _FEWEST_CLUSTERS or len(counts) == len(keys):
+    if len(counts) < _MIN_CLUSTERS or len(counts) == len(keys):
         return False
     for draft, key in zip(drafts, keys, strict=True):
         draft.cluster = key if counts[key] > 1 else ""

@@ -1,12 +1,17 @@
-"""One entry of a study file's `tasks:`."""
+"""One entry of a study file's `tasks:`, and the syntax of its `template`."""
 
 import os
+import re
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from moot.grading.kinds import KINDS
 from moot.util.errors import did_you_mean
+
+# `{column}` stands for a cell, and `{{` for a brace.
+_TEMPLATE_PART = re.compile(r"\{\{|\}\}|\{([^{}\n\"]+)\}")
 
 
 def _as_names(value: object) -> object:
@@ -100,3 +105,11 @@ class TaskSource(BaseModel):
         if self.template is not None and "question" in self.columns:
             raise ValueError("give the question as `template` or under `columns`, not both")
         return self
+
+
+def template_placeholders(template: str) -> list[str]:
+    return [found[1].strip() for found in _TEMPLATE_PART.finditer(template) if found[1]]
+
+
+def fill_template(template: str, values: Mapping[str, str]) -> str:
+    return _TEMPLATE_PART.sub(lambda found: values[found[1].strip()] if found[1] else found[0][0], template).strip()

@@ -1,1 +1,1 @@
-"""One reader per file format, each giving a table of located rows."""
+"""One reader for each file format. Each returns rows that know their place in the file."""

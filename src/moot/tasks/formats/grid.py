@@ -1,44 +1,45 @@
-"""Finding the header in a grid of cells, and naming the cells below it."""
+"""Finds the header in a grid of cells, and turns the lines below it into named rows."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from moot.tasks.cells import as_text, is_blank
-from moot.tasks.formats.sheet import Row, Sheet, plain, quoted, respelling, some
+from moot.tasks.formats.sheet import Row, Sheet, match_expected_names, plain, quoted, some
 from moot.util.errors import MootError
 
 Grid = list[tuple[int, list[Any]]]
-"""The rows that hold something, each with its number in the file."""
-Headless = Callable[[list[list[Any]]], bool]
+"""The rows that are not blank, each with its number in the file."""
+HeaderlessCheck = Callable[[list[list[Any]]], bool]
+"""Returns whether a grid starts with data and has no header."""
 
-_HEADER_WITHIN = 40
+_HEADER_SEARCH_ROWS = 40
 
 
-def filled(cells: Sequence[Any]) -> int:
+def count_filled(cells: Sequence[Any]) -> int:
     return sum(not is_blank(cell) for cell in cells)
 
 
-def recognised(grid: Grid, expect: Sequence[str]) -> list[int]:
-    """For each of the first rows, how many expected names it holds."""
-    wanted = set(map(plain, expect))
+def count_expected_names(grid: Grid, expect: Sequence[str]) -> list[int]:
+    """Count the expected column names in each of the first rows."""
+    expected = set(map(plain, expect))
     return [
-        len({plain(cell) for cell in cells if isinstance(cell, str) and len(cell) < 200} & wanted)
-        for _, cells in grid[:_HEADER_WITHIN]
+        len({plain(cell) for cell in cells if isinstance(cell, str) and len(cell) < 200} & expected)
+        for _, cells in grid[:_HEADER_SEARCH_ROWS]
     ]
 
 
 def _header_position(grid: Grid, expect: Sequence[str]) -> int:
-    widths = [filled(cells) for _, cells in grid[:_HEADER_WITHIN]]
+    widths = [count_filled(cells) for _, cells in grid[:_HEADER_SEARCH_ROWS]]
     usual = max(Counter(widths).items(), key=lambda pair: (pair[1], pair[0]))[0]
-    scores = recognised(grid, expect)
+    scores = count_expected_names(grid, expect)
     best = max(range(len(scores)), key=lambda position: (scores[position], widths[position] >= usual, -position))
     # One familiar word may be a value, or a label in an export's preamble; two make a header.
     return best if scores[best] > 1 else next(position for position, width in enumerate(widths) if width >= usual)
 
 
-def from_grid(grid: Grid, sheet: Sheet, expect: Sequence[str], headless: Headless | None) -> Sheet:
-    """Fill an empty sheet. Columns with no name are called by their position from 1."""
+def fill_from_grid(grid: Grid, sheet: Sheet, expect: Sequence[str], headless: HeaderlessCheck | None) -> Sheet:
+    """Fill an empty sheet from a grid. A column with no name is called by its position, counting from 1."""
     if not grid:
         return sheet
     header: list[Any] = [""] * max(len(cells) for _, cells in grid)
@@ -51,7 +52,7 @@ def from_grid(grid: Grid, sheet: Sheet, expect: Sequence[str], headless: Headles
                 f"{sheet.file}: the header is row {number}; what stands above it ({quoted(first)}) was not read."
             )
         grid = grid[position + 1 :]
-    sheet.columns = _names(header, sheet, expect)
+    sheet.columns = _column_names(header, sheet, expect)
     repeats = [number for number, cells in grid if cells == header]
     if repeats:
         sheet.warnings.append(f"{sheet.file}: skipped the header's repeat in row {some(list(map(str, repeats)))}.")
@@ -70,27 +71,27 @@ def from_grid(grid: Grid, sheet: Sheet, expect: Sequence[str], headless: Headles
     return sheet
 
 
-def _names(header: list[Any], sheet: Sheet, expect: Sequence[str]) -> list[str]:
+def _column_names(header: list[Any], sheet: Sheet, expect: Sequence[str]) -> list[str]:
     written = [" ".join(as_text(cell).split()) or str(position) for position, cell in enumerate(header, 1)]
-    renamed = respelling(written, expect)
+    renamed = match_expected_names(written, expect)
     counts = Counter(name.casefold() for name in written)
     names: dict[str, None] = {}
     for position, name in enumerate(written, 1):
-        wanted = renamed.get(name, name)
-        if counts[name.casefold()] > 1 and wanted in expect:
+        expected = renamed.get(name, name)
+        if counts[name.casefold()] > 1 and expected in expect:
             raise MootError(f"{sheet.file} has two columns called {name!r}. Rename one.")
-        if wanted != name and wanted not in written and wanted not in names:
-            sheet.spelt[wanted], name = name, wanted
+        if expected != name and expected not in written and expected not in names:
+            sheet.original_names[expected], name = name, expected
         names[f"{name} ({position})" if name in names else name] = None
     return list(names)
 
 
 def _check_widths(grid: Grid, width: int, sheet: Sheet) -> None:
-    """A separator inside an unquoted value moves every later cell into the wrong column."""
+    """Refuse or warn of uneven rows: a delimiter in an unquoted value moves later cells into the wrong column."""
     usual = Counter(len(cells) for _, cells in grid).most_common(1)
     uneven = []
     for number, cells in grid:
-        if len(cells) > width and filled(cells[width:]):
+        if len(cells) > width and count_filled(cells[width:]):
             raise MootError(
                 f"{sheet.file}, row {number} has {len(cells)} cells but the header has {width}. "
                 f"Put double quotes around any value that holds {sheet.delimiter!r}."

@@ -1,4 +1,4 @@
-"""JSON and JSON Lines, told apart by what they hold rather than by their extension."""
+"""Reads JSON and JSON Lines, which are told apart by content and not by extension."""
 
 import json
 import re
@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from moot.tasks.formats import limits
-from moot.tasks.formats.grid import Headless, filled, from_grid
-from moot.tasks.formats.sheet import Row, Sheet, plain, quoted, respelling
+from moot.tasks.formats.grid import HeaderlessCheck, count_filled, fill_from_grid
+from moot.tasks.formats.sheet import Row, Sheet, match_expected_names, plain, quoted
 from moot.util.errors import MootError, did_you_mean
 
 # Between records: space, a comma, a comment line, or the byte-order mark of a file that was appended.
-_BETWEEN = re.compile(r"(?:[\s,\ufeff]+|(?://|#)[^\n]*)*+")
+_RECORD_GAP = re.compile(r"(?:[\s,\ufeff]+|(?://|#)[^\n]*)*+")
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found = dict(pairs)
     if len(found) < len(pairs):
         for key, value in pairs:
@@ -23,14 +23,14 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-_decode = json.JSONDecoder(object_pairs_hook=_unique, strict=False).raw_decode
+_decode = json.JSONDecoder(object_pairs_hook=_reject_duplicate_keys, strict=False).raw_decode
 
 
 def json_values(text: str, file: str) -> Iterator[tuple[Any, str]]:
-    """Each top-level value, with its place."""
+    """Yield each top-level value with its place in the file."""
     position, line = 0, 1
     counted = 0
-    while (gap := _BETWEEN.match(text, position)) and gap.end() < len(text):
+    while (gap := _RECORD_GAP.match(text, position)) and gap.end() < len(text):
         line += text.count("\n", counted, gap.end())
         counted, place = gap.end(), f"{file}, line {line}"
         try:
@@ -41,27 +41,31 @@ def json_values(text: str, file: str) -> Iterator[tuple[Any, str]]:
                 f"{place}: this is not valid JSON: {cause} (line {error.lineno}, column {error.colno})."
             ) from None
         except RecursionError:
-            raise limits.too_deep(place) from None
+            raise limits.too_deep_error(place) from None
         except ValueError as error:
             raise MootError(f"{place}: {str(error).partition(';')[0]}.") from None
         limits.check_value(value, place)
         yield value, place
 
 
-def read_json(text: str, sheet: Sheet, expect: Sequence[str], part: str | None, headless: Headless | None) -> Sheet:
-    """Fill an empty sheet. `part` names the key that holds the rows, where a file has several."""
+def read_json(
+    text: str, sheet: Sheet, expect: Sequence[str], part: str | None, headless: HeaderlessCheck | None
+) -> Sheet:
+    """Fill an empty sheet from JSON. `part` names the key that holds the rows, if the file has several lists."""
     located = list(json_values(text, sheet.file))
     if len(located) > 1:
         sheet.format = "jsonl"
     elif located and (sheet.format != "jsonl" or isinstance(located[0][0], list)):
         sheet.format = "json"
-        items = _items(located[0][0], sheet, expect, part)
+        items = _extract_rows(located[0][0], sheet, expect, part)
         located = [(item, f"{sheet.file}, item {number}") for number, item in enumerate(items, 1)]
     if located and all(isinstance(value, list) for value, _ in located):
-        grid = [(number, value) for number, (value, _) in enumerate(located, 1) if filled(value)]
+        grid = [(number, value) for number, (value, _) in enumerate(located, 1) if count_filled(value)]
         width = max((len(cells) for _, cells in grid), default=0)
         limits.check_cells(width * len(grid), sheet.file)
-        return from_grid([(n, cells + [None] * (width - len(cells))) for n, cells in grid], sheet, expect, headless)
+        return fill_from_grid(
+            [(n, cells + [None] * (width - len(cells))) for n, cells in grid], sheet, expect, headless
+        )
     for value, place in located:
         if not isinstance(value, dict):
             raise MootError(f'{place}: expected an object such as {{"question": ...}}, not {quoted(value)}.')
@@ -70,24 +74,24 @@ def read_json(text: str, sheet: Sheet, expect: Sequence[str], part: str | None, 
 
 def from_objects(rows: list[Row], sheet: Sheet, expect: Sequence[str]) -> Sheet:
     """Fill an empty sheet with rows that carry their own column names."""
-    renamed = respelling(dict.fromkeys(key for row in rows for key in row.cells), expect)
+    renamed = match_expected_names(dict.fromkeys(key for row in rows for key in row.cells), expect)
     for row in rows:
         for written in sorted(renamed.keys() & row.cells.keys()):
             if renamed[written] not in row.cells:
                 row.cells = {renamed[key] if key == written else key: cell for key, cell in row.cells.items()}
-                sheet.spelt[renamed[written]] = written
+                sheet.original_names[renamed[written]] = written
     sheet.rows, sheet.columns = rows, list(dict.fromkeys(key for row in rows for key in row.cells))
     return sheet
 
 
-def _items(value: Any, sheet: Sheet, expect: Sequence[str], part: str | None) -> list[Any]:
-    """The rows of a file that is one JSON value, however it wraps them."""
+def _extract_rows(value: Any, sheet: Sheet, expect: Sequence[str], part: str | None) -> list[Any]:
+    """Return the rows of a file that is one JSON value: a list, a list under a key, or an object."""
     if not isinstance(value, dict):
         return value if isinstance(value, list) else [value]
-    wanted = set(map(plain, expect))
+    expected = set(map(plain, expect))
 
     def known(keys: Any) -> int:
-        return len(wanted.intersection(map(plain, keys)))
+        return len(expected.intersection(map(plain, keys)))
 
     lists = {key: item for key, item in value.items() if isinstance(item, list) and item and isinstance(item[0], dict)}
     if part is None:
@@ -101,13 +105,13 @@ def _items(value: Any, sheet: Sheet, expect: Sequence[str], part: str | None) ->
     if part is not None:
         if part not in lists:
             raise MootError(f"{sheet.file} has no list called {part!r}. {did_you_mean(part, lists)}")
-        sheet.about = {key: item for key, item in value.items() if key != part}
+        sheet.metadata = {key: item for key, item in value.items() if key != part}
         return lists[part]
-    return _unwrapped(value, by_column=known(value) > 1)
+    return _rows_from_object(value, by_column=known(value) > 1)
 
 
-def _unwrapped(value: dict[str, Any], *, by_column: bool) -> list[Any]:
-    """A data frame's export, or an object with an entry for each row."""
+def _rows_from_object(value: dict[str, Any], *, by_column: bool) -> list[Any]:
+    """Return the rows of a data frame's export, or of an object that has an entry for each row."""
     parts = list(value.values())
     if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
         return [value["columns"], *value["data"]]

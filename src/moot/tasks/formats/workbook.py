@@ -1,4 +1,4 @@
-"""Spreadsheets: xlsx, and also xls, xlsb and ods."""
+"""Reads xlsx, xls, xlsb and ods workbooks."""
 
 import zlib
 from collections.abc import Sequence
@@ -8,8 +8,8 @@ from xml.parsers.expat import ExpatError
 from zipfile import BadZipFile
 
 from moot.tasks.cells import Percentage
-from moot.tasks.formats.grid import Grid, filled, recognised
-from moot.tasks.formats.xlsx_details import ERROR, check_unpacked_size, special_cells
+from moot.tasks.formats.grid import Grid, count_expected_names, count_filled
+from moot.tasks.formats.xlsx_details import ERROR, check_unpacked_size, find_special_cells
 from moot.util.errors import MootError, did_you_mean
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def read_workbook(path: Path, file: str, expect: Sequence[str], name: str | None, warnings: list[str]) -> Grid:
-    """The named sheet, or else the one visible sheet that has the expected columns."""
+    """Return the grid of the named sheet, or else of the one visible sheet that has the expected columns."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     try:
@@ -27,16 +27,16 @@ def read_workbook(path: Path, file: str, expect: Sequence[str], name: str | None
                 known = {sheet.strip().casefold(): sheet for sheet in book.sheet_names}
                 if name.strip().casefold() not in known:
                     raise MootError(f"{file} has no sheet called {name!r}. {did_you_mean(name, book.sheet_names)}")
-                return _grid(book, known[name.strip().casefold()], path, file)
+                return _read_grid(book, known[name.strip().casefold()], path, file)
             grids = {
-                sheet.name: _grid(book, sheet.name, path, file)
+                sheet.name: _read_grid(book, sheet.name, path, file)
                 for sheet in book.sheets_metadata
                 if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
             }
     except (CalamineError, BadZipFile, ExpatError, zlib.error, ValueError) as error:
         raise MootError(f"{file} cannot be read as a workbook ({error}). Save it again, without a password.") from None
     used = [sheet for sheet, grid in grids.items() if grid]
-    likely = [sheet for sheet in used if max(recognised(grids[sheet], expect)) > 1] or used
+    likely = [sheet for sheet in used if max(count_expected_names(grids[sheet], expect)) > 1] or used
     if len(likely) > 1:
         raise MootError(f"{file} has several sheets: {', '.join(map(repr, likely))}. Set `sheet` to the one to read.")
     if len(used) > 1:
@@ -45,17 +45,17 @@ def read_workbook(path: Path, file: str, expect: Sequence[str], name: str | None
     return grids[likely[0]] if likely else []
 
 
-def _grid(book: "CalamineWorkbook", name: str, path: Path, file: str) -> Grid:
-    special = special_cells(path, name, file)
+def _read_grid(book: "CalamineWorkbook", name: str, path: Path, file: str) -> Grid:
+    special = find_special_cells(path, name, file)
     sheet = book.get_sheet_by_name(name)
-    rows: list[list[Any]] = [list(map(_shown, cells)) for cells in sheet.to_python(skip_empty_area=False)]
+    rows: list[list[Any]] = [list(map(_round_as_displayed, cells)) for cells in sheet.to_python(skip_empty_area=False)]
     for (row, column), style in special.items():
         if row < len(rows) and column < len(rows[row]):
             if style == ERROR:
                 rows[row][column] = "#VALUE!"
             elif type(rows[row][column]) is float:
                 rows[row][column] = Percentage(f"{rows[row][column] * 100:.15g}%")
-    used = [bool(filled(cells)) for cells in rows]
+    used = [bool(count_filled(cells)) for cells in rows]
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
         # A cell merged down several rows, such as a passage or a category, belongs to each of them.
         for row in range(top + 1, min(bottom + 1, len(rows))):
@@ -64,6 +64,6 @@ def _grid(book: "CalamineWorkbook", name: str, path: Path, file: str) -> Grid:
     return [(number, cells) for number, cells in enumerate(rows, 1) if used[number - 1]]
 
 
-def _shown(cell: Any) -> Any:
+def _round_as_displayed(cell: Any) -> Any:
     # Spreadsheets show 15 digits, so that a formula's 0.30000000000000004 is 0.3 to its author.
     return float(f"{cell:.15g}") if isinstance(cell, float) else cell

@@ -1,4 +1,4 @@
-"""What the workbook reader does not tell: errors, percentages, and how far a sheet reaches."""
+"""Reads what python-calamine does not report of an xlsx file: error cells, percentages and a sheet's extent."""
 
 import re
 from collections.abc import Callable
@@ -39,7 +39,7 @@ def _percent_styles(archive: ZipFile) -> set[str]:
     return {str(position) for position, style in enumerate(styles) if style in formats}
 
 
-def _member(archive: ZipFile, sheet: str) -> str:
+def _sheet_path(archive: ZipFile, sheet: str) -> str:
     targets = {
         found.get("Id"): found.get("Target", "") for _, found in _elements(archive, "xl/_rels/workbook.xml.rels")
     }
@@ -56,8 +56,8 @@ def check_unpacked_size(path: Path, file: str) -> None:
             limits.check_size(sum(member.file_size for member in archive.infolist()), file)
 
 
-def special_cells(path: Path, sheet: str, file: str) -> dict[tuple[int, int], str]:
-    """Cells, by row and column from 0, that show an error or a percentage. Refuses a sheet too vast to lay out."""
+def find_special_cells(path: Path, sheet: str, file: str) -> dict[tuple[int, int], str]:
+    """Return the cells that show an error or a percentage, by row and column from 0. Refuse an oversized sheet."""
     special: dict[tuple[int, int], str] = {}
     row = column = height = width = 0
     style = ""
@@ -80,6 +80,6 @@ def special_cells(path: Path, sheet: str, file: str) -> dict[tuple[int, int], st
     if is_zipfile(path):
         with ZipFile(path) as archive:
             percents = _percent_styles(archive)
-            _scan(archive, _member(archive, sheet), visit)
+            _scan(archive, _sheet_path(archive, sheet), visit)
     limits.check_cells(height * width, file)
     return special

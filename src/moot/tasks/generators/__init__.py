@@ -1,1 +1,1 @@
-"""Fresh tasks that no model has memorised: one file per family."""
+"""Generators of fresh tasks that no model has memorised."""

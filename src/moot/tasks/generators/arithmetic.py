@@ -1,5 +1,6 @@
 """Expressions to evaluate. Difficulty 3 is the task of Du et al. (2023): a+b*c+d-e*f, each number below 30."""
 
+from math import prod
 from random import Random
 
 from moot.records.question import Gold, Question, Task
@@ -19,9 +20,7 @@ def arithmetic(random: Random, difficulty: int, position: int) -> Task:
     expression, running, steps, total = "", "", [], 0
     for sign, count in shape:
         factors = [random.randint(0, largest) for _ in range(count)]
-        value = 1
-        for factor in factors:
-            value *= factor
+        value = prod(factors)
         term = "*".join(map(str, factors))
         if count > 1:
             steps.append(f"{term} = {value}.")

@@ -1,4 +1,4 @@
-"""The families of generated tasks, and the seeded stream that each yields."""
+"""Lists the families of generated tasks, and generates a family's tasks from a seed."""
 
 from collections.abc import Callable
 from random import Random
@@ -8,16 +8,15 @@ from msgspec.structs import replace
 from moot.records.question import Task
 from moot.tasks.generators.arithmetic import arithmetic
 from moot.tasks.generators.multi_hop import multi_hop
-from moot.tasks.generators.multiple_choice import multiple_choice
-from moot.tasks.generators.word_problems import word_problem
+from moot.tasks.generators.word_problems import multiple_choice, word_problem
 from moot.util.errors import MootError, did_you_mean
 from moot.util.hashing import digest, seeded_rng
 
 PREFIX = "generated/"
-MOST_TASKS = 1_000_000
+MAX_TASKS = 1_000_000
 _TRIES = 200
 
-# Each family's maker and its default difficulty.
+# Each family's function and its default difficulty.
 GENERATORS: dict[str, tuple[Callable[[Random, int, int], Task], int]] = {
     "generated/word-problems": (word_problem, 1),
     "generated/arithmetic": (arithmetic, 3),
@@ -27,11 +26,11 @@ GENERATORS: dict[str, tuple[Callable[[Random, int, int], Task], int]] = {
 
 
 def generate(name: str, count: int, *, difficulty: int | None, seed: int, examples: bool = False) -> list[Task]:
-    """The first `count` tasks of a family, all different. Worked examples never coincide with tasks."""
+    """Return the first `count` tasks of a family, all different. Worked examples never coincide with tasks."""
     if name not in GENERATORS:
         raise MootError(f"There is no generator called {name!r}. {did_you_mean(name, GENERATORS)}")
-    if count > MOST_TASKS:
-        raise MootError(f"{name} makes at most {MOST_TASKS:,} tasks. Lower `limit`.")
+    if count > MAX_TASKS:
+        raise MootError(f"{name} makes at most {MAX_TASKS:,} tasks. Lower `limit`.")
     make, default = GENERATORS[name]
     level = difficulty or default
     random, seen = seeded_rng(name, level, seed, examples), set()

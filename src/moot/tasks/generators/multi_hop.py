@@ -17,23 +17,8 @@ _LINKS = (
 )
 _HOPS_AND_CHAINS = {1: (2, 2), 2: (2, 4), 3: (3, 4), 4: (4, 5), 5: (5, 8)}
 _OPENINGS = (
-    "Bal",
-    "Cor",
-    "Dal",
-    "Fen",
-    "Gar",
-    "Hol",
-    "Jor",
-    "Kel",
-    "Lor",
-    "Mar",
-    "Nor",
-    "Pel",
-    "Ros",
-    "Sel",
-    "Tor",
-    "Val",
-)
+    "Bal", "Cor", "Dal", "Fen", "Gar", "Hol", "Jor", "Kel", "Lor", "Mar", "Nor", "Pel", "Ros", "Sel", "Tor", "Val",
+)  # fmt: skip
 _MIDDLES = ("a", "e", "i", "o", "u")
 _ENDINGS = ("bin", "dor", "fax", "gan", "lis", "mon", "nek", "pol", "rin", "sk", "th", "vet")
 

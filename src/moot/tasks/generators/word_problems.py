@@ -1,4 +1,4 @@
-"""Short stories about counting things. Each step up in difficulty adds an event and widens the numbers."""
+"""Stories about counting things, asked openly or with four options. Each level adds an event and larger numbers."""
 
 from random import Random
 
@@ -19,8 +19,21 @@ _LARGEST = {1: 20, 2: 40, 3: 90, 4: 400, 5: 3000}
 
 def word_problem(random: Random, difficulty: int, position: int) -> Task:
     # The two families alternate, so that two worked examples show both.
-    text, steps, total = _sum(random) if difficulty == 1 and position % 2 else story(random, difficulty)
+    text, steps, total = _sum(random) if difficulty == 1 and position % 2 else _story(random, difficulty)
     return Task(Question(id="", kind="number", text=text), Gold(str(total), working=" ".join(steps)))
+
+
+def multiple_choice(random: Random, difficulty: int, position: int) -> Task:
+    text, steps, total = _story(random, difficulty)
+    # Options are evenly spaced and the right one has any rank, so "pick the middle one" is no strategy.
+    gap = random.choice([gap for gap in (1, 2, 3, 5, 10) if 3 * gap <= total] or [1])
+    rank = random.randrange(min(4, total + 1))
+    options = [total + (place - rank) * gap for place in range(4)]
+    random.shuffle(options)
+    return Task(
+        Question(id="", kind="choice", text=text, choices=tuple(map(str, options))),
+        Gold("ABCD"[options.index(total)], working=" ".join(steps)),
+    )
 
 
 def _sum(random: Random) -> tuple[str, list[str], int]:
@@ -31,8 +44,8 @@ def _sum(random: Random) -> tuple[str, list[str], int]:
     return f"What is {first} + {second} - {third}?", steps, total
 
 
-def story(random: Random, difficulty: int) -> tuple[str, list[str], int]:
-    """A problem, the steps that solve it, and its answer."""
+def _story(random: Random, difficulty: int) -> tuple[str, list[str], int]:
+    """Return a problem, the steps that solve it, and its answer."""
     who, other = random.sample(_PEOPLE, 2)
     things, other_things = random.sample(_THINGS, 2)
     largest = _LARGEST[difficulty]

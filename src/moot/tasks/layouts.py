@@ -1,4 +1,4 @@
-"""Layouts that are not one flat row for each task, rewritten so that they are."""
+"""Rewrites nested and benchmark-specific layouts as one flat row for each task."""
 
 import re
 from typing import Any
@@ -7,7 +7,7 @@ from moot.tasks import names
 from moot.tasks.cells import as_text, is_blank
 from moot.tasks.formats.sheet import Row, Sheet
 from moot.tasks.numbers import is_number
-from moot.tasks.options import shuffled
+from moot.tasks.options import shuffle_options
 
 _TOTAL = re.compile(r"(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|average|count):?", re.IGNORECASE)
 _PASSAGES = ("article", "context", "passage", "story")
@@ -19,10 +19,17 @@ def flatten(sheet: Sheet) -> None:
     if sheet.delimiter:
         return
     before = {key for row in sheet.rows for key in row.cells}
-    shared = {key: sheet.about[key] for key in _PASSAGES if key in sheet.about}
-    sheet.rows = [inner for row in sheet.rows for inner in _questions_within(Row(shared | row.cells, row.place))]
+    shared = {key: sheet.metadata[key] for key in _PASSAGES if key in sheet.metadata}
+    sheet.rows = [inner for row in sheet.rows for inner in _split_questions(Row(shared | row.cells, row.place))]
     for row in sheet.rows:
-        for rewrite in (_named_entry, _conversation, _big_bench, _agieval, _musique, _nested):
+        for rewrite in (
+            _rewrite_key_value,
+            _rewrite_chat,
+            _rewrite_big_bench,
+            _rewrite_agieval,
+            _rewrite_musique,
+            _flatten_objects,
+        ):
             rewrite(row.cells, sheet)
     after = dict.fromkeys(key for row in sheet.rows for key in row.cells)
     sheet.columns = [c for c in sheet.columns if c in after] + [c for c in after if c not in before]
@@ -36,8 +43,8 @@ def _drop_totals(sheet: Sheet) -> None:
         sheet.rows.pop()
 
 
-def _questions_within(row: Row) -> list[Row]:
-    """QuALITY and SQuAD keep several questions under one passage."""
+def _split_questions(row: Row) -> list[Row]:
+    """Return one row for each question, since QuALITY and SQuAD keep several under one passage."""
     for key in ("questions", "qas", "paragraphs"):
         inner = row.cells.get(key)
         if not (isinstance(inner, list) and inner and all(isinstance(item, dict) for item in inner)):
@@ -46,15 +53,15 @@ def _questions_within(row: Row) -> list[Row]:
             outer = {name: cell for name, cell in row.cells.items() if name not in (key, "id")}
             noun = "paragraph" if key == "paragraphs" else "question"
             rows = [Row(outer | item, f"{row.place}, {noun} {number}") for number, item in enumerate(inner, 1)]
-            return [deeper for each in rows for deeper in _questions_within(each)]
+            return [deeper for each in rows for deeper in _split_questions(each)]
     position = row.cells.get("gold_label")
     if "question_unique_id" in row.cells and isinstance(position, int) and 1 <= position <= 26:
         row.cells["gold_label"] = chr(64 + position)  # QuALITY counts from 1.
     return [row]
 
 
-def _named_entry(cells: dict[str, Any], sheet: Sheet) -> None:
-    """An object from question to answer, or, as in Du et al.'s biographies, from a name to a list of facts."""
+def _rewrite_key_value(cells: dict[str, Any], sheet: Sheet) -> None:
+    """Rewrite an object that maps a question to its answer, or a name to facts as Du et al.'s biographies do."""
     if sheet.columns == ["key", "value"] and isinstance(cells.get("value"), str):
         key, value = cells.pop("key", ""), cells.pop("value")
         if value.lstrip().startswith("- "):
@@ -64,8 +71,8 @@ def _named_entry(cells: dict[str, Any], sheet: Sheet) -> None:
             cells |= {"question": key, "answer": value}
 
 
-def _conversation(cells: dict[str, Any], sheet: Sheet) -> None:
-    """Chat messages, as in OpenAI's evals and in fine-tuning files, where the assistant's last word is the answer."""
+def _rewrite_chat(cells: dict[str, Any], sheet: Sheet) -> None:
+    """Rewrite chat messages, as in OpenAI's evals and fine-tuning files. A final assistant message is the answer."""
     for key in ("messages", "input", "prompt", "question"):
         messages = cells.get(key)
         if not (isinstance(messages, list) and messages):
@@ -82,35 +89,36 @@ def _conversation(cells: dict[str, Any], sheet: Sheet) -> None:
             )
 
 
-def _big_bench(cells: dict[str, Any], sheet: Sheet) -> None:
-    prefix = sheet.about.get("task_prefix")
+def _rewrite_big_bench(cells: dict[str, Any], sheet: Sheet) -> None:
+    prefix = sheet.metadata.get("task_prefix")
     if isinstance(prefix, str) and not is_blank(cells.get("input")):
         cells["input"] = f"{prefix.strip()}\n{as_text(cells['input'])}"
     scores = cells.get("target_scores")
     if isinstance(scores, dict) and all(isinstance(score, int | float) for score in scores.values()):
-        cells["choices"] = shuffled(list(scores), as_text(cells.get("input")))
+        cells["choices"] = shuffle_options(list(scores), as_text(cells.get("input")))
         cells["target"] = [chr(65 + n) for n, option in enumerate(cells["choices"]) if scores[option] == 1]
 
 
-def _agieval(cells: dict[str, Any], sheet: Sheet) -> None:
-    """The hub's copy of AGIEval has the passage, question and options rendered into one prompt."""
+def _rewrite_agieval(cells: dict[str, Any], sheet: Sheet) -> None:
+    """Split the passage from the question, which the hub's copy of AGIEval renders into one prompt."""
     if cells.keys() == {"query", "choices", "gold"} and (found := _AGIEVAL_QUERY.match(as_text(cells["query"]))):
         cells["passage"], cells["query"] = found.groups()
 
 
-def _musique(cells: dict[str, Any], sheet: Sheet) -> None:
-    """MuSiQue gives a question's number of hops only at the start of its id."""
+def _rewrite_musique(cells: dict[str, Any], sheet: Sheet) -> None:
+    """Slice MuSiQue by the number of hops, which it gives only at the start of a question's id."""
     if "question_decomposition" in cells and cells.keys().isdisjoint(names.USUAL["slice"]):
         hops = re.match(r"\dhop", as_text(cells.get("id")))
         cells |= {"slice": hops[0]} if hops else {}
 
 
-def _nested(cells: dict[str, Any], sheet: Sheet) -> None:
+def _flatten_objects(cells: dict[str, Any], sheet: Sheet) -> None:
+    """Add a column such as "question.stem" for each key of an object."""
     for key, cell in list(cells.items()):
         if isinstance(cell, list) and key == "answers" and all(isinstance(item, dict) for item in cell):
             cells[key] = [item.get("text") for item in cell]
         elif isinstance(cell, dict) and len(cell) <= 50:
             inner = {f"{key}.{name}": value for name, value in cell.items()}
-            _nested(inner, sheet)
+            _flatten_objects(inner, sheet)
             sheet.nested.update(inner)
             cells |= inner

@@ -1,4 +1,4 @@
-"""Programming tasks: their hidden tests, and the few that agents may see. Nothing here runs any code."""
+"""Reads programming tasks: their hidden tests, and the few that agents may see. Nothing here runs any code."""
 
 import ast
 import re
@@ -11,7 +11,7 @@ from moot.tasks.cells import as_code, as_text, is_blank, unpacked
 from moot.tasks.columns import Columns
 from moot.tasks.draft import Draft, refuse
 
-COMPLETE = "Complete this Python function."
+_COMPLETION_QUESTION = "Complete this Python function."
 
 _RESULT = re.compile(r"\s*(?:#\s*)?(?:==>|==|=>|->|➞|=|should return|returns?|\n)\s*([^\n]+)")
 # Errata: examples in HumanEval's docstrings that its own solutions fail. A right program must pass every public test.
@@ -25,7 +25,7 @@ _WRONG_EXAMPLES = {
 }
 
 
-def _parsed(source: str) -> ast.Module | None:
+def _parse_python(source: str) -> ast.Module | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(source)
@@ -47,20 +47,20 @@ def read_program(draft: Draft, cells: dict[str, Any], columns: Columns) -> None:
     refuse([] if tests else [draft], "a code task needs tests. Name their column in `columns: {tests: ...}`.")
     setup = [snippet for column in names.SETUP for snippet in _snippets(cells.get(column))]
     solution = "" if is_blank(draft.cell) else as_code(draft.cell)
-    name = as_text(cells.get(columns.first("entry_point"))) or _called(tests[0], solution)
+    name = as_text(cells.get(columns.first("entry_point"))) or _find_entry_point(tests[0], solution)
     draft.entry_point, draft.starter = name, as_code(cells.get(columns.first("starter")))
     prompt = as_code(cells.get(columns.first("question")))
-    if not draft.starter and name and _defines(prompt, name) and _parsed(f"{prompt}\n"):
+    if not draft.starter and name and _defines(prompt, name) and _parse_python(f"{prompt}\n"):
         draft.text, draft.starter = "", prompt
-    draft.text = draft.text or (COMPLETE if draft.starter else "")
+    draft.text = draft.text or (_COMPLETION_QUESTION if draft.starter else "")
     for position, test in enumerate(tests):
         if _defines(test, "check") and name != "check" and not re.search(r"^check\(", test, re.MULTILINE):
             refuse([] if name else [draft], "the tests define check(), so they need an `entry_point` column.")
             tests[position] = f"{test}\ncheck({name})"
-        elif (tree := _parsed(test)) is None:
+        elif (tree := _parse_python(test)) is None:
             refuse([draft], "a test is not valid Python.")
         else:
-            # Tests in pytest's manner would pass every program if nothing called them.
+            # pytest-style tests would pass every program if nothing called them.
             tests[position] += "".join(f"\n{function}()" for function in _uncalled_tests(tree))
     draft.tests = (*setup, *tests)
     draft.answer = (solution if not solution or _defines(solution, name) else draft.starter + solution).strip()
@@ -79,14 +79,15 @@ def _uncalled_tests(tree: ast.Module) -> list[str]:
     return [name for name in functions if name.startswith("test") and name not in used]
 
 
-def _called(test: str, solution: str) -> str:
-    """The first function that a test calls and the reference solution defines."""
+def _find_entry_point(test: str, solution: str) -> str:
+    """Return the name of the first function that the test calls and the reference solution defines."""
     return next((name for name in re.findall(r"\b(\w+) *\(", test) if re.search(rf"def {name} *\(", solution)), "")
 
 
-def _literal(source: str) -> tuple[Any] | None:
+def _parse_literal(source: str) -> tuple[Any] | None:
+    """Return the Python literal in a one-item tuple, since it may itself be None. Return None if there is none."""
     for attempt in (source, source.partition("#")[0], source.rstrip(".,; ")):
-        if (tree := _parsed(attempt.strip())) and len(tree.body) == 1 and isinstance(tree.body[0], ast.Expr):
+        if (tree := _parse_python(attempt.strip())) and len(tree.body) == 1 and isinstance(tree.body[0], ast.Expr):
             try:
                 value = ast.literal_eval(tree.body[0].value)
             except (ValueError, TypeError):
@@ -97,8 +98,8 @@ def _literal(source: str) -> tuple[Any] | None:
 
 
 def _docstring_tests(starter: str, name: str) -> Iterator[str]:
-    """Asserts from examples such as ">>> f(2)" above "4", or "f(2) => 4", where both sides are plain literals."""
-    tree = _parsed(starter)
+    """Yield asserts for examples such as ">>> f(2)" above "4", or "f(2) => 4", if both sides are literals."""
+    tree = _parse_python(starter)
     if tree is None or not name:
         return
     function = next((n for n in tree.body if isinstance(n, ast.FunctionDef) and n.name == name), None)
@@ -106,12 +107,12 @@ def _docstring_tests(starter: str, name: str) -> Iterator[str]:
     for call in re.finditer(rf"(?<![\w(.]){re.escape(name)}(\([^\n]*)", text[:20_000]):
         for close in re.finditer(r"\)", call[1][:500]):
             arguments = call[1][1 : close.start()]
-            if _literal(f"[{arguments}]") is None:
+            if _parse_literal(f"[{arguments}]") is None:
                 continue
             result = _RESULT.match(text, call.start(1) + close.end())
-            if result and (wanted := _literal(result[1])):
-                if isinstance(wanted[0], float):
-                    yield f"assert abs({name}({arguments}) - {wanted[0]!r}) < 1e-6"
-                elif not re.search(r"\d\.\d", repr(wanted[0])):
-                    yield f"assert {name}({arguments}) == {wanted[0]!r}"
+            if result and (expected := _parse_literal(result[1])):
+                if isinstance(expected[0], float):
+                    yield f"assert abs({name}({arguments}) - {expected[0]!r}) < 1e-6"
+                elif not re.search(r"\d\.\d", repr(expected[0])):
+                    yield f"assert {name}({arguments}) == {expected[0]!r}"
             break
