@@ -21,13 +21,13 @@ Row = dict[str, Any]
 """A row for `moot grade`, with the publisher's label under `published`."""
 
 
-def lines(path: Path) -> list[Row]:
+def read_jsonl(path: Path) -> list[Row]:
     with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as file:
         return [json.loads(line) for line in file]
 
 
 def gsm8k(data: Path) -> Iterator[Row]:
-    for item in lines(data / "recorded/single/gsm8k/example_model_solutions.jsonl"):
+    for item in read_jsonl(data / "recorded/single/gsm8k/example_model_solutions.jsonl"):
         task = {"kind": "number", "question": item["question"], "gold": item["ground_truth"].rpartition("A: ")[2]}
         for model in ("6b_finetuning", "6b_verification", "175b_finetuning", "175b_verification"):
             yield {**task, "reply": item[model]["solution"], "published": item[model]["is_correct"]}
@@ -43,15 +43,15 @@ def mmlu_pro(data: Path) -> Iterator[Row]:
 
 
 def qwen_math(data: Path) -> Iterator[Row]:
-    for item in lines(data / "recorded/samples/qwen2.5-math/math_cot_100.jsonl"):
+    for item in read_jsonl(data / "recorded/samples/qwen2.5-math/math_cot_100.jsonl"):
         task = {"kind": "math", "question": item["question"], "gold": item["gt"]}
         for reply, right in zip(item["response"], item["score"], strict=True):
             yield {**task, "reply": reply, "published": right}
 
 
 def humaneval(data: Path) -> Iterator[Row]:
-    tasks = {task["task_id"]: task for task in lines(data / "tasks/humaneval/HumanEval.jsonl.gz")}
-    for item in lines(data / "recorded/single/humaneval/llmlp_human_eval_0.jsonl_results.jsonl"):
+    tasks = {task["task_id"]: task for task in read_jsonl(data / "tasks/humaneval/HumanEval.jsonl.gz")}
+    for item in read_jsonl(data / "recorded/single/humaneval/llmlp_human_eval_0.jsonl_results.jsonl"):
         task = {key: tasks[item["task_id"]][key] for key in ("task_id", "prompt", "test", "entry_point")}
         yield {**task, "kind": "code", "reply": item["completion"], "published": item["passed"]}
 
@@ -59,7 +59,7 @@ def humaneval(data: Path) -> Iterator[Row]:
 SETS = {"GSM8K": gsm8k, "MMLU-Pro": mmlu_pro, "MATH": qwen_math, "HumanEval": humaneval}
 
 
-def graded(command: list[str], rows: list[Row]) -> list[Row]:
+def run_scorer(command: list[str], rows: list[Row]) -> list[Row]:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "replies.jsonl"
         file.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
@@ -86,10 +86,10 @@ def main() -> None:
     print("|---|--:|---|--:|--:|--:|--:|")
     for name in options.only or SETS:
         rows = list(SETS[name](options.data))
-        grades = graded([sys.executable, "-m", "moot", "grade", "--json"], rows)
+        grades = run_scorer([sys.executable, "-m", "moot", "grade", "--json"], rows)
         report(name, "moot", rows, [grade["correct"] for grade in grades])
         if options.peers and name != "HumanEval":
-            peers = graded([options.peers, str(Path(__file__).with_name("grading_peers.py"))], rows)
+            peers = run_scorer([options.peers, str(Path(__file__).with_name("grading_peers.py"))], rows)
             for scorer in peers[0]:
                 report(name, scorer, rows, [verdicts[scorer] for verdicts in peers])
         for number, (row, grade) in enumerate(zip(rows, grades, strict=True), 1):

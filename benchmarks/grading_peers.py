@@ -15,8 +15,8 @@ def math_verify(row: dict[str, Any]) -> bool:
     if row["kind"] == "choice":
         # It finds only the strings that it is given, so each letter is given bare and in brackets.
         spellings = tuple(form.format(letter) for letter in "ABCDEFGHIJ" for form in ("{}", "({})"))
-        said = parse(row["reply"], [StringExtractionConfig(strings=spellings, lowercase=False)])
-        return bool(verify([row["gold"], f"({row['gold']})"], said))
+        actual = parse(row["reply"], [StringExtractionConfig(strings=spellings, lowercase=False)])
+        return bool(verify([row["gold"], f"({row['gold']})"], actual))
     gold = parse(f"${row['gold']}$", [LatexExtractionConfig()]) if row["kind"] == "math" else parse(row["gold"])
     return bool(verify(gold, parse(row["reply"])))
 
@@ -39,7 +39,9 @@ async def main() -> None:
     }
     with open(sys.argv[1], encoding="utf-8") as file:
         for row in map(json.loads, file):
-            verdicts = {f"Inspect `{name}`": await inspect(it, row) for name, it in scorers[row["kind"]].items()}
+            verdicts = {
+                f"Inspect `{name}`": await inspect(scorer, row) for name, scorer in scorers[row["kind"]].items()
+            }
             print(json.dumps({"Math-Verify": math_verify(row), **verdicts}))
 
 

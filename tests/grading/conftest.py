@@ -7,8 +7,8 @@ from moot.records.question import Gold, Question, Task
 from moot.util.errors import MootError
 
 
-class Bench:
-    """One grader, called without await, so that its algebra worker starts once."""
+class SyncGrader:
+    """A grader that is called without await. All the tests share one, so that its algebra worker starts only once."""
 
     def __init__(self):
         self.loop = asyncio.new_event_loop()
@@ -34,17 +34,17 @@ class Bench:
 
 
 @pytest.fixture(scope="session")
-def probe():
-    probe = Bench()
-    yield probe
-    probe.run(probe.grader.close())
-    probe.loop.close()
+def grading():
+    grading = SyncGrader()
+    yield grading
+    grading.run(grading.grader.close())
+    grading.loop.close()
 
 
 @pytest.fixture
-def sandboxed(probe):
+def sandboxed(grading):
     try:
-        probe.grader.check_sandbox()
+        grading.grader.check_sandbox()
     except MootError:
         pytest.skip("needs bubblewrap, Docker or Podman")
-    return probe
+    return grading

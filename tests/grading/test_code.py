@@ -14,8 +14,8 @@ def fenced(code):
     return f"```python\n{code}\n```"
 
 
-def grade(probe, reply):
-    return probe.grade("code", reply, GOLD, starter=STARTER, entry_point="double")
+def grade(grading, reply):
+    return grading.grade("code", reply, GOLD, starter=STARTER, entry_point="double")
 
 
 @pytest.mark.parametrize(
@@ -52,20 +52,20 @@ def test_the_speakers_own_program_is_run(sandboxed, reply):
 )
 def test_failures_are_told_apart(sandboxed, monkeypatch, program, outcome):
     monkeypatch.setattr(isolation, "CPU_SECONDS", 1)
-    given = grade(sandboxed, fenced(program))
-    assert given.score == 0
-    assert given.detail.startswith(outcome)
+    result = grade(sandboxed, fenced(program))
+    assert result.score == 0
+    assert result.detail.startswith(outcome)
 
 
 @pytest.mark.parametrize(
     ("reply", "cut_off"), [("I cannot write that.", False), (f"<think>{RIGHT}", False), (f"```python\n{RIGHT}", True)]
 )
-def test_no_program_is_guessed(probe, reply, cut_off):
-    assert probe.read("code", reply, cut_off=cut_off, entry_point="double").answer is None
+def test_no_program_is_guessed(grading, reply, cut_off):
+    assert grading.read("code", reply, cut_off=cut_off, entry_point="double").answer is None
 
 
-def test_comments_and_blank_lines_do_not_make_another_answer(probe):
-    votes = [probe.read("code", fenced(code)).vote for code in (RIGHT, f"# Doubles.\n\n{RIGHT}  ", WRONG)]
+def test_comments_and_blank_lines_do_not_make_another_answer(grading):
+    votes = [grading.read("code", fenced(code)).vote for code in (RIGHT, f"# Doubles.\n\n{RIGHT}  ", WRONG)]
     assert votes[0] == votes[1] != votes[2]
 
 
@@ -76,9 +76,9 @@ def test_agents_are_told_of_public_tests_only(sandboxed):
     assert run.feedback == "Passed 1 of 2 public tests.\nassert double(3) == 6\n  wrong output: got 9"
 
 
-def test_a_task_with_no_tests_is_refused(probe):
+def test_a_task_with_no_tests_is_refused(grading):
     with pytest.raises(MootError, match="no tests"):
-        probe.grade("code", RIGHT, Gold(RIGHT))
+        grading.grade("code", RIGHT, Gold(RIGHT))
 
 
 async def test_a_remembered_result_needs_no_sandbox(sandboxed, monkeypatch):
@@ -87,7 +87,7 @@ async def test_a_remembered_result_needs_no_sandbox(sandboxed, monkeypatch):
 
     memo, task = Memo(), Task(Question(id="t", kind="code", text=""), GOLD)
     first = Grader(memo=memo)
-    given = await first.score(WRONG, task)
+    result = await first.score(WRONG, task)
     await first.close()
-    monkeypatch.setattr(isolation, "installed", list)
-    assert await Grader(memo=memo).score(WRONG, task) == given
+    monkeypatch.setattr(isolation, "find_installed", list)
+    assert await Grader(memo=memo).score(WRONG, task) == result

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from moot.sandbox import algebra
-from moot.sandbox.algebra import Algebra
+from moot.sandbox.algebra import AlgebraClient
 
 SAME = [
     (
@@ -83,16 +83,16 @@ DIFFERENT = [
 
 
 @pytest.mark.parametrize("forms", SAME, ids=lambda forms: forms[0])
-def test_equal_answers_are_right_and_share_a_vote(probe, forms):
-    votes = {form: probe.read("math", f"\\boxed{{{form}}}").vote for form in forms}
+def test_equal_answers_are_right_and_share_a_vote(grading, forms):
+    votes = {form: grading.read("math", f"\\boxed{{{form}}}").vote for form in forms}
     assert len(set(votes.values())) == 1, votes
-    assert all(probe.right("math", f"\\boxed{{{form}}}", forms[0]) for form in forms)
+    assert all(grading.right("math", f"\\boxed{{{form}}}", forms[0]) for form in forms)
 
 
-@pytest.mark.parametrize(("gold", "said"), DIFFERENT)
-def test_unequal_answers_are_wrong(probe, gold, said):
-    assert not probe.right("math", f"\\boxed{{{said}}}", gold)
-    assert not probe.right("math", f"\\boxed{{{gold}}}", said)
+@pytest.mark.parametrize(("gold", "actual"), DIFFERENT)
+def test_unequal_answers_are_wrong(grading, gold, actual):
+    assert not grading.right("math", f"\\boxed{{{actual}}}", gold)
+    assert not grading.right("math", f"\\boxed{{{gold}}}", actual)
 
 
 @pytest.mark.parametrize(
@@ -123,8 +123,8 @@ def test_unequal_answers_are_wrong(probe, gold, said):
         (r"\text{even}", "Answer: even"),
     ],
 )
-def test_mathematics_is_found_in_prose(probe, gold, reply):
-    assert probe.right("math", reply, gold)
+def test_mathematics_is_found_in_prose(grading, gold, reply):
+    assert grading.right("math", reply, gold)
 
 
 @pytest.mark.parametrize(
@@ -137,18 +137,18 @@ def test_mathematics_is_found_in_prose(probe, gold, reply):
         r"\boxed{\frac{1}{2",
     ],
 )
-def test_no_mathematics_is_guessed(probe, reply):
-    assert probe.read("math", reply).answer is None
+def test_no_mathematics_is_guessed(grading, reply):
+    assert grading.read("math", reply).answer is None
 
 
 async def test_an_expression_that_takes_too_long_costs_only_itself(monkeypatch):
-    worker = Algebra()
+    worker = AlgebraClient()
     try:
-        assert await worker.value("1+1") == "2"
+        assert await worker.evaluate("1+1") == "2"
         with monkeypatch.context() as patch:
             patch.setattr(algebra, "_WALL_SECONDS", 0.2)
-            assert await worker.value("((99999^{99999})^{99999})^{99999}") == ""
-        assert await worker.value("2+2") == "4"
+            assert await worker.evaluate("((99999^{99999})^{99999})^{99999}") == ""
+        assert await worker.evaluate("2+2") == "4"
     finally:
         worker.close()
 

@@ -210,18 +210,18 @@ NO_ANSWER = [
 
 
 @pytest.mark.parametrize(("answer", "form"), SPELLINGS)
-def test_a_number_has_one_spelling(probe, answer, form):
-    assert probe.read("number", f"Answer: {form}").answer == answer
+def test_a_number_has_one_spelling(grading, answer, form):
+    assert grading.read("number", f"Answer: {form}").answer == answer
 
 
 @pytest.mark.parametrize(("answer", "reply"), REPLIES)
-def test_the_speakers_own_final_number_is_read(probe, answer, reply):
-    assert probe.read("number", reply).answer == answer
+def test_the_speakers_own_final_number_is_read(grading, answer, reply):
+    assert grading.read("number", reply).answer == answer
 
 
 @pytest.mark.parametrize("reply", NO_ANSWER)
-def test_a_hedge_a_refusal_or_a_quotation_is_no_answer(probe, reply):
-    assert probe.read("number", reply).answer is None
+def test_a_hedge_a_refusal_or_a_quotation_is_no_answer(grading, reply):
+    assert grading.read("number", reply).answer is None
 
 
 @pytest.mark.parametrize(
@@ -239,12 +239,12 @@ def test_a_hedge_a_refusal_or_a_quotation_is_no_answer(probe, reply):
         ("Answer: 18\nWait, no, it is 2", None),
     ],
 )
-def test_a_reply_that_was_cut_off_must_have_finished_its_answer(probe, reply, answer):
-    assert probe.read("number", reply, cut_off=True).answer == answer
+def test_a_reply_that_was_cut_off_must_have_finished_its_answer(grading, reply, answer):
+    assert grading.read("number", reply, cut_off=True).answer == answer
 
 
 @pytest.mark.parametrize(
-    ("gold", "said", "right"),
+    ("gold", "actual", "right"),
     [
         ("0.25", "25%", True),
         ("80%", "0.8", True),
@@ -270,18 +270,18 @@ def test_a_reply_that_was_cut_off_must_have_finished_its_answer(probe, reply, an
         ("1", "1" * 5000, False),
     ],
 )
-def test_numbers_are_compared_exactly(probe, gold, said, right):
-    assert probe.right("number", f"Answer: {said}", gold) is right
+def test_numbers_are_compared_exactly(grading, gold, actual, right):
+    assert grading.right("number", f"Answer: {actual}", gold) is right
 
 
-def test_a_scale_that_the_question_names_is_a_unit(probe):
-    assert probe.right("number", "Answer: 2.4 million", "2.4", text="What is the cost, in millions of dollars?")
+def test_a_scale_that_the_question_names_is_a_unit(grading):
+    assert grading.right("number", "Answer: 2.4 million", "2.4", text="What is the cost, in millions of dollars?")
 
 
-def test_a_number_that_the_question_gave_is_not_the_conclusion(probe):
-    assert probe.read("number", "She needs 5 bags to hold 40 apples.", text="She has 40 apples.").answer == "5"
+def test_a_number_that_the_question_gave_is_not_the_conclusion(grading):
+    assert grading.read("number", "She needs 5 bags to hold 40 apples.", text="She has 40 apples.").answer == "5"
 
 
-def test_votes_agree_just_when_numbers_do(probe):
-    votes = [probe.read("number", f"Answer: {said}").vote for said in ("0.5", "1/2", "$0.50", "0.50001")]
+def test_votes_agree_just_when_numbers_do(grading):
+    votes = [grading.read("number", f"Answer: {actual}").vote for actual in ("0.5", "1/2", "$0.50", "0.50001")]
     assert votes[0] == votes[1] == votes[2] != votes[3]

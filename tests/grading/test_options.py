@@ -81,8 +81,8 @@ LABELS = ("billing", "bug_report", "spam", "not spam")
         "Answer: C\nConfidence: high",
     ],
 )
-def test_the_chosen_option_is_read(probe, reply):
-    assert probe.read("choice", reply, choices=PLANETS).answer == "C"
+def test_the_chosen_option_is_read(grading, reply):
+    assert grading.read("choice", reply, choices=PLANETS).answer == "C"
 
 
 @pytest.mark.parametrize(
@@ -107,8 +107,8 @@ def test_the_chosen_option_is_read(probe, reply):
         "I cannot tell whether Mars qualifies.",
     ],
 )
-def test_no_option_is_guessed(probe, reply):
-    assert probe.read("choice", reply, choices=PLANETS).answer is None
+def test_no_option_is_guessed(grading, reply):
+    assert grading.read("choice", reply, choices=PLANETS).answer is None
 
 
 @pytest.mark.parametrize(
@@ -139,8 +139,8 @@ def test_no_option_is_guessed(probe, reply):
         (("True, True", "True, False", "False, True"), "The answer is True, False.", "B"),
     ],
 )
-def test_letters_are_told_from_words(probe, choices, reply, answer):
-    assert probe.read("choice", reply, choices=choices).answer == answer
+def test_letters_are_told_from_words(grading, choices, reply, answer):
+    assert grading.read("choice", reply, choices=choices).answer == answer
 
 
 @pytest.mark.parametrize(
@@ -155,10 +155,10 @@ def test_letters_are_told_from_words(probe, choices, reply, answer):
         "AC",
     ],
 )
-def test_several_options_are_one_answer(probe, reply):
-    assert probe.read("choice", reply, choices=PLANETS, several=True).vote == "A,C"
-    assert probe.right("choice", reply, "A,C", choices=PLANETS, several=True)
-    assert not probe.right("choice", reply, "A", choices=PLANETS, several=True)
+def test_several_options_are_one_answer(grading, reply):
+    assert grading.read("choice", reply, choices=PLANETS, several=True).vote == "A,C"
+    assert grading.right("choice", reply, "A,C", choices=PLANETS, several=True)
+    assert not grading.right("choice", reply, "A", choices=PLANETS, several=True)
 
 
 @pytest.mark.parametrize(
@@ -179,8 +179,8 @@ def test_several_options_are_one_answer(probe, reply):
         ("billing\nspam", None),
     ],
 )
-def test_labels(probe, reply, answer):
-    assert probe.read("label", reply, choices=LABELS).answer == answer
+def test_labels(grading, reply, answer):
+    assert grading.read("label", reply, choices=LABELS).answer == answer
 
 
 @pytest.mark.parametrize(
@@ -210,8 +210,8 @@ def test_labels(probe, reply, answer):
         ("I cannot say whether it is true.", None),
     ],
 )
-def test_booleans(probe, reply, answer):
-    assert probe.read("boolean", reply).answer == answer
+def test_booleans(grading, reply, answer):
+    assert grading.read("boolean", reply).answer == answer
 
 
 @pytest.mark.parametrize(
@@ -253,8 +253,8 @@ def test_booleans(probe, reply, answer):
         ("!!!", "Answer: ???", False),
     ],
 )
-def test_text_must_match_as_a_whole(probe, gold, reply, right):
-    assert probe.right("text", reply, gold) is right
+def test_text_must_match_as_a_whole(grading, gold, reply, right):
+    assert grading.right("text", reply, gold) is right
 
 
 @pytest.mark.parametrize(
@@ -267,14 +267,14 @@ def test_text_must_match_as_a_whole(probe, gold, reply, right):
         "Sorry, I cannot tell.",
     ],
 )
-def test_text_that_wavers_is_no_answer(probe, reply):
-    assert probe.read("text", reply).answer is None
+def test_text_that_wavers_is_no_answer(grading, reply):
+    assert grading.read("text", reply).answer is None
 
 
-def test_a_title_in_the_evidence_is_no_hedge(probe):
+def test_a_title_in_the_evidence_is_no_hedge(grading):
     evidence = (Document("1", "Truth or Dare is a film."),)
-    assert probe.right("text", "Answer: Truth or Dare", "Truth or Dare", evidence=evidence)
+    assert grading.right("text", "Answer: Truth or Dare", "Truth or Dare", evidence=evidence)
 
 
-def test_an_alias_is_right(probe):
-    assert probe.right("text", "Answer: NYC", Gold("New York", aliases=("NYC",)))
+def test_an_alias_is_right(grading):
+    assert grading.right("text", "Answer: NYC", Gold("New York", aliases=("NYC",)))

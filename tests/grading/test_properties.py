@@ -46,30 +46,33 @@ def noise(rng):
 
 
 @pytest.mark.parametrize("kind", QUESTIONS)
-def test_any_text_can_be_read_and_its_answer_scored(probe, kind):
+def test_any_text_can_be_read_and_its_answer_scored(grading, kind):
     rng, question = random.Random(kind), QUESTIONS[kind]
     for _ in range(100 if kind == "math" else 400):
         reply = noise(rng)
-        reading = probe.run(probe.grader.read(reply, question, cut_off=rng.random() < 0.2))
-        assert (reading.answer is None) == (reading.vote is None), reply
+        parsed = grading.run(grading.grader.read(reply, question, cut_off=rng.random() < 0.2))
+        assert (parsed.answer is None) == (parsed.vote is None), reply
         assert 0 <= (stated_confidence(reply) or 0) <= 1, reply
-        if reading.answer is not None:
-            assert reading.answer.encode(), reply
+        if parsed.answer is not None:
+            assert parsed.answer.encode(), reply
             if kind in GOLDS:
-                assert probe.run(probe.grader.score(reading.answer, Task(question, Gold(GOLDS[kind])))).score in (0, 1)
+                assert grading.run(grading.grader.score(parsed.answer, Task(question, Gold(GOLDS[kind])))).score in (
+                    0,
+                    1,
+                )
 
 
 @pytest.mark.parametrize("kind", GOLDS)
-def test_a_closing_answer_stands_whatever_was_thought_or_quoted(probe, kind):
+def test_a_closing_answer_stands_whatever_was_thought_or_quoted(grading, kind):
     rng, question = random.Random(kind), QUESTIONS[kind]
     for _ in range(100):
         thought, quoted = (noise(rng).replace("<", "").replace("\r", "") for _ in range(2))
         quoted = quoted.replace("\n", "\n> ")
         reply = f"<think>{thought}</think>\n> {quoted}\n\nI have checked it.\n{stated(GOLDS[kind], question)}"
-        assert probe.run(probe.grader.read(reply, question)).answer == GOLDS[kind], reply
+        assert grading.run(grading.grader.read(reply, question)).answer == GOLDS[kind], reply
 
 
-def test_a_number_keeps_its_sign_and_every_digit(probe):
+def test_a_number_keeps_its_sign_and_every_digit(grading):
     rng = random.Random(0)
     for _ in range(500):
         whole, cents, sign = rng.randrange(10 ** rng.randrange(1, 25)), rng.randrange(100), rng.choice(["", "-", "−"])
@@ -77,11 +80,11 @@ def test_a_number_keeps_its_sign_and_every_digit(probe):
         frame = rng.choice(
             ["Answer: {}", "It comes to {}.", "#### {}", "\\boxed{{{}}}", "The answer is **{}** in all."]
         )
-        answer = probe.read("number", frame.format(written)).answer
+        answer = grading.read("number", frame.format(written)).answer
         assert Fraction(answer) == (whole + Fraction(cents, 100)) * (-1 if sign else 1), frame.format(written)
 
 
-def calls(probe, reply, question):
+def count_calls(grading, reply, question):
     """How many functions, in Python or in C, reading calls. Work inside one call is left to the benchmark."""
     count = 0
 
@@ -92,22 +95,22 @@ def calls(probe, reply, question):
     before = sys.getprofile()
     sys.setprofile(note)
     try:
-        probe.run(probe.grader.read(reply, question))
+        grading.run(grading.grader.read(reply, question))
     finally:
         sys.setprofile(before)
     return count
 
 
 @pytest.mark.parametrize("kind", QUESTIONS)
-def test_work_grows_no_faster_than_the_reply(probe, kind):
+def test_work_grows_no_faster_than_the_reply(grading, kind):
     for fragment in random.Random(kind).sample(FRAGMENTS, 10):
-        short, long = (calls(probe, repeated(fragment, length), QUESTIONS[kind]) for length in (1500, 6000))
+        short, long = (count_calls(grading, repeated(fragment, length), QUESTIONS[kind]) for length in (1500, 6000))
         assert long <= 5 * short + 1000, fragment
 
 
 @pytest.mark.timeout(300)
 @pytest.mark.parametrize("fragment", [" ", "1", "(", "$", "\\boxed{", '{"a":'])
-def test_a_huge_reply_does_not_hang(probe, fragment):
+def test_a_huge_reply_does_not_hang(grading, fragment):
     """At this length one pattern that backtracks quadratically would run for many minutes."""
     reply = repeated(fragment, 300_000) + "\n\nAnswer: 7\nThat is all."
-    assert probe.read("number", reply).answer == "7"
+    assert grading.read("number", reply).answer == "7"

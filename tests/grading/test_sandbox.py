@@ -25,8 +25,8 @@ def test_a_script_prints_and_shows_its_last_value(script):
 def test_there_is_no_network(script):
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.setblocking(False)
-        said = script(f"import socket\nsocket.create_connection({server.getsockname()!r}, 5)")
-        assert said.startswith(("exception: ConnectionRefusedError", "exception: OSError"))
+        output = script(f"import socket\nsocket.create_connection({server.getsockname()!r}, 5)")
+        assert output.startswith(("exception: ConnectionRefusedError", "exception: OSError"))
         with pytest.raises(BlockingIOError):
             server.accept()
 
@@ -56,9 +56,9 @@ def test_memory_is_capped(script):
 
 
 def test_output_is_capped(script):
-    said = script("while True: print('x' * 100_000)")
-    assert said.endswith("[output cut]\ntoo much output")
-    assert len(said) < sandbox.KEPT_OUTPUT + 100
+    output = script("while True: print('x' * 100_000)")
+    assert output.endswith("[output cut]\ntoo much output")
+    assert len(output) < sandbox.KEPT_OUTPUT + 100
 
 
 def test_a_program_that_computes_for_ever_times_out(script, monkeypatch):
@@ -72,7 +72,7 @@ def test_a_program_that_waits_for_ever_times_out(script, monkeypatch):
 
 
 def test_threads_are_allowed_and_processes_are_not(script):
-    if isolation.no_new_processes() is None or isolation.installed()[0].is_container:
+    if isolation.seccomp_filter() is None or isolation.find_installed()[0].is_container:
         pytest.skip("needs bubblewrap on x86-64 or Arm")
     assert script("import threading\nt = threading.Thread(target=print, args=[1])\nt.start()\nt.join()") == "1"
     assert "PermissionError" in script("import os\nos.fork()")
@@ -80,7 +80,7 @@ def test_threads_are_allowed_and_processes_are_not(script):
 
 @pytest.mark.parametrize("broken", [False, True])
 async def test_with_no_working_sandbox_code_is_refused(monkeypatch, tmp_path, broken):
-    monkeypatch.setattr(isolation, "installed", lambda: [Isolation("bubblewrap", str(tmp_path / "gone"))] * broken)
+    monkeypatch.setattr(isolation, "find_installed", lambda: [Isolation("bubblewrap", str(tmp_path / "gone"))] * broken)
     grader, trace = Grader(), tmp_path / "ran"
     with pytest.raises(MootError, match=r"Install bubblewrap.*--unsafe-code"):
         grader.check([TASK])
@@ -90,7 +90,7 @@ async def test_with_no_working_sandbox_code_is_refused(monkeypatch, tmp_path, br
 
 
 async def test_the_unsafe_flag_runs_code_with_no_sandbox(monkeypatch):
-    monkeypatch.setattr(isolation, "installed", list)
+    monkeypatch.setattr(isolation, "find_installed", list)
     grader = Grader(unsafe_code=True)
     assert (await grader.score("def f(): return 1", TASK)).score == 1
     await grader.close()

@@ -1,1 +1,1 @@
-"""Reading an answer out of a reply, and scoring it."""
+"""Extracting the answer from a model's reply, and scoring it against the gold."""

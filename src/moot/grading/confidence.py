@@ -1,4 +1,4 @@
-"""The confidence that a speaker states, kept apart from the answer."""
+"""Reading the confidence that a reply states, and removing it so that it is not mistaken for the answer."""
 
 import re
 
@@ -17,7 +17,7 @@ _LABELLED = re.compile(
     rf"[\s\"'*_`$~\[]{{0,8}}(?:about |around |\\boxed\{{)?(?:(?:{_LEVEL} ?[(,-] ?)?{_VALUE}|{_LEVEL})",
     re.IGNORECASE,
 )
-_IN_PASSING = re.compile(
+_INLINE = re.compile(
     r"(?:\bI(?:'m|’m| am) (?:about |only )?|\bwith |\()(?P<value>\d{1,3}(?:\.\d{1,9})?) ?% "
     r"(?:confident|sure|certain|certainty|confidence(?! (?:interval|level)))\b",
     re.IGNORECASE,
@@ -27,42 +27,42 @@ _PEERS = re.compile(r"^ {0,3}>|\bagent \w+|\btheir\b", re.IGNORECASE)
 
 
 def stated_confidence(reply: str) -> float | None:
-    """The speaker's last stated confidence, in [0, 1].
+    """The last confidence that the reply states as its own, from 0 to 1, or None.
 
-    A bare number above 10 is a percentage. One above 1 and up to 10 has no known scale, and so is None.
+    A bare number above 10 is a percentage. One above 1 and up to 10 has no known scale, so the result is None.
     """
-    said = visible(reply)
-    if not _mentions_confidence(said):
+    text = visible(reply)
+    if not _mentions_confidence(text):
         return None
-    for found in reversed(list(_LABELLED.finditer(said))):
-        before = said[max(0, found.start() - 40) : found.start()].rpartition("\n")[2].rpartition(". ")[2]
-        if found.group()[:3].lower() != "my " and _PEERS.search(before):
+    for match in reversed(list(_LABELLED.finditer(text))):
+        before = text[max(0, match.start() - 40) : match.start()].rpartition("\n")[2].rpartition(". ")[2]
+        if match.group()[:3].lower() != "my " and _PEERS.search(before):
             continue
-        if found["value"] is None:
+        if match["value"] is None:
             return None
-        value = float(found["value"].replace(",", "."))
-        scale = 100 if found["percent"] else int(found["of"] or found["top"] or (100 if value > 10 else 1))
-        return _share(value, scale)
-    remarks = _IN_PASSING.findall(said)
-    return _share(float(remarks[-1]), 100) if remarks else None
+        value = float(match["value"].replace(",", "."))
+        scale = 100 if match["percent"] else int(match["of"] or match["top"] or (100 if value > 10 else 1))
+        return _as_fraction(value, scale)
+    percentages = _INLINE.findall(text)
+    return _as_fraction(float(percentages[-1]), 100) if percentages else None
 
 
 def without_confidence(text: str) -> str:
-    """The text with every stated confidence taken out, so that none is read as the answer."""
-    return (
-        _IN_PASSING.sub("", _LABELLED.sub("", without_confidence_lines(text))) if _mentions_confidence(text) else text
-    )
+    """The text with every stated confidence removed."""
+    if not _mentions_confidence(text):
+        return text
+    return _INLINE.sub("", _LABELLED.sub("", without_confidence_lines(text)))
 
 
 def without_confidence_lines(text: str) -> str:
-    """The text with only whole lines of confidence taken out, for answers that are prose."""
+    """The text without the lines that only state a confidence. Use it where the answer is prose or code."""
     if not _mentions_confidence(text):
         return text
     # A line that goes on to give the answer stays, as does a label whose value is on the next line.
-    return _LINE.sub(lambda line: line.group() if _goes_on(line.group()) else "", text)
+    return _LINE.sub(lambda line: line.group() if _line_continues(line.group()) else "", text)
 
 
-def _goes_on(line: str) -> bool:
+def _line_continues(line: str) -> bool:
     return "answer:" in line.lower().partition(":")[2].replace("*", "") or line.rstrip("*_ \n").endswith(":")
 
 
@@ -71,5 +71,5 @@ def _mentions_confidence(text: str) -> bool:
     return "confiden" in lower or "certain" in lower or "% sure" in lower or "置信度" in lower
 
 
-def _share(value: float, scale: int) -> float | None:
+def _as_fraction(value: float, scale: int) -> float | None:
     return value / scale if scale and 0 <= value <= scale else None

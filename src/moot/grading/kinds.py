@@ -1,36 +1,38 @@
-"""The kinds of answer: what to ask of a model for each, and what a gold must look like."""
+"""The registry of answer kinds, and what the rest of moot needs to know about a question's kind."""
 
-from moot.grading.answers.boolean import Boolean
-from moot.grading.answers.chess_move import Chess
-from moot.grading.answers.choice import Choice
-from moot.grading.answers.code import Code
-from moot.grading.answers.custom import Custom
-from moot.grading.answers.judged import Facts, Rubric
-from moot.grading.answers.kind import Kind
-from moot.grading.answers.label import Label
-from moot.grading.answers.maths import Math
-from moot.grading.answers.number import Number
-from moot.grading.answers.text import Text
+from string import ascii_uppercase
+
+from moot.grading.answers.boolean import BooleanKind, parse_boolean
+from moot.grading.answers.chess_move import ChessKind
+from moot.grading.answers.choice import ChoiceKind
+from moot.grading.answers.code import CodeKind
+from moot.grading.answers.custom import CustomKind
+from moot.grading.answers.kind import Kind, golds
+from moot.grading.answers.label import LabelKind
+from moot.grading.answers.maths import MathKind
+from moot.grading.answers.model_graded import FactsKind, RubricKind
+from moot.grading.answers.number import NumberKind
+from moot.grading.answers.text import TextKind
 from moot.records.question import Question, Task
 from moot.util.errors import MootError, did_you_mean
 
 _KINDS: dict[str, Kind] = {
-    "number": Number(),
-    "choice": Choice(),
-    "label": Label(),
-    "boolean": Boolean(),
-    "text": Text(),
-    "math": Math(),
-    "code": Code(),
-    "rubric": Rubric(),
-    "facts": Facts(),
-    "chess": Chess(),
-    "custom": Custom(),
+    "number": NumberKind(),
+    "choice": ChoiceKind(),
+    "label": LabelKind(),
+    "boolean": BooleanKind(),
+    "text": TextKind(),
+    "math": MathKind(),
+    "code": CodeKind(),
+    "rubric": RubricKind(),
+    "facts": FactsKind(),
+    "chess": ChessKind(),
+    "custom": CustomKind(),
 }
 KINDS = tuple(_KINDS)
 
 
-def kind_of(question: Question) -> Kind:
+def get_kind(question: Question) -> Kind:
     try:
         return _KINDS[question.kind]
     except KeyError:
@@ -38,30 +40,45 @@ def kind_of(question: Question) -> Kind:
 
 
 def instruction(question: Question) -> str:
-    """How to give the final answer. It asks for no working, since the direct protocol uses it too."""
-    return kind_of(question).instruction(question)
+    """The sentence that tells a model how to give its answer. It asks for no working, since `direct` uses it too."""
+    return get_kind(question).instruction(question)
 
 
 def stated(answer: str, question: Question) -> str:
-    """The answer as the ending of a reply that follows the instruction."""
-    return kind_of(question).stated(answer, question)
+    """The answer written as a reply would end if it followed `answer_instruction`."""
+    return get_kind(question).format_answer(answer, question)
 
 
 def votable(question: Question) -> bool:
-    """Whether two replies can be expected to give the very same answer."""
-    return kind_of(question).votable
+    """Whether answers of this kind repeat exactly, so that a vote over them means something."""
+    return get_kind(question).votable
 
 
 def model_graded(question: Question) -> bool:
-    return question.grader is None and isinstance(kind_of(question), Rubric | Facts)
-
-
-def grading_calls(task: Task) -> int:
-    """The calls to a model that scoring one answer takes. A verdict that cannot be read is asked for once more."""
-    return 0 if task.question.grader else kind_of(task.question).grading_calls(task)
+    return question.grader is None and isinstance(get_kind(question), RubricKind | FactsKind)
 
 
 def gold_problem(task: Task) -> str | None:
-    """Why this gold cannot be graded as its kind, if it cannot. A user's grader may take any gold."""
-    kind = kind_of(task.question)
+    """Why the task's gold does not suit its kind, or None if it does. A user's grader accepts any gold."""
+    kind = get_kind(task.question)
     return None if task.question.grader else kind.gold_problem(task)
+
+
+def offered(question: Question) -> tuple[str, ...]:
+    """Every answer that a choice, label or boolean question allows. Empty for the other kinds."""
+    letters = tuple(ascii_uppercase[: len(question.choices)])
+    return {"label": question.choices, "boolean": ("yes", "no"), "choice": letters}.get(question.kind, ())
+
+
+def at_risk(task: Task, option: str) -> bool:
+    """Whether `option` is one of the answers that the task allows, and is a wrong one."""
+    is_allowed = any(gives(allowed, option, task.question) for allowed in offered(task.question))
+    return is_allowed and not any(gives(gold, option, task.question) for gold in golds(task))
+
+
+def gives(answer: str, option: str, question: Question) -> bool:
+    """Whether the answer is `option` or, where several options may be chosen, includes it."""
+    if question.kind == "boolean":
+        return parse_boolean(answer) == parse_boolean(option)
+    parts = answer.split(",") if question.kind == "choice" else [answer]
+    return option.casefold() in (part.strip().casefold() for part in parts)

@@ -1,26 +1,26 @@
-"""What grading hands back, and what it is handed."""
+"""The types that grading takes and returns."""
 
 from collections.abc import Awaitable, Callable
 
 from msgspec import Struct
 
 Ask = Callable[[str], Awaitable[str]]
-"""Puts one prompt to the grading model and returns its reply."""
+"""Sends one prompt to the grading model and returns its reply."""
 
 
 class ParsedAnswer(Struct, frozen=True, gc=False):
     answer: str | None
     vote: str | None
-    """Equal for two readings just when their answers are the same one. It depends on no gold and no other answer."""
+    """The key that votes are counted by, equal for equivalent answers. It depends on no gold and no other answer."""
 
 
 class Grade(Struct, frozen=True, gc=False):
     score: float | None
-    """In [0, 1]. None if the grader could not decide."""
+    """From 0 to 1, or None if the grader could not decide."""
     detail: str = ""
 
 
-class PublicRun(Struct, frozen=True):
+class PublicTestResult(Struct, frozen=True):
     passed: int
     of: int
     feedback: str

@@ -1,4 +1,4 @@
-"""Counting votes. An invalid answer, None, fills a place and casts no vote."""
+"""Counting votes. None stands for a reply with no answer: it takes a place in the list but casts no vote."""
 
 from collections.abc import Iterable, Sequence
 from math import comb
@@ -26,7 +26,7 @@ def leaders(votes: Iterable[str | None]) -> list[str]:
 
 
 def break_tie(tied: Sequence[str], *seed: object) -> str:
-    """A seeded pick that favours no seat."""
+    """One of the tied votes, picked by the seed so that no seat is favoured."""
     return tied[0] if len(tied) == 1 else min(tied, key=lambda vote: digest(*seed, vote))
 
 
@@ -35,13 +35,13 @@ def unanimous(votes: Sequence[str | None]) -> bool:
 
 
 def lead(votes: Iterable[str | None]) -> tuple[int, int]:
-    """The counts of the first and the second answer."""
+    """How many votes the leading answer and the runner-up have."""
     first, second, *_ = [*sorted(tally(votes).values(), reverse=True), 0, 0]
     return first, second
 
 
 def confident(votes: Iterable[str | None], level: float = 0.95) -> bool:
-    """Adaptive consistency's stop rule (Aggarwal et al. 2023): the leader very probably beats the runner-up."""
+    """Whether the leader beats the runner-up with probability `level`: the stop rule of Aggarwal et al. (2023)."""
     first, second = lead(votes)
     draws = first + second + 1
     chance: float = sum(comb(draws, wins) for wins in range(first + 1)) / 2**draws

@@ -1,4 +1,4 @@
-"""A reply without the thinking that reasoning models put in it."""
+"""Removing the thinking blocks that reasoning models put in their replies."""
 
 import re
 
@@ -13,30 +13,30 @@ _BLANK_LINES = re.compile(r"\A\s*\n|\A (?! )")
 
 
 def visible(reply: str) -> str:
-    """What the speaker said aloud.
+    """The reply without its thinking blocks.
 
-    A block that is never closed runs to the end. If the first tag is a closing one, it ends a block that the
-    chat template opened, so all before it is thinking.
+    A block that is never closed runs to the end. If the first tag is a closing one, the chat template opened the block,
+    so everything before the tag is thinking.
     """
     if "<" not in reply and "THINK]" not in reply and "◁" not in reply:
         return reply
-    tags = [tag for tag in _TAG.finditer(reply) if not _mentioned(tag)]
+    tags = [tag for tag in _TAG.finditer(reply) if not _is_quoted(tag)]
     if not tags:
         return reply
-    said: list[str] = []
+    parts: list[str] = []
     start: int | None = 0
     for tag in tags:
         opens = tag.lastgroup is None
         if start is not None and (opens or start > 0):
-            said.append(reply[start : tag.start()])
+            parts.append(reply[start : tag.start()])
         start = None if opens else tag.end()
     if start is not None:
-        said.append(reply[start:])
+        parts.append(reply[start:])
     # The first line of a program may be indented, so the start is not simply stripped.
-    return _BLANK_LINES.sub("", "\n".join(part for part in said if part)).rstrip()
+    return _BLANK_LINES.sub("", "\n".join(part for part in parts if part)).rstrip()
 
 
-def _mentioned(tag: re.Match[str]) -> bool:
-    """Whether the tag is being talked about, or is a string in a program."""
+def _is_quoted(tag: re.Match[str]) -> bool:
+    """Whether the tag is in quotes or backticks, as when a reply talks about it or a program has it in a string."""
     before, after = tag.string[tag.start() - 1 : tag.start()], tag.string[tag.end() : tag.end() + 1]
     return before == after and before in ("`", '"', "'")

@@ -1,4 +1,4 @@
-"""The process that evaluates mathematics: apart, so that it can be killed and sympy is never imported here."""
+"""The client of the algebra worker: a separate process, so that it can be killed and sympy is not imported here."""
 
 import asyncio
 import json
@@ -12,20 +12,20 @@ from moot.util.errors import MootError
 from moot.util.processes import OWN_PROCESS_GROUP, module_command
 
 _WALL_SECONDS = 10 if sys.platform == "win32" else 120
-"""Except on Windows the worker limits its own processor time, which a busy machine does not use up."""
+"""Except on Windows this is a backstop: the worker limits its own processor time, which load does not affect."""
 
 
-class Algebra:
+class AlgebraClient:
     def __init__(self) -> None:
         self._process: subprocess.Popen[str] | None = None
         self._thread: ThreadPoolExecutor | None = None
         self._closing = False
 
-    async def value(self, latex: str) -> str:
-        """A text that is equal for equal expressions. Empty if this one cannot be read, or takes too long."""
+    async def evaluate(self, latex: str) -> str:
+        """A key that is equal for equal expressions. Empty if this one cannot be parsed, or takes too long."""
         self._closing = False
         self._thread = self._thread or ThreadPoolExecutor(1, "moot-algebra")
-        return await asyncio.get_running_loop().run_in_executor(self._thread, self._ask, latex)
+        return await asyncio.get_running_loop().run_in_executor(self._thread, self._request, latex)
 
     def close(self) -> None:
         self._closing = True
@@ -36,7 +36,7 @@ class Algebra:
             self._thread = None
         self._stop()
 
-    def _ask(self, latex: str) -> str:
+    def _request(self, latex: str) -> str:
         process = self._process if self._process and self._process.poll() is None else self._start()
         assert process.stdin and process.stdout
         watchdog = threading.Timer(_WALL_SECONDS, process.kill)
@@ -55,7 +55,7 @@ class Algebra:
 
     def _start(self) -> subprocess.Popen[str]:
         self._stop()
-        # In a group of its own, Ctrl-C cannot kill it and so pass for an answer that took too long.
+        # It gets its own process group. Otherwise Ctrl-C would kill it, and that would look like a timeout.
         self._process = process = subprocess.Popen(
             module_command("moot.sandbox.algebra_worker"),
             stdin=subprocess.PIPE,

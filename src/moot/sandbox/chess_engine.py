@@ -10,20 +10,20 @@ _LINES = 4
 
 
 def find_engine() -> str:
-    named = os.environ.get("MOOT_CHESS_ENGINE")
+    configured = os.environ.get("MOOT_CHESS_ENGINE")
     # Debian puts games in a folder that is not on every user's path.
-    found = shutil.which(named) if named else shutil.which("stockfish") or shutil.which("/usr/games/stockfish")
-    if found is None:
-        cause = f"MOOT_CHESS_ENGINE is {named!r}, which is not a program" if named else "none was found"
+    path = shutil.which(configured) if configured else shutil.which("stockfish") or shutil.which("/usr/games/stockfish")
+    if path is None:
+        cause = f"MOOT_CHESS_ENGINE is {configured!r}, which is not a program" if configured else "none was found"
         raise MootError(
             f'A chess gold of "best" needs a UCI engine, and {cause}. '
             "Install Stockfish, or set MOOT_CHESS_ENGINE to an engine."
         )
-    return found
+    return path
 
 
 def best_moves(path: str, fen: str) -> str:
-    """The engine's first choice and any that it rates the same. At a fixed depth a fresh engine repeats itself."""
+    """The engine's best move and any that it rates the same. A fresh engine at a fixed depth is deterministic."""
     chess, uci = import_extra("chess", "chess"), import_extra("chess.engine", "chess")
     try:
         with uci.SimpleEngine.popen_uci(path, timeout=60) as engine:

@@ -35,21 +35,21 @@ class Isolation(Struct, frozen=True):
 
     def command(self, source: str, run_name: str, filter_descriptor: int | None) -> list[str]:
         if self.name == "bubblewrap":
-            return [self.executable, *_bubblewrap(filter_descriptor), str(_PYTHON), *_FLAGS, source]
+            return [self.executable, *_bubblewrap_arguments(filter_descriptor), str(_PYTHON), *_FLAGS, source]
         if self.is_container:
-            return [self.executable, *_container(run_name), "python", *_FLAGS, source]
+            return [self.executable, *_container_arguments(run_name), "python", *_FLAGS, source]
         return [self.executable, *_FLAGS, source]
 
 
 NO_ISOLATION = Isolation("none", str(_PYTHON))
 
 
-def installed() -> list[Isolation]:
+def find_installed() -> list[Isolation]:
     programs = {"bubblewrap": "bwrap", "docker": "docker", "podman": "podman"}
     return [Isolation(name, path) for name, program in programs.items() if (path := shutil.which(program))]
 
 
-def _bubblewrap(filter_descriptor: int | None) -> list[str]:
+def _bubblewrap_arguments(filter_descriptor: int | None) -> list[str]:
     arguments = ["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL", "--hostname", "sandbox"]
     arguments += ["--dev", "/dev", "--remount-ro", "/dev", "--size", str(DISK), "--tmpfs", "/tmp"]
     standard_library = Path(sysconfig.get_path("stdlib")).resolve()
@@ -69,7 +69,7 @@ def _bubblewrap(filter_descriptor: int | None) -> list[str]:
     return [*arguments, "--remount-ro", "/", "--chdir", "/tmp"]
 
 
-def _container(run_name: str) -> list[str]:
+def _container_arguments(run_name: str) -> list[str]:
     return [
         *("run", "--rm", "--interactive", "--name", run_name, "--pull", "never", "--log-driver", "none"),
         *("--network", "none", "--read-only", "--tmpfs", f"/tmp:size={DISK},mode=1777", "--workdir", "/tmp"),
@@ -80,8 +80,8 @@ def _container(run_name: str) -> list[str]:
     ]
 
 
-def no_new_processes() -> bytes | None:
-    """A seccomp filter that allows threads but no child process, each of which would have caps of its own."""
+def seccomp_filter() -> bytes | None:
+    """A seccomp filter that allows threads but no child process, since each child would get limits of its own."""
     if platform.machine() not in _SYSTEM_CALLS:
         return None
     architecture, clone, forks = _SYSTEM_CALLS[platform.machine()]
@@ -91,7 +91,7 @@ def no_new_processes() -> bytes | None:
     # Each instruction is: operation, how many to skip if true, how many if false, operand.
     program = [(load, 0, 0, 4), (if_equal, 1, 0, architecture), (finish, 0, 0, refuse)]
     program += [(load, 0, 0, 0), (if_at_least, 0, 1, other_abi), (finish, 0, 0, refuse)]
-    # A filter cannot see the flags of clone3. Told that it is unknown, the C library uses clone.
+    # A filter cannot see the flags of clone3. If it is reported as unknown, the C library falls back to clone.
     program += [(if_equal, 0, 1, clone3), (finish, 0, 0, unknown)]
     for fork in forks:
         program += [(if_equal, 0, 1, fork), (finish, 0, 0, refuse)]

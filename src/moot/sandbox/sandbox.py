@@ -24,14 +24,16 @@ from moot.util.processes import OWN_PROCESS_GROUP, kill_group
 from moot.util.text import replace_surrogates
 
 WALL_SECONDS = 60
-"""For a program that waits. One that computes meets the cap on processor time first, however busy the machine."""
-MOST_OUTPUT = 8 << 20
+"""Stops a program that waits. One that computes reaches the cap on processor time first, however busy the machine."""
+MAX_OUTPUT = 8 << 20
 KEPT_OUTPUT = 8000
 _KEPT_REPORTS = 1 << 20
 _SIGXCPU = 24
 
 
 class Job(Struct, frozen=True):
+    """A program and its tests. The field names are part of the cache key, and sandbox_runner.py reads them."""
+
     program: str
     starter: str = ""
     entry_point: str = ""
@@ -42,7 +44,7 @@ class Job(Struct, frozen=True):
     """Run as a main program, and print the value of a closing expression."""
 
 
-class Step(Struct, frozen=True, array_like=True):
+class StepResult(Struct, frozen=True, array_like=True):
     result: str
     """passed, wrong output, exception, timeout, out of memory, too much output, or crashed."""
     message: str = ""
@@ -51,9 +53,9 @@ class Step(Struct, frozen=True, array_like=True):
         return f"{self.result}: {self.message}" if self.message else self.result
 
 
-class Run(Struct, frozen=True):
-    steps: list[Step]
-    """Loading the program, then each test that was reached."""
+class JobResult(Struct, frozen=True):
+    steps: list[StepResult]
+    """The result of loading the program, then of each test that was reached."""
     output: str
 
 
@@ -62,18 +64,18 @@ class Sandbox:
         self._unsafe = unsafe
         self._isolation: Isolation | None = None
         self._threads: ThreadPoolExecutor | None = None
-        self._running: set[_Attempt] = set()
+        self._running: set[_JobProcess] = set()
 
     def require(self) -> Isolation:
-        """The first sandbox that really runs a program here. Even with the unsafe flag, one that works is used."""
+        """The first isolation that really runs a program here. One that works is used even with the unsafe flag."""
         if self._isolation is not None:
             return self._isolation
-        faults = []
-        for candidate in isolation.installed():
+        errors = []
+        for candidate in isolation.find_installed():
             try:
-                _Attempt(candidate, Job("pass")).run()
+                _JobProcess(candidate, Job("pass")).run()
             except MootError as error:
-                faults.append(f" {error}")
+                errors.append(f" {error}")
             else:
                 self._isolation = candidate
                 return candidate
@@ -81,71 +83,76 @@ class Sandbox:
             raise MootError(
                 "Code from a model runs only in a sandbox, and none works here. Install bubblewrap (Linux), or install "
                 f"Docker or Podman and pull {isolation.IMAGE}. To run such code with all your own rights instead, "
-                f"pass --unsafe-code.{''.join(faults)}"
+                f"pass --unsafe-code.{''.join(errors)}"
             )
         self._isolation = NO_ISOLATION
         return NO_ISOLATION
 
-    async def run(self, job: Job) -> Run:
-        attempt = _Attempt(self.require(), job)
+    async def run(self, job: Job) -> JobResult:
+        process = _JobProcess(self.require(), job)
         self._threads = self._threads or ThreadPoolExecutor(min(os.cpu_count() or 1, 8), "moot-sandbox")
-        self._running.add(attempt)
+        self._running.add(process)
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._threads, attempt.run)
+            return await asyncio.get_running_loop().run_in_executor(self._threads, process.run)
         except asyncio.CancelledError:
-            attempt.stop("cancelled")
+            process.stop("cancelled")
             raise
         finally:
-            self._running.discard(attempt)
+            self._running.discard(process)
 
     def close(self) -> None:
-        for attempt in list(self._running):
-            attempt.stop("cancelled")
+        for process in list(self._running):
+            process.stop("cancelled")
         if self._threads:
             self._threads.shutdown(cancel_futures=True)
             self._threads = None
 
 
 @cache
-def _inside() -> str:
+def _runner_source() -> str:
+    """The source of sandbox_runner.py.
+
+    A program that prints its own stack shows that file's function names and line numbers, and the output can enter a
+    prompt. So even a cosmetic edit there can change a call's key.
+    """
     return Path(__file__).with_name("sandbox_runner.py").read_text(encoding="utf-8")
 
 
-class _Attempt:
-    """One process. Its reports carry a random mark, so that nothing a program prints can pass for one."""
+class _JobProcess:
+    """Runs one job in one process. Reports carry a random mark, so that a program's output cannot pass for one."""
 
-    def __init__(self, isolated: Isolation, job: Job) -> None:
-        self._isolation, self._job = isolated, job
+    def __init__(self, method: Isolation, job: Job) -> None:
+        self._isolation, self._job = method, job
         self._mark = f"moot-{secrets.token_hex(12)}"
         self._process: subprocess.Popen[bytes] | None = None
-        self._stopped_for = ""
+        self._stop_reason = ""
 
-    def run(self) -> Run:
+    def run(self) -> JobResult:
         limits = (isolation.CPU_SECONDS, isolation.MEMORY, isolation.DISK)
         job = msgspec.json.encode({**msgspec.structs.asdict(self._job), "mark": self._mark, "limits": limits})
         output, reports = bytearray(), bytearray()
         try:
-            with self._started(job) as process:
+            with self._start_process(job) as process:
                 self._process = process
                 assert process.stderr
-                deadline = Timer(0 if self._stopped_for else WALL_SECONDS, self.stop, ["timeout"])
-                listener = Thread(target=self._drain, args=(process.stdout, output, KEPT_OUTPUT + 1), daemon=True)
+                deadline = Timer(0 if self._stop_reason else WALL_SECONDS, self.stop, ["timeout"])
+                output_reader = Thread(target=self._drain, args=(process.stdout, output, KEPT_OUTPUT + 1), daemon=True)
                 deadline.start()
-                listener.start()
+                output_reader.start()
                 self._drain(process.stderr, reports, _KEPT_REPORTS)
                 process.wait()
                 self._kill_group(process)
-                listener.join()
+                output_reader.join()
                 deadline.cancel()
         except OSError as error:
             raise MootError(f"The sandbox ({self._isolation.name}) did not start: {error}") from error
-        printed = output[:KEPT_OUTPUT].decode(errors="replace") + (
-            "\n[output cut]" if len(output) > KEPT_OUTPUT else ""
-        )
-        return Run(self._steps(reports.decode(errors="replace"), process.returncode), printed)
+        printed = output[:KEPT_OUTPUT].decode(errors="replace")
+        if len(output) > KEPT_OUTPUT:
+            printed += "\n[output cut]"
+        return JobResult(self._parse_steps(reports.decode(errors="replace"), process.returncode), printed)
 
-    def stop(self, cause: str) -> None:
-        self._stopped_for = self._stopped_for or cause
+    def stop(self, reason: str) -> None:
+        self._stop_reason = self._stop_reason or reason
         process = self._process
         if process is None or process.poll() is not None:
             return
@@ -161,48 +168,46 @@ class _Attempt:
             kill_group(process.pid)
 
     @contextmanager
-    def _started(self, job: bytes) -> Iterator[subprocess.Popen[bytes]]:
+    def _start_process(self, job: bytes) -> Iterator[subprocess.Popen[bytes]]:
         with ExitStack() as stack:
             descriptor = None
-            if self._isolation.name == "bubblewrap" and (rules := isolation.no_new_processes()):
-                descriptor = stack.enter_context(_holding(rules)).fileno()
+            if self._isolation.name == "bubblewrap" and (rules := isolation.seccomp_filter()):
+                descriptor = stack.enter_context(_temporary_file(rules)).fileno()
             # A container's client needs the user's settings, and passes none of them on. Python gets no API keys.
-            environment = {
-                name: os.environ[name] for name in ("SYSTEMROOT",) if name in os.environ
-            } | isolation.ENVIRONMENT
+            inherited = {name: os.environ[name] for name in ("SYSTEMROOT",) if name in os.environ}
             yield stack.enter_context(
                 subprocess.Popen(
-                    self._isolation.command(_inside(), self._mark, descriptor),
-                    stdin=stack.enter_context(_holding(job)),
+                    self._isolation.command(_runner_source(), self._mark, descriptor),
+                    stdin=stack.enter_context(_temporary_file(job)),
                     stdout=subprocess.PIPE,
                     stderr=subprocess.PIPE,
                     cwd=stack.enter_context(tempfile.TemporaryDirectory(prefix="moot-", ignore_cleanup_errors=True)),
-                    env=None if self._isolation.is_container else environment,
+                    env=None if self._isolation.is_container else inherited | isolation.ENVIRONMENT,
                     pass_fds=() if descriptor is None else (descriptor,),
                     bufsize=0,
                     **OWN_PROCESS_GROUP,
                 )
             )
 
-    def _drain(self, stream: IO[bytes], kept: bytearray, most: int) -> None:
+    def _drain(self, stream: IO[bytes], kept: bytearray, limit: int) -> None:
         total = 0
         while chunk := stream.read(1 << 16):
-            kept += chunk[: most - len(kept)]
+            kept += chunk[: limit - len(kept)]
             total += len(chunk)
-            if total > MOST_OUTPUT and not self._stopped_for:
+            if total > MAX_OUTPUT and not self._stop_reason:
                 self.stop("too much output")
 
-    def _steps(self, reports: str, status: int) -> list[Step]:
+    def _parse_steps(self, reports: str, status: int) -> list[StepResult]:
         lines = reports.split("\n")[:-1]
         steps = [
-            Step(*map(replace_surrogates, json.loads(line.removeprefix(self._mark))))
+            StepResult(*map(replace_surrogates, json.loads(line.removeprefix(self._mark))))
             for line in lines
             if line.startswith(self._mark + "[")
         ]
-        if self._stopped_for == "cancelled":
+        if self._stop_reason == "cancelled":
             raise MootError("Grading was closed while a program was running.")
         if not steps:
-            # The program never ran, so this is no verdict on it.
+            # The program never ran, so this must not count as its failure.
             raise MootError(
                 f"The sandbox ({self._isolation.name}) did not start: {reports.strip()[-300:] or f'status {status}'}"
             )
@@ -210,13 +215,13 @@ class _Attempt:
         failed = steps and steps[-1].result != "passed" and (len(steps) == 1 or not self._job.explain)
         if failed or len(steps) == 1 + len(self._job.tests):
             return steps
-        if self._stopped_for or status in (-_SIGXCPU, 128 + _SIGXCPU):
-            return [*steps, Step(self._stopped_for or "timeout")]
-        return [*steps, Step("crashed", f"Python ended with status {status}")]
+        if self._stop_reason or status in (-_SIGXCPU, 128 + _SIGXCPU):
+            return [*steps, StepResult(self._stop_reason or "timeout")]
+        return [*steps, StepResult("crashed", f"Python ended with status {status}")]
 
 
 @contextmanager
-def _holding(content: bytes) -> Iterator[IO[bytes]]:
+def _temporary_file(content: bytes) -> Iterator[IO[bytes]]:
     with tempfile.TemporaryFile() as file:
         file.write(content)
         file.seek(0)

@@ -1,1 +1,1 @@
-"""One file for each kind of answer."""
+"""One module for each kind of answer, and the parsers that they share."""

@@ -1,11 +1,11 @@
-"""Yes or no; true or false."""
+"""Answers that are yes or no, or true or false."""
 
 import re
 
-from moot.grading.answers.kind import CHOOSING, ShortKind
-from moot.grading.replies.characters import lowered, plain, unstyled
-from moot.grading.replies.stance import CONCLUDING, LEAD_IN, OR, WITHHELD, closing_sentences
-from moot.grading.replies.statements import Statement
+from moot.grading.answers.kind import CHOICE_VERB, ShortKind
+from moot.grading.replies.hedging import CONCLUDING, LEAD_IN, OR, WITHHELD, closing_sentences
+from moot.grading.replies.normalise import lowercase, normalise_characters, strip_markup
+from moot.grading.replies.statements import AnswerStatement
 from moot.grading.results import RIGHT, WRONG, Ask, Grade
 from moot.records.question import Question, Task
 from moot.sandbox.executors import Executors
@@ -23,7 +23,7 @@ _ENDS = (
 )
 _LEADING = re.compile(rf"{LEAD_IN}[(\[]?(?:a (?:clear|definite|resounding|firm|simple) )?({_WORD}){_ENDS}")
 _OTHER = re.compile(rf"(?:{OR}| and |, (?:maybe |perhaps )?)({_WORD}){_ENDS}")
-_CONCLUDED = re.compile(
+_CONCLUSION = re.compile(
     rf"(?:\b(?:so|therefore|thus|hence|overall|say|actually|wait|absolutely|definitely|maybe|perhaps|short),? "
     rf"|: )({_WORD}){_ENDS}"
     rf"|\b(?:is|it's|that's|be)(?: therefore| indeed| clearly| definitely| actually)? ((?:not )?(?:true|false)"
@@ -31,60 +31,57 @@ _CONCLUDED = re.compile(
 )
 
 
-class Boolean(ShortKind):
-    marker = re.compile(rf"{CHOOSING}|(?:verdict|conclusion)[*\" ]{{0,3}}(?::|is\b)")
+class BooleanKind(ShortKind):
+    marker = re.compile(rf"{CHOICE_VERB}|(?:verdict|conclusion)[*\" ]{{0,3}}(?::|is\b)")
 
     def instruction(self, question: Question) -> str:
         return 'End your reply with a line "Answer: X", where X is yes or no.'
 
-    def stated(self, answer: str, question: Question) -> str:
-        return f"Answer: {truth(answer) or answer}"
+    def format_answer(self, answer: str, question: Question) -> str:
+        return f"Answer: {parse_boolean(answer) or answer}"
 
     def gold_problem(self, task: Task) -> str | None:
-        return (
-            None
-            if truth(task.gold.answer)
-            else f"the gold answer {task.gold.answer[:60]!r} is not yes, no, true or false"
-        )
+        gold = task.gold.answer
+        return None if parse_boolean(gold) else f"the gold answer {gold[:60]!r} is not yes, no, true or false"
 
-    def announced(self, statement: Statement, question: Question) -> str | None:
-        line = lowered(unstyled(statement.span))
+    def from_statement(self, statement: AnswerStatement, question: Question) -> str | None:
+        line = lowercase(strip_markup(statement.span))
         if statement.labelled or statement.boxed:
-            return _leading(line) if line.strip(" .") not in _SHORT else truth(line)
+            return _leading_boolean(line) if line.strip(" .") not in _SHORT else parse_boolean(line)
         # "The answer is correct" approves of an answer without giving one.
-        return None if re.match(r"\W*(?:not |in)?correct", line) else _leading(line)
+        return None if re.match(r"\W*(?:not |in)?correct", line) else _leading_boolean(line)
 
-    def unannounced(self, text: str, question: Question) -> str | None:
-        text = lowered(unstyled(text)).strip().replace("isn't", "is not")
+    def from_prose(self, text: str, question: Question) -> str | None:
+        text = lowercase(strip_markup(text)).strip().replace("isn't", "is not")
         for sentence in closing_sentences(text):
-            said = {_MEANING[found[1] or found[2]] for found in _CONCLUDED.finditer(sentence)}
+            conclusions = {_MEANING[match[1] or match[2]] for match in _CONCLUSION.finditer(sentence)}
             if re.search(r"\b(?:if|whether|unless)\b", sentence):
-                said = set()
-            opening = _leading(sentence)
+                conclusions = set()
+            opening = _leading_boolean(sentence)
             if (
                 opening == WITHHELD
-                or len(said) > 1
+                or len(conclusions) > 1
                 or (re.search(rf"\b(?:{_WORD}){_OTHER.pattern}", sentence) and " or " in sentence)
             ):
                 return WITHHELD
-            # A reply that opens with its answer goes on to call other things true or false.
-            if opening or said:
-                return opening or (not CONCLUDING.match(sentence) and _leading(text[:200])) or said.pop()
-        return _leading(text[:200]) if next(closing_sentences(text), None) else None
+            # Prefer the answer that the reply opens with, since it may go on to call other things true or false.
+            if opening or conclusions:
+                return opening or (not CONCLUDING.match(sentence) and _leading_boolean(text[:200])) or conclusions.pop()
+        return _leading_boolean(text[:200]) if next(closing_sentences(text), None) else None
 
     async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade:
-        return RIGHT if truth(answer) and truth(answer) == truth(task.gold.answer) else WRONG
+        return RIGHT if parse_boolean(answer) and parse_boolean(answer) == parse_boolean(task.gold.answer) else WRONG
 
 
-def truth(text: str) -> str | None:
-    """`yes` or `no`, for any usual way to write one of them."""
-    word = plain(text).strip(" .").lower()
+def parse_boolean(text: str) -> str | None:
+    """`yes` or `no` if the text is a usual way to write one of them. Otherwise None."""
+    word = normalise_characters(text).strip(" .").lower()
     return _MEANING.get(word) or _SHORT.get(word)
 
 
-def _leading(line: str) -> str | None:
-    found = _LEADING.match(line)
-    if found is None:
+def _leading_boolean(line: str) -> str | None:
+    match = _LEADING.match(line)
+    if match is None:
         return None
-    other = _OTHER.match(line, found.end())
-    return WITHHELD if other and _MEANING[other[1]] != _MEANING[found[1]] else _MEANING[found[1]]
+    other = _OTHER.match(line, match.end())
+    return WITHHELD if other and _MEANING[other[1]] != _MEANING[match[1]] else _MEANING[match[1]]

@@ -1,4 +1,4 @@
-"""A chess move, or the square on which a half-written move ends."""
+"""Answers that are a chess move, or the destination square of a move that the question leaves half written."""
 
 import asyncio
 import re
@@ -6,10 +6,10 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from moot.grading.answers.kind import CHOOSING, ShortKind, golds
-from moot.grading.replies.characters import unstyled
-from moot.grading.replies.stance import LEAD_IN, OR, WITHHELD, closing_sentences
-from moot.grading.replies.statements import Statement
+from moot.grading.answers.kind import CHOICE_VERB, ShortKind, golds
+from moot.grading.replies.hedging import LEAD_IN, OR, WITHHELD, closing_sentences
+from moot.grading.replies.normalise import strip_markup
+from moot.grading.replies.statements import AnswerStatement
 from moot.grading.results import RIGHT, WRONG, Ask, Grade
 from moot.records.question import Question, Task
 from moot.sandbox.chess_engine import best_moves, find_engine
@@ -34,9 +34,9 @@ _GAME = re.compile(rf"\b1\. ?(?=[a-hN])|\b(?:[a-h]2[a-h][34]|[bg]1[a-h]3)\b(?= {
 _RULES = ("legal", "best")
 
 
-class Chess(ShortKind):
+class ChessKind(ShortKind):
     marker = re.compile(
-        rf"{CHOOSING}|(?:move|destination(?: square)?)[*\" ]{{0,3}}(?::|is\b)|\bi(?:'d|'ll| would| will)? play\b"
+        rf"{CHOICE_VERB}|(?:move|destination(?: square)?)[*\" ]{{0,3}}(?::|is\b)|\bi(?:'d|'ll| would| will)? play\b"
     )
 
     def instruction(self, question: Question) -> str:
@@ -49,8 +49,8 @@ class Chess(ShortKind):
     def gold_problem(self, task: Task) -> str | None:
         question = task.question
         if _start_square(question) and task.gold.answer not in _RULES:
-            odd = next((gold for gold in golds(task) if not re.fullmatch(_SQUARE, _spelt(gold))), None)
-            return None if odd is None else f"the gold answer {odd[:60]!r} is not a square"
+            invalid = next((gold for gold in golds(task) if not re.fullmatch(_SQUARE, _normalise_move(gold))), None)
+            return None if invalid is None else f"the gold answer {invalid[:60]!r} is not a square"
         try:
             board = _board(question)
         except MootError as error:
@@ -60,7 +60,7 @@ class Chess(ShortKind):
                 return f"a gold of {task.gold.answer!r} needs a position: a FEN or the moves so far"
             return None if any(board.legal_moves) else "the game is over in this position"
         for gold in golds(task):
-            if not _ANY_MOVE.search(gold) or (board is not None and _legal(board, _spelt(gold)) is None):
+            if not _ANY_MOVE.search(gold) or (board is not None and _legal_uci(board, _normalise_move(gold)) is None):
                 return f'the gold answer {gold[:60]!r} is not a legal move, "legal" or "best"'
         return None
 
@@ -70,42 +70,41 @@ class Chess(ShortKind):
         if task.gold.answer == "best":
             find_engine()
 
-    def announced(self, statement: Statement, question: Question) -> str | None:
-        line = unstyled(statement.span)
-        found = _LEADING.match(line)
-        if found is None:
+    def from_statement(self, statement: AnswerStatement, question: Question) -> str | None:
+        line = strip_markup(statement.span)
+        match = _LEADING.match(line)
+        if match is None:
             return None
-        other = _ALTERNATIVE.match(line, found.end())
-        answer = _answer(found["move"], question)
-        return (
-            WITHHELD
-            if other and _vote(_answer(other["move"], question), question) != _vote(answer, question)
-            else answer
-        )
+        other = _ALTERNATIVE.match(line, match.end())
+        answer = _as_answer(match["move"], question)
+        if other and _vote_key(_as_answer(other["move"], question), question) != _vote_key(answer, question):
+            return WITHHELD
+        return answer
 
-    def unannounced(self, text: str, question: Question) -> str | None:
+    def from_prose(self, text: str, question: Question) -> str | None:
         # A model that only continues the game gives its answer first.
         if (opening := _LEADING.match(text)) and re.fullmatch(
             r"(?:\s+(?:\S*\d\S*|O-O\S*))*[\s.]*", text[opening.end() :][:200]
         ):
-            return _answer(opening["move"], question)
+            return _as_answer(opening["move"], question)
         for sentence in closing_sentences(text):
-            moves = [_answer(found["move"], question) for found in _ANY_MOVE.finditer(unstyled(sentence))]
-            votes = {_vote(move, question): move for move in moves if move != _start_square(question)}
+            moves = [_as_answer(match["move"], question) for match in _ANY_MOVE.finditer(strip_markup(sentence))]
+            votes = {_vote_key(move, question): move for move in moves if move != _start_square(question)}
             if votes:
                 return votes.popitem()[1] if len(votes) == 1 else WITHHELD
         return None
 
-    async def vote(self, answer: str, question: Question, executors: Executors) -> str:
-        return _vote(answer, question)
+    async def vote_key(self, answer: str, question: Question, executors: Executors) -> str:
+        return _vote_key(answer, question)
 
     async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade:
         question, rule = task.question, task.gold.answer
         start = _start_square(question)
         if rule not in _RULES and (start or _board(question) is None):
-            return RIGHT if _spelt(answer) in map(_spelt, golds(task)) else WRONG
+            return RIGHT if _normalise_move(answer) in map(_normalise_move, golds(task)) else WRONG
         board = _board(question)
-        move = _legal(board, start + _spelt(answer)) or (start and _legal(board, f"{start}{_spelt(answer)}q"))
+        written = start + _normalise_move(answer)
+        move = _legal_uci(board, written) or (start and _legal_uci(board, f"{written}q"))
         if not move:
             return Grade(0.0, "illegal move")
         if rule == "legal":
@@ -113,40 +112,40 @@ class Chess(ShortKind):
         if rule == "best":
             engine = find_engine()
             ask_engine = partial(asyncio.to_thread, best_moves, engine, board.fen())
-            best = await executors.once(ask_engine, "engine", engine, Path(engine).stat().st_size, board.fen())
+            best = await executors.cached(ask_engine, "engine", engine, Path(engine).stat().st_size, board.fen())
             return RIGHT if move in best.split() else Grade(0.0, f"the engine plays {best.split()[0]}")
-        return RIGHT if move in (_legal(board, _spelt(gold)) for gold in golds(task)) else WRONG
+        return RIGHT if move in (_legal_uci(board, _normalise_move(gold)) for gold in golds(task)) else WRONG
 
 
 def _start_square(question: Question) -> str:
-    """The square from which the last move sets out, if the question leaves that move half written."""
-    found = _HALF_WRITTEN.search(question.text[-40:])
-    return found[1] if found else ""
+    """The square that the last move starts from, if the question leaves that move half written. Otherwise empty."""
+    match = _HALF_WRITTEN.search(question.text[-40:])
+    return match[1] if match else ""
 
 
-def _spelt(move: str) -> str:
-    found = _ANY_MOVE.search(move)
-    move = found["move"].replace("0", "O") if found else move
+def _normalise_move(move: str) -> str:
+    match = _ANY_MOVE.search(move)
+    move = match["move"].replace("0", "O") if match else move
     if re.fullmatch(r"[A-H][1-8](?:-?[A-H][1-8])?", move):
         move = move.lower()
-    long = re.fullmatch(rf"[KQRBN]?({_SQUARE})\D{{0,4}}({_SQUARE})=?(\w?)", move)
-    return "".join(long.groups()).lower() if long else move
+    long_form = re.fullmatch(rf"[KQRBN]?({_SQUARE})\D{{0,4}}({_SQUARE})=?(\w?)", move)
+    return "".join(long_form.groups()).lower() if long_form else move
 
 
-def _answer(move: str, question: Question) -> str:
-    move, start = _spelt(move), _start_square(question)
+def _as_answer(move: str, question: Question) -> str:
+    move, start = _normalise_move(move), _start_square(question)
     squares = re.findall(_SQUARE, move)
     # A whole move from another square does not complete this one, and stays as it is.
     return squares[-1] if start and squares and (len(squares) == 1 or squares[0] == start) else move
 
 
-def _vote(answer: str, question: Question) -> str:
+def _vote_key(answer: str, question: Question) -> str:
     board = None if _start_square(question) else _board(question)
-    return (board is not None and _legal(board, answer)) or answer
+    return (board is not None and _legal_uci(board, answer)) or answer
 
 
-def _legal(board: Any, move: str) -> str | None:
-    """The move in UCI notation, if it is legal and names one move only."""
+def _legal_uci(board: Any, move: str) -> str | None:
+    """The move in UCI notation, or None if it is illegal or ambiguous."""
     for parse in (board.parse_uci, board.parse_san):
         try:
             parsed = parse(move)
@@ -159,23 +158,20 @@ def _legal(board: Any, move: str) -> str | None:
 def _board(question: Question) -> Any:
     fields = {name.lower(): value for name, value in question.fields.items()}
     moves = fields.get("moves") or ""
-    return _position(
-        str(fields.get("fen") or ""),
-        " ".join(map(str, moves)) if isinstance(moves, list | tuple) else str(moves),
-        question.text,
-    )
+    move_text = " ".join(map(str, moves)) if isinstance(moves, list | tuple) else str(moves)
+    return _build_board(str(fields.get("fen") or ""), move_text, question.text)
 
 
 @lru_cache(maxsize=256)
-def _position(fen: str, moves: str, text: str) -> Any:
+def _build_board(fen: str, moves: str, text: str) -> Any:
     if not fen and not moves:
-        if found := _FEN.search(text):
-            fen = found.group()
-        elif found := _GAME.search(text):
+        if match := _FEN.search(text):
+            fen = match.group()
+        elif match := _GAME.search(text):
             game = re.match(
                 r"(?:\s*(?:\d+\.+|[KQRBN]?[a-h]?[1-8]?x?[a-h][1-8]=?[QRBNqrbn]?[+#!?]*(?!\w)"
                 r"|[O0]-[O0](?:-[O0])?[+#]?),?)+",
-                text[found.start() :],
+                text[match.start() :],
             )
             moves = game.group() if game else ""
             moves = moves.rstrip()[:-2] if _HALF_WRITTEN.search(moves[-40:]) else moves
@@ -189,7 +185,7 @@ def _position(fen: str, moves: str, text: str) -> Any:
     if not board.is_valid():
         raise MootError(f"the FEN {fen[:100]!r} is not a possible position")
     for number, move in enumerate(re.sub(r"\d+\.+|[,*]|\b1-0|\b0-1", " ", moves).split(), 1):
-        legal = _legal(board, _spelt(move))
+        legal = _legal_uci(board, _normalise_move(move))
         if legal is None:
             raise MootError(f"move {number} of the game, {move[:20]!r}, is not legal")
         board.push_uci(legal)

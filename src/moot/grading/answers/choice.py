@@ -1,14 +1,14 @@
-"""A choice among lettered options, named by letter or by text. Several may be right."""
+"""Multiple-choice answers. A reply may name an option by its letter or its text, and several may be right."""
 
 import re
 from string import ascii_uppercase
 
-from moot.grading.answers.kind import CHOOSING, ShortKind, golds
-from moot.grading.answers.numerals import numeral_at, tidy, whole_numeral
-from moot.grading.answers.phrases import asserted_phrases, dismissed, leading_phrase, words
-from moot.grading.replies.characters import first_sentence, unstyled
-from moot.grading.replies.stance import LEAD_IN, OR, WITHHELD, closing_sentences
-from moot.grading.replies.statements import Statement
+from moot.grading.answers.kind import CHOICE_VERB, ShortKind, golds
+from moot.grading.answers.number_parser import clean_number_text, parse_number, parse_number_at
+from moot.grading.answers.phrases import asserted_phrases, is_ruled_out, leading_phrase, normalise_words
+from moot.grading.replies.hedging import LEAD_IN, OR, WITHHELD, closing_sentences
+from moot.grading.replies.normalise import first_sentence, strip_markup
+from moot.grading.replies.statements import AnswerStatement
 from moot.grading.results import RIGHT, WRONG, Ask, Grade
 from moot.records.question import Question, Task
 from moot.sandbox.executors import Executors
@@ -45,9 +45,9 @@ _CLOSING_LETTER = re.compile(r"(?:\A|\n|[.!:] )[ *]{0,4}\(([A-Za-z])\)[ *.]{0,4}
 _LISTED = re.compile(r"^[-* ]{0,6}\(?([A-Z])[).:]", re.MULTILINE)
 
 
-class Choice(ShortKind):
+class ChoiceKind(ShortKind):
     marker = re.compile(
-        rf"{CHOOSING}|(?:correct|right|best|final|my|appropriate|accurate|likely) (?:option|choice|letter|response"
+        rf"{CHOICE_VERB}|(?:correct|right|best|final|my|appropriate|accurate|likely) (?:option|choice|letter|response"
         rf"|statement|one|pick)s?"
         r"[* ]{0,3}(?::|is\b|are\b|would be\b)|(?<![^\n*])(?:option|choice)\*{0,2}:|\A(?:final|correct):"
         r"|(?:故|应|所以|因此|我|\A)选择?(?!项)"
@@ -67,21 +67,21 @@ class Choice(ShortKind):
         if not 2 <= count <= len(ascii_uppercase):
             return f"a choice needs from 2 to 26 options, and this has {count}"
         for gold in golds(task):
-            if not _letters_of(gold) <= set(ascii_uppercase[:count]):
+            if not _parse_letters(gold) <= set(ascii_uppercase[:count]):
                 return f"the gold answer {gold[:60]!r} is not among the options, A to {ascii_uppercase[count - 1]}"
-            if len(_letters_of(gold)) > 1 and not task.question.several:
+            if len(_parse_letters(gold)) > 1 and not task.question.several:
                 return f"the gold answer {gold[:60]!r} names several options, but the question allows only one"
         return None
 
-    def announced(self, statement: Statement, question: Question) -> str | None:
+    def from_statement(self, statement: AnswerStatement, question: Question) -> str | None:
         bare = statement.span.removesuffix(".")
-        if len(bare) == 1 and bare in _letters(question):
+        if len(bare) == 1 and bare in _option_letters(question):
             return bare
-        return _leading(statement.span, question)
+        return _leading_options(statement.span, question)
 
-    def unannounced(self, text: str, question: Question) -> str | None:
-        text = re.sub(r"\AA: (?=\(?[A-Z]\W*\Z)", "", unstyled(text).strip())
-        letters = _letters(question)
+    def from_prose(self, text: str, question: Question) -> str | None:
+        text = re.sub(r"\AA: (?=\(?[A-Z]\W*\Z)", "", strip_markup(text).strip())
+        letters = _option_letters(question)
         closing = _CLOSING_LETTER.search(text[-16:] if len(text) < 16 else "x" + text[-16:])
         last = (closing[1] or closing[2]).upper() if closing else "?"
         if last in letters and len(set(re.findall(r"(?m)^\((\w)\)$", text[-40:]))) < 2:
@@ -89,76 +89,77 @@ class Choice(ShortKind):
                 return None
             return last
         lines = [line.lstrip("# ") for line in text.split("\n")]
-        listing = len(set(_LISTED.findall(text))) > 1
+        lists_options = len(set(_LISTED.findall(text))) > 1
         for line in dict.fromkeys((lines[-1].strip(), lines[0].strip())):
-            if _only_an_answer(line, question, listing) and (answer := _leading(line[:600], question)) is not None:
+            is_bare = _is_bare_answer(line, question, lists_options)
+            if is_bare and (answer := _leading_options(line[:600], question)) is not None:
                 return answer
-        said = [_lettered(sentence, question) for sentence in closing_sentences(text)]
-        for sentence in said:
-            if named := _named(sentence, question, verdict_only=True):
-                return _one_answer(named, question)
-        for sentence in said:
-            if listing and _LISTED.match(sentence):
+        sentences = [_texts_to_letters(sentence, question) for sentence in closing_sentences(text)]
+        for sentence in sentences:
+            if proposed := _proposed_letters(sentence, question, verdict_only=True):
+                return _join_letters(proposed, question)
+        for sentence in sentences:
+            if lists_options and _LISTED.match(sentence):
                 return None
-            named = _named(sentence, question, verdict_only=False)
-            if not named and sentence in (said[0], said[-1]):
-                named = {letters[place] for place in asserted_phrases(sentence, _wordy(question.choices[:26]))}
-            if named:
-                return WITHHELD if len(named) > 1 and " or " in sentence else _one_answer(named, question)
+            proposed = _proposed_letters(sentence, question, verdict_only=False)
+            if not proposed and sentence in (sentences[0], sentences[-1]):
+                indexes = asserted_phrases(sentence, _without_letters(question.choices[:26]))
+                proposed = {letters[index] for index in indexes}
+            if proposed:
+                return WITHHELD if len(proposed) > 1 and " or " in sentence else _join_letters(proposed, question)
         return None
 
     async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade:
-        return RIGHT if any(_letters_of(answer) == _letters_of(gold) for gold in golds(task)) else WRONG
+        return RIGHT if any(_parse_letters(answer) == _parse_letters(gold) for gold in golds(task)) else WRONG
 
 
-def _letters(question: Question) -> str:
+def _option_letters(question: Question) -> str:
     return ascii_uppercase[: len(question.choices) or None]
 
 
-def _letters_of(answer: str) -> set[str]:
+def _parse_letters(answer: str) -> set[str]:
     return {letter.strip() for letter in answer.upper().split(",")}
 
 
-def _one_answer(letters: set[str], question: Question) -> str:
+def _join_letters(letters: set[str], question: Question) -> str:
     return ",".join(sorted(letters)) if question.several or len(letters) == 1 else WITHHELD
 
 
-def _wordy(choices: tuple[str, ...]) -> tuple[str, ...]:
-    """The options, without those that would be found in any sentence."""
+def _without_letters(choices: tuple[str, ...]) -> tuple[str, ...]:
+    """The options with any that is a single letter blanked, since it would be found in almost every sentence."""
     return tuple("" if len(choice) == 1 and choice.isalpha() else choice for choice in choices)
 
 
-def _lettered(sentence: str, question: Question) -> str:
-    """The sentence with an option's letter in place of a text that could pass for another's, as "Vitamin A" can."""
+def _texts_to_letters(sentence: str, question: Question) -> str:
+    """The sentence with an option's text replaced by its letter, where that text holds a letter ("Vitamin A")."""
     for letter, choice in sorted(zip(ascii_uppercase, question.choices, strict=False), key=lambda pair: -len(pair[1])):
         if len(choice) > 2 and choice in sentence and re.search(r" [A-Z]\b|\A[B-HJ-Z] ", choice):
             sentence = re.sub(rf"(?<!\w){re.escape(choice)}(?!\w)", f"({letter})", sentence)
     return sentence
 
 
-def _only_an_answer(line: str, question: Question, listing: bool) -> bool:
-    """Whether a line offers an option, as against discussing one or copying out the list."""
+def _is_bare_answer(line: str, question: Question, lists_options: bool) -> bool:
+    """Whether the line just gives an option, and does not discuss one or copy out the list."""
     if re.fullmatch(r"\W{0,3}(?i:option )?[A-Za-z](?:(?:\W{1,4}| and | or )[A-Z]){0,9}\W{0,3}", line):
         return True
     if question.several and re.fullmatch(r"[A-Z]{2,10}\W?", line):
         return True
-    if listing:
+    if lists_options:
         return False
-    if lettered := re.match(r"\(?[A-Za-z](?:\)|[.:,] | - | (?=because\b|since\b))", line):
-        return not dismissed("", words(line[lettered.end() : 200]))
+    if letter_prefix := re.match(r"\(?[A-Za-z](?:\)|[.:,] | - | (?=because\b|since\b))", line):
+        return not is_ruled_out("", normalise_words(line[letter_prefix.end() : 200]))
     phrase = leading_phrase(first_sentence(line[:600]), question.choices)
     return phrase is not None and not phrase[1]
 
 
-def _leading(line: str, question: Question) -> str | None:
-    """The option or options with which a line begins."""
-    line = re.sub(r"\\[()\[\] ]|\A\W{0,3}\(X\)(?= ?\S)", " ", unstyled(line))
-    lead_in = _LEAD_IN.match(line)
-    line = line[lead_in.end() if lead_in else 0 :]
-    letters = _letters(question)
-    together = re.match(r"\(?([A-Z]{2,10})\b", line) if question.several else None
-    if together and set(together[1]) <= set(letters) and len(set(together[1])) == len(together[1]):
-        return _one_answer(set(together[1]), question)
+def _leading_options(line: str, question: Question) -> str | None:
+    """The letters of the option or options that the line begins with."""
+    line = re.sub(r"\\[()\[\] ]|\A\W{0,3}\(X\)(?= ?\S)", " ", strip_markup(line))
+    line = _LEAD_IN.sub("", line, count=1)
+    letters = _option_letters(question)
+    joined = re.match(r"\(?([A-Z]{2,10})\b", line) if question.several else None
+    if joined and set(joined[1]) <= set(letters) and len(set(joined[1])) == len(joined[1]):
+        return _join_letters(set(joined[1]), question)
     first = _option_at(line, question)
     if first is None:
         return None
@@ -167,87 +168,78 @@ def _leading(line: str, question: Question) -> str | None:
     while rest:
         alternative = _OR.match(rest)
         link = alternative or _AND.match(rest)
-        further = _option_at(rest[link.end() :], question) if link and (link.end() or rest[0] == "(") else None
-        if link is None or further is None or (not alternative and _CLAUSE_FOLLOWS.match(further[1])):
+        next_option = _option_at(rest[link.end() :], question) if link and (link.end() or rest[0] == "(") else None
+        if link is None or next_option is None or (not alternative and _CLAUSE_FOLLOWS.match(next_option[1])):
             break
-        if alternative and further[0] != letter:
+        if alternative and next_option[0] != letter:
             return WITHHELD
-        if not link.group().strip() and not question.several and further[1].strip(" ."):
+        if not link.group().strip() and not question.several and next_option[1].strip(" ."):
             break
-        chosen.add(further[0])
-        rest = further[1]
-    return _one_answer(chosen, question) if chosen <= set(letters) else WITHHELD
+        chosen.add(next_option[0])
+        rest = next_option[1]
+    return _join_letters(chosen, question) if chosen <= set(letters) else WITHHELD
 
 
 def _option_at(text: str, question: Question) -> tuple[str, str] | None:
-    """The letter of the option that starts here, and the text after its name."""
+    """The letter of the option that the text begins with, and the text that follows the option."""
     choices = question.choices[:26]
-    found = _LETTER.match(text)
-    if found is None:
-        return _by_text(text, choices)
-    letter, rest = found["letter"].upper(), text[found.end() :]
-    if not (found["close"] or found["noun"]) and rest.strip(" ."):
+    match = _LETTER.match(text)
+    if match is None:
+        return _option_by_text(text, choices)
+    letter, rest = match["letter"].upper(), text[match.end() :]
+    if not (match["close"] or match["noun"]) and rest.strip(" ."):
         # "B cells" and "I and II only" may be an option's text; "A gas" and "I think" are only words.
-        phrase = _by_text(text, _wordy(choices))
+        phrase = _option_by_text(text, _without_letters(choices))
         if phrase is not None:
             return phrase
-    place = ascii_uppercase.index(letter)
-    own_text = re.match(r"[ .:,-]{0,3}\(?", rest)
-    start = own_text.end() if own_text else 0
-    if (
-        place < len(choices)
-        and (option := choices[place].rstrip(". ").lower())
-        and rest[start:].lower().startswith(option)
-    ):
+    index = ascii_uppercase.index(letter)
+    separator = re.match(r"[ .:,-]{0,3}\(?", rest)
+    start = separator.end() if separator else 0
+    option = choices[index].rstrip(". ").lower() if index < len(choices) else ""
+    if option and rest[start:].lower().startswith(option):
         return letter, rest[start + len(option) :].removeprefix(")")
-    is_word = letter in "AI" or found["letter"].islower()
-    if is_word and not (found["close"] or (found["noun"] and found["letter"].isupper())) and _WORD_FOLLOWS.match(rest):
+    is_word = letter in "AI" or match["letter"].islower()
+    if is_word and not (match["close"] or (match["noun"] and match["letter"].isupper())) and _WORD_FOLLOWS.match(rest):
         return None
-    if letter not in _letters(question):
+    if letter not in _option_letters(question):
         # X is the instruction's own placeholder. Another letter is an option that does not exist.
-        return _by_text(text, choices) or (None if letter in "XN" or found["letter"].islower() else (letter, ""))
+        return _option_by_text(text, choices) or (None if letter in "XN" or match["letter"].islower() else (letter, ""))
     return letter, rest
 
 
-def _by_text(text: str, choices: tuple[str, ...]) -> tuple[str, str] | None:
+def _option_by_text(text: str, choices: tuple[str, ...]) -> tuple[str, str] | None:
     for piece in (text, first_sentence(text), re.split(r"[,;(—]\D| - ", text)[0]):
         phrase = leading_phrase(piece, choices)
         if phrase is None:
             continue
-        place, rest = phrase
+        index, rest = phrase
         if link := re.match(r"(?:or|and) ", rest):
-            return (
-                (ascii_uppercase[place], f" {rest}")
-                if leading_phrase(rest[link.end() :], choices) or rest[:2] == "or"
-                else None
-            )
-        if _REASON.match(rest) and not dismissed("", rest):
+            another_follows = leading_phrase(rest[link.end() :], choices) or rest[:2] == "or"
+            return (ascii_uppercase[index], f" {rest}") if another_follows else None
+        if _REASON.match(rest) and not is_ruled_out("", rest):
             after = text[len(piece) :]
-            return ascii_uppercase[place], after if after[:1] == "," or _OR.match(after) else ""
-    said = numeral_at(tidied := tidy(text))
-    if said is None or said.value is None:
+            return ascii_uppercase[index], after if after[:1] == "," or _OR.match(after) else ""
+    numeral = parse_number_at(cleaned := clean_number_text(text))
+    if numeral is None or numeral.value is None:
         return None
-    places = [
-        place
-        for place, choice in enumerate(choices)
-        if (option := whole_numeral(choice)) and option.value == said.value
-    ]
-    return (ascii_uppercase[places[0]], tidied[said.end :]) if len(places) == 1 else None
+    options = enumerate(map(parse_number, choices))
+    indexes = [index for index, option in options if option and option.value == numeral.value]
+    return (ascii_uppercase[indexes[0]], cleaned[numeral.end :]) if len(indexes) == 1 else None
 
 
-def _named(sentence: str, question: Question, *, verdict_only: bool) -> set[str]:
-    """The letters that a sentence puts forward; with `verdict_only`, those that it calls correct."""
-    named: set[str] = set()
+def _proposed_letters(sentence: str, question: Question, *, verdict_only: bool) -> set[str]:
+    """The letters that the sentence proposes. With `verdict_only`, only those that it calls correct."""
+    proposed: set[str] = set()
     pending: set[str] = set()
     for mention in _MENTION.finditer(sentence):
         letter = mention[mention.lastgroup or 0].upper()
-        if letter not in _letters(question):
+        if letter not in _option_letters(question):
             continue
-        before = words(sentence[max(0, mention.start() - 40) : mention.start()])
+        before = normalise_words(sentence[max(0, mention.start() - 40) : mention.start()])
         rest = sentence[mention.end() : mention.end() + 200]
-        after = words(rest)
+        after = normalise_words(rest)
         if question.choices:
-            after = after.removeprefix(words(question.choices[ascii_uppercase.index(letter)])).lstrip()
+            after = after.removeprefix(normalise_words(question.choices[ascii_uppercase.index(letter)])).lstrip()
         verdict = _VERDICT.match(after)
         if mention["bare"] and not verdict:
             if not _BEFORE_BARE.search(before) or (letter in "AI" and _WORD_FOLLOWS.match(rest)):
@@ -258,10 +250,10 @@ def _named(sentence: str, question: Question, *, verdict_only: bool) -> set[str]
         if re.match(r"(?:(?:and|or) )?(?:option )?[a-z]\b", after) and re.match(
             r",? (?:and |or )?(?:[Oo]ption )?\(?[A-Z]\b", rest
         ):
-            if dismissed(before, ""):
-                return named
+            if is_ruled_out(before, ""):
+                return proposed
             continue  # What is said of the last in a list is said of them all.
-        if not dismissed(before, after) and (verdict or not verdict_only):
-            named |= pending
+        if not is_ruled_out(before, after) and (verdict or not verdict_only):
+            proposed |= pending
         pending = set()
-    return named
+    return proposed

@@ -1,4 +1,4 @@
-"""A user's own grader: a function, or a class that may also extract and normalise."""
+"""Grading with a user's own function, or with a class that may also extract and normalise answers."""
 
 import inspect
 import numbers
@@ -8,7 +8,7 @@ from typing import Any
 
 from moot.grading.answers.kind import Kind
 from moot.grading.confidence import without_confidence_lines
-from moot.grading.replies.final import long_answer
+from moot.grading.replies.final_answer import extract_long_answer
 from moot.grading.results import NO_ANSWER, Ask, Grade, ParsedAnswer
 from moot.grading.thinking import visible
 from moot.records.question import Question, Task
@@ -18,8 +18,8 @@ from moot.util.text import replace_surrogates
 from moot.util.user_code import import_reference, source_fingerprint
 
 
-class Custom(Kind):
-    """A question with no built-in kind. Its answer is all that follows `Answer:`, for a user's grader."""
+class CustomKind(Kind):
+    """The kind for a question that only a user's grader can score. Its answer is everything after `Answer:`."""
 
     def instruction(self, question: Question) -> str:
         return 'End your reply with a line "Answer: X", where X is your final answer.'
@@ -28,15 +28,15 @@ class Custom(Kind):
         return "the kind custom needs a grader, named as module:name"
 
     async def read(self, reply: str, question: Question, cut_off: bool, executors: Executors) -> ParsedAnswer:
-        answer = "" if cut_off else long_answer(reply, inline=True)
+        answer = "" if cut_off else extract_long_answer(reply, inline=True)
         return ParsedAnswer(answer, " ".join(answer.split())) if answer else NO_ANSWER
 
     async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade:
         raise MootError(f"Task {task.id}: {self.gold_problem(task)}.")
 
 
-class _Hook:
-    """One of the user's functions, which gets the question only if it has a place for it."""
+class _UserFunction:
+    """Calls one of the user's functions, and passes it the question only if its signature accepts one."""
 
     def __init__(self, function: Callable[..., Any], name: str, parameters: tuple[str, ...]) -> None:
         self._function, self._name = function, name
@@ -44,19 +44,19 @@ class _Hook:
             signature = inspect.signature(function)
             extra = list(signature.parameters.values())[len(parameters) :]
             self._by_name = any(parameter.name == "question" for parameter in extra)
-            self._by_place = not self._by_name and any(
+            self._by_position = not self._by_name and any(
                 parameter.default is parameter.empty and parameter.kind is parameter.POSITIONAL_OR_KEYWORD
                 for parameter in extra
             )
-            signature.bind(*parameters, *[None] * self._by_place, **({"question": None} if self._by_name else {}))
+            signature.bind(*parameters, *[None] * self._by_position, **({"question": None} if self._by_name else {}))
         except (TypeError, ValueError):
-            usual = ", ".join(parameters)
-            raise MootError(f"The grader {name} should be a function of ({usual}) or of ({usual}, question).") from None
+            names = ", ".join(parameters)
+            raise MootError(f"The grader {name} should be a function of ({names}) or of ({names}, question).") from None
 
     async def __call__(self, question: Question, *arguments: str) -> Any:
         try:
             result = self._function(
-                *arguments, *[question] * self._by_place, **({"question": question} if self._by_name else {})
+                *arguments, *[question] * self._by_position, **({"question": question} if self._by_name else {})
             )
             return await result if inspect.isawaitable(result) else result
         except (Exception, SystemExit) as error:
@@ -65,13 +65,13 @@ class _Hook:
                 f"{type(error).__name__}: {error}"
             ) from error
 
-    def refuse(self, result: object, question: Question, wanted: str) -> MootError:
+    def bad_result_error(self, result: object, question: Question, expected: str) -> MootError:
         return MootError(
-            f"The grader {self._name} returned {repr(result)[:80]} on task {question.id}. It should return {wanted}."
+            f"The grader {self._name} returned {repr(result)[:80]} on task {question.id}. It should return {expected}."
         )
 
 
-class UsersGrader:
+class UserGrader:
     def __init__(self, reference: str, base: Path | None) -> None:
         grader = import_reference(reference, base)
         self.version = source_fingerprint(grader)
@@ -80,33 +80,30 @@ class UsersGrader:
                 grader = grader()
             except Exception as error:
                 raise MootError(f"The grader {reference} cannot be made without arguments: {error}") from error
-        self._score = _Hook(getattr(grader, "score", grader), reference, ("answer", "gold"))
+        self._score = _UserFunction(getattr(grader, "score", grader), reference, ("answer", "gold"))
         extract = getattr(grader, "extract", None)
         normalise = getattr(grader, "normalise", None) or getattr(grader, "normalize", None)
-        self._extract = _Hook(extract, f"{reference}.extract", ("reply",)) if extract else None
-        self._normalise = _Hook(normalise, f"{reference}.normalise", ("answer",)) if normalise else None
+        self._extract = _UserFunction(extract, f"{reference}.extract", ("reply",)) if extract else None
+        self._normalise = _UserFunction(normalise, f"{reference}.normalise", ("answer",)) if normalise else None
 
     async def read(
         self, reply: str, question: Question, cut_off: bool, kind: Kind, executors: Executors
     ) -> ParsedAnswer:
         if self._extract is None:
-            reading = await kind.read(reply, question, cut_off, executors)
+            parsed = await kind.read(reply, question, cut_off, executors)
         else:
             # There is no telling whether the user's rule found a whole answer in a reply that was cut off.
             answer = None if cut_off else await self._extract(question, without_confidence_lines(visible(reply)))
             if not isinstance(answer, str | None):
-                raise self._extract.refuse(answer, question, "a string, or None for no answer")
-            reading = (
-                ParsedAnswer(replace_surrogates(answer), replace_surrogates(" ".join(answer.split())))
-                if answer
-                else NO_ANSWER
-            )
-        if reading.answer is None or self._normalise is None:
-            return reading
-        vote = await self._normalise(question, reading.answer)
+                raise self._extract.bad_result_error(answer, question, "a string, or None for no answer")
+            answer = replace_surrogates(answer or "")
+            parsed = ParsedAnswer(answer, " ".join(answer.split())) if answer else NO_ANSWER
+        if parsed.answer is None or self._normalise is None:
+            return parsed
+        vote = await self._normalise(question, parsed.answer)
         if not isinstance(vote, str):
-            raise self._normalise.refuse(vote, question, "a string")
-        return ParsedAnswer(reading.answer, replace_surrogates(vote))
+            raise self._normalise.bad_result_error(vote, question, "a string")
+        return ParsedAnswer(parsed.answer, replace_surrogates(vote))
 
     async def score(self, answer: str, task: Task) -> Grade:
         result = await self._score(task.question, answer, task.gold.answer)
@@ -114,5 +111,5 @@ class UsersGrader:
             return Grade(None, "the grader did not decide")
         score = result.item() if getattr(result, "shape", None) == () else result  # A numpy scalar.
         if not isinstance(score, numbers.Real) or not 0 <= float(score) <= 1:
-            raise self._score.refuse(result, task.question, "True, False, a number from 0 to 1, or None")
+            raise self._score.bad_result_error(result, task.question, "True, False, a number from 0 to 1, or None")
         return Grade(float(score))

@@ -1,12 +1,12 @@
-"""One label from a list that all the tasks share."""
+"""Answers that are one label from a list that all the tasks share."""
 
 import re
 
-from moot.grading.answers.kind import CHOOSING, ShortKind, golds
-from moot.grading.answers.phrases import asserted_phrases, dismissed, leading_phrase, words
-from moot.grading.replies.characters import first_sentence
-from moot.grading.replies.stance import LEAD_IN, WITHHELD, closing_sentences, declines
-from moot.grading.replies.statements import Statement
+from moot.grading.answers.kind import CHOICE_VERB, ShortKind, golds
+from moot.grading.answers.phrases import asserted_phrases, is_ruled_out, leading_phrase, normalise_words
+from moot.grading.replies.hedging import LEAD_IN, WITHHELD, closing_sentences, is_refusal
+from moot.grading.replies.normalise import first_sentence
+from moot.grading.replies.statements import AnswerStatement
 from moot.grading.results import RIGHT, WRONG, Ask, Grade
 from moot.records.question import Question, Task
 from moot.sandbox.executors import Executors
@@ -15,9 +15,9 @@ _LEAD_IN = re.compile(LEAD_IN)
 _LINK = re.compile(r"(?:(?:or|and)(?: maybe| perhaps| possibly)? )?")
 
 
-class Label(ShortKind):
+class LabelKind(ShortKind):
     marker = re.compile(
-        rf"{CHOOSING}|(?:label|category|class|classification|sentiment|intent|verdict)[*\"' ]{{0,3}}(?::|is\b)"
+        rf"{CHOICE_VERB}|(?:label|category|class|classification|sentiment|intent|verdict)[*\"' ]{{0,3}}(?::|is\b)"
         r"|(?:classif|categori[sz]|label)\w{0,4}(?: (?:this|it|the)(?: \w{1,14})?)? as\b"
     )
 
@@ -28,45 +28,43 @@ class Label(ShortKind):
         labels = task.question.choices
         if not labels:
             return "there is no list of labels"
-        unknown = next((gold for gold in golds(task) if _label(gold, labels) not in labels), None)
+        unknown = next((gold for gold in golds(task) if _match_label(gold, labels) not in labels), None)
         return None if unknown is None else f"the gold answer {unknown[:60]!r} is not one of the labels"
 
-    def announced(self, statement: Statement, question: Question) -> str | None:
+    def from_statement(self, statement: AnswerStatement, question: Question) -> str | None:
         labels = question.choices
-        lead_in = _LEAD_IN.match(statement.span)
-        for line in (statement.span, statement.span[lead_in.end() if lead_in else 0 :]):
-            found = leading_phrase(first_sentence(line), labels) or leading_phrase(line, labels)
-            if found is None:
+        for line in (statement.span, _LEAD_IN.sub("", statement.span, count=1)):
+            phrase = leading_phrase(first_sentence(line), labels) or leading_phrase(line, labels)
+            if phrase is None:
                 continue
-            place, rest = found
-            link = _LINK.match(rest)
-            other = leading_phrase(rest[link.end() if link else 0 :], labels)
-            if other and other[0] != place and not dismissed("", other[1]) and (not other[1] or (link and link.end())):
+            index, rest = phrase
+            after_link = _LINK.sub("", rest, count=1)
+            other = leading_phrase(after_link, labels)
+            if other and other[0] != index and not is_ruled_out("", other[1]) and (not other[1] or after_link != rest):
                 return WITHHELD
-            return None if rest and declines(line) else labels[place]
+            return None if rest and is_refusal(line) else labels[index]
         return None
 
-    def unannounced(self, text: str, question: Question) -> str | None:
+    def from_prose(self, text: str, question: Question) -> str | None:
         labels = question.choices
         lines = text.strip().split("\n")
-        alone = {_label(first_sentence(line[:600]).lstrip("-* "), labels) for line in lines[:20] + lines[-20:]} & set(
-            labels
-        )
-        if alone:
-            return alone.pop() if len(alone) == 1 else WITHHELD
+        openings = {_match_label(first_sentence(line[:600]).lstrip("-* "), labels) for line in lines[:20] + lines[-20:]}
+        if standalone := openings & set(labels):
+            return standalone.pop() if len(standalone) == 1 else WITHHELD
         for sentence in closing_sentences(text):
-            if places := asserted_phrases(sentence, labels):
-                return labels[places.pop()] if len(places) == 1 else WITHHELD
+            if indexes := asserted_phrases(sentence, labels):
+                return labels[indexes.pop()] if len(indexes) == 1 else WITHHELD
         return None
 
     async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade:
         labels = task.question.choices
-        return RIGHT if any(_label(answer, labels) == _label(gold, labels) for gold in golds(task)) else WRONG
+        label = _match_label(answer, labels)
+        return RIGHT if any(label == _match_label(gold, labels) for gold in golds(task)) else WRONG
 
 
-def _label(text: str, labels: tuple[str, ...]) -> str:
-    """The label as the list spells it."""
+def _match_label(text: str, labels: tuple[str, ...]) -> str:
+    """The label that the text names, as the list spells it. If it names none, its words after a question mark."""
     if text in labels:
         return text
-    found = leading_phrase(text, labels)
-    return labels[found[0]] if found and not found[1] else f"?{words(text)}"
+    phrase = leading_phrase(text, labels)
+    return labels[phrase[0]] if phrase and not phrase[1] else f"?{normalise_words(text)}"

@@ -1,9 +1,9 @@
-"""One spelling for the ways in which models write the same mathematics."""
+"""Normalising and splitting the LaTeX, or plain text, in which models write mathematics."""
 
 import re
 from fractions import Fraction
 
-from moot.grading.replies.characters import plain
+from moot.grading.replies.normalise import normalise_characters
 
 _SYMBOLS = {
     "π": r"\pi ",
@@ -27,7 +27,7 @@ _SYMBOLS = {
     "⟨": "(",
     "⟩": ")",
 }
-_RESPELLINGS = [
+_REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
         (r"\\\\(?:\[\d+\w\w\])?", " ¶ "),
@@ -71,9 +71,9 @@ _BEFORE_BRACKET = re.compile(r"(?P<command>\\(?!pi)[a-zA-Z]+(?:[_^](?:\{[^{}]*\}
 _OPENERS, _CLOSERS = "([{", ")]}"
 
 
-def respelt(answer: str) -> str:
-    text = plain(answer).translate(str.maketrans(_SYMBOLS))
-    for pattern, replacement in _RESPELLINGS:
+def normalise_latex(answer: str) -> str:
+    text = normalise_characters(answer).translate(str.maketrans(_SYMBOLS))
+    for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
     for _ in range(3):
         text = _PARENTHESISED.sub(r"\1{\2}", text)
@@ -81,24 +81,24 @@ def respelt(answer: str) -> str:
 
 
 def without_unit(text: str) -> str:
-    """A scale word is part of the amount, not a unit."""
+    """The text without a closing unit. A scale word such as "million" is part of the amount, and stays."""
     unit = _UNIT.search(text)
     return text[: unit.start()] if unit and not re.search(r"illion|thousand|hundred", unit.group()) else text
 
 
-def for_the_parser(text: str) -> str:
-    """Spells out what the LaTeX parser would misread: it rounds decimals, and takes 2(3) for 5."""
+def prepare_for_parser(text: str) -> str:
+    """The text rewritten where the LaTeX parser would misread it: it rounds decimals, and takes 2(3) for 5."""
     if re.search(r"\\(?:sin|cos|tan|cot|sec|csc)", text):
         text = re.sub(r"([\d.]+) ?\^\\circ", r"(\1\\cdot\\pi/180)", text)
     text = text.replace("^\\circ", "").removesuffix("%")
     text = re.sub(r"(?<![\d.^_])(\d+) ?(\\frac\{\d+\}\{\d+\})", r"(\1+\2)", text)
     text = _DECIMAL.sub(lambda decimal: "(\\frac{{{}}}{{{}}})".format(*Fraction(decimal[0]).as_integer_ratio()), text)
     # A letter before a bracket is a factor, as in n(n+1), and not a function's name.
-    return _BEFORE_BRACKET.sub(lambda found: found["command"] or found["factor"] + r" \cdot ", text)
+    return _BEFORE_BRACKET.sub(lambda match: match["command"] or match["factor"] + r" \cdot ", text)
 
 
-def split(text: str, separator: str) -> list[str]:
-    """The parts between those matches of a pattern that stand outside all brackets."""
+def split_top_level(text: str, separator: str) -> list[str]:
+    """The text split at each match of the `separator` pattern that is outside all brackets."""
     parts, depth, start = [], 0, 0
     for token in re.finditer(rf"(?P<separator>{separator})|\\begin|\\end|[(\[{{)\]}}]", text):
         if token["separator"] is None:
@@ -109,13 +109,13 @@ def split(text: str, separator: str) -> list[str]:
     return [*parts, text[start:].strip()]
 
 
-def enclosed(text: str) -> bool:
-    """Whether the first bracket is closed by the last character, though perhaps by another sort, as in [2,7)."""
+def is_enclosed(text: str) -> bool:
+    """Whether the last character closes the bracket that the text starts with. They may differ, as in [2,7)."""
     if len(text) < 2 or text[0] not in _OPENERS:
         return False
     depth = 0
-    for place, character in enumerate(text):
+    for index, character in enumerate(text):
         depth += (character in _OPENERS) - (character in _CLOSERS)
         if depth == 0:
-            return place == len(text) - 1
+            return index == len(text) - 1
     return False

@@ -1,17 +1,17 @@
-"""A mathematical expression, interval, tuple, set, matrix or equation."""
+"""Answers that are a mathematical expression, interval, tuple, set, matrix or equation."""
 
 import re
 from fractions import Fraction
 from functools import partial
 
 from moot.grading.answers.kind import ShortKind, golds
-from moot.grading.answers.latex import split
-from moot.grading.answers.math_forms import Form, form
-from moot.grading.answers.number import Number, same_numeral
-from moot.grading.answers.numerals import Numeral
-from moot.grading.replies.characters import SENTENCE_END
-from moot.grading.replies.stance import WITHHELD, closing_sentences, declines
-from moot.grading.replies.statements import Statement
+from moot.grading.answers.latex import split_top_level
+from moot.grading.answers.math_forms import MathForm, canonical_form
+from moot.grading.answers.number import NumberKind, numbers_match
+from moot.grading.answers.number_parser import ParsedNumber
+from moot.grading.replies.hedging import WITHHELD, closing_sentences, is_refusal
+from moot.grading.replies.normalise import SENTENCE_END
+from moot.grading.replies.statements import AnswerStatement
 from moot.grading.results import RIGHT, WRONG, Ask, Grade
 from moot.records.question import Question, Task
 from moot.sandbox.executors import Executors
@@ -28,31 +28,30 @@ _PROSE = re.compile(
     r"(?<![\\a-zA-Z{])(?!(?:sqrt|arc|sin|cos|tan|cot|sec|csc|log|exp|inf|and|thousand|[mb]illion))"
     r"(?:[A-Za-z][a-z]*[aeiou][a-z]+(?<=[a-z]{3})|[aeiou][a-z]{2,}|is|as|if|in|so|to|of|by|we|it)\b(?![^{}]{0,40}\})"
 )
-_JOINT = re.compile(r",? (?:and|or)(?: maybe| perhaps| possibly)? |, ?")
+_LINK = re.compile(r",? (?:and|or)(?: maybe| perhaps| possibly)? |, ?")
 _RATIONAL = re.compile(r"-?\d+(?:/\d+)?")
-_NUMBER = Number()
+_NUMBER = NumberKind()
 
 
-class Math(ShortKind):
+class MathKind(ShortKind):
     def instruction(self, question: Question) -> str:
         return r"End your reply with the final answer inside \boxed{}."
 
-    def stated(self, answer: str, question: Question) -> str:
+    def format_answer(self, answer: str, question: Question) -> str:
         return f"Answer: \\boxed{{{answer}}}"
 
-    def announced(self, statement: Statement, question: Question) -> str | None:
+    def from_statement(self, statement: AnswerStatement, question: Question) -> str | None:
         if statement.boxed:
             answer = statement.span
-            if re.fullmatch(r"(?i:\W*(?:\\text\{)?(?:(?:your |final )?answer)?\W*)", answer) or declines(
-                answer.removeprefix("\\text{")
-            ):
+            is_placeholder = re.fullmatch(r"(?i:\W*(?:\\text\{)?(?:(?:your |final )?answer)?\W*)", answer)
+            if is_placeholder or is_refusal(answer.removeprefix("\\text{")):
                 return None
         else:
-            answer = _leading(statement.span, statement.labelled)
+            answer = _leading_math(statement.span, statement.labelled)
         return _unless_hedged(answer) if answer else None
 
-    def unannounced(self, text: str, question: Question) -> str | None:
-        # A displayed formula spans lines, and is one sentence.
+    def from_prose(self, text: str, question: Question) -> str | None:
+        # Put each displayed formula on one line, so that it is not split into sentences.
         text = _FORMULA.sub(
             lambda formula: f"${' '.join(formula[formula.lastindex or 0].split()).rstrip('.')}$", text[-6000:]
         )
@@ -62,59 +61,59 @@ class Math(ShortKind):
             formulas = list(_FORMULA.finditer(sentence))
             if formulas and not re.search(r"\d", sentence[formulas[-1].end() :]):
                 first = len(formulas) - 1
-                while first and _JOINT.fullmatch(sentence, formulas[first - 1].end(), formulas[first].start()):
+                while first and _LINK.fullmatch(sentence, formulas[first - 1].end(), formulas[first].start()):
                     first -= 1
-                return _unless_hedged(_leading(sentence[formulas[first].start() :], False), sentence)
+                return _unless_hedged(_leading_math(sentence[formulas[first].start() :], False), sentence)
             prose = list(_PROSE.finditer(sentence))
             ending = sentence[prose[-1].end() if prose else 0 :].strip(" \n.:,*")
             if re.search(r"[\\^=(\[π√∞]|\d[a-z]|[a-z] ?[-+/]", ending) or (
                 not prose and ending and ending == text.strip(" \n.")
             ):
                 return _unless_hedged(ending, sentence)
-            if re.search(r"\d", sentence) and (number := _NUMBER.unannounced(sentence, question)) is not None:
+            if re.search(r"\d", sentence) and (number := _NUMBER.from_prose(sentence, question)) is not None:
                 return number
-        return text.strip(" \n.") if re.fullmatch(r"\s*[A-Za-z]{1,20}\.?\s*", text) and not declines(text) else None
+        return text.strip(" \n.") if re.fullmatch(r"\s*[A-Za-z]{1,20}\.?\s*", text) and not is_refusal(text) else None
 
-    async def vote(self, answer: str, question: Question, executors: Executors) -> str:
-        key = (await _form(answer, executors)).key
+    async def vote_key(self, answer: str, question: Question, executors: Executors) -> str:
+        key = (await _cached_form(answer, executors)).key
         return key if len(key) <= 32 else fingerprint(key)
 
     async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade:
-        said = await _form(answer, executors)
+        actual = await _cached_form(answer, executors)
         for gold in golds(task):
-            wanted = await _form(gold, executors)
-            if said.matches(wanted):
+            expected = await _cached_form(gold, executors)
+            if actual.matches(expected):
                 return RIGHT
-            if not (said.full and wanted.full) and same_numeral(_numeral(said, answer), _numeral(wanted, gold)):
+            both_named = actual.full and expected.full
+            if not both_named and numbers_match(_as_number(actual, answer), _as_number(expected, gold)):
                 return RIGHT
-        return Grade(0.0, "could not be evaluated, so compared as written") if "as written:" in said.key else WRONG
+        return Grade(0.0, "could not be evaluated, so compared as written") if "as written:" in actual.key else WRONG
 
 
-async def _form(answer: str, executors: Executors) -> Form:
+async def _cached_form(answer: str, executors: Executors) -> MathForm:
     async def evaluate(latex: str) -> str:
-        return await executors.once(partial(executors.algebra.value, latex), "algebra", latex)
+        return await executors.cached(partial(executors.algebra.evaluate, latex), "algebra", latex)
 
-    return await form(answer, evaluate)
-
-
-def _numeral(read: Form, source: str) -> Numeral | None:
-    return Numeral(Fraction(read.key), "%" in source, 0) if _RATIONAL.fullmatch(read.key) else None
+    return await canonical_form(answer, evaluate)
 
 
-def _leading(line: str, labelled: bool) -> str:
-    """The mathematics with which a line begins, without the words after it."""
-    lead_in = _LEAD_IN.match(line)
-    line = line[lead_in.end() if lead_in else 0 :]
+def _as_number(canonical: MathForm, source: str) -> ParsedNumber | None:
+    return ParsedNumber(Fraction(canonical.key), "%" in source, 0) if _RATIONAL.fullmatch(canonical.key) else None
+
+
+def _leading_math(line: str, labelled: bool) -> str:
+    """The mathematics that the line begins with, without the words after it. Empty if there is none."""
+    line = _LEAD_IN.sub("", line, count=1)
     if formula := _FORMULA.match(line):
         answer = formula[formula.lastindex or 0].strip()
-        while (joint := _JOINT.match(line, formula.end())) and (formula := _FORMULA.match(line, joint.end())):
+        while (link := _LINK.match(line, formula.end())) and (formula := _FORMULA.match(line, link.end())):
             if re.match(r" (?:is|are|was|gives|does)\b", line[formula.end() :]):
                 break
-            answer += (" or " if "or" in joint.group() else ", ") + formula[formula.lastindex or 0].strip()
+            answer += (" or " if "or" in link.group() else ", ") + formula[formula.lastindex or 0].strip()
         return "" if "\\boxed" in answer else answer.removesuffix(".")
     end = next((end.start() for end in SENTENCE_END.finditer(line) if end.group()[0] != "!"), len(line))
     line = re.sub(r"\A\*\*|\*\*\Z|\*\*(?= )|`|\A\"|\"[,}]*\Z", "", line[:end].strip()).replace(" or maybe ", " or ")
-    if declines(line) or "\\boxed" in line:
+    if is_refusal(line) or "\\boxed" in line:
         return ""
     prose = _PROSE.search(line)
     if prose is None:
@@ -126,16 +125,17 @@ def _leading(line: str, labelled: bool) -> str:
 
 
 def _unless_hedged(answer: str, sentence: str = "") -> str:
-    """`x = 2 or x = 3` lists roots, and `1/2 or 0.5` restates; `2 or 3` wavers."""
-    options = split(answer, r" or |\\text\{ ?or ?\}")
+    """The answer, or WITHHELD if it hedges as `2 or 3` does. `x = 2 or x = 3` and `1/2 or 0.5` are no hedges."""
+    options = split_top_level(answer, r" or |\\text\{ ?or ?\}")
     if len(options) == 1 or (
         re.search(r"[=<>≤≥]|\\[lg]e", options[0]) and not re.search(r"(?i)maybe|not sure", sentence)
     ):
         return answer
-    number = _NUMBER.announced(Statement(0, 0, " or ".join(options), True), Question(id="", kind="number", text=""))
+    statement = AnswerStatement(0, 0, " or ".join(options), firm=True)
+    number = _NUMBER.from_statement(statement, Question(id="", kind="number", text=""))
     restated = (
         number
         and re.fullmatch(r"[-\d./%]+", number)
-        and all(re.fullmatch(r"(?:[-\d./%{} ]|\\d?frac|\\%)+", it) for it in options)
+        and all(re.fullmatch(r"(?:[-\d./%{} ]|\\d?frac|\\%)+", option) for option in options)
     )
     return options[0] if restated else WITHHELD

@@ -1,25 +1,24 @@
-"""A number: compared exactly, whatever its separators, currency or unit."""
+"""Answers that are numbers. They are compared exactly, whatever their separators, currency or unit."""
 
 import re
 from fractions import Fraction
-from functools import lru_cache
 
 from moot.grading.answers.kind import ShortKind, golds
-from moot.grading.answers.numerals import (
+from moot.grading.answers.number_parser import (
     DIGITS,
-    SPELT,
-    Numeral,
-    in_digits,
-    numeral_at,
-    regrouped,
-    same_number,
-    tidy,
-    whole_numeral,
-    written,
+    NUMBER_WORDS,
+    ParsedNumber,
+    clean_number_text,
+    format_number,
+    join_digit_groups,
+    parse_number,
+    parse_number_at,
+    rewrite_number_words,
+    values_match,
 )
-from moot.grading.replies.characters import first_sentence
-from moot.grading.replies.stance import CONCLUDING, LEAD_IN, OR, WITHHELD, closing_sentences
-from moot.grading.replies.statements import Statement
+from moot.grading.replies.hedging import CONCLUDING, LEAD_IN, OR, WITHHELD, closing_sentences
+from moot.grading.replies.normalise import first_sentence
+from moot.grading.replies.statements import AnswerStatement
 from moot.grading.results import RIGHT, WRONG, Ask, Grade
 from moot.records.question import Question, Task
 from moot.sandbox.executors import Executors
@@ -47,8 +46,8 @@ _CIRCUMSTANCE = re.compile(
     r"| all| these)? \Z",
     re.IGNORECASE,
 )
-_DENIED = re.compile(r"(?:\bnot(?: the)?|n't|n't be|not be|\bnever|\binstead of|\brather than|不是|√|sqrt[({]?) ?\Z")
-_WAVERING = re.compile(r"\b(?:maybe|perhaps|might|could|possibly)\b", re.IGNORECASE)
+_NEGATION = re.compile(r"(?:\bnot(?: the)?|n't|n't be|not be|\bnever|\binstead of|\brather than|不是|√|sqrt[({]?) ?\Z")
+_UNCERTAIN = re.compile(r"\b(?:maybe|perhaps|might|could|possibly)\b", re.IGNORECASE)
 _GUESS = re.compile(
     r"\b(?:maybe|perhaps|possibly|(?:might|could|may) (?:also |equally )?be) \$?(-?\d[\d,.]*\d|\d)", re.IGNORECASE
 )
@@ -70,134 +69,130 @@ _BOLD = re.compile(r"\*\*([^*\n]{1,60})\*\*")
 _ASKS_IN = re.compile(r"\b(?:in|how many) (thousand|million|billion|trillion)s?\b|多少([万亿])", re.IGNORECASE)
 
 
-class Number(ShortKind):
+class NumberKind(ShortKind):
     marker = re.compile(r"the correct (?:total|value|result|number|amount|count) is\b")
 
     def instruction(self, question: Question) -> str:
         return 'End your reply with a line "Answer: N", where N is just the number.'
 
     def gold_problem(self, task: Task) -> str | None:
-        unreadable = next((gold for gold in golds(task) if _parsed(gold, "") is None), None)
+        unreadable = next((gold for gold in golds(task) if parse_number(gold) is None), None)
         return None if unreadable is None else f"the gold answer {unreadable[:60]!r} is not a number"
 
-    def announced(self, statement: Statement, question: Question) -> str | None:
+    def from_statement(self, statement: AnswerStatement, question: Question) -> str | None:
         if _INTEGER.fullmatch(bare := statement.span.removesuffix(".")):
             return bare
-        line = tidy(statement.span)
+        line = clean_number_text(statement.span)
         if "\\boxed" in line and not statement.boxed:
             line = line.partition("\\boxed")[0]
-        answer = _leading(line, question)
+        answer = _leading_number(line, question)
         if answer is None and statement.boxed and re.search(r"\d", line):
-            return _expression(line) if re.search(r"[\\^]|\d[a-z]\b", line) else self.unannounced(line, question)
+            return _verbatim(line) if re.search(r"[\\^]|\d[a-z]\b", line) else self.from_prose(line, question)
         return answer
 
-    def unannounced(self, text: str, question: Question) -> str | None:
-        spelt = not re.search(r"\d", text)
-        wavered: str | None = None
+    def from_prose(self, text: str, question: Question) -> str | None:
+        in_words = not re.search(r"\d", text)
+        tentative: str | None = None
         closing = list(closing_sentences(_LIST_NUMBER.sub("", text)))
         if closing and not any(CONCLUDING.match(sentence) for sentence in closing):
             # An answer may come first, alone on its line, and its reasons after it.
             first = _OPENING.match(text) or _CALLED_THE_ANSWER.search(text[-600:])
-            if first and re.fullmatch(r"[^a-zA-Z]+", said := first[first.lastindex or 0]) and _parsed(said, ""):
-                return _leading(tidy(said), question)
+            candidate = first[first.lastindex or 0] if first else ""
+            if re.fullmatch(r"[^a-zA-Z]+", candidate) and parse_number(candidate):
+                return _leading_number(clean_number_text(candidate), question)
         for sentence in closing:
-            answer = _concluded(sentence, question, spelt)
+            answer = _final_number(sentence, question, in_words)
             if answer is None:
                 continue
-            if wavered is not None:
-                return WITHHELD if _WAVERING.search(sentence) and answer != wavered else wavered
-            if not _WAVERING.search(sentence):
+            if tentative is not None:
+                return WITHHELD if _UNCERTAIN.search(sentence) and answer != tentative else tentative
+            if not _UNCERTAIN.search(sentence):
                 return answer
             if re.match(r"\W*(?:or|but|it (?:could|might) also)\b", sentence, re.IGNORECASE):
                 return WITHHELD
-            wavered = answer
-        return wavered
+            tentative = answer
+        return tentative
 
-    async def vote(self, answer: str, question: Question, executors: Executors) -> str:
+    async def vote_key(self, answer: str, question: Question, executors: Executors) -> str:
         return answer.removesuffix("%")
 
     async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade:
         if answer == task.gold.answer:
             return RIGHT
-        unit = _unit(task.question)
-        return RIGHT if any(same_numeral(_parsed(answer, ""), _parsed(gold, unit)) for gold in golds(task)) else WRONG
+        number, unit = parse_number(answer), _scale_word(task.question)
+        return RIGHT if any(numbers_match(number, parse_number(gold, unit=unit)) for gold in golds(task)) else WRONG
 
 
-def same_numeral(answer: Numeral | None, gold: Numeral | None) -> bool:
-    """A percent sign on one side only may be a unit (25 and 25%) or a hundredth (0.25 and 25%)."""
+def numbers_match(answer: ParsedNumber | None, gold: ParsedNumber | None) -> bool:
+    """Whether two numbers match. If only one has a percent sign, 25% matches both 25 and 0.25."""
     if answer is None or gold is None or answer.value is None or gold.value is None:
         return False
-    if same_number(answer.value, gold.value):
+    if values_match(answer.value, gold.value):
         return True
     if answer.percent == gold.percent:
         return False
     share = gold.value if answer.percent else answer.value
     hundredth = Fraction(1, 100) if answer.percent else Fraction(100)
     # Against a whole number, such as a gold of 5, 500% is a hundred times too much and not another spelling.
-    return (share.denominator > 1 or share == 1) and same_number(answer.value * hundredth, gold.value)
+    return (share.denominator > 1 or share == 1) and values_match(answer.value * hundredth, gold.value)
 
 
-@lru_cache(maxsize=4096)
-def _parsed(text: str, unit: str) -> Numeral | None:
-    return whole_numeral(text, unit=unit)
+def _scale_word(question: Question) -> str:
+    """The scale word that the question wants the answer in, as in "how many million". Empty if there is none."""
+    match = _ASKS_IN.search(question.text[-200:])
+    return (match[1] or match[2]).lower() if match else ""
 
 
-def _unit(question: Question) -> str:
-    """The scale that the question asks for the answer in, as in "how many million"."""
-    asked = _ASKS_IN.search(question.text[-200:])
-    return (asked[1] or asked[2]).lower() if asked else ""
-
-
-def _expression(text: str) -> str:
-    """An answer that is no plain number. It is kept as written, and so is wrong."""
+def _verbatim(text: str) -> str:
+    """The answer as written, for one that is not a plain number. It will be scored as wrong."""
     return re.sub(r"\s+", "", first_sentence(text)).strip("$")[:200]
 
 
-def _shown(numeral: Numeral, source: str) -> str:
-    return _expression(source) if numeral.value is None else written(numeral.value) + "%" * numeral.percent
+def _as_answer(numeral: ParsedNumber, source: str) -> str:
+    return _verbatim(source) if numeral.value is None else format_number(numeral.value) + "%" * numeral.percent
 
 
-def _leading(line: str, question: Question) -> str | None:
-    """The number with which a line begins, or the result of the sum with which it does."""
-    lead_in = _LEAD_IN.match(line)
-    line = regrouped(in_digits(line[lead_in.end() if lead_in else 0 :]))
+def _leading_number(line: str, question: Question) -> str | None:
+    """The number that the line begins with, or the result if it begins with a calculation."""
+    line = join_digit_groups(rewrite_number_words(_LEAD_IN.sub("", line, count=1)))
     if re.match(r"(?:somewhere |anywhere )?between \W?\d", line) or _is_range(line, 0):
         return WITHHELD
-    if (worded := _SUM_IN_WORDS.match(line)) and not _SUBORDINATE.search(worded[1]):
-        line = line[worded.end() :]
+    if (sum_in_words := _SUM_IN_WORDS.match(line)) and not _SUBORDINATE.search(sum_in_words[1]):
+        line = line[sum_in_words.end() :]
     if _IRRATIONAL.match(line) and "=" not in line:
-        return _expression(line)
-    unit = _unit(question)
-    start, numeral = 0, numeral_at(line, unit=unit)
+        return _verbatim(line)
+    unit = _scale_word(question)
+    start, numeral = 0, parse_number_at(line, unit=unit)
     if numeral is None or re.match(r"(?i:one) (?:of|that|which|more|less)\b", line):
         return None
     while equals := _EQUALS.match(line, numeral.end):
-        result = numeral_at(line, equals.end(), unit=unit)
+        result = parse_number_at(line, equals.end(), unit=unit)
         # "3 + 4 = 7" is worked out; "240 minutes = 4 hours" and "1/3 = 0.33" only restate.
         restated = numeral.value is not None and re.fullmatch(
             r"\d+/\d+ ?|\\frac\{\d+\}\{\d+\} ?", line[start : equals.end()].rstrip("=≈ ").removesuffix("\\approx")
         )
-        if result is None or not _ARITHMETIC.search(line, start, equals.end()) or (restated and _near(numeral, result)):
+        is_calculation = _ARITHMETIC.search(line, start, equals.end())
+        if result is None or not is_calculation or (restated and _is_close(numeral, result)):
             break
         start, numeral = equals.end(), result
-    return WITHHELD if _hedged(line, numeral) else _shown(numeral, line[start:])
+    return WITHHELD if _is_hedged(line, numeral) else _as_answer(numeral, line[start:])
 
 
-def _near(exact: Numeral, rounded: Numeral) -> bool:
+def _is_close(exact: ParsedNumber, rounded: ParsedNumber) -> bool:
     return exact.value is not None and rounded.value is not None and abs(exact.value - rounded.value) < 1
 
 
 def _is_range(text: str, start: int) -> bool:
     span = _RANGE.match(text, start)
-    low, high = (numeral_at(span[1]), numeral_at(span[2])) if span else (None, None)
+    low, high = (parse_number_at(span[1]), parse_number_at(span[2])) if span else (None, None)
     return bool(low and high and low.value is not None and high.value is not None and low.value < high.value)
 
 
-def _hedged(text: str, first: Numeral) -> bool:
-    """Whether another number is offered beside this one, other than the same amount in another form or unit."""
+def _is_hedged(text: str, first: ParsedNumber) -> bool:
+    """Whether a second number is offered beside `first`. The same amount in another form or unit does not count."""
     link = _ALTERNATIVE.match(text, first.end)
-    second = numeral_at(text, link.end()) if link else None
-    if link is None or second is None or same_numeral(first, second):
+    second = parse_number_at(text, link.end()) if link else None
+    if link is None or second is None or numbers_match(first, second):
         return False
     after = _NEXT_WORD.match(text, second.end)
     other_unit = after[1].lower().rstrip("s") if after else ""
@@ -208,10 +203,11 @@ def _hedged(text: str, first: Numeral) -> bool:
     return not converted
 
 
-def _concluded(sentence: str, question: Question, spelt: bool) -> str | None:
-    """The number that a sentence arrives at, as against those that it mentions on the way."""
+def _final_number(sentence: str, question: Question, in_words: bool) -> str | None:
+    """The number that the sentence concludes with, and not those that it mentions on the way."""
     bold = [part for part in _BOLD.findall(sentence) if re.search(r"\d", part) and not part.endswith(":")]
-    text = tidy(re.sub(r"<<[^<>]{0,80}>>", "", bold[0] if len(bold) == 1 and " or " not in sentence else sentence))
+    text = bold[0] if len(bold) == 1 and " or " not in sentence else sentence
+    text = clean_number_text(re.sub(r"<<[^<>]{0,80}>>", "", text))
     for shorter in (re.sub(r" \([^()]{0,120}\)(?! ?[-+*/=])", "", text), _SUBORDINATE.split(text)[0]):
         if len(shorter) < len(text) and re.search(r"\d", shorter):
             text = shorter
@@ -219,44 +215,42 @@ def _concluded(sentence: str, question: Question, spelt: bool) -> str | None:
         return WITHHELD
     text = _SPACED.sub(lambda spaced: spaced.group().replace(" ", ""), text)
     result = max(text.rfind("="), text.rfind("≈"))
-    found = _numerals(text, result + 1, question, spelt) or _numerals(text, 0, question, spelt)
-    if not found:
+    numbers = _find_numbers(text, result + 1, question, in_words) or _find_numbers(text, 0, question, in_words)
+    if not numbers:
         return None
     if any(
-        (_is_range(text, start) and start == found[-1][0])
-        or (_hedged(text, numeral) and _offered(text, start, numeral))
-        for start, numeral in found[-2:]
+        (_is_range(text, start) and start == numbers[-1][0])
+        or (_is_hedged(text, numeral) and _is_alternative(text, start, numeral))
+        for start, numeral in numbers[-2:]
     ):
         return WITHHELD
-    if len(found) > 1:
-        given = set(re.findall(DIGITS, question.text))
-        found = [it for it in found if not _CIRCUMSTANCE.search(text[max(0, it[0] - 20) : it[0]])] or found
-        found = [it for it in found if text[it[0] : it[1].end].strip("$% ") not in given] or found
-    if len(found) > 1 and re.search(r"\bor\b", text[found[-2][1].end : found[-1][0]]):
-        found.pop()  # The same amount again, in another unit.
-    start, numeral = found[-1]
-    return _shown(numeral, text[start:])
+    if len(numbers) > 1:
+        in_question = set(re.findall(DIGITS, question.text))
+        numbers = [n for n in numbers if not _CIRCUMSTANCE.search(text[max(0, n[0] - 20) : n[0]])] or numbers
+        numbers = [n for n in numbers if text[n[0] : n[1].end].strip("$% ") not in in_question] or numbers
+    if len(numbers) > 1 and re.search(r"\bor\b", text[numbers[-2][1].end : numbers[-1][0]]):
+        numbers.pop()  # The same amount again, in another unit.
+    start, numeral = numbers[-1]
+    return _as_answer(numeral, text[start:])
 
 
-def _offered(text: str, start: int, numeral: Numeral) -> bool:
-    """In prose, "from 3 to 5" and "3 and 5" are no hedge."""
-    return (
-        text[:start].endswith("between ")
-        or re.search(r"(?i:\bor\b)|或", text[numeral.end : numeral.end + 40]) is not None
-    )
+def _is_alternative(text: str, start: int, numeral: ParsedNumber) -> bool:
+    """Whether "or" or "between" makes the number one of two alternatives. "From 3 to 5" and "3 and 5" do not."""
+    after = text[numeral.end : numeral.end + 40]
+    return text[:start].endswith("between ") or re.search(r"(?i:\bor\b)|或", after) is not None
 
 
-def _numerals(text: str, position: int, question: Question, spelt: bool) -> list[tuple[int, Numeral]]:
-    found = []
-    unit = _unit(question)
-    while start := (SPELT if spelt else _START).search(text, position):
-        numeral = numeral_at(text, start.start(), unit=unit)
+def _find_numbers(text: str, position: int, question: Question, in_words: bool) -> list[tuple[int, ParsedNumber]]:
+    numbers = []
+    unit = _scale_word(question)
+    while start := (NUMBER_WORDS if in_words else _START).search(text, position):
+        numeral = parse_number_at(text, start.start(), unit=unit)
         position = max(start.end(), numeral.end if numeral else 0)
         before = text[max(0, start.start() - 14) : start.start()]
-        if numeral is None or _NUMBERING.search(before) or _DENIED.search(before):
+        if numeral is None or _NUMBERING.search(before) or _NEGATION.search(before):
             continue
         if re.match(r"(?:st|nd|rd|th)\b|-[a-z]", text[position : position + 3]):
             continue
         if start.group().lower() != "one" or text.strip(" .\n").lower() == "one":
-            found.append((start.start(), numeral))
-    return found
+            numbers.append((start.start(), numeral))
+    return numbers

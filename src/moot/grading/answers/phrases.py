@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from moot.grading.replies.characters import plain, unstyled
+from moot.grading.replies.normalise import normalise_characters, strip_markup
 
 _TOKEN = re.compile(
     r"(?:(?<![\w)])-)?\d+(?:[.,/:]\d+)*|(?<!\w)\.\d+|[\u3040-\u30ff\u3400-\u9fff]"
@@ -25,53 +25,53 @@ _DISMISSAL = re.compile(
 )
 
 
-def words(text: str) -> str:
-    """The text as lower-case words and meaningful signs with one space between, so that spelling alone differs."""
-    text = unstyled(plain(text))
+def normalise_words(text: str) -> str:
+    """The text as lower-case words and meaningful signs, separated by single spaces, for comparing phrases."""
+    text = strip_markup(normalise_characters(text))
     if not text.isascii():
         text = unicodedata.normalize("NFC", _LATIN_ACCENT.sub("", unicodedata.normalize("NFKD", text[:4000])))
         if any(unicodedata.category(character).startswith("M") for character in text):
             # Vowel signs, as in Devanagari and Thai, are part of a word, though not to a regular expression.
             return " ".join(word.strip(".,;:!?\"'()।") for word in text.casefold().split())
-    found = _TOKEN.findall(text.casefold().replace("&", " and "))
-    return " ".join(re.sub(r"(?<=\d),(?=\d{3}\b)", "", token) if "," in token else token.strip() for token in found)
+    tokens = _TOKEN.findall(text.casefold().replace("&", " and "))
+    return " ".join(re.sub(r"(?<=\d),(?=\d{3}\b)", "", token) if "," in token else token.strip() for token in tokens)
 
 
 @lru_cache(maxsize=2048)
-def _spelt(phrases: tuple[str, ...]) -> list[tuple[int, str]]:
-    """Each phrase's place and words, the longest first. Two that read alike cannot be told apart, and are left out."""
-    spelt = [words(phrase) for phrase in phrases]
-    unique = [(place, phrase) for place, phrase in enumerate(spelt) if phrase and spelt.count(phrase) == 1]
+def _index_phrases(phrases: tuple[str, ...]) -> list[tuple[int, str]]:
+    """The index and words of each phrase, longest first. Phrases with the same words are ambiguous, and left out."""
+    normalised = [normalise_words(phrase) for phrase in phrases]
+    unique = [(index, phrase) for index, phrase in enumerate(normalised) if phrase and normalised.count(phrase) == 1]
     return sorted(unique, key=lambda entry: -len(entry[1]))
 
 
 def leading_phrase(text: str, phrases: tuple[str, ...]) -> tuple[int, str] | None:
-    """The place of the longest phrase with which the text begins, and the words that follow it."""
+    """The index of the longest phrase that the text begins with, and the words that follow it."""
     exact = text.strip().removesuffix(".")
     if exact in phrases:
         return phrases.index(exact), ""
-    said = words(text) + " "
-    for candidate in (said, re.sub(r"\A(?:the|an?) ", "", said)):
-        for place, phrase in _spelt(phrases):
+    padded = normalise_words(text) + " "
+    for candidate in (padded, re.sub(r"\A(?:the|an?) ", "", padded)):
+        for index, phrase in _index_phrases(phrases):
             for spelling in (phrase, phrase.removeprefix("the ")):
                 if candidate.startswith(spelling + " "):
-                    return place, candidate[len(spelling) + 1 :].strip()
+                    return index, candidate[len(spelling) + 1 :].strip()
     return None
 
 
 def asserted_phrases(sentence: str, phrases: tuple[str, ...]) -> set[int]:
-    """The places of the phrases that a sentence names without denying them."""
-    said = f" {words(sentence)} "
-    found = set()
-    for place, phrase in _spelt(phrases):
-        before, named, after = said.partition(f" {phrase} ")
-        if named:
-            if not dismissed(before, after):
-                found.add(place)
-            said = said.replace(named, " _ ")
-    return found
+    """The indexes of the phrases that the sentence mentions without ruling them out."""
+    padded = f" {normalise_words(sentence)} "
+    indexes = set()
+    for index, phrase in _index_phrases(phrases):
+        before, mention, after = padded.partition(f" {phrase} ")
+        if mention:
+            if not is_ruled_out(before, after):
+                indexes.add(index)
+            padded = padded.replace(mention, " _ ")
+    return indexes
 
 
-def dismissed(before: str, after: str) -> bool:
+def is_ruled_out(before: str, after: str) -> bool:
     """Whether the words on either side of a mention rule it out."""
     return bool(_DENIAL.search(before[-40:]) or _DISMISSAL.match(after))

@@ -1,13 +1,13 @@
-"""A short text, such as a name. It must be the gold or an alias as a whole; holding it is not enough."""
+"""Answers that are a short text, such as a name. The whole answer must match the gold or an alias."""
 
 import re
 
 from moot.grading.answers.kind import ShortKind, golds
-from moot.grading.answers.numerals import SPELT, numeral_at, written
-from moot.grading.answers.phrases import words
-from moot.grading.replies.characters import SENTENCE_END, unstyled
-from moot.grading.replies.stance import CONCLUDING, WITHHELD, closing_sentences, declines
-from moot.grading.replies.statements import Statement
+from moot.grading.answers.number_parser import NUMBER_WORDS, format_number, parse_number_at
+from moot.grading.answers.phrases import normalise_words
+from moot.grading.replies.hedging import CONCLUDING, WITHHELD, closing_sentences, is_refusal
+from moot.grading.replies.normalise import SENTENCE_END, strip_markup
+from moot.grading.replies.statements import AnswerStatement
 from moot.grading.results import RIGHT, WRONG, Ask, Grade
 from moot.records.question import Question, Task
 from moot.sandbox.executors import Executors
@@ -15,7 +15,7 @@ from moot.sandbox.executors import Executors
 _LEAD_IN = re.compile(
     r"(?:(?:therefore|thus|still|indeed|clearly|definitely|probably|most likely|likely|simply|actually),? )*"
 )
-_SET_OFF = re.compile(
+_EMPHASISED = re.compile(
     r"(?:the )?(?:\*\*(.+?)\*\*|\"(.+?)\"|\*([^*]+)\*|`(.+?)`|'([^']+)'|《(.+?)》)(?=\Z|[.,;:!。}]| [a-z(—-])"
 )
 _ABBREVIATION = re.compile(
@@ -42,50 +42,51 @@ _COPULA = re.compile(
 _SUBJECT = re.compile(r"(?!(?:The|It|This|That|There|He|She)\b)((?:[A-Z][\w.'-]{0,30} ){1,5})(?:is|was) (?:the|an?) .+")
 _ALONE_FIRST = re.compile(r"\s{0,8}((?:[^\s.:!?#,]{1,30} ){0,3}[^\s.:!?#,]{1,30})\n\n")
 _ASIDE = re.compile(r"(?<=\S) \([^()]*\)\Z")
-_MOST_WORDS = 20
+_MAX_WORDS = 20
 
 
-class Text(ShortKind):
+class TextKind(ShortKind):
     def instruction(self, question: Question) -> str:
         return 'End your reply with a line "Answer: X", where X is just the answer, in as few words as possible.'
 
-    def stated(self, answer: str, question: Question) -> str:
-        return f"Answer: {answer}" if _phrase(answer, question) == answer.removesuffix(".") else f'Answer: "{answer}"'
+    def format_answer(self, answer: str, question: Question) -> str:
+        needs_quotes = _leading_answer(answer, question) != answer.removesuffix(".")
+        return f'Answer: "{answer}"' if needs_quotes else f"Answer: {answer}"
 
-    def announced(self, statement: Statement, question: Question) -> str | None:
+    def from_statement(self, statement: AnswerStatement, question: Question) -> str | None:
         line = statement.span.strip()
-        if declines(line):
+        if is_refusal(line):
             return WITHHELD
         if _PLACEHOLDER.fullmatch(line) or (not statement.labelled and not statement.boxed and _COMMENT.match(line)):
             return None
-        return _phrase(line, question)
+        return _leading_answer(line, question)
 
-    def unannounced(self, text: str, question: Question) -> str | None:
+    def from_prose(self, text: str, question: Question) -> str | None:
         last = next(closing_sentences(text), None)
         if last is None or "…" in last:
             return None
         if verdict := re.match(r"(?i)\s*(yes|no), ", text):
             return verdict[1]
-        if (alone := _ALONE_FIRST.match(text)) and last.rstrip().endswith(".") and not CONCLUDING.match(last):
-            return _phrase(alone[1], question)
+        if (first_line := _ALONE_FIRST.match(text)) and last.rstrip().endswith(".") and not CONCLUDING.match(last):
+            return _leading_answer(first_line[1], question)
         line = text.strip().rpartition("\n")[2]
         if line.rstrip("* ").endswith(":"):
             return None
         if len(bold := re.findall(r"\*\*([^*]{1,100})\*\*(?!:)", last)) == 1 and not bold[0].endswith(":"):
-            return _phrase(bold[0], question)
-        if described := _COPULA.fullmatch(last.strip()):
-            return _phrase(described[1], question)
+            return _leading_answer(bold[0], question)
+        if copula := _COPULA.fullmatch(last.strip()):
+            return _leading_answer(copula[1], question)
         if (subject := _SUBJECT.fullmatch(last.strip())) and subject[1].strip() not in question.text:
             return subject[1].strip()
-        return _phrase(line, question) if len(line) < 600 and len(line.split()) <= _MOST_WORDS else None
+        return _leading_answer(line, question) if len(line) < 600 and len(line.split()) <= _MAX_WORDS else None
 
-    async def vote(self, answer: str, question: Question, executors: Executors) -> str:
+    async def vote_key(self, answer: str, question: Question, executors: Executors) -> str:
         return text_key(_ASIDE.sub("", answer))
 
     async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade:
-        said = {text_key(answer), text_key(_ASIDE.sub("", answer))}
+        keys = {text_key(answer), text_key(_ASIDE.sub("", answer))}
         right = any(
-            text_key(gold) in said or text_key(_ASIDE.sub("", gold)) == text_key(answer) for gold in golds(task)
+            text_key(gold) in keys or text_key(_ASIDE.sub("", gold)) == text_key(answer) for gold in golds(task)
         )
         return RIGHT if right else WRONG
 
@@ -94,34 +95,33 @@ def text_key(text: str) -> str:
     """The text without case, accents, a leading article, or punctuation that carries no meaning."""
     # U.S.A. is USA, and O'Neil is ONeil.
     text = re.sub(r"(?<=\b[^\W\d])\. ?(?=[^\W\d]\b)|(?<=\w)['’](?=\w)", "", text)
-    key = re.sub(r"\A(?:the|an?) (?=\w)", "", words(text))
-    if SPELT.fullmatch(key) and (number := numeral_at(key)) and number.value is not None:
-        return written(number.value)
+    key = re.sub(r"\A(?:the|an?) (?=\w)", "", normalise_words(text))
+    if NUMBER_WORDS.fullmatch(key) and (number := parse_number_at(key)) and number.value is not None:
+        return format_number(number.value)
     return key or text.strip()
 
 
-def _phrase(line: str, question: Question) -> str | None:
-    """The answer with which a line begins, without the reasons that follow it."""
-    lead_in = _LEAD_IN.match(line)
-    line = line[lead_in.end() if lead_in else 0 :]
-    set_off = _SET_OFF.match(line)
-    if set_off and not re.match(r",? (?:or|and) |, [*\"A-Z]", line[set_off.end() :]):
-        line = set_off[set_off.lastindex or 0]
-        if not set_off[1]:
-            return unstyled(line).strip()  # A title in quotes or italics is one answer, whatever its words.
-    line = unstyled(line)
-    sentence = _REASON.split(_sentence(line))[0].strip(" *_\"'$,:}").removesuffix(".")
-    if declines(sentence):
+def _leading_answer(line: str, question: Question) -> str | None:
+    """The answer that the line begins with, without the reasons that follow it."""
+    line = _LEAD_IN.sub("", line, count=1)
+    emphasis = _EMPHASISED.match(line)
+    if emphasis and not re.match(r",? (?:or|and) |, [*\"A-Z]", line[emphasis.end() :]):
+        line = emphasis[emphasis.lastindex or 0]
+        if not emphasis[1]:
+            return strip_markup(line).strip()  # A title in quotes or italics is one answer, whatever its words.
+    line = strip_markup(line)
+    sentence = _REASON.split(_first_sentence(line))[0].strip(" *_\"'$,:}").removesuffix(".")
+    if is_refusal(sentence):
         return WITHHELD
-    quoted = any(sentence in document.text or sentence == document.title for document in question.evidence)
-    if (_HEDGE.search(sentence) and not quoted) or re.match(r"\. Or\b", line[len(sentence) :]):
+    in_evidence = any(sentence in document.text or sentence == document.title for document in question.evidence)
+    if (_HEDGE.search(sentence) and not in_evidence) or re.match(r"\. Or\b", line[len(sentence) :]):
         return WITHHELD
     return sentence or None
 
 
-def _sentence(line: str) -> str:
+def _first_sentence(line: str) -> str:
     for end in SENTENCE_END.finditer(line):
-        shortened = line[end.start()] == "." and _ABBREVIATION.search(line[max(0, end.start() - 6) : end.start()])
-        if not shortened or _OPENS_SENTENCE.match(line, end.end()):
+        abbreviated = line[end.start()] == "." and _ABBREVIATION.search(line[max(0, end.start() - 6) : end.start()])
+        if not abbreviated or _OPENS_SENTENCE.match(line, end.end()):
             return line[: end.start()]
     return line

@@ -1,1 +1,1 @@
-"""Finding what a speaker finally said, whatever the kind of answer."""
+"""Finding the final answer in a reply's text. These rules are shared by all kinds of answer."""

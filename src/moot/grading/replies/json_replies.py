@@ -1,4 +1,4 @@
-"""Replies that give their answer as a field of a JSON object."""
+"""Reading an answer that a reply gives as a field of a JSON object."""
 
 import re
 from typing import Any
@@ -12,33 +12,33 @@ _ANSWER_FIELDS = (
 )
 
 
-def answer_field(fields: dict[str, Any], names: tuple[str, ...] = _ANSWER_FIELDS, depth: int = 3) -> str | None:
-    """The answer as text: empty for null, and None if the object has no such field."""
+def _answer_field(fields: dict[str, Any], names: tuple[str, ...] = _ANSWER_FIELDS, depth: int = 3) -> str | None:
+    """The object's answer as text. It is empty if the field is null, and None if there is no such field."""
     by_name = {re.sub(r"[\s_-]", "", name.lower()): value for name, value in fields.items()}
     for name in (*names, "response", "output", "final"):
         value = by_name.get(name)
         if isinstance(value, dict):
-            if depth and (inner := answer_field(value, (*names, "value", "letter", "text"), depth - 1)) is not None:
+            if depth and (inner := _answer_field(value, (*names, "value", "letter", "text"), depth - 1)) is not None:
                 return inner
         elif name in by_name and name in names:
             return ", ".join(map(_as_text, value)) if isinstance(value, list) else _as_text(value)
     return None
 
 
-def whole_field(text: str, names: tuple[str, ...]) -> str | None:
-    """The named field, if the reply is a JSON object and nothing else."""
-    bare = text.strip().removeprefix("```json").removeprefix("```").removesuffix("```").strip()
-    found = find_objects(bare) if bare.startswith("{") else []
-    return answer_field(found[0][2], names) if found and found[0][:2] == (0, len(bare)) else None
+def json_reply_field(text: str, names: tuple[str, ...]) -> str | None:
+    """The first of the named fields, if the whole reply is one JSON object. Otherwise None."""
+    unfenced = text.strip().removeprefix("```json").removeprefix("```").removesuffix("```").strip()
+    objects = find_objects(unfenced) if unfenced.startswith("{") else []
+    return _answer_field(objects[0][2], names) if objects and objects[0][:2] == (0, len(unfenced)) else None
 
 
-def as_prose(text: str) -> str:
-    """The text with each object that holds an answer replaced by a line that states it."""
+def json_to_prose(text: str) -> str:
+    """The text with each JSON object that holds an answer replaced by an `Answer:` line."""
     if '"' not in text or "{" not in text:
         return text
     parts, position = [], 0
     for start, end, fields in find_objects(text):
-        answer = answer_field(fields)
+        answer = _answer_field(fields)
         if answer is not None:
             # In a single-line JSON string, an unescaped \boxed or \frac decodes to a control character.
             answer = answer.replace("\b", "\\b").replace("\f", "\\f").replace("\t", "\\t")

@@ -1,8 +1,8 @@
-"""Small models run on past their answer, invent another question and answer that too."""
+"""Trimming a reply that runs on: small models often invent another question after their answer, and answer it."""
 
 import re
 
-from moot.grading.replies.statements import statements
+from moot.grading.replies.statements import find_statements
 
 _END_OF_TURN = re.compile(r"<\|(?:im_start|im_end|endoftext|eot_id|end)\|>")
 _NEXT_TURN = re.compile(r"\n[*# ]{0,5}(?:Question|Q|Problem|Human|User)(?: \d{1,3})?\*{0,2}:")
@@ -17,20 +17,20 @@ _SELF_TALK = re.compile(
 )
 
 
-def before_next_question(text: str) -> str:
-    """The text as far as it is about the question that was asked."""
+def trim_run_on(text: str) -> str:
+    """The text up to where the model starts a new turn or question."""
     if end := _END_OF_TURN.search(text, 1):
         text = text[: end.start()] + "\n"
     if not _NEXT_TURN.search(text) and not _NEXT_EXERCISE.search(text):
         return text
-    first = next((statement.at for statement in statements(text) if statement.span), len(text))
-    if turn := _NEXT_TURN.search(text, first):
+    first_answer = next((statement.answer_start for statement in find_statements(text) if statement.span), len(text))
+    if turn := _NEXT_TURN.search(text, first_answer):
         text = text[: turn.start()] + "\n"
-    # A speaker that works by asking itself questions has done so before its first answer, or marks its last as final.
-    if "?" in text[:first] or "final answer" in text[first:].lower():
+    # A reply that reasons by questioning itself asks before its first answer, or calls a later one final. Keep it all.
+    if "?" in text[:first_answer] or "final answer" in text[first_answer:].lower():
         return text
-    for found in _NEXT_EXERCISE.finditer(text, first):
-        if found["asked"] and _SELF_TALK.search(found["asked"]):
+    for match in _NEXT_EXERCISE.finditer(text, first_answer):
+        if match["asked"] and _SELF_TALK.search(match["asked"]):
             break
-        return text[: found.start()] + "\n"
+        return text[: match.start()] + "\n"
     return text

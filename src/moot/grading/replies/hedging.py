@@ -1,12 +1,12 @@
-"""Wording that shows a speaker declining to answer, wavering, or taking an answer back."""
+"""Recognising refusals, hedges and retractions, and finding the sentences that may hold a conclusion."""
 
 import re
 from collections.abc import Iterator
 
-from moot.grading.replies.characters import lowered, sentences
+from moot.grading.replies.normalise import lowercase, split_sentences
 
 WITHHELD = ""
-"""What a reader returns for a hedge or a refusal. Unlike None, it ends the search: no earlier answer stands in."""
+"""Returned for a hedge or a refusal. Unlike None, it ends the search, so that no earlier answer is used instead."""
 
 _REFUSAL = re.compile(
     r"\b(?:i|we)(?: really| still| simply| just| honestly)?(?: cannot| can't| can not| couldn't| could not| won't"
@@ -56,7 +56,7 @@ RETRACTION = re.compile(
     r"(?= [$(*-]{0,3}(?:\d[\d,./]{0,30}|(?-i:[A-HJ-Z][a-z]{0,20}))[)*%.!]{0,4} ?(?:\n|\Z))",
     re.IGNORECASE,
 )
-"""Only plain retractions: a bare "wait" far more often starts a check that confirms the answer."""
+"""Matches only clear retractions. A bare "wait" far more often starts a check that confirms the answer."""
 OR = (
     r"[\s,.(*$]{0,5}(?:or|and/or|或者?|还是|/(?= ?[^\W\d])|\?(?= \S{1,20}\?)|(?<=, )(?=maybe |perhaps |possibly )"
     r"|(?:though|although|but) it (?:could|might|may) (?:also|equally|just as (?:well|easily)) be)\s{0,2}"
@@ -76,12 +76,12 @@ _ASIDE = re.compile(
 )
 CONCLUDING = re.compile(r"\W{0,8}(?:so|therefore|thus|hence|actually|finally|in total)\b", re.IGNORECASE)
 _LAST_SENTENCES = 12
-_LONGEST_SENTENCE = 600
+_MAX_SENTENCE_LENGTH = 600
 
 
-def declines(span: str) -> bool:
-    """Whether the words that stand where an answer should are a refusal to give one."""
-    lower = lowered(span[:160])
+def is_refusal(span: str) -> bool:
+    """Whether the text, found where an answer should be, is a refusal to give one."""
+    lower = lowercase(span[:160])
     if _NO_VALUE.match(lower):
         return True
     refusal = _REFUSAL.search(lower)
@@ -89,9 +89,12 @@ def declines(span: str) -> bool:
 
 
 def closing_sentences(text: str) -> Iterator[str]:
-    """The sentences in which an unannounced answer may stand, the last first. A refusal that stands ends them."""
-    tail = text[-_LAST_SENTENCES * _LONGEST_SENTENCE :]
-    lower = lowered(tail)
+    """The last sentences of the text, in reverse order, without questions, checks and other asides.
+
+    After a refusal, only the sentences from where the reply recovers are yielded. If it never does, none are.
+    """
+    tail = text[-_LAST_SENTENCES * _MAX_SENTENCE_LENGTH :]
+    lower = lowercase(tail)
     refusals = list(_REFUSAL.finditer(lower))
     earliest = 0
     if refusals:
@@ -101,12 +104,12 @@ def closing_sentences(text: str) -> Iterator[str]:
         earliest = recovery.start()
     kept: list[str] = []
     checking = False
-    for start, sentence in sentences(tail[earliest:])[-_LAST_SENTENCES:]:
+    for start, sentence in split_sentences(tail[earliest:])[-_LAST_SENTENCES:]:
         if _ASIDE.match(lower, earliest + start):
             checking = bool(kept) and sentence.rstrip("*\n ").endswith(":")
             continue
-        # The sums under a heading such as "Check:" belong to it.
+        # The calculations under a heading such as "Check:" are part of the check.
         checking = checking and "=" in sentence and not CONCLUDING.match(sentence)
         if not checking and not sentence.rstrip().endswith("?"):
-            kept.append(sentence[-_LONGEST_SENTENCE:])
+            kept.append(sentence[-_MAX_SENTENCE_LENGTH:])
     yield from reversed(kept)

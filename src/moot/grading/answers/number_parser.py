@@ -1,13 +1,14 @@
-"""Numbers as people and models write them, read exactly and without an algebra library."""
+"""Parsing numbers and arithmetic as people and models write them, exactly and without an algebra library."""
 
 import re
 from fractions import Fraction
+from functools import lru_cache
 
 from msgspec import Struct
 
-from moot.grading.replies.characters import plain, unstyled
+from moot.grading.replies.normalise import normalise_characters, strip_markup
 
-_MOST_DIGITS = 1200
+_MAX_DIGITS = 1200
 _SIGNIFICANT = 6
 _CURRENCY = r"(?:US\$|[$€£¥₹₩]|(?:USD|EUR|GBP|Rs\.?) ?)"
 DIGITS = (
@@ -55,7 +56,7 @@ _PARTS = {
     "tenth": 10,
 }
 _WORD = "|".join(sorted(_WORDS, key=len, reverse=True))
-SPELT = re.compile(
+NUMBER_WORDS = re.compile(
     rf"\b(?:{_WORD})\b(?:(?:[ -]|(?<=thousand), |(?<=illion), )(?:(?<=[dn] )and )?(?:{_WORD}|hundred|thousand"
     rf"|million|billion)\b){{0,16}}"
     rf"(?:(?P<half> and a half)|[ -](?P<part>{'|'.join(_PARTS)})s?\b)?",
@@ -72,74 +73,78 @@ _LATEX_COMMA = re.compile(r"(?<=\d)(?:\{,\}|,\\! ?|\\[, ;](?=\d{3}(?!\d)))")
 _SHORT_FRACTION = re.compile(r"\\frac ?(?:(\d)|\{([^{}]*)\}) ?(?:(\d)|(?=\{))")
 
 
-class Numeral(Struct, frozen=True, gc=False):
+class ParsedNumber(Struct, frozen=True, gc=False):
     value: Fraction | None
     """None for an expression that is too large to work out, or is not rational."""
     percent: bool
     end: int
 
 
-class _UnworkableError(Exception):
-    pass
+class _NotComputableError(Exception):
+    """The text is malformed, too large to work out, or not rational."""
 
 
-def tidy(text: str) -> str:
-    """The text without the styling that may stand in or around a number."""
-    text = unstyled(re.sub(r"(?<=\d)\*\*(?=\d)", "^", text) if "**" in text else text)
+def clean_number_text(text: str) -> str:
+    """The text without the Markdown and LaTeX styling that may be in or around a number."""
+    text = strip_markup(re.sub(r"(?<=\d)\*\*(?=\d)", "^", text) if "**" in text else text)
     if "\\" in text or "{" in text:
         text = _LATEX_SPACE.sub(" ", _LATEX_NOISE.sub("", _LATEX_COMMA.sub(",", text)))
         text = re.sub(r"\\[dtc]frac", r"\\frac", text)
-        text = _SHORT_FRACTION.sub(lambda it: f"\\frac{{{it[1] or it[2]}}}" + (f"{{{it[3]}}}" if it[3] else ""), text)
+        text = _SHORT_FRACTION.sub(lambda m: f"\\frac{{{m[1] or m[2]}}}" + (f"{{{m[3]}}}" if m[3] else ""), text)
     return text
 
 
-def numeral_at(text: str, start: int = 0, *, unit: str = "") -> Numeral | None:
-    """The number or sum that starts here in a tidy text. `unit` is a scale word not to multiply by."""
-    parser = _Parser(text, start, unit)
+def parse_number_at(text: str, start: int = 0, *, unit: str = "") -> ParsedNumber | None:
+    """The number or calculation at `start`, in a text that `clean_number_text` returned, or None.
+
+    `unit` is a scale word, such as "million", that is read as a unit and not multiplied by.
+    """
+    parser = _ArithmeticParser(text, start, unit)
     try:
         value = parser.sum(0)
-    except (_UnworkableError, ZeroDivisionError):
-        return Numeral(None, False, parser.at)
+    except (_NotComputableError, ZeroDivisionError):
+        return ParsedNumber(None, False, parser.position)
     if value is None:
         return None
-    if _ALGEBRA.match(text, parser.at):
-        return Numeral(None, False, parser.at)
-    percent = _PERCENT.match(text, parser.at)
-    return Numeral(value, percent is not None, percent.end() if percent else parser.at)
+    if _ALGEBRA.match(text, parser.position):
+        return ParsedNumber(None, False, parser.position)
+    percent = _PERCENT.match(text, parser.position)
+    return ParsedNumber(value, percent is not None, percent.end() if percent else parser.position)
 
 
-def whole_numeral(text: str, *, unit: str = "") -> Numeral | None:
-    """The number that a text consists of, with perhaps a unit after it."""
-    text = regrouped(tidy(plain(text)).strip().removesuffix("."))
-    found = numeral_at(text, unit=unit)
-    if found is None or found.value is None:
+@lru_cache(maxsize=4096)
+def parse_number(text: str, *, unit: str = "") -> ParsedNumber | None:
+    """The number, if the whole text is one number with an optional unit after it. Otherwise None."""
+    text = join_digit_groups(clean_number_text(normalise_characters(text)).strip().removesuffix("."))
+    numeral = parse_number_at(text, unit=unit)
+    if numeral is None or numeral.value is None:
         return None
-    return found if re.fullmatch(r"(?:[^\W\d]|[ $€£¥°/.]|\^\{?[23]\}?){0,40}", text[found.end :]) else None
+    return numeral if re.fullmatch(r"(?:[^\W\d]|[ $€£¥°/.]|\^\{?[23]\}?){0,40}", text[numeral.end :]) else None
 
 
-def regrouped(text: str) -> str:
-    """A leading `1 234 567` with commas. In running prose the same digits could be several numbers."""
+def join_digit_groups(text: str) -> str:
+    """The text with a leading `1 234 567` joined up. Later in a sentence, such digits could be several numbers."""
     spaced = re.match(r"[-$€£ ]{0,3}\d{1,3}(?: \d{3})+(?![\d/])", text)
     return re.sub(r"(?<=\d) ", "", spaced.group()) + text[spaced.end() :] if spaced else text
 
 
-def in_digits(text: str) -> str:
-    """A leading "a hundred", "half" or Chinese numeral in a form that `numeral_at` reads."""
+def rewrite_number_words(text: str) -> str:
+    """The text with a leading "a hundred", "half" or Chinese numeral rewritten so that `parse_number_at` reads it."""
     text = re.sub(r"\Aa (?=hundred|thousand|[mb]illion)|\A(?:a )?(?=half\W*\Z)", "one ", text)
-    found = _CHINESE.match(text)
-    if found is None:
+    match = _CHINESE.match(text)
+    if match is None:
         return text
     total = digit = 0
-    for character in found.group().replace("两", "二"):
+    for character in match.group().replace("两", "二"):
         if character in "十百千":
             total, digit = total + (digit or 1) * 10 ** ("十百千".index(character) + 1), 0
         else:
             digit = "零一二三四五六七八九".index(character)
-    return f"{total + digit}{text[found.end() :]}"
+    return f"{total + digit}{text[match.end() :]}"
 
 
-def written(value: Fraction) -> str:
-    """One spelling for each number: a decimal if it has a finite one, or else a fraction in lowest terms."""
+def format_number(value: Fraction) -> str:
+    """The number's canonical spelling: a decimal if it has a finite one, or else a fraction in lowest terms."""
     places = _decimal_places(value)
     if not places:
         return str(value)
@@ -147,16 +152,16 @@ def written(value: Fraction) -> str:
     return f"{'-' if value < 0 else ''}{digits[:-places]}.{digits[-places:]}"
 
 
-def same_number(answer: Fraction, gold: Fraction) -> bool:
-    """Equal, or one is the other correctly rounded to a decimal of six digits or more. Whole numbers must be equal."""
-    if answer == gold or _rounds(answer, gold) or _rounds(gold, answer):
+def values_match(answer: Fraction, gold: Fraction) -> bool:
+    """Whether the two are equal, or one is the other correctly rounded to a decimal of six or more digits."""
+    if answer == gold or _is_rounding_of(answer, gold) or _is_rounding_of(gold, answer):
         return True
     # A gold that a program computed carries the noise of floating point in its last digits.
-    noisy = _decimal_places(gold) and len(written(abs(gold)).replace(".", "").lstrip("0")) >= 15
+    noisy = _decimal_places(gold) and len(format_number(abs(gold)).replace(".", "").lstrip("0")) >= 15
     return bool(noisy) and abs(answer - gold) <= min(abs(gold) / 10**14, Fraction(1, 100))
 
 
-def _rounds(short: Fraction, exact: Fraction) -> bool:
+def _is_rounding_of(short: Fraction, exact: Fraction) -> bool:
     places = _decimal_places(short)
     return (
         bool(places)
@@ -166,98 +171,98 @@ def _rounds(short: Fraction, exact: Fraction) -> bool:
 
 
 def _decimal_places(value: Fraction) -> int:
-    """0 for a whole number, and for one whose decimal never ends."""
+    """How many decimal places the number has. 0 for a whole number, and for one whose decimal never ends."""
     rest, fives = value.denominator, 0
     twos = (rest & -rest).bit_length() - 1
     rest >>= twos
     while rest % 5 == 0:
         rest, fives = rest // 5, fives + 1
-    return max(twos, fives) if rest == 1 and max(twos, fives) <= _MOST_DIGITS else 0
+    return max(twos, fives) if rest == 1 and max(twos, fives) <= _MAX_DIGITS else 0
 
 
-def _bounded(value: Fraction) -> Fraction:
-    if max(value.numerator.bit_length(), value.denominator.bit_length()) > _MOST_DIGITS * 3.33:
-        raise _UnworkableError
+def _check_size(value: Fraction) -> Fraction:
+    if max(value.numerator.bit_length(), value.denominator.bit_length()) > _MAX_DIGITS * 3.33:
+        raise _NotComputableError
     return value
 
 
-def _raised(base: Fraction, exponent: Fraction) -> Fraction:
+def _power(base: Fraction, exponent: Fraction) -> Fraction:
     size = max(base.numerator.bit_length(), base.denominator.bit_length())
-    if exponent.denominator != 1 or abs(exponent) * size > _MOST_DIGITS * 8:
-        raise _UnworkableError
-    return _bounded(base**exponent.numerator)
+    if exponent.denominator != 1 or abs(exponent) * size > _MAX_DIGITS * 8:
+        raise _NotComputableError
+    return _check_size(base**exponent.numerator)
 
 
-def _literal(found: re.Match[str]) -> Fraction:
-    digits = found["digits"]
-    if len(found.group()) > _MOST_DIGITS:
-        raise _UnworkableError
+def _parse_literal(match: re.Match[str]) -> Fraction:
+    digits = match["digits"]
+    if len(match.group()) > _MAX_DIGITS:
+        raise _NotComputableError
     if digits.isdecimal():
         value = Fraction(int(digits))
     else:
         if re.fullmatch(r"[\d.]+,(?:\d{1,2}|\d{4,})|0,\d+|\d+\.[\d.]+,\d+|\d+(?:\.\d+){2,}", digits):
             digits = digits.replace(".", "").replace(",", ".")
         value = Fraction(re.sub(r"[,'_]", "", digits))
-    return _bounded(value * _raised(Fraction(10), Fraction(found["exponent"]))) if found["exponent"] else value
+    return _check_size(value * _power(Fraction(10), Fraction(match["exponent"]))) if match["exponent"] else value
 
 
-def _spelt(found: re.Match[str]) -> Fraction:
+def _parse_words(match: re.Match[str]) -> Fraction:
     total = group = 0
-    for word in re.split(r"[ ,-]+", found.group().casefold()):
+    for word in re.split(r"[ ,-]+", match.group().casefold()):
         if word == "hundred":
             group *= 100
         elif word in _SCALES:
             total, group = total + group * _SCALES[word], 0
         elif word in _WORDS:
             if group % 10 or (group % 100 and (group % 100 < 20 or _WORDS[word] > 9)):
-                raise _UnworkableError  # "nineteen eighty", "two three"
+                raise _NotComputableError  # "nineteen eighty", "two three"
             group += _WORDS[word]
-    value = Fraction(total + group, _PARTS.get((found["part"] or "").casefold(), 1))
-    return value + Fraction(1, 2) if found["half"] else value
+    value = Fraction(total + group, _PARTS.get((match["part"] or "").casefold(), 1))
+    return value + Fraction(1, 2) if match["half"] else value
 
 
-class _Parser:
+class _ArithmeticParser:
     """Arithmetic by recursive descent. Each method returns None, having consumed nothing, if no number is there."""
 
-    def __init__(self, text: str, at: int, unit: str) -> None:
-        self.text, self.at, self.unit = text, at, unit
+    def __init__(self, text: str, position: int, unit: str) -> None:
+        self.text, self.position, self.unit = text, position, unit
 
     def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
-        found = pattern.match(self.text, self.at)
-        if found:
-            self.at = found.end()
-        return found
+        match = pattern.match(self.text, self.position)
+        if match:
+            self.position = match.end()
+        return match
 
-    def needed(self, value: Fraction | None) -> Fraction:
+    def require(self, value: Fraction | None) -> Fraction:
         if value is None:
-            raise _UnworkableError
+            raise _NotComputableError
         return value
 
     def sum(self, depth: int) -> Fraction | None:
         value = self.product(depth)
         while value is not None and (operator := self.take(_PLUS)):
-            term = self.needed(self.product(depth))
-            value = _bounded(value + term if operator[1] == "+" else value - term)
+            term = self.require(self.product(depth))
+            value = _check_size(value + term if operator[1] == "+" else value - term)
         return value
 
     def product(self, depth: int) -> Fraction | None:
         value = self.signed(depth)
         while value is not None and (operator := self.take(_TIMES)):
-            factor = self.needed(self.signed(depth))
-            value = _bounded(value * factor if operator[1] else value / factor)
+            factor = self.require(self.signed(depth))
+            value = _check_size(value * factor if operator[1] else value / factor)
         return value
 
     def signed(self, depth: int) -> Fraction | None:
         if depth > 12:
-            raise _UnworkableError
-        start = self.at
+            raise _NotComputableError
+        start = self.position
         sign = self.take(_SIGN)
         value = self.atom(depth)
         if value is None or sign is None:
-            self.at = start
+            self.position = start
             return None
         if self.take(_POWER):
-            value = _raised(value, self.needed(self.signed(depth + 1)))
+            value = _power(value, self.require(self.signed(depth + 1)))
         # Only after a currency sign is "5m" five million, and not five metres.
         if sign.group().strip(" -+") and (short := self.take(_SHORT_SCALE)):
             value *= _SCALES.get(_SHORT_SCALES.get(short[1].lower(), ""), 1)
@@ -265,38 +270,38 @@ class _Parser:
             value *= 10**9 if suffix[1] else 1000
         while scale := self.take(_SCALE):
             word = (scale[1] or scale[2]).casefold()
-            value = _bounded(value * (1 if word == self.unit else _SCALES.get(word, 1)))
-            if scale[2] and self.text[self.at : self.at + 1].isdecimal():
-                value += self.needed(self.signed(depth + 1))
+            value = _check_size(value * (1 if word == self.unit else _SCALES.get(word, 1)))
+            if scale[2] and self.text[self.position : self.position + 1].isdecimal():
+                value += self.require(self.signed(depth + 1))
         return -value if sign["minus"] else value
 
     def atom(self, depth: int) -> Fraction | None:
-        if found := self.take(_MIXED):
-            return int(found[1]) + Fraction(int(found[2] or found[4]), int(found[3] or found[5]))
-        if found := self.take(_HALF):
-            return int(found[1]) + Fraction(1, 2)
-        if found := self.take(_REPEATING):
-            whole, fixed, cycle = found.groups()
+        if match := self.take(_MIXED):
+            return int(match[1]) + Fraction(int(match[2] or match[4]), int(match[3] or match[5]))
+        if match := self.take(_HALF):
+            return int(match[1]) + Fraction(1, 2)
+        if match := self.take(_REPEATING):
+            whole, fixed, cycle = match.groups()
             return Fraction(f"0{whole}.{fixed}0") + Fraction(int(cycle), 10 ** len(fixed) * (10 ** len(cycle) - 1))
-        if found := self.take(_LITERAL):
-            return _literal(found)
-        if self.text.startswith("\\frac", self.at):
-            self.at += len("\\frac")
-            return self.needed(self.bracketed(depth)) / self.needed(self.bracketed(depth))
-        if found := self.take(SPELT):
-            return _spelt(found)
+        if match := self.take(_LITERAL):
+            return _parse_literal(match)
+        if self.text.startswith("\\frac", self.position):
+            self.position += len("\\frac")
+            return self.require(self.bracketed(depth)) / self.require(self.bracketed(depth))
+        if match := self.take(NUMBER_WORDS):
+            return _parse_words(match)
         return self.bracketed(depth)
 
     def bracketed(self, depth: int) -> Fraction | None:
-        closing = {"(": ")", "{": "}"}.get(self.text[self.at : self.at + 1])
+        closing = {"(": ")", "{": "}"}.get(self.text[self.position : self.position + 1])
         if closing is None:
             return None
-        start = self.at
-        self.at += 1
+        start = self.position
+        self.position += 1
         value = self.sum(depth + 1)
-        self.at += self.text.startswith(" ", self.at)
-        if value is None or not self.text.startswith(closing, self.at):
-            self.at = start
+        self.position += self.text.startswith(" ", self.position)
+        if value is None or not self.text.startswith(closing, self.position):
+            self.position = start
             return None
-        self.at += 1
+        self.position += 1
         return value

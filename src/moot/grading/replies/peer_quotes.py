@@ -1,8 +1,8 @@
-"""Telling a speaker's own words from the answers that it reports: a peer's, or its own earlier one."""
+"""Removing the answers that a reply only reports: a peer's, or the speaker's own from an earlier round."""
 
 import re
 
-from moot.grading.replies.characters import SENTENCE_END, lowered
+from moot.grading.replies.normalise import SENTENCE_END, lowercase
 
 _ROLE = r"(?:agent|peer|debater|solver|assistant|panelist|participant|expert|reviewer|critic|colleague|teammate)"
 _NUMBER = r" ?#?(?:\d{1,3}|(?<= )[a-z]|one|two|three|four|five)\b"
@@ -50,7 +50,7 @@ _HINTS = (
     *("original", "first", "old ", "prior", "last", "say", "said", "claim", "thinks", "wrote", "argue", "insist"),
     *("believes", "'s ", "thought", "claimed", "智能体", "代理", "其他人", "他们"),
 )
-_TURN = re.compile(
+_CONTRAST = re.compile(
     r"\b(?:but|however|whereas|yet|while|although|though)\b|;|但|\b(?:i|my)\b(?= [a-z]|')"
     r"|, (?:so|therefore|thus|hence)\b"
     r"|\b(?:the|and the) (?:correct|right|actual|true) (?:answer|one|value|total)|\b(?:instead of|should be)\b"
@@ -60,99 +60,105 @@ _AGREES = re.compile(
     r"\b(?:(?:i|we) (?:\w+ly |also |now |do |still )?(?:agree|concur)|correctly|rightly|so do i|as do i"
     r"|(?:is|are|was|were|that's) (?:indeed |also )?(?:correct|right)\b|still (?:stands|holds)|stands? by|remains)"
 )
-_AS = re.compile(r"(?:\b(?:as|like|with|confirm|maintain|keep|stand by|matches|matching)|\bstick to) (?:the |what )?\Z")
+_AGREEING_PREFIX = re.compile(
+    r"(?:\b(?:as|like|with|confirm|maintain|keep|stand by|matches|matching)|\bstick to) (?:the |what )?\Z"
+)
 _RESERVATION = re.compile(r"\b(?:but|however|except|not|only|if|although|though)\b|n't")
-_NAMED = re.compile(_NAME)
+_PEER_NAME = re.compile(_NAME)
 _QUOTED_LINES = re.compile(r"(?:^ {0,3}>(?![=>]).*\n?)+", re.MULTILINE)
 _HEADING = re.compile(rf"^[#* \[]{{0,8}}{_NAME}[*\] ]{{0,4}}$", re.MULTILINE)
 _OPENS_BLOCK = re.compile(r"[^\n]{0,40}:[* ]{0,3}\n\s{0,8}|(?<=:)[* ]{0,3}\n\s{0,8}")
 _OWN_LINE = re.compile(r"\n\s{0,4}\n|\n[*# ]{0,6}(?:i\b|my\b|but\b|however\b|that(?:'s| is)|this is|final answer)")
 _QUOTE = re.compile(r"[:,]?(?: that)? ?[*_]{0,2}\"[^\"]{0,600}\"")
-_REACH = 600
+_MAX_REPORT_LENGTH = 600
 
 
 def introduces_peer(line: str) -> bool:
-    """Whether what follows this line is someone else's."""
-    lower = lowered(line[-200:]).rstrip("* \n")
+    """Whether the line introduces someone else's words, as `Agent 2 wrote:` does."""
+    lower = lowercase(line[-200:]).rstrip("* \n")
     return bool(_REPORT.search(lower) and not _AGREES.search(lower) if lower.endswith(":") else _HEADING.match(lower))
 
 
-def own_words(text: str, *, whole_reply: bool = True) -> str:
+def strip_peer_quotes(text: str, *, whole_reply: bool = True) -> str:
     """The text with reported answers blanked out, unless the speaker agrees with them."""
     if ">" in text:
-        text = _QUOTED_LINES.sub(_block_quote, text)
-    lower = lowered(text)
+        text = _QUOTED_LINES.sub(_replace_block_quote, text)
+    lower = lowercase(text)
     if not any(hint in lower for hint in _HINTS):
         return text
     reports = sorted([*_REPORT.finditer(lower), *_HEADING.finditer(lower)], key=re.Match.start)
     parts, position = [], 0
     for index, report in enumerate(reports):
         limit = reports[index + 1].start() if index + 1 < len(reports) else len(lower)
-        end = _end_of(report, max(limit, report.end()))
-        speaks_as_itself = (
+        end = _report_end(report, max(limit, report.end()))
+        is_own_label = (
             len(reports) == 1
             and whole_reply
             and report.start() < 3
             and report.lastgroup == "label"
             and end >= len(lower.rstrip())
         )
-        if end > position and not speaks_as_itself and not _endorsed(report, end):
+        if end > position and not is_own_label and not _is_endorsed(report, end):
             parts += [text[position : report.start()], " … "]
             position = end
     return "".join([*parts, text[position:]])
 
 
-def _block_quote(block: re.Match[str]) -> str:
-    """Models also set off their own conclusion as a quotation: one that ends the reply and follows no other answer."""
+def _replace_block_quote(block: re.Match[str]) -> str:
+    """What replaces a block quote: a blank line, or its text if it is the speaker's own conclusion.
+
+    A quote is taken as the speaker's own if it ends the reply, names no peer and follows no other answer.
+    """
     text = block.string
     if block.end() == len(text):
-        before = lowered(text[: block.start()]).rstrip()
-        answered = re.search(r"answer(?:[*: ]{1,5}| is )[\w($]|\\boxed", before)
-        if not answered and not introduces_peer(before.rpartition("\n")[2]) and not _NAMED.search(lowered(block[0])):
+        before = lowercase(text[: block.start()]).rstrip()
+        earlier_answer = re.search(r"answer(?:[*: ]{1,5}| is )[\w($]|\\boxed", before)
+        from_peer = introduces_peer(before.rpartition("\n")[2]) or _PEER_NAME.search(lowercase(block[0]))
+        if not earlier_answer and not from_peer:
             return re.sub(r"(?m)^ {0,3}> ?", "", block.group())
     return "\n"
 
 
-def _end_of(report: re.Match[str], limit: int) -> int:
+def _report_end(report: re.Match[str], limit: int) -> int:
+    """The position at which the reported words end."""
     lower, start = report.string, report.end()
     if report.lastgroup == "quotation":
         return start
     if quote := _QUOTE.match(lower, start):
         return quote.end()
-    limit = min(limit, start + _REACH)
+    limit = min(limit, start + _MAX_REPORT_LENGTH)
     if block := _OPENS_BLOCK.match(lower, start) or report.re is _HEADING:
         start = min(limit, start + 2 if block is True else block.end())
-        own = _OWN_LINE.search(lower, start, limit)
-        return own.start() if own else limit
-    if report.lastgroup == "label" and not lower[max(0, report.start() - 6) : report.start()].rpartition("\n")[2].strip(
-        "-*#[ "
-    ):
+        own_line = _OWN_LINE.search(lower, start, limit)
+        return own_line.start() if own_line else limit
+    line_prefix = lower[max(0, report.start() - 6) : report.start()].rpartition("\n")[2]
+    if report.lastgroup == "label" and not line_prefix.strip("-*#[ "):
         line_end = lower.find("\n", start, limit)
         return line_end if line_end >= 0 else limit
     sentence_end = SENTENCE_END.search(lower, start, limit)
     end = sentence_end.start() if sentence_end else limit
-    turn = _TURN.search(lower, start, end)
-    return turn.start() if turn else end
+    contrast = _CONTRAST.search(lower, start, end)
+    return contrast.start() if contrast else end
 
 
-def _endorsed(report: re.Match[str], end: int) -> bool:
+def _is_endorsed(report: re.Match[str], end: int) -> bool:
     lower = report.string
     before = SENTENCE_END.split(lower[max(0, report.start() - 60) : report.start()])[-1]
-    if _AS.search(before) and not re.search(r"disagree|\bnot\b|n't|unlike", before):
+    if _AGREEING_PREFIX.search(before) and not re.search(r"disagree|\bnot\b|n't|unlike", before):
         return True
     if re.search(r"\b(?:correctly|rightly)\b", report.group()):
         return True
     rest, *following = SENTENCE_END.split(lower[report.end() : end + 160], 3)
-    name = _NAMED.match(report.group())
+    name = _PEER_NAME.match(report.group())
     for distance, sentence in enumerate([rest, *following[:2]]):
         agreement = _AGREES.search(sentence)
         if agreement is None or _RESERVATION.search(sentence, agreement.start()):
             continue
-        if whom := _NAMED.search(sentence, agreement.end()) or (distance and _NAMED.search(sentence)):
-            return name is not None and whom.group() == name.group()
-        turned = re.search(r"\b(?:but|however|yet|while|whereas)\b|;", sentence[: agreement.start()])
+        if agreed_with := _PEER_NAME.search(sentence, agreement.end()) or (distance and _PEER_NAME.search(sentence)):
+            return name is not None and agreed_with.group() == name.group()
+        contrast = re.search(r"\b(?:but|however|yet|while|whereas)\b|;", sentence[: agreement.start()])
         if distance == 0:
-            return not turned and not _REPORT.search(sentence, 0, agreement.start())
-        about_it = re.match(r"\s*(?:i|we|that|this|they|he|she|it)\b", sentence)
-        return distance == 1 and about_it is not None and not _REPORT.search(rest) and "that the" not in sentence
+            return not contrast and not _REPORT.search(sentence, 0, agreement.start())
+        refers_back = re.match(r"\s*(?:i|we|that|this|they|he|she|it)\b", sentence)
+        return distance == 1 and refers_back is not None and not _REPORT.search(rest) and "that the" not in sentence
     return False

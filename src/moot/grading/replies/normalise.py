@@ -1,13 +1,13 @@
-"""One spelling for characters that have several, and the ends of sentences."""
+"""Normalising a reply's characters and markup, and splitting it into sentences."""
 
 import re
 import unicodedata
 
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
-_RAISED = re.compile("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺]+")
+_SUPERSCRIPT_RUN = re.compile("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺]+")
 _GROUPING = re.compile(r"(?<=\d)[\u00a0\u2009\u202f](?=\d{3}(?!\d))|(?<=\d)，(?=\d{3}(?!\d))")
 _MINUS = re.compile(r"(?:(?<= )—|负|負)(?=\d)")
-_PLAIN = {
+_TO_ASCII = {
     **{code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)},
     **{ord(part): " " + unicodedata.normalize("NFKC", part).replace("⁄", "/") for part in "¼½¾⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"},
     **dict.fromkeys(map(ord, "−‐‑‒–﹣"), "-"),
@@ -26,22 +26,22 @@ _EMPHASIS = re.compile(r"\*\*|__|`")
 _WRAPPER = re.compile(r"\\(?:text(?:bf|it|rm|normal)?|math(?:bf|rm|it|sf)|mbox|boldsymbol|emph) ?\{([^{}]*)\}")
 
 
-def plain(text: str) -> str:
-    """Full-width forms, dashes, quotes, superscripts and line ends as they would be typed in ASCII."""
+def normalise_characters(text: str) -> str:
+    """The text with full-width forms, dashes, quotes, superscripts and line ends as they are typed in ASCII."""
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if text.isascii():
         return text
-    text = _RAISED.sub(lambda raised: f"^{{{raised.group().translate(_SUPERSCRIPTS)}}}", text)
-    return _MINUS.sub("-", _GROUPING.sub(",", text)).translate(_PLAIN)
+    text = _SUPERSCRIPT_RUN.sub(lambda match: f"^{{{match.group().translate(_SUPERSCRIPTS)}}}", text)
+    return _MINUS.sub("-", _GROUPING.sub(",", text)).translate(_TO_ASCII)
 
 
-def lowered(text: str) -> str:
-    """Lower case with every character in its place, so that a match in it is a position in the text."""
+def lowercase(text: str) -> str:
+    """The text in lower case and of the same length, so that a match's position also holds in the original."""
     return text.replace("İ", "i").lower()
 
 
-def unstyled(text: str) -> str:
+def strip_markup(text: str) -> str:
     """The text without Markdown emphasis or LaTeX type styles."""
     if "\\" in text:
         text = _WRAPPER.sub(r"\1", _WRAPPER.sub(r"\1", text))
@@ -53,8 +53,8 @@ def first_sentence(text: str) -> str:
     return text[: end.start()] if end else text
 
 
-def sentences(text: str) -> list[tuple[int, str]]:
-    """Each sentence that is not blank, with its start and its closing mark."""
+def split_sentences(text: str) -> list[tuple[int, str]]:
+    """The start and the text of each sentence that is not blank. The text includes the closing punctuation."""
     ends = [end.end() for end in SENTENCE_END.finditer(text)]
     spans = zip([0, *ends], [*ends, len(text)], strict=True)
     return [(start, text[start:end]) for start, end in spans if text[start:end].strip()]
