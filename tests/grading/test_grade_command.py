@@ -1,10 +1,10 @@
 import json
+from pathlib import Path
 
 import pytest
 
 from tests.support.cli import moot
 from tests.support.server import Server, error
-from tests.support.shared import shared
 
 
 @pytest.fixture
@@ -23,11 +23,15 @@ def grade(tmp_path, monkeypatch):
 
 
 def test_every_case_from_other_harnesses_faults():
-    file = shared("answer-cases.jsonl")
+    """The cases are moot's own and model-labelled. Each is modelled on a fault that users of other harnesses reported.
+
+    `answered: false` means that no answer may be extracted, and `why` names the fault.
+    """
+    file = Path(__file__).with_name("answer_cases.jsonl")
     cases = [json.loads(line) for line in file.read_text(encoding="utf-8").splitlines()]
     grades = [json.loads(line) for line in moot("grade", file, "--json").stdout.splitlines()]
-    for case, given in zip(cases, grades, strict=True):
-        assert (given["correct"], given["answer"] is not None) == (case["correct"], case["answered"]), case
+    for case, result in zip(cases, grades, strict=True):
+        assert (result["correct"], result["answer"] is not None) == (case["correct"], case["answered"]), case
 
 
 def test_a_line_for_each_row_in_order(grade):
