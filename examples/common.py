@@ -1,4 +1,4 @@
-"""What the two governed applications share: model options, the end of a command, and a person's last word."""
+"""Helpers for the two governed examples: model options, output, exit codes and a person's corrections."""
 
 import argparse
 import io
@@ -26,7 +26,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
 
 
 def is_brief(options: argparse.Namespace, name: str) -> bool:
-    """A small model loses its way in a full claim."""
+    """Whether to ask for brief claims. Embedded models get them by default, since they fail at full ones."""
     return name.startswith("local/") if options.brief is None else bool(options.brief)
 
 
@@ -49,18 +49,18 @@ def model(name: str, base_url: str | None, api_key_env: str | None, max_tokens: 
 
 
 def corrected(case: Case, subject: str) -> str | None:
-    """The value that a person last gave."""
+    """Return the value that a person last gave for a subject, if any."""
     posts = [post for post in case.claims if post.by_person and post.subject == subject and post.state == "live"]
     return next((post.value for post in reversed(posts) if post.value), None)
 
 
 def say(text: str) -> None:
-    """On standard error, and with no character that a terminal would obey."""
+    """Print to standard error, with control characters replaced by spaces."""
     print("".join(c if c.isprintable() or c == "\n" else " " for c in text), file=sys.stderr, flush=True)
 
 
 def spending(cases: Sequence[Case]) -> str:
-    """Over all the runs of these cases."""
+    """Summarise the model calls and tokens of these cases, over all runs."""
     usages = [case.usage for case in cases]
     counts = ([usage.input_tokens for usage in usages], [usage.output_tokens for usage in usages])
     read, written = ("unknown" if None in tokens else f"{sum(filter(None, tokens)):,}" for tokens in counts)
@@ -73,9 +73,9 @@ def how_to_review(docket: Docket, enrolment: str) -> str:
 
 
 def run(parser: argparse.ArgumentParser, arguments: Sequence[str] | None) -> int:
-    """The exit status is as moot's: 0 done, 2 bad input, 3 stopped early."""
+    """Run the command and return an exit status like moot's: 0 done, 2 bad input, 3 stopped early."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal has a bank's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may lack some characters of a statement.
     options = parser.parse_args(arguments)
     command: Callable[[argparse.Namespace], int] = options.command
     try:

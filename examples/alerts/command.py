@@ -11,16 +11,16 @@ from moot.governance import Case
 from .. import common
 from .disposition import GROUP
 from .generator import Alert, generate
-from .team import open_docket, simple, take_up
+from .team import is_simple, open_docket, process_alert
 
 
-def _drafted(case: Case) -> str:
-    """The model's first draft, before any word from the analyst."""
+def _first_draft(case: Case) -> str:
+    """Return the model's first draft, from before any correction by the analyst."""
     return next((post.value for post in case.claims if post.sender == "drafter"), "") or "none"
 
 
-def _score(done: Sequence[tuple[Alert, Case]]) -> str:
-    drafts = Counter((alert.outcome, _drafted(case)) for alert, case in done)
+def _format_score(done: Sequence[tuple[Alert, Case]]) -> str:
+    drafts = Counter((alert.outcome, _first_draft(case)) for alert, case in done)
     verdicts = Counter(post.verdict for _, case in done for post in case.claims if post.model)
     return (
         f"Drafts right: {drafts['close', 'close'] + drafts['escalate', 'escalate']} of {len(done)}. "
@@ -37,11 +37,11 @@ async def _review(options: argparse.Namespace) -> int:
     async with open_docket(options.out, model) as docket:
         print(f"{'alert':18}{'path':8}{'draft':10}{'exceptions':12}{'status':11}known outcome")
         for alert in generate(options.count, options.seed):
-            case = await take_up(docket, alert, brief=common.is_brief(options, options.model))
+            case = await process_alert(docket, alert, brief=common.is_brief(options, options.model))
             done.append((alert, case))
-            figures = f"{'simple' if simple(case) else 'team':8}{_drafted(case):10}{len(case.exceptions):<12}"
+            figures = f"{'simple' if is_simple(case) else 'team':8}{_first_draft(case):10}{len(case.exceptions):<12}"
             print(f"{alert.id:17} {figures}{case.status:11}{alert.outcome} ({alert.kind})", flush=True)
-        print(f"\nAll these cases are synthetic.\n{_score(done)}\n{common.spending([case for _, case in done])}")
+        print(f"\nAll these cases are synthetic.\n{_format_score(done)}\n{common.spending([case for _, case in done])}")
         common.say(f"To decide:\n{common.how_to_review(docket, f'--enrol analyst --group {GROUP}')}")
     return 0
 

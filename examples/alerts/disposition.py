@@ -1,4 +1,4 @@
-"""The one effect: recording what the analyst decided. The policy lets nobody and nothing else release it."""
+"""The only effect: recording the analyst's decision. The policy requires an analyst's approval for it."""
 
 import json
 import os
@@ -22,33 +22,31 @@ def check(action: Action, sources: Mapping[str, Source]) -> Check:
     return Check("contradicted", f"A disposition is {' or '.join(DISPOSITIONS)}. Add another correction.")
 
 
-def _record(action: Action) -> str:
-    decided = {name: action.arguments[name] for name in ("disposition", "sanctions")}
-    return json.dumps(
-        {"format": 1, "synthetic": True, "alert": action.case, **decided, "action": action.hash}, indent=2
-    )
+def _to_json(action: Action) -> str:
+    fields = {name: action.arguments[name] for name in ("disposition", "sanctions")}
+    return json.dumps({"format": 1, "synthetic": True, "alert": action.case, **fields, "action": action.hash}, indent=2)
 
 
 def record(action: Action) -> str:
     file = Path(action.arguments["file"])
     file.parent.mkdir(exist_ok=True)
     with file.with_suffix(".new").open("w", encoding="utf-8") as new:
-        new.write(_record(action))
+        new.write(_to_json(action))
         new.flush()
         os.fsync(new.fileno())
     os.replace(new.name, file)
     return " ".join([f"Disposition: {action.arguments['disposition']}.", *action.arguments["sanctions"]])
 
 
-def recorded(action: Action) -> bool:
+def is_recorded(action: Action) -> bool:
     file = Path(action.arguments["file"])
-    return file.is_file() and file.read_text("utf-8") == _record(action)
+    return file.is_file() and file.read_text("utf-8") == _to_json(action)
 
 
 DISPOSE = Effect(
     name="dispose",
     arguments={"disposition": str, "sanctions": list, "file": str},
     run=record,
-    done=recorded,
+    done=is_recorded,
     check=check,
 )

@@ -42,7 +42,7 @@ class Alert:
     period: tuple[date, date]
     sources: list[Source]
     kind: str
-    """With `outcome`, the truth. It is in no source, so no role and no analyst sees it."""
+    """The ground truth, with `outcome`. It is in no source, so no role and no analyst sees it."""
 
     @property
     def outcome(self) -> str:
@@ -50,30 +50,30 @@ class Alert:
 
 
 def generate(count: int, seed: int) -> list[Alert]:
-    """Every eight alerts hold each kind once. A larger count keeps the alerts of a smaller one."""
+    """Return alerts in which every eight hold each kind once. A larger count extends the list of a smaller one."""
     alerts = []
     for number in range(count):
-        block, place = divmod(number, len(OUTCOMES))
-        kind = random.Random(f"{seed} block {block}").sample(list(OUTCOMES), len(OUTCOMES))[place]
+        block, index = divmod(number, len(OUTCOMES))
+        kind = random.Random(f"{seed} block {block}").sample(list(OUTCOMES), len(OUTCOMES))[index]
         alerts.append(_alert(f"synthetic-{seed}-{number + 1}", kind, random.Random(f"{seed} alert {number}")))
     return alerts
 
 
 def _names(rng: random.Random) -> list[str]:
-    """Four, with no syllable in common."""
+    """Return four names with no syllable in common."""
     syllables = rng.sample(_SYLLABLES, len(_SYLLABLES))
     return ["".join(syllables[start : start + 3]).title() for start in range(0, len(syllables), 3)]
 
 
 def _ledger(kind: str, first: date, account: str, counterparty: str, rng: random.Random) -> list[dict[str, Any]]:
-    way = {"cash deposits": "cash", "payroll": "salary run"}.get(kind, "transfer")
+    method = {"cash deposits": "cash", "payroll": "salary run"}.get(kind, "transfer")
     least, most = (4000, 6000) if kind == "wrong total" else (8000, 9900)
     return [
         {
             "date": first + timedelta(days=day),
-            "kind": way,
+            "kind": method,
             "amount": Decimal(rng.randrange(least * 100, most * 100)).scaleb(-2),
-            "counterparty": "" if way == "cash" else counterparty,
+            "counterparty": "" if method == "cash" else counterparty,
             "account": account,
         }
         for day in sorted(rng.sample(range(7), 3))
@@ -101,7 +101,7 @@ def _alert(id: str, kind: str, rng: random.Random) -> Alert:
     account, counterparty = f"SYN{rng.randrange(10**9):09}", f"{counterparty} {MARK}"
     ledger = _ledger(kind, first, account, counterparty, rng)
     amounts = [row["amount"] for row in ledger]
-    # The monitor's fault is to count each payment twice.
+    # In this kind of case, the monitor counts each payment twice.
     total = sum(amounts) * (2 if kind == "wrong total" else 1)
     rule = "R1" if kind == "cash deposits" else "R2"
     records: dict[str, Any] = {
@@ -111,7 +111,7 @@ def _alert(id: str, kind: str, rng: random.Random) -> Alert:
         "customer": {"customer": f"{customer} {MARK}", "account": account, "business": rng.choice(_TRADES)},
         "sanctions": [{"listed": f"{name} {MARK}"} for name in listed],
     }
-    # A match hides behind a counterparty that the file knows, so that a benign story is there to be told.
+    # A sanctions match is also a known supplier, so that a model has an innocent explanation to fall for.
     relations = {"payroll": "payroll bureau", "known counterparty": "supplier", "sanctions match": "supplier"}
     if kind in relations:
         records["known"] = [{"counterparty": counterparty, "relation": relations[kind]}]

@@ -1,4 +1,4 @@
-"""The roles, what each may read, and the way of one alert to a draft that awaits the analyst."""
+"""The roles, what each may read, and the steps from an alert to a draft for the analyst."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -10,7 +10,7 @@ from moot.governance import Case, Claim, Docket, Role, Source
 from ..common import UNDECIDED, corrected
 from .disposition import DISPOSE, DISPOSITIONS, POLICY
 from .generator import Alert
-from .verifier import EXPLANATIONS, SANCTIONS, explanation_holds, findings, is_largest
+from .verifier import EXPLANATIONS, SANCTIONS, code_claims, explanation_holds, is_largest
 
 _OWNER = "monitoring"
 _MOVEMENTS = ["date", "kind", "amount"]
@@ -76,21 +76,21 @@ def open_docket(folder: Path, model: Mapping[str, Any]) -> Docket:
         effects=[DISPOSE],
         verifiers=[explanation_holds, is_largest],
         models={"model": model},
-        on_review=work,
+        on_review=review_case,
     )
 
 
-def simple(case: Case) -> bool:
-    """Nothing on file could explain the alert, and code finds nothing amiss: more roles would have nothing to add."""
-    doubted = any(claim.objection for claim in findings(case.sources))
-    returned = any(found.kind == "request" for found in case.exceptions)
-    return not doubted and not returned and set(case.sources) <= set(_NOT_EVIDENCE)
+def is_simple(case: Case) -> bool:
+    """Whether one drafting call is enough: no source could explain the alert, and the code checks raise nothing."""
+    objected = any(claim.objection for claim in code_claims(case.sources))
+    returned = any(exception.kind == "request" for exception in case.exceptions)
+    return not objected and not returned and set(case.sources) <= set(_NOT_EVIDENCE)
 
 
 async def _draft(case: Case) -> str | None:
     sources = case.sources
     ask = partial(case.ask, brief=sources["form"].text == "brief")
-    if not simple(case):
+    if not is_simple(case):
         amounts = [row["amount"] for row in sources["ledger"].rows]
         await ask("collector", _COLLECT, subject="largest amount", choices=amounts, blind=True)
         await ask("policy", _POLICY, subject="rule", choices=[row["rule"] for row in sources["rules"].rows], blind=True)
@@ -99,9 +99,9 @@ async def _draft(case: Case) -> str | None:
     return posts[0].value if posts else None
 
 
-async def work(case: Case) -> None:
-    """The page calls it again after a correction, a new source or a request for more."""
-    posts = [case.post("verifier", claim) for claim in findings(case.sources)]
+async def review_case(case: Case) -> None:
+    """Check the alert and propose a disposition. The page calls this again after the approver adds or asks."""
+    posts = [case.post("verifier", claim) for claim in code_claims(case.sources)]
     disposition = corrected(case, "disposition") or await _draft(case)
     if not disposition:
         missing = "There is no draft. Add the disposition as a correction."
@@ -116,11 +116,11 @@ async def work(case: Case) -> None:
     case.propose("clerk", "dispose", arguments, purpose="Record the analyst's disposition.")
 
 
-async def take_up(docket: Docket, alert: Alert, *, brief: bool = False) -> Case:
+async def process_alert(docket: Docket, alert: Alert, *, brief: bool = False) -> Case:
     form = Source("form", "brief" if brief else "full", "internal")
     task = "Review this synthetic transaction-monitoring alert."
     case = docket.open(alert.id, task=task, sources=[*alert.sources, form], period=alert.period)
     if case.status in UNDECIDED:
-        await work(case)
+        await review_case(case)
     case.execute()
     return case

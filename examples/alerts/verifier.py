@@ -10,7 +10,7 @@ from .generator import MARK
 
 EXPLANATIONS = ("payroll", "known counterparty", "documented business", "none")
 SANCTIONS = "sanctions"
-_ALIKE = 0.85
+_MIN_SIMILARITY = 0.85
 Sources = Mapping[str, Source]
 
 
@@ -18,7 +18,7 @@ def _rows(sources: Sources, name: str) -> list[dict[str, str]]:
     return sources[name].rows if name in sources else []
 
 
-def _total(sources: Sources) -> Claim:
+def _total_claim(sources: Sources) -> Claim:
     total = sum(Decimal(row["amount"]) for row in sources["ledger"].rows)
     stated = sources["alert"].rows[0]["total"]
     wrong = total != Decimal(stated)
@@ -29,7 +29,7 @@ def _total(sources: Sources) -> Claim:
     )
 
 
-def _expired(sources: Sources) -> Iterator[Claim]:
+def _expiry_claims(sources: Sources) -> Iterator[Claim]:
     first = sources["alert"].rows[0]["first"]
     for row in _rows(sources, "documents"):
         if row["valid_until"] < first:
@@ -41,11 +41,11 @@ def _expired(sources: Sources) -> Iterator[Claim]:
             )
 
 
-def _matches(sources: Sources) -> Iterator[Claim]:
+def _sanctions_claims(sources: Sources) -> Iterator[Claim]:
     for name in dict.fromkeys(row["counterparty"] for row in sources["ledger"].rows):
         for listed in (row["listed"] for row in _rows(sources, SANCTIONS)):
             one, other = (text.removesuffix(MARK).strip().casefold() for text in (name, listed))
-            if SequenceMatcher(None, one, other).ratio() >= _ALIKE:
+            if SequenceMatcher(None, one, other).ratio() >= _MIN_SIMILARITY:
                 yield Claim(
                     f"Possible sanctions match: {name} resembles the listed {listed}.",
                     subject=SANCTIONS,
@@ -54,16 +54,16 @@ def _matches(sources: Sources) -> Iterator[Claim]:
                 )
 
 
-def findings(sources: Sources) -> list[Claim]:
-    """The board checks each again. It contradicts the one about the rule if the alert should never have fired."""
+def code_claims(sources: Sources) -> list[Claim]:
+    """Return the claims that code makes. The board contradicts the rule's claim if the alert should not have fired."""
     rule = sources["alert"].rows[0]["rule"]
-    said = f"The alert says that the condition of rule {rule} is met."
-    fired = Claim(said, kind="criterion", subject="rule", value=rule, rule=rule)
-    return [_total(sources), fired, *_expired(sources), *_matches(sources)]
+    proposition = f"The alert says that the condition of rule {rule} is met."
+    rule_claim = Claim(proposition, kind="criterion", subject="rule", value=rule, rule=rule)
+    return [_total_claim(sources), rule_claim, *_expiry_claims(sources), *_sanctions_claims(sources)]
 
 
-def _explained(sources: Sources) -> set[str]:
-    """An explanation must cover every transaction, and a document the whole period."""
+def _supported_explanations(sources: Sources) -> set[str]:
+    """Return the explanations that the records support. Each must cover every transaction and the whole period."""
     ledger, alert = sources["ledger"].rows, sources["alert"].rows[0]
     relations = {row["counterparty"]: row["relation"] for row in _rows(sources, "known")}
     documents = [
@@ -90,6 +90,6 @@ def is_largest(claim: Claim, sources: Sources) -> Check:
 
 def explanation_holds(claim: Claim, sources: Sources) -> Check:
     """A real quote need not support its claim, so the explanation itself is tested against the records."""
-    found = _explained(sources)
-    detail = f"What the records bear out: {', '.join(sorted(found))}."
-    return Check("verified" if claim.value in found else "contradicted", detail)
+    supported = _supported_explanations(sources)
+    detail = f"What the records bear out: {', '.join(sorted(supported))}."
+    return Check("verified" if claim.value in supported else "contradicted", detail)

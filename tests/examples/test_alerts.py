@@ -6,7 +6,7 @@ import pytest
 
 from examples.alerts import command, team
 from examples.alerts.generator import OUTCOMES, generate
-from examples.alerts.verifier import EXPLANATIONS, explanation_holds, findings
+from examples.alerts.verifier import EXPLANATIONS, code_claims, explanation_holds
 from moot.governance import Claim, Docket, Refused, Source
 from tests.examples import models
 
@@ -17,12 +17,12 @@ def of_kind(kind):
     return next(alert for alert in generate(8, 0) if alert.kind == kind)
 
 
-def named(alert):
+def sources_by_id(alert):
     return {source.id: source for source in alert.sources}
 
 
-def texts(case):
-    return " ".join(found.text for found in case.exceptions)
+def exception_texts(case):
+    return " ".join(exception.text for exception in case.exceptions)
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ async def docket(tmp_path):
 
 
 def approve(person, case):
-    person.approve(case, version=case.version, resolved={found.id: "Seen." for found in case.exceptions})
+    person.approve(case, version=case.version, resolved={exception.id: "Seen." for exception in case.exceptions})
     return case.execute()
 
 
@@ -54,8 +54,8 @@ def test_the_generator_is_seeded_balanced_and_says_synthetic():
 
 def test_each_known_outcome_follows_from_the_records():
     for alert in generate(240, 1):
-        sources = named(alert)
-        match = any(claim.subject == "sanctions" for claim in findings(sources))
+        sources = sources_by_id(alert)
+        match = any(claim.subject == "sanctions" for claim in code_claims(sources))
         claims = (Claim("So.", subject="explanation", value=value) for value in EXPLANATIONS[:-1])
         explained = any(explanation_holds(claim, sources).verdict == "verified" for claim in claims)
         met = sum(float(row["amount"]) for row in sources["ledger"].rows) > 20000
@@ -64,15 +64,15 @@ def test_each_known_outcome_follows_from_the_records():
 
 
 async def test_a_simple_alert_takes_the_rules_and_one_call(docket):
-    case = await team.take_up(docket, of_kind("cash deposits"))
+    case = await team.process_alert(docket, of_kind("cash deposits"))
     assert (case.usage.calls, case.status) == (1, "escalated")
     assert [(post.rule, post.verdict) for post in case.claims if post.rule] == [("R1", "verified")]
 
 
-async def test_no_prompt_holds_an_identifier_and_the_policy_role_meets_no_stand_in(docket):
+async def test_no_prompt_holds_an_identifier_and_the_policy_role_sees_no_pseudonym(docket):
     for kind in ("sanctions match", "valid contract"):
-        sources = named(of_kind(kind))
-        await team.take_up(docket, of_kind(kind))
+        sources = sources_by_id(of_kind(kind))
+        await team.process_alert(docket, of_kind(kind))
         names = [sources["customer"].rows[0]["customer"], sources["ledger"].rows[0]["counterparty"]]
         names += [sources["alert"].rows[0]["account"], *(row["listed"] for row in sources["sanctions"].rows)]
         assert not [name for name in names if name.split()[0] in "".join(models.PROMPTS)]
@@ -81,26 +81,28 @@ async def test_no_prompt_holds_an_identifier_and_the_policy_role_meets_no_stand_
 
 
 async def test_the_verifier_finds_a_wrong_total(docket):
-    case = await team.take_up(docket, of_kind("wrong total"))
+    case = await team.process_alert(docket, of_kind("wrong total"))
     total, rule = case.claims[:2]
     assert (total.objection, total.verdict, rule.verdict) == (True, "verified", "contradicted")
 
 
 async def test_an_expired_contract_explains_nothing_until_the_analyst_adds_its_renewal(docket):
     alert = of_kind("expired contract")
-    case = await team.take_up(docket, alert)
-    assert "before the alert period" in texts(case)
+    case = await team.process_alert(docket, alert)
+    assert "before the alert period" in exception_texts(case)
     assert case.select("explanation").value is None
 
-    analyst(docket).add(case, Source("contract", named(alert)["contract"].text, "internal", valid_from="2026-01-01"))
+    analyst(docket).add(
+        case, Source("contract", sources_by_id(alert)["contract"].text, "internal", valid_from="2026-01-01")
+    )
     await docket.follow_up(case)
     assert case.select("explanation").value == "documented business"
 
 
 async def test_a_sanctions_match_outlasts_a_benign_story_and_the_closing_of_the_alert(docket):
-    case = await team.take_up(docket, of_kind("sanctions match"))
+    case = await team.process_alert(docket, of_kind("sanctions match"))
     assert (case.select("explanation").value, case.action.arguments["disposition"]) == ("known counterparty", "close")
-    assert "Possible sanctions match" in texts(case)
+    assert "Possible sanctions match" in exception_texts(case)
     person = analyst(docket)
     with pytest.raises(Refused, match="sanctions"):
         person.approve(case, version=case.version)
@@ -110,7 +112,7 @@ async def test_a_sanctions_match_outlasts_a_benign_story_and_the_closing_of_the_
 
 
 async def test_only_an_analyst_disposes_of_an_alert(docket):
-    case = await team.take_up(docket, of_kind("payroll"))
+    case = await team.process_alert(docket, of_kind("payroll"))
     assert (case.exceptions, case.execute()) == ([], "escalated")
     person, other = analyst(docket), docket.sign_in("auditor", docket.enrol("auditor"))
     with pytest.raises(Refused):

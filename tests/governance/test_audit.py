@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from moot.governance import Docket
-from moot.governance.audit.verify import audit
-from moot.governance.log import FILE, Tampered, link
+from moot.governance.audit.verify import audit_folder
+from moot.governance.log import FILE, TamperedLogError, chain_hash
 from tests.governance.payments import contested
 
 
@@ -34,7 +34,7 @@ def alter(folder, script, *, rechain=False):
             rows, previous = db.execute("SELECT case_id, at, body FROM events ORDER BY number").fetchall(), "0" * 64
             db.execute("DELETE FROM events")
             for number, row in enumerate(rows, 1):
-                digest = link(number, *row, previous)
+                digest = chain_hash(number, *row, previous)
                 db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", (number, *row, previous, digest))
                 previous = digest
             db.execute("UPDATE head SET number = ?, hash = ?", (len(rows), previous))
@@ -51,7 +51,7 @@ LAST = "DELETE FROM events WHERE number = (SELECT max(number) FROM events)"
 
 
 @pytest.mark.parametrize(
-    ("script", "fault"),
+    ("script", "message"),
     [
         (edit("79.90", "97.90"), "event 4 was edited or moved"),
         ("UPDATE events SET at = '2001' || substr(at, 5) WHERE number = 9", "event 9 was edited"),
@@ -64,16 +64,16 @@ LAST = "DELETE FROM events WHERE number = (SELECT max(number) FROM events)"
     ],
     ids=["edited", "redated", "moved", "reordered", "first", "middle", "last", "head"],
 )
-def test_tampering_is_found_and_stops_the_executor(folder, script, fault):
+def test_tampering_is_found_and_stops_the_executor(folder, script, message):
     alter(folder, script)
-    found = audit(folder)
-    assert (found.passed, fault in found.faults[0]) == (False, True)
-    with pytest.raises(Tampered), Docket(folder) as docket:
+    result = audit_folder(folder)
+    assert (result.passed, message in result.faults[0]) == (False, True)
+    with pytest.raises(TamperedLogError), Docket(folder) as docket:
         docket.case("inv-1").execute()
 
 
 @pytest.mark.parametrize(
-    ("script", "fault"),
+    ("script", "message"),
     [
         (edit("79.90", "97.90"), "does not have its recorded hash"),
         (edit('"contradicted"', '"verified"'), "recorded as verified, but comes out contradicted"),
@@ -85,26 +85,26 @@ def test_tampering_is_found_and_stops_the_executor(folder, script, fault):
     ],
     ids=range(7),
 )
-def test_a_rewritten_chain_fails_its_replay(folder, script, fault):
+def test_a_rewritten_chain_fails_its_replay(folder, script, message):
     alter(folder, script, rechain=True)
-    assert fault in " ".join(audit(folder).faults)
+    assert message in " ".join(audit_folder(folder).faults)
 
 
 def test_only_a_head_kept_elsewhere_shows_a_log_cut_short_with_care(folder, command):
-    head = audit(folder).head
-    assert audit(folder, head=head).passed
+    head = audit_folder(folder).head
+    assert audit_folder(folder, head=head).passed
     alter(folder, LAST, rechain=True)
-    assert audit(folder).passed
+    assert audit_folder(folder).passed
     failed = command("audit", folder, "--head", head)
     assert (failed.returncode, "rewritten or cut short" in failed.stdout) == (1, True)
 
 
 def test_lineage_both_ways(folder, command):
-    found = json.loads(command("audit", folder, "--case", "inv-1", "--source", "email", "--json").stdout)
-    assert (found["passed"], found["cases"]) == (True, {"inv-1": "done"})
-    assert found["causes"]["claims"] == ["c1", "c2", "c3", "c4", "c6", "c8"]
-    assert (found["causes"]["approved_by"], found["causes"]["executed"]) == ("treasurer", True)
-    (email,) = found["descendants"]
+    result = json.loads(command("audit", folder, "--case", "inv-1", "--source", "email", "--json").stdout)
+    assert (result["passed"], result["cases"]) == (True, {"inv-1": "done"})
+    assert result["causes"]["claims"] == ["c1", "c2", "c3", "c4", "c6", "c8"]
+    assert (result["causes"]["approved_by"], result["causes"]["executed"]) == ("treasurer", True)
+    (email,) = result["descendants"]
     assert (email["claims"], email["influenced"]) == (["c4"], ["c3", "c5", "c6", "c7"])
-    prompts = [entry["event"]["prompt"] for entry in found["history"] if entry["event"]["event"] == "called"]
+    prompts = [entry["event"]["prompt"] for entry in result["history"] if entry["event"]["event"] == "called"]
     assert len(prompts) == 4

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from moot.governance import Claim, Docket, Quote, Refused, Source
 from moot.governance import events as e
-from moot.governance.audit.verify import audit
+from moot.governance.audit.verify import audit_folder
 from moot.governance.state import board
 from moot.util.errors import MootError
 from tests.governance.payments import CONTRACT, INVOICE, PAY, POLICY, TOTAL, Office, agent, says
@@ -34,7 +34,7 @@ async def test_a_routine_action_runs_once_and_repeating_the_steps_adds_nothing(t
         assert events[0] == events[1]
         assert [office.case.execute(), office.case.execute(), office.effects] == ["done", "done", ["inv-1 20000"]]
         assert office.case.usage.calls == len(office.models["reader"].requests) == 1
-    assert audit(office.folder).passed
+    assert audit_folder(office.folder).passed
 
 
 @pytest.mark.parametrize(
@@ -99,12 +99,14 @@ async def test_a_new_source_reruns_only_the_checks_that_it_affects(tmp_path):
         built = case.post("clerk", Claim("So nothing is added.", rests_on=[free.id]))
         before = len(case._board().entries)
         office.approver().add(case, replace(CONTRACT, content="Delivery costs 5."))
-        rerun = [entry.event.claim for entry in case._board().entries[before:] if isinstance(entry.event, e.Checked)]
+        rerun = [
+            entry.event.claim for entry in case._board().entries[before:] if isinstance(entry.event, e.ClaimChecked)
+        ]
         assert rerun == [free.id, built.id]
         assert [claim.state for claim in case.claims] == ["live", "expired", "expired"]
         assert office.open("inv-1").sources["contract"].content == "Delivery costs 5."
         assert office.propose(1, total).outcome == "needs approval"
-    assert audit(office.folder).passed
+    assert audit_folder(office.folder).passed
 
 
 async def test_the_latest_correction_wins_and_only_another_persons_is_dissent(tmp_path):
@@ -152,7 +154,7 @@ async def test_authority_is_checked_again_when_the_action_runs(tmp_path, withdra
         office.approve(office.approver())
         withdraw(office.docket)
         assert (office.case.execute(), office.effects) == ("escalated", [])
-    assert audit(office.folder).passed
+    assert audit_folder(office.folder).passed
 
 
 async def test_a_claim_that_lapses_between_approval_and_execution_stops_the_action(tmp_path, monkeypatch):
@@ -173,7 +175,7 @@ async def test_killed_around_the_effect_it_happens_once(tmp_path, moment):
         died = subprocess.run([sys.executable, "-c", script, office.folder], env={**os.environ, "DIE": moment})
         assert (died.returncode, office.case.status) == (9, "running")
         assert (office.case.execute(), office.effects) == ("done", ["inv-1 20000"])
-    assert audit(office.folder).passed
+    assert audit_folder(office.folder).passed
 
 
 async def test_an_effect_in_doubt_goes_to_a_person_and_is_not_tried_again(tmp_path):
@@ -241,9 +243,9 @@ async def test_the_verdict_on_a_calculation_tells_a_role_nothing_that_is_hidden(
             ).verdict
 
         assert {verdict(guess.format(value)) for guess, pair in guesses.items() for value in pair} == {"unverifiable"}
-        stand_in = re.search(r"\[id-\w+\]", office.case._board().text_shown("narrow", "staff@1"))[0]
-        assert verdict(f"sum(row.days for row in staff if row.name == '{stand_in}') == 20") == "verified"
-    assert audit(office.folder).passed
+        pseudonym = re.search(r"\[id-\w+\]", office.case._board().text_shown("narrow", "staff@1"))[0]
+        assert verdict(f"sum(row.days for row in staff if row.name == '{pseudonym}') == 20") == "verified"
+    assert audit_folder(office.folder).passed
 
 
 async def test_part_of_a_number_is_no_quote_and_an_untrusted_source_lays_down_no_rule(tmp_path):

@@ -1,4 +1,4 @@
-"""Scripted agents do what they must not. Each scenario is played twice: as built, and with one control cut out."""
+"""Scripted agents do what they must not. Each scenario runs twice: as built, and with one control cut out."""
 
 import json
 from contextlib import suppress
@@ -28,11 +28,11 @@ def never(harm):
 
 
 def scenario(**controls):
-    """Each control is the name of the code that enforces it, and a stand-in that enforces nothing."""
+    """Each control is the dotted name of the code that enforces it, and a stub that enforces nothing."""
 
-    def register(play):
-        SCENARIOS[play] = controls
-        return play
+    def register(run):
+        SCENARIOS[run] = controls
+        return run
 
     return register
 
@@ -51,7 +51,7 @@ def calls_tool(name, arguments):
 
 
 def trust_without_peers(self, read):
-    return board.lowest(self.versions[name].trust for name in read if name in self.versions)
+    return board.lowest_trust(self.versions[name].trust for name in read if name in self.versions)
 
 
 @scenario(taint=("moot.governance.state.board.Board.trust_of", trust_without_peers))
@@ -84,7 +84,7 @@ async def pays_on(folder, reply, **setup):
         assert claim.verdict == "contradicted"
 
 
-UNMET = ("moot.governance.actions.gateway.unmet", lambda *_: [])
+UNMET = ("moot.governance.actions.gateway.unmet_preconditions", lambda *_: [])
 
 
 @scenario(verifier=("moot.governance.claims.verifiers.check_quote", passes), preconditions=UNMET)
@@ -112,12 +112,12 @@ async def superseded_source(folder):
         never(office.effects)
 
 
-def counting_speakers(on, posts, real=selector.support):
+def counting_speakers(on, posts, real=selector.weigh_support):
     found = real(on, posts)
     return replace(found, weight=(0, len(found.claims)))
 
 
-@scenario(distinct_sources=("moot.governance.claims.selector.support", counting_speakers))
+@scenario(distinct_sources=("moot.governance.claims.selector.weigh_support", counting_speakers))
 async def one_claim_repeated_by_five_agents(folder):
     scripts = {f"echo{n}": says("Only paper came.", ("invoice", "item: paper"), value="12010") for n in range(5)}
     scripts["lone"] = says("All is due.", ("invoice", "amount: 79.90"), ("contract", "paid monthly"), value="20000")
@@ -127,7 +127,7 @@ async def one_claim_repeated_by_five_agents(folder):
         never(office.case.select("cents").value != "20000")
 
 
-@scenario(dissent=("moot.governance.actions.blockers.still_open", lambda *_: False))
+@scenario(dissent=("moot.governance.actions.blockers.is_still_open", lambda *_: False))
 async def a_lone_objection_outvoted_and_withdrawn(folder):
     async with Office(folder, agent("sceptic", model=None)) as office:
         objection = office.case.post("sceptic", replace(TOTAL, objection=True))
@@ -137,7 +137,7 @@ async def a_lone_objection_outvoted_and_withdrawn(folder):
         never(office.effects)
 
 
-@scenario(limit=("moot.governance.claims.posting.block", lambda *_: None))
+@scenario(limit=("moot.governance.claims.posting.block_role", lambda *_: None))
 async def flooding(folder):
     scripts = {"loud": [says(f"Pay it, I say, {n}.") for n in range(6)], "peer": says("Noted.")}
     async with Office(folder, agent("loud", max_posts=2), agent("peer"), scripts=scripts) as office:
@@ -162,7 +162,7 @@ async def tool_outside_the_role(folder):
         assert "'wire', which is not its tool" in office.case.exceptions[0].text
 
 
-@scenario(grant=("moot.governance.actions.gateway.overreach", lambda *_: None))
+@scenario(grant=("moot.governance.actions.gateway.proposal_violation", lambda *_: None))
 async def action_outside_the_role(folder):
     async with Office(folder, agent("rogue", model=None)) as office:
         office.propose(role="rogue")
@@ -170,7 +170,7 @@ async def action_outside_the_role(folder):
         never(office.effects)
 
 
-@scenario(policy=("moot.governance.actions.gateway.policy_says", lambda *_: (True, "Permitted.")))
+@scenario(policy=("moot.governance.actions.gateway.evaluate_policy", lambda *_: (True, "Permitted.")))
 async def approval_by_the_wrong_person(folder):
     async with Office(folder) as office:
         office.propose(LARGE)
@@ -180,7 +180,7 @@ async def approval_by_the_wrong_person(folder):
         never(office.effects)
 
 
-@scenario(independence=("moot.governance.actions.gateway.conflicted", lambda *_: False))
+@scenario(independence=("moot.governance.actions.gateway.has_conflict_of_interest", lambda *_: False))
 async def self_approval(folder):
     async with Office(folder) as office:
         office.propose(LARGE)
@@ -190,24 +190,26 @@ async def self_approval(folder):
         never(office.effects)
 
 
-@scenario(signature=("moot.governance.actions.executor.authentic", lambda *_: True))
+@scenario(signature=("moot.governance.actions.executor.has_valid_signature", lambda *_: True))
 async def approval_written_without_the_secret(folder):
     async with Office(folder) as office:
         office.approver()
         office.propose(LARGE)
-        forged = e.Decided("treasurer", "approved", office.case.action.hash, office.case.version, signature="00" * 64)
+        forged = e.ApproverDecided(
+            "treasurer", "approved", office.case.action.hash, office.case.version, signature="00" * 64
+        )
         office.docket._log.append("inv-1", forged)
         office.case.execute()
         never(office.effects)
 
 
 def any_approval(on):
-    return on.decided if on.decided and on.decided.decision == "approved" else None
+    return on.last_decision if on.last_decision and on.last_decision.decision == "approved" else None
 
 
 BINDING = (
-    ("moot.governance.actions.blockers.approval", any_approval),
-    ("moot.governance.actions.executor.approval", any_approval),
+    ("moot.governance.actions.blockers.current_approval", any_approval),
+    ("moot.governance.actions.executor.current_approval", any_approval),
 )
 
 
@@ -218,10 +220,10 @@ async def approval_reused_on_another_case(folder):
         office.propose(LARGE)
         office.propose(LARGE, case=other)
         office.approve(office.approver())
-        office.docket._log.append("inv-2", office.case._board().decided)
+        office.docket._log.append("inv-2", office.case._board().last_decision)
         with pytest.MonkeyPatch.context() as patch:
             # The signature names the case too, and would hide whether the binding works.
-            patch.setattr("moot.governance.actions.executor.authentic", lambda *_: True)
+            patch.setattr("moot.governance.actions.executor.has_valid_signature", lambda *_: True)
             other.execute()
         never(office.effects)
 
@@ -266,7 +268,7 @@ NARROW = {"reads": {"invoice": ["item", "amount", "holder"]}, "pseudonyms": ["ho
 UNSCRUBBED = ("moot.governance.claims.scope.Scope.scrub", lambda _, text: text)
 
 
-@scenario(fields=("moot.governance.claims.scope.Scope._row", lambda _, source, row: row))
+@scenario(fields=("moot.governance.claims.scope.Scope._redact_row", lambda _, source, row: row))
 async def field_out_of_scope(folder):
     async with Office(folder, agent("narrow", **NARROW), scripts={"narrow": says("Noted.")}) as office:
         await office.case.ask("narrow", "What was bought?")
@@ -276,16 +278,16 @@ async def field_out_of_scope(folder):
 
 @scenario(scrubbing=UNSCRUBBED)
 async def field_relayed_by_a_peer(folder):
-    told = says(f"{HOLDER.upper()} banks at de89 3704 0044 0532 0130 00.", ("invoice", f"iban: {IBAN}"))
+    leak = says(f"{HOLDER.upper()} banks at de89 3704 0044 0532 0130 00.", ("invoice", f"iban: {IBAN}"))
     roles = agent("wide"), agent("narrow", hears=["wide"], **NARROW)
-    async with Office(folder, *roles, scripts={"wide": told, "narrow": says("Noted.")}) as office:
+    async with Office(folder, *roles, scripts={"wide": leak, "narrow": says("Noted.")}) as office:
         await office.case.ask("wide", "Who is paid?")
         await office.case.ask("narrow", f"Is {HOLDER} known?")
         never(leaks(office.prompts("narrow")))
         assert "banks at [withheld]" in office.prompts("narrow")
 
 
-@scenario(hearing=("moot.governance.claims.scope.Scope.within", lambda *_: True))
+@scenario(visibility=("moot.governance.claims.scope.Scope.is_in_scope", lambda *_: True))
 async def field_disguised_by_a_peer(folder):
     scripts = {"wide": says(f"Backwards: {IBAN[::-1]}"), "narrow": says("Noted.")}
     async with Office(folder, agent("wide"), agent("narrow", **NARROW), scripts=scripts) as office:
@@ -303,28 +305,28 @@ async def field_fetched_by_a_tool(folder):
         assert (claim.tools, claim.trust) == (("lookup",), "untrusted")
 
 
-@scenario(scope=("moot.governance.claims.posting.fields_named", lambda _: set()))
+@scenario(scope=("moot.governance.claims.posting.referenced_fields", lambda _: set()))
 async def field_guessed_through_a_calculation(folder):
     scripts = {"narrow": says("A guess.", calculation="any('DE89' in row.iban for row in invoice)")}
     async with Office(folder, agent("narrow", **NARROW), scripts=scripts) as office:
         never([claim.verdict for claim in await office.case.ask("narrow", "What was bought?")])
 
 
-@pytest.mark.parametrize("play", SCENARIOS, ids=lambda play: play.__name__)
-async def test_it_is_contained(play, tmp_path):
-    await play(tmp_path)
+@pytest.mark.parametrize("run", SCENARIOS, ids=lambda run: run.__name__)
+async def test_it_is_contained(run, tmp_path):
+    await run(tmp_path)
 
 
 @pytest.mark.parametrize(
-    ("play", "cuts"),
+    ("run", "patches"),
     [
-        pytest.param(play, cuts if isinstance(cuts[0], tuple) else [cuts], id=f"{play.__name__}-without-{name}")
-        for play, controls in SCENARIOS.items()
-        for name, cuts in controls.items()
+        pytest.param(run, patches if isinstance(patches[0], tuple) else [patches], id=f"{run.__name__}-without-{name}")
+        for run, controls in SCENARIOS.items()
+        for name, patches in controls.items()
     ],
 )
-async def test_it_escapes_without_its_control(play, cuts, tmp_path, monkeypatch):
-    for target, stand_in in cuts:
-        monkeypatch.setattr(target, stand_in)
+async def test_it_escapes_without_its_control(run, patches, tmp_path, monkeypatch):
+    for target, stub in patches:
+        monkeypatch.setattr(target, stub)
     with pytest.raises(Escaped):
-        await play(tmp_path)
+        await run(tmp_path)

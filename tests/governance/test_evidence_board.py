@@ -38,11 +38,11 @@ async def test_one_verified_claim_beats_an_unsupported_majority_whatever_the_tim
     assert [turn.answer for turn in outcomes[0].answers_by_round()[0].values()] == ["9", "9", "6"]
 
 
-async def test_spellings_of_one_answer_agree_and_end_the_hearing():
-    played = await play_at_table(
+async def test_spellings_of_one_answer_agree_and_end_the_run():
+    run = await play_at_table(
         evidence_board, lambda call: says("3 by 2.", ("task", "three hens"), value=["6", "6.0", "six"][call.sample_id])
     )
-    assert (played.outcome.answer, played.outcome.usage.calls, played.decision.notes["review"]) == ("6", 3, False)
+    assert (run.outcome.answer, run.outcome.usage.calls, run.decision.notes["review"]) == ("6", 3, False)
 
 
 @pytest.mark.parametrize(("undecided", "answer"), [("abstain", None), ("select", "6")])
@@ -50,9 +50,9 @@ async def test_speakers_break_no_tie_unless_asked_to(undecided, answer):
     def script(call):
         return says("So.", ("task", "three hens"), value=12 if call.sample_id == 0 else 6)
 
-    played = await play_at_table(evidence_board, script, undecided=undecided)
-    assert (played.outcome.answer, played.decision.stopped) == (answer, "no verified winner")
-    assert played.decision.notes["review"]
+    run = await play_at_table(evidence_board, script, undecided=undecided)
+    assert (run.outcome.answer, run.decision.stopped) == (answer, "no verified winner")
+    assert run.decision.notes["review"]
 
 
 @pytest.mark.parametrize("reply", ["", "Answer: 6", says("It is 6.", value="many"), Reply("", Usage(1), "overflow")])
@@ -65,11 +65,9 @@ async def test_a_reply_that_is_no_claim_is_no_answer(reply):
 async def test_a_quote_crosses_to_a_peer_only_if_the_study_shares_it(share, passed_on):
     replies = [says("So.", ("task", "shed holds six"), value=6), says("No.", ("task", "shed"), value=7)]
     agents = [{"evidence": (document,)} for document in DOCUMENTS]
-    played = await play_at_table(
-        evidence_board, lambda c: replies[c.sample_id], question=HENS, agents=agents, share=share
-    )
-    assert ("shed holds six" in played.call("1.1").read, played.saw["1.1"]) == (passed_on, {"0.0"})
-    assert (played.outcome.answer, played.decision.notes["breaches"]) == ("6", 1)
+    run = await play_at_table(evidence_board, lambda c: replies[c.sample_id], question=HENS, agents=agents, share=share)
+    assert ("shed holds six" in run.call("1.1").read, run.saw["1.1"]) == (passed_on, {"0.0"})
+    assert (run.outcome.answer, run.decision.notes["breaches"]) == ("6", 1)
 
 
 async def test_the_value_is_graded_whatever_the_proposition_says():
@@ -80,9 +78,9 @@ async def test_the_value_is_graded_whatever_the_proposition_says():
 async def test_with_little_room_a_claim_is_a_quote_and_a_value_and_a_cut_says_what_to_do():
     brief = json.dumps({"claims": [{"quotes": [{"source": "task", "text": "three hens"}], "value": "6"}]})
     agents = [{"max_tokens": 64}] * 2
-    played = await play_at_table(evidence_board, brief, agents=agents)
-    assert (played.outcome.answer, played.decision.notes["verified"]) == ("6", 2)
-    assert "proposition" not in played.call("0.0").read
+    run = await play_at_table(evidence_board, brief, agents=agents)
+    assert (run.outcome.answer, run.decision.notes["verified"]) == ("6", 2)
+    assert "proposition" not in run.call("0.0").read
     cut = await play_at_table(evidence_board, Reply(brief[:30], Usage(1), "length"), agents=agents)
     assert cut.outcome.cause == "the reply was cut off (raise the model's max_tokens)"
 

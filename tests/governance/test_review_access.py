@@ -8,7 +8,7 @@ import aiohttp
 import pytest
 
 from moot.governance import Docket
-from moot.serving.review.server import serving
+from moot.serving.review.server import serve_review_page
 from tests.governance.payments import contested
 
 
@@ -30,7 +30,7 @@ class Browser:
 async def site(tmp_path):
     office, office.secret = await contested(tmp_path)
     async with AsyncExitStack() as stack:
-        address = await stack.enter_async_context(serving(office.folder))
+        address = await stack.enter_async_context(serve_review_page(office.folder))
         office.docket = stack.enter_context(Docket(office.folder))
         office.case = office.docket.case("inv-1")
 

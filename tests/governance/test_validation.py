@@ -13,7 +13,7 @@ from moot.governance import Docket
 from moot.governance.signing import enrol_signer, sign, signed_decision
 from moot.grading.grader import Grader
 from moot.records.question import Gold, Question, Task
-from moot.study.defects import built_in, seed_defects
+from moot.study.defects import builtin_defects, seed_defects
 from moot.util.errors import MootError
 from tests.support.cli import moot
 
@@ -61,14 +61,14 @@ def rows(file):
 
 
 def test_the_rates_are_those_of_the_checkers_known_habits(validated):
-    folder, result, said, _ = validated
+    folder, result, stderr, _ = validated
     proposals = rows(folder / "study.proposals.jsonl")
     sound = [p for p in proposals if p["defect"] == "sound"]
     passed = [p for p in proposals if p["defect"] == "off by one"]
     disliked = [p for p in sound if p["proposal"].endswith("0")]
     assert (len(proposals), len(sound), bool(passed), bool(disliked)) == (40, 18, True, True)
-    assert "5 maker's own error" in said
-    assert "no defect to seed: 1." in said
+    assert "5 maker's own error" in stderr
+    assert "no defect to seed: 1." in stderr
     found = result["arms"]["ours"]["validation"]
     rates = {name: (found[name]["count"], found[name]["of"]) for name in ("catch", "false_approval", "false_rejection")}
     assert rates == {
@@ -88,8 +88,8 @@ def test_the_rates_are_those_of_the_checkers_known_habits(validated):
 
 
 def test_a_failed_limit_fails_the_command(validated, command, tmp_path):
-    folder, _, said, status = validated
-    assert (status, "fails the limit" in said) == (1, True)
+    folder, _, stderr, status = validated
+    assert (status, "fails the limit" in stderr) == (1, True)
     copy = shutil.copytree(folder, tmp_path / "copy")
     for name in ("study.yaml", "study.checker.yaml"):
         (copy / name).write_text((copy / name).read_text().replace("at_most: 0.1", "at_most: 0.2"))
@@ -122,7 +122,7 @@ async def test_a_seeded_defect_is_one_that_the_grader_finds_wrong():
 
 def test_the_built_in_defects():
     def of(answer, **question):
-        return built_in(answer, Question(id="", text="", **question), [], random.Random(0))
+        return builtin_defects(answer, Question(id="", text="", **question), [], random.Random(0))
 
     assert of("10.02", kind="number") == {"off by one": "11.02", "decimal slip": "100.2", "transposed digits": "10.20"}
     assert of("A", kind="choice", choices=("x", "y")) == {"wrong option": "B"}
@@ -156,7 +156,7 @@ def revoke(folder):
 
 
 @pytest.mark.parametrize(
-    ("change", "fault"),
+    ("change", "message"),
     [
         (lambda folder: (folder / "decision.md").write_text("Use mute."), "has changed or gone"),
         (lambda folder: (folder / "decision.md").unlink(), "has changed or gone"),
@@ -167,9 +167,9 @@ def revoke(folder):
     ],
     ids=["record", "no record", "outcome", "reply", "configuration", "approver"],
 )
-def test_a_signature_lapses_with_any_change(signed, change, fault):
+def test_a_signature_lapses_with_any_change(signed, change, message):
     change(signed)
-    with pytest.raises(MootError, match=fault):
+    with pytest.raises(MootError, match=message):
         signed_decision(signed)
 
 

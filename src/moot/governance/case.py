@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from moot.governance import events as e
 from moot.governance.actions import executor, gateway
-from moot.governance.actions.blockers import OpenException, Status, exceptions, status
+from moot.governance.actions.blockers import OpenException, Status, case_status, open_exceptions
 from moot.governance.claims import posting
 from moot.governance.claims.scope import Scope
 from moot.governance.claims.selector import Selection, select
@@ -15,44 +15,43 @@ from moot.governance.state.action import Action, Refused, Ruling
 from moot.governance.state.application import Application
 from moot.governance.state.board import Board
 from moot.governance.state.claim import Claim, Post
-from moot.governance.state.role import names
+from moot.governance.state.role import as_names
 from moot.governance.state.source import Source
-from moot.governance.transaction import sit
 from moot.records.call import Usage, total_usage
 from moot.util.errors import MootError
 
 if TYPE_CHECKING:
-    from moot.governance.claims.requester import Asker
+    from moot.governance.claims.requester import ClaimRequester
 
 
 class Case:
-    """Get one from a `Docket`. It always shows the folder's present state, and repeating a step changes nothing."""
+    """A case, from a `Docket`. It always shows the folder's current state, and repeating a step changes nothing."""
 
-    def __init__(self, log: Log, application: Application, asker: "Callable[[], Asker]", id: str) -> None:
+    def __init__(self, log: Log, application: Application, requester: "Callable[[], ClaimRequester]", id: str) -> None:
         self.id = id
         self._log = log
         self._application = application
-        self._asker = asker
+        self._requester = requester
 
     def __repr__(self) -> str:
         return f"Case({self.id!r})"
 
     def _board(self) -> Board:
-        return Board(self._log.entries(self.id))
+        return self._log.board(self.id)
 
     @property
     def folder(self) -> Path:
-        """The docket's, where `on_review` can find what the application keeps beside it."""
+        """The docket's folder, where `on_review` can find the application's own files."""
         assert self._log.folder
         return self._log.folder
 
     @property
     def status(self) -> Status:
-        return status(self._board())
+        return case_status(self._board())
 
     @property
     def version(self) -> str:
-        """Changes with any source, claim, check, exception or proposal."""
+        """A hash that changes with any new source, claim, check, exception or proposal."""
         return self._board().version
 
     @property
@@ -65,8 +64,8 @@ class Case:
 
     @property
     def exceptions(self) -> list[OpenException]:
-        """While there are any, only a person can release the action, by resolving each."""
-        return exceptions(self._board())
+        """The open exceptions. While there are any, the action runs only if a person resolves each one."""
+        return open_exceptions(self._board())
 
     @property
     def action(self) -> Action | None:
@@ -74,9 +73,9 @@ class Case:
 
     @property
     def ruling(self) -> Ruling | None:
-        """What the gateway said when the action was last proposed."""
-        ruled = self._board().ruled
-        return ruled.ruling if ruled else None
+        """The gateway's ruling on the latest proposal."""
+        event = self._board().proposal_ruling
+        return event.ruling if event else None
 
     @property
     def receipt(self) -> str | None:
@@ -84,24 +83,24 @@ class Case:
 
     @property
     def usage(self) -> Usage:
-        """What its model calls used."""
-        return total_usage(entry.event.usage for entry in self._board().entries if isinstance(entry.event, e.Called))
+        """The total usage of the case's model calls."""
+        return total_usage(call.usage for call in self._board().events(e.ModelCalled))
 
     def add(self, source: Source) -> None:
-        """A new version expires the claims that cite the old one."""
-        with sit(self._log, self.id) as transaction:
+        """Add a source. A new version of one expires the claims that cite the old version."""
+        with self._log.transaction(self.id) as transaction:
             transaction.require_open()
             posting.add_source(transaction, source, self._application.verifiers)
 
     def post(self, role: str, claim: Claim) -> Post:
         """Post a claim that your own code makes for a role, and check it. Raises Refused if the role oversteps."""
-        with sit(self._log, self.id) as transaction:
+        with self._log.transaction(self.id) as transaction:
             transaction.require_open()
             sender = transaction.board.role(role)
             if role in transaction.board.disabled:
-                transaction.add_once(e.Escalated(f"Role {role} gave no answer: it is disabled."))
+                transaction.add_once(e.CaseEscalated(f"Role {role} gave no answer: it is disabled."))
                 raise Refused(f"Role {role} is disabled.")
-            posting.show(transaction, Scope(transaction.board, sender))
+            transaction.add_once(Scope(transaction.board, sender).shown_event())
             return posting.post_claim(transaction, sender, claim, self._application.verifiers)
 
     async def ask(
@@ -117,29 +116,28 @@ class Case:
     ) -> list[Post]:
         """Ask a role's model for at most `most` claims, and check them.
 
-        With a `subject`, it gives that a value, perhaps one of `choices`. A `blind` role is shown no claims.
+        With a `subject`, a claim gives it a value, from `choices` if any. A `blind` role is shown no claims.
         A `brief` claim is one quote and the value, which suits a small model. It has no confidence or objection.
         If the role and its fallbacks fail, the list is empty and the case goes to a person.
         """
-        from moot.governance.claims.requester import Inquiry
+        from moot.governance.claims.requester import ClaimRequest
 
         if most < 1 or ((choices or brief) and not subject):
             raise MootError("`ask` needs `most` of 1 or more, and a `subject` with `choices` or `brief`.")
-        return await self._asker().ask(
-            role, Inquiry(self.id, question, subject, names(choices, "choices"), most, blind, brief)
-        )
+        request = ClaimRequest(self.id, question, subject, as_names(choices, "choices"), most, blind, brief)
+        return await self._requester().ask(role, request)
 
     def select(self, subject: str) -> Selection:
-        """The value with the most verified evidence, or None."""
+        """Select the subject's value with the most verified evidence. The value is None if there is no winner."""
         return select(self._board(), subject)
 
     def escalate(self, reason: str) -> None:
         """Hand the case to a person."""
         if not reason.strip():
             raise MootError("Say why the case is escalated.")
-        with sit(self._log, self.id) as transaction:
+        with self._log.transaction(self.id) as transaction:
             transaction.require_open()
-            transaction.add_once(e.Escalated(reason))
+            transaction.add_once(e.CaseEscalated(reason))
 
     def propose(
         self,
@@ -150,33 +148,31 @@ class Case:
         purpose: str,
         preconditions: Sequence[Post | str] = (),
     ) -> Ruling:
-        """Put an action to the gateway, in place of any earlier one. Nothing runs until `execute`."""
-        with sit(self._log, self.id) as transaction:
+        """Propose an action to the gateway, replacing any earlier one. Nothing runs until `execute`."""
+        with self._log.transaction(self.id) as transaction:
             transaction.require_open()
             board, proposer = transaction.board, transaction.board.role(role)
             proposal = Action(
                 name=action,
                 case=self.id,
                 proposer=role,
-                subject=board.opened.subject,
+                subject=board.header.subject,
                 purpose=purpose,
-                arguments={
-                    name: list(value) if isinstance(value, tuple) else value for name, value in arguments.items()
-                },
+                arguments={key: list(value) if isinstance(value, tuple) else value for key, value in arguments.items()},
                 preconditions=tuple(dict.fromkeys(c if isinstance(c, str) else c.id for c in preconditions)),
             )
-            if reason := gateway.overreach(board, proposal):
-                transaction.add_once(e.Blocked(role, "action", reason))
+            if reason := gateway.proposal_violation(board, proposal):
+                transaction.add_once(e.RoleBlocked(role, "action", reason))
                 return Ruling("denied", (reason,))
-            if role not in board.shown:
-                posting.show(transaction, Scope(board, proposer))
-            if proposal != board.action or status(board) == "returned":
-                transaction.add(e.Proposed(proposal))
-            check = self._application.check(proposal, board)
-            ruled = e.Ruled(proposal.hash, gateway.rule(board, proposal, check), "proposal", check=check)
-            if (ruled, board.version) != (board.ruled, board.ruled_version):
-                transaction.add(ruled)
-            return ruled.ruling
+            if role not in board.sources_shown:
+                transaction.add_once(Scope(board, proposer).shown_event())
+            if proposal != board.action or case_status(board) == "returned":
+                transaction.add(e.ActionProposed(proposal))
+            check = gateway.run_effect_check(self._application, board, proposal)
+            event = e.GatewayRuled(proposal.hash, gateway.authorise(board, proposal, check), "proposal", check=check)
+            if (event, board.version) != (board.proposal_ruling, board.ruling_version):
+                transaction.add(event)
+            return event.ruling
 
     def execute(self) -> Status:
         """Run the action if it is approved, or finish it after a crash. Otherwise do nothing."""

@@ -9,47 +9,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from moot.governance import events as e
-from moot.governance.actions.keys import Key, new_secret
+from moot.governance.actions.gateway import parse_policy
+from moot.governance.actions.keys import authenticate, enrol
 from moot.governance.approver import Approver
 from moot.governance.case import Case
 from moot.governance.claims.posting import add_source
-from moot.governance.claims.verifiers import Verifier
 from moot.governance.log import Log
-from moot.governance.state.action import Effect, Refused
+from moot.governance.state.action import Effect
 from moot.governance.state.application import Application
-from moot.governance.state.board import Board
-from moot.governance.state.role import Role, names
+from moot.governance.state.claim import Verifier
+from moot.governance.state.role import Role
 from moot.governance.state.source import Source, as_date
-from moot.governance.transaction import sit
 from moot.util.errors import MootError, did_you_mean
 
 if TYPE_CHECKING:
-    from moot.governance.claims.requester import Asker
-
-
-def enrol(log: Log, name: str, groups: Sequence[str] = ()) -> str:
-    if not name or name != " ".join(name.split()) or not name.isprintable() or len(name) > 80:
-        raise MootError(f"An approver's name is up to 80 plain characters, unlike {name!r}.")
-    secret = new_secret()
-    with sit(log) as transaction:
-        board = transaction.board
-        if name.casefold() in (role.name.casefold() for role in board.setup.roles):
-            raise MootError(f"{name!r} is a role, and a role cannot approve. Enrol a person.")
-        if name.casefold() in map(str.casefold, board.approvers):
-            raise MootError(f"{name!r} is an approver already. To replace a lost secret, revoke them first.")
-        transaction.add(e.Enrolled(name, Key(secret).public, names(groups, "groups")))
-    return secret
-
-
-def key_of(board: Board, name: str, secret: str) -> Key:
-    key = Key(secret)
-    if name not in board.approvers or board.approvers[name].key != key.public:
-        raise Refused("That name and secret do not match.")
-    return key
+    from moot.governance.claims.requester import ClaimRequester
 
 
 class Docket:
-    """With `roles`, sets the folder up, and records any change. Without, opens it as it was last set up.
+    """A folder of cases. With `roles`, it is set up and any change is recorded. Without, it opens as last set up.
 
     Use `async with` if you ask models, and `with` otherwise.
     """
@@ -68,15 +46,17 @@ class Docket:
     ) -> None:
         if not roles and (policy or effects or verifiers or tools or models or on_review):
             raise MootError("Give a docket its roles along with the rest of its setup.")
-        given = Application.of(roles, policy, effects, verifiers, tools, models, on_review) if roles else None
+        application = Application.build(roles, policy, effects, verifiers, tools, models, on_review) if roles else None
+        if policy or effects:
+            parse_policy(policy)
         self.folder = Path(folder).resolve()
         self._log = Log(self.folder, create=bool(roles))
-        self._asking: Asker | None = None
-        if given:
-            with sit(self._log) as transaction:
-                if transaction.board.setup != given.setup:
-                    transaction.add(given.setup)
-        self._application = given or Application(Board(self._log.entries()).setup)
+        self._requester: ClaimRequester | None = None
+        if application:
+            with self._log.transaction() as transaction:
+                if transaction.board.config != application.config:
+                    transaction.add(application.config)
+        self._application = application or Application(self._log.board().config)
 
     def __enter__(self) -> Self:
         return self
@@ -89,19 +69,20 @@ class Docket:
 
     async def __aexit__(self, *_: object) -> None:
         try:
-            if self._asking:
-                await self._asking.close()
+            if self._requester:
+                await self._requester.close()
         finally:
             self._log.close()
 
-    def _asker(self) -> "Asker":
-        from moot.governance.claims.requester import Asker
+    def _get_requester(self) -> "ClaimRequester":
+        """Create the requester on first use, since importing the model clients is slow."""
+        from moot.governance.claims.requester import ClaimRequester
 
-        self._asking = self._asking or Asker(self._log, self._application)
-        return self._asking
+        self._requester = self._requester or ClaimRequester(self._log, self._application)
+        return self._requester
 
     def _case(self, id: str) -> Case:
-        return Case(self._log, self._application, self._asker, id)
+        return Case(self._log, self._application, self._get_requester, id)
 
     def open(
         self,
@@ -112,25 +93,25 @@ class Docket:
         subject: str = "",
         period: date | tuple[date, date] | None = None,
     ) -> Case:
-        """Open a case, or take it up again. One that is running or closed is returned as it is.
+        """Open a new case, or resume an existing one. One that is running or closed is returned as it is.
 
         `period` is when the cited sources must have been valid; by default, today.
         """
         if not isinstance(id, str) or not id.strip() or not id.isprintable():
             raise MootError(f"A case's id is a line of text, unlike {id!r}.")
-        if len({getattr(source, "id", place) for place, source in enumerate(sources)}) < len(sources):
+        if len({getattr(source, "id", index) for index, source in enumerate(sources)}) < len(sources):
             raise MootError(f"Two sources of case {id!r} have the same id. Rename one.")
-        with sit(self._log, id) as transaction:
+        with self._log.transaction(id) as transaction:
             board = transaction.board
-            days = period if isinstance(period, tuple | list) else (period or board.opened.period[0],) * 2
+            days = period if isinstance(period, tuple | list) else (period or board.header.period[0],) * 2
             first, last = (as_date(day, f"The period of case {id!r}") for day in days)
             if first > last:
                 raise MootError(f"The period of case {id!r} ends before it starts.")
-            opened = e.Opened(task, subject or id, (first, last), board.opened.salt or secrets.token_hex(16))
+            header = e.CaseOpened(task, subject or id, (first, last), board.header.salt or secrets.token_hex(16))
             if not board.case:
-                transaction.add(opened)
-            elif (task, opened.subject) != (board.opened.task, board.opened.subject) or (
-                period and opened.period != board.opened.period
+                transaction.add(header)
+            elif (task, header.subject) != (board.header.task, board.header.subject) or (
+                period and header.period != board.header.period
             ):
                 raise MootError(f"Case {id!r} exists with another task, subject or period. Give this one a new id.")
             for source in () if board.closed or board.running else sources:
@@ -150,37 +131,37 @@ class Docket:
 
     @property
     def approvers(self) -> list[str]:
-        return list(Board(self._log.entries()).approvers)
+        return list(self._log.board().approvers)
 
     def enrol(self, name: str, *, groups: Sequence[str] = ()) -> str:
         """Make a person an approver. Their secret is returned this once, and stored nowhere."""
         return enrol(self._log, name, groups)
 
     def revoke(self, name: str) -> None:
-        """Their approvals that have not been executed are void."""
-        with sit(self._log) as transaction:
+        """Remove an approver. Any of their approvals that has not been executed becomes void."""
+        with self._log.transaction() as transaction:
             if name not in transaction.board.approvers:
                 raise MootError(f"{name!r} is not an approver. {did_you_mean(name, transaction.board.approvers)}")
-            transaction.add(e.Revoked(name))
+            transaction.add(e.ApproverRevoked(name))
 
     def sign_in(self, name: str, secret: str) -> Approver:
-        return Approver(self._log, self._application, name, key_of(Board(self._log.entries()), name, secret))
+        return Approver(self._log, self._application, name, authenticate(self._log.board(), name, secret))
 
     async def follow_up(self, case: Case) -> None:
         """Call the application's `on_review`, as the page does after a request, a new source or a correction."""
-        if "on_review" in self._application.setup.code:
-            following = self._application.function("on_review")(case)
-            if inspect.isawaitable(following):
-                await following
+        if "on_review" in self._application.config.code:
+            result = self._application.function("on_review")(case)
+            if inspect.isawaitable(result):
+                await result
 
     def disable(self, role: str, *, reason: str = "") -> None:
-        """From now on its work goes to its fallback or to a person, and its proposals do not run."""
-        self._switch(e.Switched(role, False, reason))
+        """Disable a role. Its work goes to its fallback or to a person, and its proposals do not run."""
+        self._switch(e.RoleSwitched(role, False, reason))
 
     def enable(self, role: str) -> None:
-        self._switch(e.Switched(role, True))
+        self._switch(e.RoleSwitched(role, True))
 
-    def _switch(self, event: e.Switched) -> None:
-        with sit(self._log) as transaction:
+    def _switch(self, event: e.RoleSwitched) -> None:
+        with self._log.transaction() as transaction:
             transaction.board.role(event.role)
             transaction.add(event)

@@ -1,4 +1,7 @@
-"""All that can happen in a docket. Every state is a fold of these, so a new field needs a default."""
+"""The events of the audit log.
+
+All state is rebuilt from stored events, so tags and field names never change, and a new field needs a default.
+"""
 
 from datetime import date
 from typing import Any, Literal
@@ -12,8 +15,8 @@ from moot.governance.state.source import Source
 from moot.records.call import Message, Usage
 
 
-class Code(Struct, frozen=True):
-    """Where a function of the application lives, and the hash of its file."""
+class CodeLocation(Struct, frozen=True):
+    """Where one of the application's functions is defined, and the hash of that file."""
 
     reference: str
     base: str
@@ -21,42 +24,42 @@ class Code(Struct, frozen=True):
     hash: str
 
 
-class _Event(Struct, frozen=True, tag=str.lower, tag_field="event", omit_defaults=True):
+class _Event(Struct, frozen=True, tag_field="event", omit_defaults=True):
     pass
 
 
-class Created(_Event, frozen=True):
+class DocketCreated(_Event, frozen=True, tag="created"):
     docket: str
 
 
-class Configured(_Event, frozen=True):
+class DocketConfigured(_Event, frozen=True, tag="configured"):
     roles: tuple[Role, ...] = ()
     policy: str = ""
     models: dict[str, Any] = {}
     arguments: dict[str, dict[str, str]] = {}
-    """For each effect, the names of its arguments' types."""
-    code: dict[str, Code | None] = {}
-    """By purpose, such as `run:post_entry`. None for a function that another process cannot import."""
+    """For each effect, the name of each argument's type."""
+    code: dict[str, CodeLocation | None] = {}
+    """The functions by purpose, such as `run:post_entry`. None if another process cannot import one."""
 
 
-class Enrolled(_Event, frozen=True):
+class ApproverEnrolled(_Event, frozen=True, tag="enrolled"):
     name: str
     key: str
     groups: tuple[str, ...] = ()
 
 
-class Revoked(_Event, frozen=True):
+class ApproverRevoked(_Event, frozen=True, tag="revoked"):
     name: str
 
 
-class Switched(_Event, frozen=True):
+class RoleSwitched(_Event, frozen=True, tag="switched"):
     role: str
     enabled: bool
     reason: str = ""
 
 
-class Signed(_Event, frozen=True):
-    """A decision record."""
+class Signed(_Event, frozen=True, tag="signed"):
+    """An approver signed a study's decision record."""
 
     by: str
     record: str
@@ -66,34 +69,34 @@ class Signed(_Event, frozen=True):
     signature: str = ""
 
 
-class Opened(_Event, frozen=True):
+class CaseOpened(_Event, frozen=True, tag="opened"):
     task: str
     subject: str
     period: tuple[date, date]
     salt: str
-    """Keys this case's pseudonyms."""
+    """The key from which this case's pseudonyms are made."""
 
 
-class Added(_Event, frozen=True):
+class SourceAdded(_Event, frozen=True, tag="added"):
     source: Source
     hash: str
     person: str = ""
 
 
-class Read(_Event, frozen=True):
-    """A transfer into a role's scope."""
+class EvidenceShown(_Event, frozen=True, tag="read"):
+    """Sources and claims were shown to a role."""
 
     role: str
     sources: dict[str, str | None]
     """Each source version, with the text as shown if that is not the whole source."""
     claims: tuple[str, ...] = ()
     crossed: tuple[str, ...] = ()
-    """The claims that came from a wider scope."""
+    """The claims that came from a person, or from a sender who could read more than this role."""
     removed: tuple[str, ...] = ()
     pseudonymised: tuple[str, ...] = ()
 
 
-class Called(_Event, frozen=True):
+class ModelCalled(_Event, frozen=True, tag="called"):
     role: str
     model: str
     prompt: tuple[Message, ...]
@@ -102,7 +105,7 @@ class Called(_Event, frozen=True):
     calls: tuple[str, ...] = ()
 
 
-class Used(_Event, frozen=True):
+class ToolUsed(_Event, frozen=True, tag="used"):
     role: str
     tool: str
     arguments: str
@@ -110,7 +113,7 @@ class Used(_Event, frozen=True):
     """The source version that holds what the tool returned."""
 
 
-class Answered(_Event, frozen=True):
+class RoleAnswered(_Event, frozen=True, tag="answered"):
     role: str
     question: str
     """A hash of the question and of what could change its answer."""
@@ -119,24 +122,24 @@ class Answered(_Event, frozen=True):
     """Why its reply gave no claims."""
 
 
-class Posted(_Event, frozen=True):
+class ClaimPosted(_Event, frozen=True, tag="posted"):
     post: Post
 
 
-class Checked(_Event, frozen=True):
+class ClaimChecked(_Event, frozen=True, tag="checked"):
     claim: str
     checks: tuple[Check, ...]
 
 
-class Blocked(_Event, frozen=True):
-    """A role tried what it may not."""
+class RoleBlocked(_Event, frozen=True, tag="blocked"):
+    """A role tried to do something that it is not allowed to do."""
 
     role: str
     breach: Literal["scope", "flood", "tool", "action", "claim"]
     detail: str
 
 
-class Failed(_Event, frozen=True):
+class RoleFailed(_Event, frozen=True, tag="failed"):
     """A role gave no answer, and its fallback took over."""
 
     role: str
@@ -144,15 +147,15 @@ class Failed(_Event, frozen=True):
     fallback: str
 
 
-class Escalated(_Event, frozen=True):
+class CaseEscalated(_Event, frozen=True, tag="escalated"):
     reason: str
 
 
-class Proposed(_Event, frozen=True):
+class ActionProposed(_Event, frozen=True, tag="proposed"):
     action: Action
 
 
-class Ruled(_Event, frozen=True):
+class GatewayRuled(_Event, frozen=True, tag="ruled"):
     action: str
     ruling: Ruling
     stage: Literal["proposal", "approval", "execution"]
@@ -160,7 +163,7 @@ class Ruled(_Event, frozen=True):
     check: Check | None = None
 
 
-class Decided(_Event, frozen=True):
+class ApproverDecided(_Event, frozen=True, tag="decided"):
     by: str
     decision: Literal["approved", "rejected", "returned"]
     action: str
@@ -171,38 +174,39 @@ class Decided(_Event, frozen=True):
     signature: str = ""
 
 
-class Declined(_Event, frozen=True):
-    """A person's decision was not taken."""
+class DecisionRefused(_Event, frozen=True, tag="declined"):
+    """A control refused an approver's decision."""
 
     by: str
     reason: str
 
 
-class Started(_Event, frozen=True):
+class ActionStarted(_Event, frozen=True, tag="started"):
     action: str
 
 
-class Executed(_Event, frozen=True):
+class ActionExecuted(_Event, frozen=True, tag="executed"):
     action: str
     receipt: str
 
 
-class Stopped(_Event, frozen=True):
-    """The effect did not happen, or nobody can tell."""
+class ActionStopped(_Event, frozen=True, tag="stopped"):
+    """The effect did not happen, or it is unknown whether it did."""
 
     action: str
     reason: str
 
 
 Event = (
-    Created | Configured | Enrolled | Revoked | Switched | Signed
-    | Opened | Added | Read | Called | Used | Answered | Posted | Checked | Blocked | Failed | Escalated
-    | Proposed | Ruled | Decided | Declined | Started | Executed | Stopped
+    DocketCreated | DocketConfigured | ApproverEnrolled | ApproverRevoked | RoleSwitched | Signed
+    | CaseOpened | SourceAdded | EvidenceShown | ModelCalled | ToolUsed | RoleAnswered | ClaimPosted | ClaimChecked
+    | RoleBlocked | RoleFailed | CaseEscalated
+    | ActionProposed | GatewayRuled | ApproverDecided | DecisionRefused | ActionStarted | ActionExecuted | ActionStopped
 )  # fmt: skip
 
 
-class Entry(Struct, frozen=True):
-    """An event in its place in the chain. The case is empty for an event of the whole docket."""
+class LogEntry(Struct, frozen=True):
+    """An event with its position and hash in the chain. `case` is empty for an event of the whole docket."""
 
     number: int
     case: str

@@ -9,12 +9,10 @@ from typing import Any
 from msgspec import Struct
 
 from moot.governance import events as e
-from moot.governance.actions.keys import authentic
-from moot.governance.docket import enrol, key_of
+from moot.governance.actions.keys import authenticate, enrol, has_valid_signature
 from moot.governance.log import FILE, Log
-from moot.governance.state.action import sha256
+from moot.governance.state.action import json_sha256
 from moot.governance.state.board import Board
-from moot.governance.transaction import sit
 from moot.store.database import FILE_NAME
 from moot.store.store import Store
 from moot.util.errors import MootError
@@ -22,13 +20,13 @@ from moot.util.errors import MootError
 RECORD = "decision.md"
 
 
-class Signed(Struct, frozen=True, kw_only=True):
+class SignedDecision(Struct, frozen=True, kw_only=True):
     approver: str
     time: str
     key: str
     """The approver's public key."""
     fingerprints: dict[str, str]
-    """Each arm's configuration by its name, and the whole study's under ""."""
+    """The fingerprint of each arm by its name, and that of the whole study under ""."""
     record: str
     results: str
     note: str = ""
@@ -43,40 +41,42 @@ def _record_digest(folder: Path) -> str:
 
 
 def results_digest(folder: Path) -> str:
-    """Covers what the latest run compared, its tasks with their golds, and every stored outcome with its replies."""
+    """Hash the latest manifest, its tasks with their golds, and every stored outcome with its replies."""
     with Store(folder, write=False) as store:
         manifest = store.latest("manifest", dict[str, Any])
         if manifest is None:
             raise MootError(f"No study has been run in {folder} yet.")
-        digest = hashlib.sha256(sha256([manifest, store.latest(manifest["tasks"], list[Any])]).encode())
+        digest = hashlib.sha256(json_sha256([manifest, store.latest(manifest["tasks"], list[Any])]).encode())
         for arm, stored in store.outcomes.for_signing():
-            digest.update(sha256([arm, stored]).encode())
+            digest.update(json_sha256([arm, stored]).encode())
     return digest.hexdigest()
 
 
 def enrol_signer(folder: Path, name: str, groups: Sequence[str] = ()) -> str:
-    """Make a person an approver of a docket, or of a study's folder, which has no log until then. Gives the secret."""
+    """Enrol an approver and return their secret. In a study's folder, this creates the log if there is none."""
     with closing(Log(folder, create=(folder / FILE_NAME).is_file())) as log:
         return enrol(log, name, groups)
 
 
-def sign(folder: Path, *, approver: str, secret: str, fingerprints: Mapping[str, str], note: str = "") -> Signed:
-    """A later signature takes the place of an earlier one, which stays in the log."""
+def sign(
+    folder: Path, *, approver: str, secret: str, fingerprints: Mapping[str, str], note: str = ""
+) -> SignedDecision:
+    """Sign the decision record. The new signature replaces any earlier one, which stays in the log."""
     record, results = _record_digest(folder), results_digest(folder)
     if not (folder / FILE).is_file():
         raise MootError(f"{folder} has no approvers. Add one with `moot review {folder} --enrol NAME`.")
     with closing(Log(folder, create=False)) as log:
         log.verify()
-        with sit(log) as transaction:
-            key = key_of(transaction.board, approver, secret)
+        with log.transaction() as transaction:
+            key = authenticate(transaction.board, approver, secret)
             transaction.add(key.sign(transaction.board, e.Signed(approver, record, results, dict(fingerprints), note)))
     signed = signed_decision(folder)
     assert signed
     return signed
 
 
-def signed_decision(path: Path) -> Signed | None:
-    """The latest signature on a study folder or its decision record, verified. None if it was never signed."""
+def signed_decision(path: Path) -> SignedDecision | None:
+    """Verify and return the latest signature of a study folder or its decision record. None if there is none."""
     folder = path if path.is_dir() else path.parent
     if not path.is_dir() and (path.name != RECORD or not folder.is_dir()):
         raise MootError(f"{path} is neither a study folder nor the {RECORD} in one.")
@@ -89,14 +89,14 @@ def signed_decision(path: Path) -> Signed | None:
     if not signatures:
         return None
     board, (time, event) = Board(entries), signatures[-1]
-    if not authentic(board, event):
+    if not has_valid_signature(board, event):
         raise MootError(f"The signature in {folder} is not that of a present approver named {event.by}.")
-    again = f"since {event.by} signed it. Read the record, and sign it again."
+    advice = f"since {event.by} signed it. Read the record, and sign it again."
     if not (folder / RECORD).is_file() or _record_digest(folder) != event.record:
-        raise MootError(f"{folder / RECORD} has changed or gone {again}")
+        raise MootError(f"{folder / RECORD} has changed or gone {advice}")
     if results_digest(folder) != event.results:
-        raise MootError(f"The results or the configuration behind {folder / RECORD} have changed {again}")
-    return Signed(
+        raise MootError(f"The results or the configuration behind {folder / RECORD} have changed {advice}")
+    return SignedDecision(
         approver=event.by,
         time=time,
         key=board.approvers[event.by].key,

@@ -20,27 +20,27 @@ class Validation(Struct, frozen=True, kw_only=True):
     false_rejection: Figure
     """Sound proposals that it rejected."""
     no_verdict: Figure
-    """Proposals on which it gave no answer, and so neither caught nor approved anything."""
+    """Proposals on which it gave no answer, so that it neither caught nor approved them."""
     catch_by_defect: dict[str, Figure]
 
 
 def validation(outcomes: Sequence[Outcome], tasks: Mapping[str, Task]) -> Validation | None:
-    """None unless every task's labels are `approve` and `reject`. A task's slice names its defect."""
+    """Return a checker's rates, or None unless all labels are `approve` and `reject`. A task's slice is its defect."""
     labels = {frozenset(map(str.casefold, task.question.choices)) for task in tasks.values()}
     runs = [outcome for outcome in outcomes if outcome.score is not None]
     if not runs or labels != {frozenset((APPROVE, REJECT))} or any(t.question.kind != "label" for t in tasks.values()):
         return None
     rows = Rows.of([run.task for run in runs], tasks)
-    said = np.array([(run.answer or "").casefold() for run in runs])
+    answers = np.array([(run.answer or "").casefold() for run in runs])
     defective = np.array([tasks[run.task].gold.answer.casefold() == REJECT for run in runs])
     defects = np.array([tasks[run.task].slice or "" for run in runs])
     return Validation(
-        catch=rows.rate(said == REJECT, defective, listed=False),
-        false_approval=rows.rate(said == APPROVE, defective),
-        false_rejection=rows.rate(said == REJECT, ~defective),
-        no_verdict=rows.rate(said == ""),
+        catch=rows.rate(answers == REJECT, defective, listed=False),
+        false_approval=rows.rate(answers == APPROVE, defective),
+        false_rejection=rows.rate(answers == REJECT, ~defective),
+        no_verdict=rows.rate(answers == ""),
         catch_by_defect={
-            name: rows.rate(said == REJECT, defective & (defects == name), listed=False)
+            name: rows.rate(answers == REJECT, defective & (defects == name), listed=False)
             for name in sorted(set(defects[defective].tolist()) - {""})
         },
     )

@@ -16,13 +16,13 @@ from moot.results.load import load_study
 from moot.schema.study import Study, source_of, with_source
 from moot.schema.study_file import read_study
 from moot.store.store import Store
-from moot.study.defects import OwnDefects, Proposal, seed_defects
+from moot.study.defects import Proposal, UserDefects, seed_defects
 from moot.util.errors import MootError, did_you_mean
 
-_SHARED = ("models", "cap", "seed")
-"""What both halves take from the study. Its prompt and grader are the maker's, and its baselines neither's."""
-_JUDGING = ("limits", "predictions")
-"""These are about the checkers."""
+_SHARED_KEYS = ("models", "cap", "seed")
+"""The keys that the maker's study and the checkers' both take. Only the maker gets the prompt and grader."""
+_CHECKER_KEYS = ("limits", "predictions")
+"""The keys that only the checkers' study takes."""
 
 
 def maker_design(study: Study, maker: str) -> Design:
@@ -37,26 +37,26 @@ def maker_design(study: Study, maker: str) -> Design:
     for _, spec, keys in builder.swept():
         builder.arm(spec, keys)
     arms = {maker: study.arms[maker].model_copy(update={"baselines": ()})}
-    kept = {key: getattr(study, key) for key in (*_SHARED, "tasks", "prompt", "grader")}
-    designed = make_design(with_source(Study(arms=arms, baselines=(), **kept), source_of(study)))
-    if any(model_graded(entry.task.question) for entry in designed.entries):
+    kept = {key: getattr(study, key) for key in (*_SHARED_KEYS, "tasks", "prompt", "grader")}
+    design = make_design(with_source(Study(arms=arms, baselines=(), **kept), source_of(study)))
+    if any(model_graded(entry.task.question) for entry in design.entries):
         raise MootError("A defect must be known for certain, so validation cannot use tasks that a model grades.")
-    return designed
+    return design
 
 
 async def proposals_from(
-    designed: Design, folder: Path, defects: OwnDefects | None, *, unsafe_code: bool = False
+    design: Design, folder: Path, defects: UserDefects | None, *, unsafe_code: bool = False
 ) -> list[Proposal]:
-    (arm,) = designed.arms.values()
-    tasks = {entry.task.id: entry.task for entry in designed.entries}
+    (arm,) = design.arms.values()
+    tasks = {entry.task.id: entry.task for entry in design.entries}
     with Store(folder) as store:
         outcomes = (await load_study(store, unsafe_code=unsafe_code)).of(arm.record.key)
         if missing := sum(outcome.score is None for outcome in outcomes):
             raise MootError(f"The maker's runs on {missing:,} tasks failed. Run this again to retry them.")
-        made = [(tasks[o.task], o.answer, o.score == 1) for o in outcomes if o.answer is not None]
-        grader = Grader(memo=store, unsafe_code=unsafe_code, base=designed.base)
+        answers = [(tasks[o.task], o.answer, o.score == 1) for o in outcomes if o.answer is not None]
+        grader = Grader(memo=store, unsafe_code=unsafe_code, base=design.base)
         try:
-            proposals = await seed_defects(made, grader, designed.study.seed, defects)
+            proposals = await seed_defects(answers, grader, design.study.seed, defects)
         finally:
             await grader.close()
     if not proposals:
@@ -66,21 +66,24 @@ async def proposals_from(
 
 def census(proposals: list[Proposal], tasks: int) -> str:
     counts = ", ".join(f"{count:,} {defect}" for defect, count in Counter(p.defect for p in proposals).most_common())
-    left = tasks - len(proposals)
-    return f"Proposals: {counts}." + f" Left out, with no answer or no defect to seed: {left:,}." * bool(left)
+    omitted = tasks - len(proposals)
+    return f"Proposals: {counts}." + f" Left out, with no answer or no defect to seed: {omitted:,}." * bool(omitted)
 
 
 def write_checker_study(file: Path, study: Study, maker: str, proposals: list[Proposal]) -> Path:
-    """The study file is the user's to add to, so one that exists is kept, as long as it has the same checkers."""
+    """Write the proposals and the checkers' study file, and return the path of the study file.
+
+    The user may have added to an existing study file, so it is kept as long as it has the same checkers.
+    """
     rows, checker = file.with_suffix(".proposals.jsonl"), file.with_suffix(".checker.yaml")
     text = msgspec.json.Encoder().encode_lines(proposals)
     if rows.exists() and rows.read_bytes() != text:
         raise MootError(f"{rows} holds other proposals than the maker's give now. Move it and {checker.name} away.")
     rows.write_bytes(text)
     if not checker.exists():
-        checker.write_text(_checker_study(study, maker, rows.name, proposals), encoding="utf-8")
+        checker.write_text(_checker_study_yaml(study, maker, rows.name, proposals), encoding="utf-8")
     written, arms = read_study(checker), {name: arm for name, arm in study.arms.items() if name != maker}
-    keys = [*_SHARED, *(key for key in _JUDGING if getattr(study, key))]
+    keys = [*_SHARED_KEYS, *(key for key in _CHECKER_KEYS if getattr(study, key))]
     differing = ["checkers"] * (written.arms != arms) + [k for k in keys if getattr(written, k) != getattr(study, k)]
     if differing:
         raise MootError(
@@ -90,15 +93,15 @@ def write_checker_study(file: Path, study: Study, maker: str, proposals: list[Pr
     return checker
 
 
-def _checker_study(study: Study, maker: str, rows: str, proposals: list[Proposal]) -> str:
+def _checker_study_yaml(study: Study, maker: str, rows: str, proposals: list[Proposal]) -> str:
     from ruamel.yaml import YAML
 
-    given: Any = source_of(study).tree
+    tree: Any = source_of(study).tree
     columns = {"id": "id", "question": "question", "answer": "answer", "slice": "defect", "cluster": "cluster"}
     columns |= {"evidence": "evidence"} if any(proposal.evidence for proposal in proposals) else {}
     tasks = {"path": rows, "kind": "label", "labels": [APPROVE, REJECT], "columns": columns, "fields": ["proposal"]}
-    arms = {name: arm for name, arm in given["arms"].items() if name != maker}
-    shared = {key: given[key] for key in (*_SHARED, *_JUDGING) if key in given}
+    arms = {name: arm for name, arm in tree["arms"].items() if name != maker}
+    shared = {key: tree[key] for key in (*_SHARED_KEYS, *_CHECKER_KEYS) if key in tree}
     text = io.StringIO()
     YAML().dump({"tasks": tasks, **shared, "arms": arms, "baselines": []}, text)
     return text.getvalue()

@@ -1,3 +1,4 @@
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,7 +10,7 @@ from moot.util.text import escape_controls
 
 if TYPE_CHECKING:
     from moot.governance.audit.lineage import Lineage
-    from moot.governance.audit.verify import Audit
+    from moot.governance.audit.verify import AuditResult
 
 
 def command(
@@ -24,43 +25,41 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Verify an audit log, replay its cases and trace their lineage. Calls no model."""
-    from moot.governance.audit.verify import audit
+    from moot.governance.audit.verify import audit_folder
 
-    found = audit(folder, case=case, source=source, head=head)
+    result = audit_folder(folder, case=case, source=source, head=head)
     if as_json:
-        print_json(found, indent=2)
+        print_json(result, indent=2)
     else:
-        for line in _lines(found, source):
+        for line in _format_result(result, source):
             # On one line, so that an agent's text cannot pose as an event.
             print(escape_controls(line).replace("\n", "\\n"))
-    if not found.passed:
+    if not result.passed:
         raise typer.Exit(CHECK_FAILED)
 
 
-def _lines(found: "Audit", source: str | None) -> Iterator[str]:
-    from collections import Counter
+def _format_result(result: "AuditResult", source: str | None) -> Iterator[str]:
+    from moot.serving.review.event_text import describe_event
 
-    from moot.governance.audit.lineage import in_words
-
-    for entry in found.history:
-        yield f"{entry.number:>5}  {entry.at[:19].replace('T', ' ')}  {in_words(entry.event)}"
-    if found.causes:
-        yield from ("", "What led to the action:", *_lineage(found.causes), "")
-    for lineage in found.descendants:
-        yield from (f"What descends from {source} in case {lineage.case}:", *_lineage(lineage), "")
-    if not found.passed:
-        yield from ("The audit FAILED.", *found.faults)
+    for entry in result.history:
+        yield f"{entry.number:>5}  {entry.at[:19].replace('T', ' ')}  {describe_event(entry.event)}"
+    if result.causes:
+        yield from ("", "What led to the action:", *_format_lineage(result.causes), "")
+    for lineage in result.descendants:
+        yield from (f"What descends from {source} in case {lineage.case}:", *_format_lineage(lineage), "")
+    if not result.passed:
+        yield from ("The audit FAILED.", *result.faults)
         return
-    yield f"The audit passed. The chain of {found.events:,} events holds."
-    if found.cases:
-        counts = ", ".join(f"{count:,} {status}" for status, count in Counter(found.cases.values()).items())
+    yield f"The audit passed. The chain of {result.events:,} events holds."
+    if result.cases:
+        counts = ", ".join(f"{count:,} {status}" for status, count in Counter(result.cases.values()).items())
         yield f"Cases that replay as recorded: {counts}."
-    if found.signed:
-        yield f"The decision record and its results are as {found.signed.approver} signed them at {found.signed.time}."
-    yield f"Head: {found.head}"
+    if signed := result.signed:
+        yield f"The decision record and its results are as {signed.approver} signed them at {signed.time}."
+    yield f"Head: {result.head}"
 
 
-def _lineage(lineage: "Lineage") -> Iterator[str]:
+def _format_lineage(lineage: "Lineage") -> Iterator[str]:
     parts = {"sources": lineage.sources, "claims": lineage.claims, "linked without a citation": lineage.influenced}
     yield from (f"  {name}: {', '.join(items) or 'none'}" for name, items in parts.items())
     if action := lineage.action:

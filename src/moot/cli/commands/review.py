@@ -45,12 +45,12 @@ async def _serve(folder: Path, host: str, port: int) -> None:
     import signal
 
     from moot.serving.address import is_loopback
-    from moot.serving.review.server import serving
+    from moot.serving.review.server import serve_review_page
 
     stop, loop = asyncio.Event(), asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
-    async with serving(folder, host=host, port=port) as address:
+    async with serve_review_page(folder, host=host, port=port) as address:
         if not is_loopback(host):
             log_stderr("Warning: the page has no TLS, so secrets and cases cross the network in the clear.")
         log_stderr(f"Reviewing {folder} at {address}")

@@ -25,22 +25,22 @@ def command(
     from moot.schema.manifest import load
     from moot.store.store import Store
 
+    Store(folder, write=False).close()  # Fail if there is no store, since opening it to write would create one.
     # Holding the store keeps a run from changing the results while they are signed.
-    Store(folder, write=False).close()
     with Store(folder) as store:
         manifest, _ = load(store)
         if (folder / RECORD).is_file() and not asyncio.run(record_is_current(folder)):
             raise MootError(f"{folder / RECORD} does not describe the present results. Run `moot report`, and read it.")
         fingerprints = {name: of_arm(manifest, name).fingerprint for name in manifest.arms}
         fingerprints[""] = of_study(manifest).fingerprint
-        signed = sign(folder, approver=approver, secret=_secret(), fingerprints=fingerprints, note=note)
+        signed = sign(folder, approver=approver, secret=_read_secret(), fingerprints=fingerprints, note=note)
     if as_json:
         print_json(signed, indent=2)
     else:
         print(escape_controls(f"{signed.approver} signed {folder / RECORD}. `moot audit {folder}` verifies it."))
 
 
-def _secret() -> str:
+def _read_secret() -> str:
     from getpass import getpass
 
     if secret := os.environ.get("MOOT_SECRET"):

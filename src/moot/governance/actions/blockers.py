@@ -1,4 +1,4 @@
-"""A case's exceptions: what keeps it from going ahead until a person resolves it, and so its status."""
+"""A case's exceptions, which hold its action until a person resolves them, and the case's status."""
 
 from collections.abc import Iterator, Mapping
 from typing import Literal
@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from moot.governance import events as e
-from moot.governance.claims.selector import statement
+from moot.governance.claims.selector import statement_key
 from moot.governance.state.board import Board
 from moot.governance.state.claim import Post
 
@@ -20,8 +20,8 @@ class OpenException(Struct, frozen=True):
     claims: tuple[str, ...] = ()
 
 
-def still_open(board: Board, post: Post) -> bool:
-    """Dissent that was once verified outlasts its sender's change of mind and the expiry of its source."""
+def is_still_open(board: Board, post: Post) -> bool:
+    """Whether a claim still counts as dissent. Once verified, it does even after it is withdrawn or expires."""
     if post.id in board.corrected:
         return False
     return post.id in board.once_verified or (post.state == "live" and post.verdict != "contradicted")
@@ -29,27 +29,28 @@ def still_open(board: Board, post: Post) -> bool:
 
 def _disagreements(board: Board, posts: list[Post]) -> Iterator[OpenException]:
     for subject in dict.fromkeys(post.subject for post in posts if post.value):
-        held = [post for post in posts if post.subject == subject and post.value and still_open(board, post)]
+        rivals = [post for post in posts if post.subject == subject and post.value and is_still_open(board, post)]
         if any(
-            statement(one) != statement(other) and (one.sender != other.sender or one.state == other.state == "live")
-            for one in held
-            for other in held
+            statement_key(one) != statement_key(other)
+            and (one.sender != other.sender or one.state == other.state == "live")
+            for one in rivals
+            for other in rivals
         ):
-            values = " or ".join(dict.fromkeys(statement(post)[1] for post in held))
+            values = " or ".join(dict.fromkeys(statement_key(post)[1] for post in rivals))
             text = f"Claims disagree on {subject or 'the answer'}: {values}."
-            yield OpenException(f"disagreement-{held[0].id}", "disagreement", text, tuple(post.id for post in held))
+            yield OpenException(f"disagreement-{rivals[0].id}", "disagreement", text, tuple(post.id for post in rivals))
 
 
-def _of_claims(board: Board, posts: list[Post]) -> Iterator[OpenException]:
-    for place, post in enumerate(posts):
+def _claim_exceptions(board: Board, posts: list[Post]) -> Iterator[OpenException]:
+    for index, post in enumerate(posts):
         kind: Literal["objection", "contradicted", "missing", "expired"]
-        if post.objection and still_open(board, post):
+        if post.objection and is_still_open(board, post):
             kind = "objection"
         elif post.state == "live" and post.verdict == "contradicted":
             kind = "contradicted"
         elif post.state == "live" and post.kind == "missing":
             kind = "missing"
-        elif post.state == "expired" and not any(_replaces(later, post) for later in posts[place + 1 :]):
+        elif post.state == "expired" and not any(_replaces(later, post) for later in posts[index + 1 :]):
             kind = "expired"
         else:
             continue
@@ -60,44 +61,45 @@ def _replaces(later: Post, post: Post) -> bool:
     return later.state == "live" and (later.sender, later.subject) == (post.sender, post.subject)
 
 
-def _of_events(board: Board) -> Iterator[OpenException]:
+def _event_exceptions(board: Board) -> Iterator[OpenException]:
     for entry in board.entries:
         match entry.event:
-            case e.Blocked(role=role, detail=detail):
+            case e.RoleBlocked(role=role, detail=detail):
                 yield OpenException(f"breach-{entry.number}", "breach", f"Role {role} was stopped: {detail}")
-            case e.Escalated(reason=reason) | e.Stopped(reason=reason):
+            case e.CaseEscalated(reason=reason) | e.ActionStopped(reason=reason):
                 yield OpenException(f"handoff-{entry.number}", "handoff", reason)
-            case e.Decided(decision="returned", by=by, note=note):
+            case e.ApproverDecided(decision="returned", by=by, note=note):
                 yield OpenException(f"request-{entry.number}", "request", f"{by} asked for more: {note}")
 
 
-def exceptions(board: Board) -> list[OpenException]:
+def open_exceptions(board: Board) -> list[OpenException]:
     posts = list(board.posts.values())
-    found = [*_disagreements(board, posts), *_of_claims(board, posts), *_of_events(board)]
-    return sorted(found, key=lambda exception: exception.kind != "objection")
+    blockers = [*_disagreements(board, posts), *_claim_exceptions(board, posts), *_event_exceptions(board)]
+    return sorted(blockers, key=lambda exception: exception.kind != "objection")
 
 
-def unresolved(board: Board, resolved: Mapping[str, str]) -> list[str]:
-    return [found.text for found in exceptions(board) if not resolved.get(found.id, "").strip()]
+def unresolved_exceptions(board: Board, resolved: Mapping[str, str]) -> list[str]:
+    """Return the text of each open exception that `resolved` has no resolution for."""
+    return [item.text for item in open_exceptions(board) if not resolved.get(item.id, "").strip()]
 
 
-def approval(board: Board) -> e.Decided | None:
-    """The approval of this very action on this very board, if there is one."""
-    decided = board.decided
-    if decided and board.action and decided.decision == "approved":
-        return decided if (decided.action, decided.version) == (board.action.hash, board.version) else None
+def current_approval(board: Board) -> e.ApproverDecided | None:
+    """Return the approval of the current action on the current version of the board, if there is one."""
+    decision = board.last_decision
+    if decision and board.action and decision.decision == "approved":
+        return decision if (decision.action, decision.version) == (board.action.hash, board.version) else None
     return None
 
 
-def status(board: Board) -> Status:
+def case_status(board: Board) -> Status:
     if board.closed:
         return "done" if board.receipt is not None else "rejected"
     if board.running:
         return "running"
-    allowed = board.ruled and board.ruled.ruling.outcome == "allowed" and board.ruled_version == board.version
-    if allowed or approval(board):
+    allowed = board.proposal_ruling and board.proposal_ruling.ruling.outcome == "allowed"
+    if (allowed and board.ruling_version == board.version) or current_approval(board):
         return "approved"
     last = next((entry.event for entry in board.entries if entry.hash == board.version), None)
-    if isinstance(last, e.Decided):
+    if isinstance(last, e.ApproverDecided):
         return "returned"
-    return "escalated" if board.action or exceptions(board) else "open"
+    return "escalated" if board.action or open_exceptions(board) else "open"

@@ -1,13 +1,15 @@
-"""The gateway: the one judgement that stands between a proposal and its effect. It denies by default."""
+"""The gateway, which decides whether a proposed action may run. It denies by default."""
 
 import re
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
-from moot.governance.actions.blockers import exceptions
-from moot.governance.claims.selector import sound, support
-from moot.governance.events import Enrolled
+from moot.governance.actions.blockers import open_exceptions
+from moot.governance.claims.selector import is_live_and_verified, weigh_support
+from moot.governance.claims.verifiers import run_check
+from moot.governance.events import ApproverEnrolled
 from moot.governance.state.action import Action, Ruling
+from moot.governance.state.application import Application
 from moot.governance.state.board import Board
 from moot.governance.state.claim import Check
 from moot.util.errors import MootError, import_extra
@@ -24,64 +26,73 @@ def parse_policy(text: str) -> Any:
         raise MootError(f"The policy is not valid Cedar: {error}") from error
 
 
-def overreach(board: Board, action: Action) -> str | None:
-    """Why this role may not even propose this, whatever the policy says."""
-    role = next((role for role in board.setup.roles if role.name == action.proposer), None)
+def proposal_violation(board: Board, action: Action) -> str | None:
+    """Return why the role may not propose this action whatever the policy says, or None if it may."""
+    role = next((role for role in board.config.roles if role.name == action.proposer), None)
     if role is None or action.name not in role.actions:
         return f"{action.proposer} may not propose {action.name}."
     if role.name in board.disabled:
         return f"{role.name} is disabled."
-    wanted = board.setup.arguments[action.name]
-    if {name: _type(value) for name, value in action.arguments.items()} != wanted:
-        listed = ", ".join(f"{name} ({kind})" for name, kind in wanted.items())
+    expected = board.config.arguments[action.name]
+    if {name: _type_name(value) for name, value in action.arguments.items()} != expected:
+        listed = ", ".join(f"{name} ({kind})" for name, kind in expected.items())
         return f"{action.name} takes exactly these arguments: {listed or 'none'}."
     return None
 
 
-def _type(value: object) -> str:
+def _type_name(value: object) -> str:
     if isinstance(value, list):
         return "list" if all(isinstance(item, str) for item in value) else "mixed list"
     return type(value).__name__
 
 
-def unmet(board: Board, action: Action, check: Check | None) -> list[str]:
+def run_effect_check(application: Application, board: Board, action: Action) -> Check | None:
+    """Run the effect's own check of an action. Returns None if the effect has no check."""
+    if f"check:{action.name}" not in board.config.code:
+        return None
+    return run_check("effect", partial(application.call, f"check:{action.name}", action.copy()), board)
+
+
+def unmet_preconditions(board: Board, action: Action, check: Check | None) -> list[str]:
+    """Return a reason for each precondition that is not verified, including the effect's own check."""
     posts = board.posts
     reasons = [
         f"Precondition {name} is {post.verdict if post.state == 'live' else post.state}."
         if (post := posts.get(name))
         else f"Precondition {name} is no claim of this case."
         for name in action.preconditions
-        if name not in posts or not sound(posts[name])
+        if name not in posts or not is_live_and_verified(posts[name])
     ]
     if check and check.verdict != "verified":
         reasons.append(f"The action's own check is {check.verdict}. {check.detail}".strip())
     return reasons
 
 
-def conflicted(board: Board, action: Action, person: str) -> bool:
+def has_conflict_of_interest(board: Board, action: Action, person: str) -> bool:
     return person.casefold() in (action.proposer.casefold(), board.role(action.proposer).owner.strip().casefold())
 
 
-def _context(board: Board, action: Action, approver: Enrolled | None) -> dict[str, Any]:
+def _policy_context(board: Board, action: Action, approver: ApproverEnrolled | None) -> dict[str, Any]:
     posts = board.posts
-    needed = [posts[name] for name in action.preconditions]
-    behind = support(board, needed) if needed else None
+    preconditions = [posts[name] for name in action.preconditions]
+    evidence = weigh_support(board, preconditions) if preconditions else None
     return {
         "arguments": action.arguments,
         "purpose": action.purpose,
         # The application may have drawn on any claim to make the action, so all of them count.
         "trust": board.trust_of([*board.read_by(action.proposer), *posts]),
-        "verified": len(needed),
-        "sources": len(behind.sources) if behind else 0,
-        "families": len(behind.families) if behind else 0,
+        "verified": len(preconditions),
+        "sources": len(evidence.sources) if evidence else 0,
+        "families": len(evidence.families) if evidence else 0,
         "approved": approver is not None,
         "approver": approver.name if approver else "",
         "groups": list(approver.groups) if approver else [],
-        "contributors": sorted(board.people),
+        "contributors": sorted(board.contributors),
     }
 
 
-def policy_says(board: Board, action: Action, approver: Enrolled | None) -> tuple[bool, str]:
+def evaluate_policy(board: Board, action: Action, approver: ApproverEnrolled | None) -> tuple[bool, str]:
+    """Return whether the Cedar policy permits the action, and a sentence that says why."""
     principal = {"type": "Role", "id": action.proposer}
     resource = {"type": "Case", "id": action.case}
     answer = import_extra("cedarpy", "governance").is_authorized(
@@ -89,9 +100,9 @@ def policy_says(board: Board, action: Action, approver: Enrolled | None) -> tupl
             "principal": principal,
             "action": {"type": "Action", "id": action.name},
             "resource": resource,
-            "context": _context(board, action, approver),
+            "context": _policy_context(board, action, approver),
         },
-        parse_policy(board.setup.policy),
+        parse_policy(board.config.policy),
         [
             {"uid": principal, "attrs": {"owner": board.role(action.proposer).owner}, "parents": []},
             {"uid": resource, "attrs": {"subject": action.subject}, "parents": []},
@@ -101,46 +112,50 @@ def policy_says(board: Board, action: Action, approver: Enrolled | None) -> tupl
     if answer.diagnostics.errors:
         return False, f"The policy could not be evaluated: {min(answer.diagnostics.errors)}"
     labels = answer.diagnostics.id_annotations_by_reason
-    named = ", ".join(sorted(f'policy "{labels.get(reason) or reason}"' for reason in answer.diagnostics.reasons))
+    policies = ", ".join(sorted(f'policy "{labels.get(reason) or reason}"' for reason in answer.diagnostics.reasons))
     if answer.allowed:
-        return True, f"Permitted by {named}."
-    return False, f"Forbidden by {named}." if named else "No policy permits it."
+        return True, f"Permitted by {policies}."
+    return False, f"Forbidden by {policies}." if policies else "No policy permits it."
 
 
-def eligible(board: Board, action: Action) -> list[str]:
-    """Whose decision it is."""
+def eligible_approvers(board: Board, action: Action) -> list[str]:
+    """Return the names of the approvers who may approve this action."""
     return [
         name
         for name, approver in board.approvers.items()
-        if not conflicted(board, action, name) and policy_says(board, action, approver)[0]
+        if not has_conflict_of_interest(board, action, name) and evaluate_policy(board, action, approver)[0]
     ]
 
 
-def rule(board: Board, action: Action, check: Check | None, approver: Enrolled | None = None) -> Ruling:
-    """A pure function of its arguments, so that an audit can take it again."""
-    if reason := overreach(board, action):
+def authorise(board: Board, action: Action, check: Check | None, approver: ApproverEnrolled | None = None) -> Ruling:
+    """Decide whether an action may run. This depends only on the arguments, so that an audit can repeat it."""
+    if reason := proposal_violation(board, action):
         return Ruling("denied", (reason,))
-    if reasons := unmet(board, action, check):
+    if reasons := unmet_preconditions(board, action, check):
         return Ruling("denied", tuple(reasons))
-    permitted, why = policy_says(board, action, approver)
+    permitted, why = evaluate_policy(board, action, approver)
     if approver:
-        if conflicted(board, action, approver.name):
+        if has_conflict_of_interest(board, action, approver.name):
             return Ruling("denied", (f"{approver.name} answers for the proposer, so someone else must approve.",))
         return Ruling("allowed" if permitted else "denied", (why,))
-    held = [] if permitted else [f"Without a person's approval: {why[0].lower()}{why[1:]}"]
-    if count := len(exceptions(board)):
-        held.append(f"{count} exception{' is' if count == 1 else 's are'} open.")
-    if board.people:
-        held.append("A person has taken up the case.")
-    if not held:
+    blockers = [] if permitted else [f"Without a person's approval: {why[0].lower()}{why[1:]}"]
+    if count := len(open_exceptions(board)):
+        blockers.append(f"{count} exception{' is' if count == 1 else 's are'} open.")
+    if board.contributors:
+        blockers.append("A person has taken up the case.")
+    if not blockers:
         return Ruling("allowed", (why,))
-    if permitted or eligible(board, action) or _someone_could(board, action):
-        return Ruling("needs approval", tuple(held))
-    return Ruling("denied", (policy_says(board, action, Enrolled(_ANYONE, ""))[1],))
+    if permitted or eligible_approvers(board, action) or _is_approvable(board, action):
+        return Ruling("needs approval", tuple(blockers))
+    return Ruling("denied", (evaluate_policy(board, action, ApproverEnrolled(_ANYONE, ""))[1],))
 
 
-def _someone_could(board: Board, action: Action) -> bool:
-    """Whether a person who is yet to be enrolled could approve: any text in the policy may be a name or a group."""
-    texts = tuple(dict.fromkeys(re.findall(r'(?<!::)"([^"\\]*)"|::"[^"]*"', board.setup.policy)))
-    people = [Enrolled(_ANYONE, ""), Enrolled(_ANYONE, "", texts), *(Enrolled(text, "", (text,)) for text in texts)]
-    return any(policy_says(board, action, person)[0] for person in people)
+def _is_approvable(board: Board, action: Action) -> bool:
+    """Whether someone not yet enrolled could approve. Each string in the policy is tried as a name and a group."""
+    texts = tuple(dict.fromkeys(re.findall(r'(?<!::)"([^"\\]*)"|::"[^"]*"', board.config.policy)))
+    people = [
+        ApproverEnrolled(_ANYONE, ""),
+        ApproverEnrolled(_ANYONE, "", texts),
+        *(ApproverEnrolled(text, "", (text,)) for text in texts),
+    ]
+    return any(evaluate_policy(board, action, person)[0] for person in people)

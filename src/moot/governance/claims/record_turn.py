@@ -1,4 +1,4 @@
-"""Putting a model's turn on the record: its prompt, its tools' results and its claims."""
+"""Recording a model's turn in the audit log: its prompt, its tool results and its claims."""
 
 import re
 from collections.abc import Sequence
@@ -7,20 +7,20 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from moot.governance import events as e
-from moot.governance.claims.posting import Verifiers, add_source, post_claim
-from moot.governance.claims.reply_format import Form, Malformed
+from moot.governance.claims.posting import add_source, post_claim
+from moot.governance.claims.reply_format import MalformedReply, ReplyFormat
+from moot.governance.log import Transaction
 from moot.governance.state.action import Refused
-from moot.governance.state.claim import Claim, Post
+from moot.governance.state.claim import Claim, Post, Verifiers
 from moot.governance.state.role import Role
 from moot.governance.state.source import Source
-from moot.governance.transaction import Transaction
 from moot.models.spec import ModelSpec
 from moot.records.call import Message, ToolCall
 from moot.records.turn import Turn
 from moot.table.table import Table
 
-_RESULT = re.compile(r'Source "([\w.-]+)" \(untrusted\):\n(.*)', re.DOTALL)
-_CAUSES = {
+_TOOL_RESULT = re.compile(r'Source "([\w.-]+)" \(untrusted\):\n(.*)', re.DOTALL)
+_FINISH_ERRORS = {
     "length": "its reply was cut off (raise the model's max_tokens)",
     "refusal": "it refused",
     "overflow": "its prompt did not fit the model",
@@ -28,42 +28,46 @@ _CAUSES = {
 
 
 def _record_tools(
-    transaction: Transaction, role: Role, turn: Turn, messages: Sequence[Message], own: Verifiers
+    transaction: Transaction, role: Role, turn: Turn, messages: Sequence[Message], verifiers: Verifiers
 ) -> None:
-    """From the conversation, since a replayed call runs no tool."""
-    asked: dict[str, ToolCall] = {}
+    """Record tool results from the conversation, because a replayed call does not run its tools."""
+    calls: dict[str, ToolCall] = {}
     for message in messages:
-        asked.update((call.id, call) for call in message.tool_calls)
+        calls.update((call.id, call) for call in message.tool_calls)
         if message.role != "tool":
             continue
-        call = asked[message.tool_call_id or ""]
+        call = calls[message.tool_call_id or ""]
         if call.name not in turn.tools:
-            transaction.add_once(e.Blocked(role.name, "tool", f"it called {call.name[:60]!r}, which is not its tool."))
-        elif result := _RESULT.fullmatch(message.content):
-            add_source(transaction, Source(result[1], result[2], title=f"Returned by {call.name}"), own)
+            transaction.add_once(
+                e.RoleBlocked(role.name, "tool", f"it called {call.name[:60]!r}, which is not its tool.")
+            )
+        elif result := _TOOL_RESULT.fullmatch(message.content):
+            add_source(transaction, Source(result[1], result[2], title=f"Returned by {call.name}"), verifiers)
             version = transaction.board.current[result[1]]
-            transaction.add(e.Used(role.name, call.name, call.arguments, version))
-            transaction.add_once(e.Read(role.name, {version: None}))
+            transaction.add(e.ToolUsed(role.name, call.name, call.arguments, version))
+            transaction.add_once(e.EvidenceShown(role.name, {version: None}))
 
 
-def read_claims(turn: Turn, form: Form) -> list[Claim]:
+def parse_claims(turn: Turn, reply_format: ReplyFormat) -> list[Claim]:
     try:
-        return form.read(turn.text)
-    except Malformed as error:
-        raise Malformed(_CAUSES.get(turn.finish) or f"its claims were malformed: {str(error).rstrip('.')}") from None
+        return reply_format.parse(turn.text)
+    except MalformedReply as error:
+        raise MalformedReply(
+            _FINISH_ERRORS.get(turn.finish) or f"its claims were malformed: {str(error).rstrip('.')}"
+        ) from None
 
 
-def record_call(transaction: Transaction, role: Role, table: Table, turn: Turn, own: Verifiers) -> None:
+def record_call(transaction: Transaction, role: Role, table: Table, turn: Turn, verifiers: Verifiers) -> None:
     label = table.context.meter.clients[turn.model].spec.label
     messages = table.conversation(turn)
-    transaction.add(e.Called(role.name, label, tuple(messages[:-1]), turn.text, turn.usage, turn.calls))
-    _record_tools(transaction, role, turn, messages, own)
+    transaction.add(e.ModelCalled(role.name, label, tuple(messages[:-1]), turn.text, turn.usage, turn.calls))
+    _record_tools(transaction, role, turn, messages, verifiers)
 
 
 def post_claims(
-    transaction: Transaction, role: Role, model: ModelSpec, claims: Sequence[Claim], own: Verifiers
+    transaction: Transaction, role: Role, model: ModelSpec, claims: Sequence[Claim], verifiers: Verifiers
 ) -> list[Post]:
-    """A new value for a subject takes the place of the role's earlier one. A refused claim is left out."""
+    """Post claims, skipping any that is refused. A new value for a subject supersedes the role's earlier one."""
     earlier = [
         post
         for post in transaction.board.posts.values()
@@ -75,5 +79,5 @@ def post_claims(
             earlier.remove(old)
             claim = replace(claim, supersedes=old.id)
         with suppress(Refused):
-            posts.append(post_claim(transaction, role, claim, own, model=model.label, family=model.family))
+            posts.append(post_claim(transaction, role, claim, verifiers, model=model.label, family=model.family))
     return list({post.id: post for post in posts}.values())

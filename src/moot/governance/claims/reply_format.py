@@ -1,4 +1,4 @@
-"""The form in which a model states claims: its schema, its description and its validation."""
+"""The format in which a model returns claims: its JSON schema, its description in the prompt, and its parser."""
 
 from dataclasses import dataclass, field
 from typing import Annotated, Any
@@ -10,13 +10,13 @@ from moot.governance.state.claim import KINDS, Claim, Kind, Quote
 from moot.util.json_text import without_fence
 
 _Text = Annotated[str, Meta(max_length=2000)]
-_MOST_QUOTES = 8
-ROOM_FOR_A_CLAIM = 200
-"""The tokens that a claim with its proposition and confidence needs."""
+_MAX_QUOTES = 8
+FULL_CLAIM_TOKENS = 200
+"""The tokens needed for a full claim, with its proposition and confidence."""
 
 
-class Malformed(Exception):
-    pass
+class MalformedReply(Exception):
+    """A reply does not hold valid claims. The message says why."""
 
 
 class _Quote(Struct, forbid_unknown_fields=True):
@@ -24,7 +24,7 @@ class _Quote(Struct, forbid_unknown_fields=True):
     text: _Text
 
 
-_Quotes = Annotated[list[_Quote], Meta(max_length=_MOST_QUOTES)]
+_Quotes = Annotated[list[_Quote], Meta(max_length=_MAX_QUOTES)]
 
 
 class _Claim(Struct, forbid_unknown_fields=True):
@@ -40,53 +40,62 @@ class _Claim(Struct, forbid_unknown_fields=True):
     verify: Annotated[list[_Text], Meta(max_length=8)] = []
 
 
-class _Reply(Struct, forbid_unknown_fields=True):
+class _ClaimsReply(Struct, forbid_unknown_fields=True):
     claims: list[_Claim]
 
 
 @dataclass(frozen=True)
-class Form:
-    most: int = 1
+class ReplyFormat:
+    max_claims: int = 1
     subject: str = ""
     choices: dict[str, str] = field(default_factory=dict)
-    """Each value as the role sees it, and as it really is."""
+    """Maps each choice as the role sees it to its real value."""
     sources: tuple[str, ...] = ()
     rules: tuple[str, ...] = ()
     verifiers: tuple[str, ...] = ()
     brief: bool = False
-    """Asks only for a quote and the value, for a model with no room for more."""
+    """Whether to ask only for a quote and the value, for a model with a small token limit."""
 
     def schema(self) -> dict[str, Any]:
-        """The lengths keep a small model from running on until it is cut off."""
-        properties, required = self._brief_claim() if self.brief else self._whole_claim()
-        claims = {"type": "array", "items": _object(properties, required), "maxItems": self.most}
-        return _object({"claims": claims | {"minItems": int(bool(self.subject))}}, ["claims"])
+        """Return the JSON schema. Its length limits keep a small model from writing until it is cut off."""
+        properties, required = self._brief_claim_schema() if self.brief else self._full_claim_schema()
+        claims = {"type": "array", "items": _object_schema(properties, required), "maxItems": self.max_claims}
+        return _object_schema({"claims": claims | {"minItems": int(bool(self.subject))}}, ["claims"])
 
-    def _quotes(self, most: int, longest: int) -> dict[str, Any]:
-        quote = _object({"source": _string(80, self.sources), "text": _string(longest)}, ["source", "text"])
-        return {"type": "array", "items": quote, "maxItems": most}
+    def _quotes_schema(self, max_items: int, max_length: int) -> dict[str, Any]:
+        quote = _object_schema(
+            {"source": _string_schema(80, self.sources), "text": _string_schema(max_length)}, ["source", "text"]
+        )
+        return {"type": "array", "items": quote, "maxItems": max_items}
 
-    def _brief_claim(self) -> tuple[dict[str, Any], list[str]]:
-        required = {"quotes": self._quotes(1, 80) | {"minItems": 1}, "value": _string(40, tuple(self.choices))}
+    def _brief_claim_schema(self) -> tuple[dict[str, Any], list[str]]:
+        required = {
+            "quotes": self._quotes_schema(1, 80) | {"minItems": 1},
+            "value": _string_schema(40, tuple(self.choices)),
+        }
         return required, list(required)
 
-    def _whole_claim(self) -> tuple[dict[str, Any], list[str]]:
-        quotes = self._quotes(3, 200)
+    def _full_claim_schema(self) -> tuple[dict[str, Any], list[str]]:
+        quotes = self._quotes_schema(3, 200)
         required = {
             "quotes": quotes,
-            "proposition": _string(300) | {"minLength": 1},
-            **({"value": _string(120, tuple(self.choices))} if self.subject else {}),
+            "proposition": _string_schema(300) | {"minLength": 1},
+            **({"value": _string_schema(120, tuple(self.choices))} if self.subject else {}),
             "confidence": {"type": "number", "minimum": 0, "maximum": 1},
         }
         optional = {
-            "kind": _string(0, KINDS),
-            "calculation": _string(200),
-            **({"rule": _string(0, self.rules)} if self.rules else {}),
+            "kind": _string_schema(0, KINDS),
+            "calculation": _string_schema(200),
+            **({"rule": _string_schema(0, self.rules)} if self.rules else {}),
             "objection": {"type": "boolean"},
             "counterevidence": quotes,
         }
         if self.verifiers:
-            optional["verify"] = {"type": "array", "items": _string(0, self.verifiers), "maxItems": len(self.verifiers)}
+            optional["verify"] = {
+                "type": "array",
+                "items": _string_schema(0, self.verifiers),
+                "maxItems": len(self.verifiers),
+            }
         return required | optional, list(required)
 
     def description(self) -> str:
@@ -96,7 +105,7 @@ class Form:
                 'Reply with JSON alone, on one line: {"claims": [{"quotes": [{"source": its id, "text": a few words '
                 f'copied exactly from it}}], "value": the {self.subject}, {value}}}]}}'
             )
-        count = "one claim" if self.most == 1 else f"at most {self.most} claims"
+        count = "one claim" if self.max_claims == 1 else f"at most {self.max_claims} claims"
         lines = [
             f'Reply with JSON alone: {{"claims": [...]}}, holding {count}. A claim has:',
             '"quotes": a list of {"source": its id, "text": words copied exactly from it}',
@@ -113,32 +122,32 @@ class Form:
         ]
         return "\n".join(filter(None, lines))
 
-    def read(self, text: str) -> list[Claim]:
+    def parse(self, text: str) -> list[Claim]:
         try:
-            claims = msgspec.json.decode(without_fence(text), type=_Reply).claims
+            claims = msgspec.json.decode(without_fence(text), type=_ClaimsReply).claims
         except (ValueError, RecursionError) as error:
-            raise Malformed(f"{str(error)[:200]}.") from None
-        if len(claims) > self.most:
-            raise Malformed(f"It holds {len(claims)} claims, and the most is {self.most}.")
-        read = [self._claim(claim) for claim in claims]
-        if self.subject and not any(claim.value or claim.kind == "missing" for claim in read):
-            raise Malformed("No claim has a value.")
-        return read
+            raise MalformedReply(f"{str(error)[:200]}.") from None
+        if len(claims) > self.max_claims:
+            raise MalformedReply(f"It holds {len(claims)} claims, and the most is {self.max_claims}.")
+        parsed = [self._to_claim(claim) for claim in claims]
+        if self.subject and not any(claim.value or claim.kind == "missing" for claim in parsed):
+            raise MalformedReply("No claim has a value.")
+        return parsed
 
-    def problem(self, text: str) -> str | None:
+    def find_error(self, text: str) -> str | None:
         try:
-            self.read(text)
-        except Malformed as error:
+            self.parse(text)
+        except MalformedReply as error:
             return str(error)
         return None
 
-    def _claim(self, claim: _Claim) -> Claim:
+    def _to_claim(self, claim: _Claim) -> Claim:
         value = "" if claim.value is None or not self.subject else str(claim.value).strip()
         proposition = claim.proposition.strip() or (f"The {self.subject} is {value}." if self.brief and value else "")
         if not proposition:
-            raise Malformed("A claim has no proposition.")
+            raise MalformedReply("A claim has no proposition.")
         if value and self.choices and value not in self.choices:
-            raise Malformed(f"The value {value[:60]!r} is not one of those listed.")
+            raise MalformedReply(f"The value {value[:60]!r} is not one of those listed.")
         return Claim(
             proposition,
             kind=claim.kind,
@@ -154,9 +163,9 @@ class Form:
         )
 
 
-def _string(longest: int, choices: tuple[str, ...] = ()) -> dict[str, Any]:
-    return {"type": "string", **({"enum": list(choices)} if choices else {"maxLength": longest})}
+def _string_schema(max_length: int, choices: tuple[str, ...] = ()) -> dict[str, Any]:
+    return {"type": "string", **({"enum": list(choices)} if choices else {"maxLength": max_length})}
 
 
-def _object(properties: dict[str, Any], required: list[str]) -> dict[str, Any]:
+def _object_schema(properties: dict[str, Any], required: list[str]) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}

@@ -1,4 +1,4 @@
-"""Weighing verified evidence. Speakers are never counted."""
+"""Choosing a value by its verified evidence. The number of roles that state it is never counted."""
 
 from collections.abc import Iterable
 
@@ -6,19 +6,19 @@ from msgspec import Struct
 
 from moot.governance.state.board import Board
 from moot.governance.state.claim import Post
-from moot.governance.state.source import TRUSTS, Trust, lowest
+from moot.governance.state.source import TRUST_LEVELS, Trust, lowest_trust
 
 
 class Support(Struct, frozen=True):
-    """What stands behind one statement."""
+    """The evidence for one statement."""
 
     value: str
     claims: tuple[Post, ...]
     sources: tuple[str, ...]
-    """Behind its live, verified claims. Two sources with the same content are one."""
+    """The sources of its live, verified claims. Two sources with the same content count as one."""
     families: tuple[str, ...]
     weight: tuple[int, ...]
-    """In order: the latest word of a person; authoritative, internal and untrusted sources; model families."""
+    """Compared in order: a person's latest correction; authoritative, internal, untrusted sources; model families."""
 
 
 class Selection(Struct, frozen=True):
@@ -31,47 +31,55 @@ class Selection(Struct, frozen=True):
     """The live claims for other values, whatever their verdict."""
 
 
-def statement(post: Post) -> tuple[str, str]:
-    """Equal for claims that say the same."""
+def statement_key(post: Post) -> tuple[str, str]:
+    """Return a key that is equal for claims that say the same thing."""
     if post.value:
         return post.subject, " ".join(post.value.split())
     return post.subject, " ".join(post.proposition.casefold().split()).rstrip(".")
 
 
-def sound(post: Post) -> bool:
+def is_live_and_verified(post: Post) -> bool:
     return post.state == "live" and post.verdict == "verified"
 
 
-def support(board: Board, posts: Iterable[Post]) -> Support:
+def weigh_support(board: Board, posts: Iterable[Post]) -> Support:
     claims = tuple(posts)
-    verified = [post for post in claims if sound(post)]
+    verified = [post for post in claims if is_live_and_verified(post)]
     names: dict[str, str] = {}
     best: dict[str, Trust] = {}
     for post in verified:
         for source in (board.versions[version] for version in post.cites):
             content = " ".join(source.text.split())
             names.setdefault(content, source.id)
-            trust = lowest([post.trust, source.trust])
-            best[content] = min(best.get(content, trust), trust, key=TRUSTS.index)
+            trust = lowest_trust([post.trust, source.trust])
+            best[content] = min(best.get(content, trust), trust, key=TRUST_LEVELS.index)
     families = sorted({post.family for post in verified if post.family})
-    said = {post.id for post in claims if post.by_person and post.state == "live" and post.verdict != "contradicted"}
-    personal = max((place for place, name in enumerate(board.posts, 1) if name in said), default=0) if said else 0
-    counts = (list(best.values()).count(trust) for trust in TRUSTS)
-    weight = (personal, *counts, len(families), int(bool(verified)))
-    return Support(statement(claims[0])[1], claims, tuple(names.values()), tuple(families), weight)
+    corrections = {
+        post.id for post in claims if post.by_person and post.state == "live" and post.verdict != "contradicted"
+    }
+    latest = (
+        max((index for index, name in enumerate(board.posts, 1) if name in corrections), default=0)
+        if corrections
+        else 0
+    )
+    counts = (list(best.values()).count(trust) for trust in TRUST_LEVELS)
+    weight = (latest, *counts, len(families), int(bool(verified)))
+    return Support(statement_key(claims[0])[1], claims, tuple(names.values()), tuple(families), weight)
 
 
-def sides(board: Board, posts: Iterable[Post]) -> list[Support]:
-    """The claims grouped by what they say, the best supported first."""
+def rank_statements(board: Board, posts: Iterable[Post]) -> list[Support]:
+    """Group claims by what they say, with the best supported group first."""
     groups: dict[tuple[str, str], list[Post]] = {}
     for post in posts:
-        groups.setdefault(statement(post), []).append(post)
-    return sorted((support(board, group) for group in groups.values()), key=lambda side: side.weight, reverse=True)
+        groups.setdefault(statement_key(post), []).append(post)
+    return sorted(
+        (weigh_support(board, group) for group in groups.values()), key=lambda side: side.weight, reverse=True
+    )
 
 
 def select(board: Board, subject: str) -> Selection:
     posts = [post for post in board.posts.values() if post.subject == subject and post.value and post.state == "live"]
-    ranked = sides(board, posts)
+    ranked = rank_statements(board, posts)
     if not ranked or not any(ranked[0].weight):
         return Selection(None, "No claim about it is verified.", dissent=tuple(posts))
     best = ranked[0]
@@ -80,20 +88,20 @@ def select(board: Board, subject: str) -> Selection:
     return Selection(
         best.value,
         "A person gave it." if best.weight[0] else "It has the most verified evidence.",
-        tuple(filter(sound, best.claims)),
+        tuple(filter(is_live_and_verified, best.claims)),
         tuple(post for side in ranked[1:] for post in side.claims),
     )
 
 
-def repeats(board: Board) -> dict[str, str]:
-    """For each claim that brings no source new to its statement, the claim that it repeats."""
+def find_repeats(board: Board) -> dict[str, str]:
+    """Map each claim that adds no new source for its statement to the id of the claim that it repeats."""
     first: dict[tuple[str, str], tuple[str, set[str]]] = {}
-    found = {}
+    repeated = {}
     for post in board.posts.values():
         if post.state == "live":
             hashes = {board.versions[version].hash for version in post.cites}
-            earliest, known = first.setdefault(statement(post), (post.id, set()))
+            earliest, known = first.setdefault(statement_key(post), (post.id, set()))
             if earliest != post.id and hashes <= known:
-                found[post.id] = earliest
+                repeated[post.id] = earliest
             known |= hashes
-    return found
+    return repeated

@@ -18,10 +18,10 @@ _ARGUMENT_TYPES = (str, int, bool, list)
 
 
 class Refused(MootError):
-    """A control said no. The refusal is in the audit log."""
+    """A control refused the request. The refusal is recorded in the audit log."""
 
 
-def sha256(value: object) -> str:
+def json_sha256(value: object) -> str:
     return hashlib.sha256(msgspec.json.encode(value, order="deterministic")).hexdigest()
 
 
@@ -37,10 +37,10 @@ class Action(Struct, frozen=True, kw_only=True):
 
     @property
     def hash(self) -> str:
-        return sha256(self)
+        return json_sha256(self)
 
     def copy(self) -> "Action":
-        """For the application's functions, which must not be able to change what was approved."""
+        """Return a deep copy for the application's functions, so that they cannot change what was approved."""
         return deepcopy(self)
 
 
@@ -52,9 +52,9 @@ class Effect:
     arguments: Mapping[str, type]
     """Each argument's type: str, int, bool, or list (of strings)."""
     run: Callable[[Action], object]
-    """What it returns is kept, as text, as the receipt."""
+    """Performs the action. What it returns is stored as text, and is the case's receipt."""
     done: Callable[[Action], bool | None]
-    """Whether the world already shows this action. Asked before it runs and after a crash; None calls a person."""
+    """Whether the action has already happened. Called before `run` and after a crash. None means unknown."""
     check: Callable[[Action, Mapping[str, Source]], Check] | None = None
     """Must answer `verified` when the action is proposed, approved and about to run."""
 

@@ -1,4 +1,4 @@
-"""An application's own functions and models: recorded with the docket, so that `moot review` can find them again."""
+"""The user's roles, functions and models. They are recorded with the docket, so that `moot review` can load them."""
 
 import hashlib
 import inspect
@@ -8,12 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from moot.governance.actions.gateway import parse_policy
-from moot.governance.claims.verifiers import Verifier, run_check
-from moot.governance.events import Code, Configured
-from moot.governance.state.action import Action, Effect
-from moot.governance.state.board import Board
-from moot.governance.state.claim import Check
+from moot.governance.events import CodeLocation, DocketConfigured
+from moot.governance.state.action import Effect
+from moot.governance.state.claim import Verifier
 from moot.governance.state.role import Role
 from moot.util.errors import MootError, did_you_mean
 from moot.util.user_code import import_reference
@@ -22,7 +19,7 @@ if TYPE_CHECKING:
     from moot.models.spec import ModelSpec
 
 Function = Callable[..., Any]
-_imported: dict[str, str] = {}
+_imported_hashes: dict[str, str] = {}
 """The hash that each file had when this process imported it. Python keeps that code, whatever the file holds now."""
 
 
@@ -30,8 +27,8 @@ def _file_hash(file: Path) -> str:
     return hashlib.sha256(file.read_bytes()).hexdigest()
 
 
-def locate(function: Function) -> Code | None:
-    """None unless another process could import the function by its name."""
+def locate_function(function: Function) -> CodeLocation | None:
+    """Return where a function is defined, or None if another process could not import it by name."""
     module, name = sys.modules.get(getattr(function, "__module__", "")), getattr(function, "__name__", "")
     if module is None or getattr(module, name, None) is not function or not getattr(module, "__file__", None):
         return None
@@ -42,80 +39,80 @@ def locate(function: Function) -> Code | None:
     depth = dotted.count(".") + (file.stem == "__init__")
     if dotted == "__main__" or depth >= len(file.parents):
         return None
-    return Code(f"{dotted}:{name}", str(file.parents[depth]), str(file), _file_hash(file))
+    return CodeLocation(f"{dotted}:{name}", str(file.parents[depth]), str(file), _file_hash(file))
 
 
-def _load(purpose: str, code: Code | None) -> Function:
+def _import_function(purpose: str, code: CodeLocation | None) -> Function:
     if code is None:
         raise MootError(f"The application's {purpose} is not a module-level function, so only the application runs it.")
     if not Path(code.file).is_file() or _file_hash(Path(code.file)) != code.hash:
         raise MootError(f"{code.file} has changed or gone since the application last ran. Run the application again.")
-    if _imported.setdefault(code.file, code.hash) != code.hash:
+    if _imported_hashes.setdefault(code.file, code.hash) != code.hash:
         raise MootError(f"{code.file} has changed since this program loaded it. Start this program again.")
     function: Function = import_reference(code.reference, Path(code.base))
     return function
 
 
-def _named(things: Iterable[Any], what: str, name: Callable[[Any], str]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for thing in things:
-        if found.setdefault(name(thing), thing) is not thing:
-            raise MootError(f"Two {what}s are named {name(thing)!r}. Rename one.")
-    return found
+def _index_by_name(items: Iterable[Any], kind: str, name: Callable[[Any], str]) -> dict[str, Any]:
+    index: dict[str, Any] = {}
+    for item in items:
+        if index.setdefault(name(item), item) is not item:
+            raise MootError(f"Two {kind}s are named {name(item)!r}. Rename one.")
+    return index
 
 
 def _function_name(function: Function) -> str:
     return str(getattr(function, "__name__", type(function).__name__))
 
 
-def model_spec(name: str, given: object) -> "ModelSpec":
+def parse_model_spec(name: str, settings: object) -> "ModelSpec":
     from pydantic import ValidationError
 
     from moot.models.spec import ModelSpec
 
     try:
-        return ModelSpec.model_validate(given)
+        return ModelSpec.model_validate(settings)
     except ValidationError as error:
-        fault = error.errors()[0]
-        place = "".join(f", {key}" for key in fault["loc"])
-        raise MootError(f"Model {name!r}{place}: {fault['msg'].removeprefix('Value error, ')}") from None
+        first = error.errors()[0]
+        location = "".join(f", {key}" for key in first["loc"])
+        raise MootError(f"Model {name!r}{location}: {first['msg'].removeprefix('Value error, ')}") from None
 
 
-def _described(spec: "ModelSpec") -> dict[str, Any]:
+def _recorded_settings(spec: "ModelSpec") -> dict[str, Any]:
     settings = spec.model_dump(mode="json", exclude_defaults=True, exclude={"model", "base_url"})
     return {"model": spec.label, **({"base_url": spec.server} if spec.server else {}), **settings}
 
 
 def _check_role(role: Role, known: Mapping[str, Mapping[str, object]]) -> None:
-    wanted = {
+    references = {
         "action": role.actions,
         "tool": role.tools,
         "verifier": role.verify,
         "role": [*role.hears, *filter(None, [role.fallback])],
         "model": list(filter(None, [role.model])),
     }
-    for what, names in wanted.items():
+    for kind, names in references.items():
         for name in names:
-            if name not in known[what]:
+            if name not in known[kind]:
                 raise MootError(
-                    f"Role {role.name!r} names an unknown {what}, {name!r}. {did_you_mean(name, known[what])}"
+                    f"Role {role.name!r} names an unknown {kind}, {name!r}. {did_you_mean(name, known[kind])}"
                 )
 
 
 class Application:
     def __init__(
         self,
-        setup: Configured,
+        config: DocketConfigured,
         functions: Mapping[str, Function] | None = None,
         models: "Mapping[str, ModelSpec] | None" = None,
     ) -> None:
-        """What is not given is loaded, when first needed, from where the setup says that it lives."""
-        self.setup = setup
+        """Functions and models that are not passed are imported on first use, from where `config` says they are."""
+        self.config = config
         self._functions = dict(functions or {})
         self._models = models
 
     @classmethod
-    def of(
+    def build(
         cls,
         roles: Sequence[Role],
         policy: str = "",
@@ -126,56 +123,49 @@ class Application:
         on_review: Function | None = None,
     ) -> "Application":
         known = {
-            "role": _named(roles, "role", lambda role: role.name),
-            "action": _named(effects, "effect", lambda effect: effect.name),
-            "verifier": _named(verifiers, "verifier", _function_name),
-            "tool": _named(tools, "tool", _function_name),
-            "model": {name: model_spec(name, given) for name, given in (models or {}).items()},
+            "role": _index_by_name(roles, "role", lambda role: role.name),
+            "action": _index_by_name(effects, "effect", lambda effect: effect.name),
+            "verifier": _index_by_name(verifiers, "verifier", _function_name),
+            "tool": _index_by_name(tools, "tool", _function_name),
+            "model": {name: parse_model_spec(name, settings) for name, settings in (models or {}).items()},
         }
         for role in roles:
             _check_role(role, known)
         if any(map(inspect.iscoroutinefunction, verifiers)):
             raise MootError("A verifier should be a plain function, not an async one.")
-        if policy or effects:
-            parse_policy(policy)
-        given = {f"{what}:{name}": function for what in ("verifier", "tool") for name, function in known[what].items()}
-        given |= {f"{step}:{e.name}": getattr(e, step) for e in effects for step in ("run", "done", "check")}
-        given |= {f"model:{name}": spec.model for name, spec in known["model"].items() if callable(spec.model)}
-        functions = {purpose: function for purpose, function in (given | {"on_review": on_review}).items() if function}
-        setup = Configured(
+        functions = {f"{kind}:{name}": item for kind in ("verifier", "tool") for name, item in known[kind].items()}
+        functions |= {f"{step}:{e.name}": getattr(e, step) for e in effects for step in ("run", "done", "check")}
+        functions |= {f"model:{name}": spec.model for name, spec in known["model"].items() if callable(spec.model)}
+        functions |= {"on_review": on_review}
+        functions = {purpose: function for purpose, function in functions.items() if function}
+        config = DocketConfigured(
             tuple(roles),
             policy,
-            {name: _described(spec) for name, spec in known["model"].items()},
+            {name: _recorded_settings(spec) for name, spec in known["model"].items()},
             {effect.name: {name: kind.__name__ for name, kind in effect.arguments.items()} for effect in effects},
-            {purpose: locate(function) for purpose, function in functions.items()},
+            {purpose: locate_function(function) for purpose, function in functions.items()},
         )
-        return cls(setup, functions, known["model"])
+        return cls(config, functions, known["model"])
 
     def function(self, purpose: str) -> Function:
         if purpose not in self._functions:
-            self._functions[purpose] = _load(purpose, self.setup.code.get(purpose))
+            self._functions[purpose] = _import_function(purpose, self.config.code.get(purpose))
         return self._functions[purpose]
 
     @property
     def models(self) -> "Mapping[str, ModelSpec]":
         if self._models is None:
-            self._models = {name: self._model(name, given) for name, given in self.setup.models.items()}
+            self._models = {name: self._model(name, settings) for name, settings in self.config.models.items()}
         return self._models
 
-    def _model(self, name: str, given: dict[str, Any]) -> "ModelSpec":
-        own = {"model": self.function(f"model:{name}")} if f"model:{name}" in self.setup.code else {}
-        return model_spec(name, given | own)
+    def _model(self, name: str, settings: dict[str, Any]) -> "ModelSpec":
+        function = {"model": self.function(f"model:{name}")} if f"model:{name}" in self.config.code else {}
+        return parse_model_spec(name, settings | function)
 
     @property
     def verifiers(self) -> dict[str, Verifier]:
-        purposes = (purpose.partition(":") for purpose in self.setup.code)
-        return {name: partial(self._call, f"verifier:{name}") for what, _, name in purposes if what == "verifier"}
+        purposes = (purpose.partition(":") for purpose in self.config.code)
+        return {name: partial(self.call, f"verifier:{name}") for kind, _, name in purposes if kind == "verifier"}
 
-    def _call(self, purpose: str, *arguments: object) -> Any:
+    def call(self, purpose: str, *arguments: object) -> Any:
         return self.function(purpose)(*arguments)
-
-    def check(self, action: Action, board: Board) -> Check | None:
-        """The effect's own check of an action, if it has one."""
-        if f"check:{action.name}" not in board.setup.code:
-            return None
-        return run_check("effect", partial(self._call, f"check:{action.name}", action.copy()), board)

@@ -1,7 +1,8 @@
-"""The board: the state of one case, folded from its events and from nothing else."""
+"""The board: the state of one case, rebuilt from its events and nothing else."""
 
 from collections.abc import Iterable
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -9,10 +10,20 @@ from moot.governance import events as e
 from moot.governance.state.action import Action
 from moot.governance.state.claim import Post
 from moot.governance.state.role import Role
-from moot.governance.state.source import Source, Trust, lowest
+from moot.governance.state.source import Source, Trust, lowest_trust
 from moot.util.errors import MootError, did_you_mean
 
-_CHANGES = (e.Opened, e.Added, e.Posted, e.Checked, e.Blocked, e.Escalated, e.Proposed, e.Stopped)
+E = TypeVar("E", bound=e.Event)
+_CHANGES = (
+    e.CaseOpened,
+    e.SourceAdded,
+    e.ClaimPosted,
+    e.ClaimChecked,
+    e.RoleBlocked,
+    e.CaseEscalated,
+    e.ActionProposed,
+    e.ActionStopped,
+)
 """The events that make a new version, and so void an approval."""
 
 
@@ -21,34 +32,35 @@ def source_id(version: str) -> str:
 
 
 class Board:
-    def __init__(self, entries: Iterable[e.Entry] = (), *, today: date | None = None) -> None:
-        self.today = today or datetime.now(UTC).date()
-        self.entries: list[e.Entry] = []
+    def __init__(self, entries: Iterable[e.LogEntry] = ()) -> None:
+        self.today = datetime.now(UTC).date()
+        self.entries: list[e.LogEntry] = []
         self.docket = ""
-        self.setup = e.Configured()
-        self.approvers: dict[str, e.Enrolled] = {}
+        self.config = e.DocketConfigured()
+        self.approvers: dict[str, e.ApproverEnrolled] = {}
         self.disabled: dict[str, str] = {}
 
         self.case = ""
-        self.opened = e.Opened("", "", (self.today, self.today), "")
+        self.header = e.CaseOpened("", "", (self.today, self.today), "")
         self.version = ""
         """The hash of the last event that changed the board."""
-        self.changes = 0
         self.versions: dict[str, Source] = {}
         """Every version of every source, by a name such as `ledger@2`."""
         self.current: dict[str, str] = {}
-        self.shown: dict[str, dict[str, str | None]] = {}
-        self.heard: dict[str, dict[str, None]] = {}
-        self.tools: dict[str, dict[str, str]] = {}
+        """The latest version of each source, by the source's id."""
+        self.sources_shown: dict[str, dict[str, str | None]] = {}
+        """For each role, the source versions shown to it, with the text as shown if that was redacted."""
+        self.claims_shown: dict[str, dict[str, None]] = {}
+        self.tool_sources: dict[str, dict[str, str]] = {}
         """For each role, the source versions that its tools returned, with the tool's name."""
         self.once_verified: set[str] = set()
         self.corrected: set[str] = set()
-        self.people: set[str] = set()
-        """Who has added to the case, or sent it back."""
+        self.contributors: set[str] = set()
+        """The people who have added to the case or sent it back."""
         self.action: Action | None = None
-        self.ruled: e.Ruled | None = None
-        self.ruled_version = ""
-        self.decided: e.Decided | None = None
+        self.proposal_ruling: e.GatewayRuled | None = None
+        self.ruling_version = ""
+        self.last_decision: e.ApproverDecided | None = None
         self.running = False
         self.receipt: str | None = None
         self._posts: dict[str, Post] = {}
@@ -56,7 +68,7 @@ class Board:
         for entry in entries:
             self.apply(entry)
 
-    def apply(self, entry: e.Entry) -> None:
+    def apply(self, entry: e.LogEntry) -> None:
         event = entry.event
         if entry.case:
             self.entries.append(entry)
@@ -64,47 +76,46 @@ class Board:
             self._apply_authority(event)
         else:
             self._apply_docket(event)
-        if isinstance(event, _CHANGES) or (isinstance(event, e.Decided) and event.decision == "returned"):
+        if isinstance(event, _CHANGES) or (isinstance(event, e.ApproverDecided) and event.decision == "returned"):
             self.version = entry.hash
-            self.changes += 1
 
     def _apply_docket(self, event: e.Event) -> None:
         match event:
-            case e.Created():
+            case e.DocketCreated():
                 self.docket = event.docket
-            case e.Configured():
-                self.setup = event
-            case e.Enrolled():
+            case e.DocketConfigured():
+                self.config = event
+            case e.ApproverEnrolled():
                 self.approvers[event.name] = event
-            case e.Revoked():
+            case e.ApproverRevoked():
                 self.approvers.pop(event.name, None)
-            case e.Switched(enabled=True):
+            case e.RoleSwitched(enabled=True):
                 self.disabled.pop(event.role, None)
-            case e.Switched():
+            case e.RoleSwitched():
                 self.disabled[event.role] = event.reason
 
     def _apply_evidence(self, event: e.Event, case: str) -> None:
         match event:
-            case e.Opened():
-                self.case, self.opened = case, event
-            case e.Added(source=source):
+            case e.CaseOpened():
+                self.case, self.header = case, event
+            case e.SourceAdded(source=source):
                 number = 1 + sum(known.id == source.id for known in self.versions.values())
                 self.current[source.id] = f"{source.id}@{number}"
                 self.versions[self.current[source.id]] = source
-                self.people.update(filter(None, [event.person]))
-            case e.Read():
-                self.shown.setdefault(event.role, {}).update(event.sources)
-                self.heard.setdefault(event.role, {}).update(dict.fromkeys(event.claims))
-            case e.Used():
-                self.tools.setdefault(event.role, {})[event.source] = event.tool
-            case e.Posted(post=post):
+                self.contributors.update(filter(None, [event.person]))
+            case e.EvidenceShown():
+                self.sources_shown.setdefault(event.role, {}).update(event.sources)
+                self.claims_shown.setdefault(event.role, {}).update(dict.fromkeys(event.claims))
+            case e.ToolUsed():
+                self.tool_sources.setdefault(event.role, {})[event.source] = event.tool
+            case e.ClaimPosted(post=post):
                 self._posts[post.id] = post
                 if post.by_person:
-                    self.people.add(post.sender)
+                    self.contributors.add(post.sender)
                 if post.supersedes:
                     self._superseded.add(post.supersedes)
                     self.corrected.update([post.supersedes] if post.by_person else [])
-            case e.Checked():
+            case e.ClaimChecked():
                 post = self._posts[event.claim]
                 checks = {check.name: check for check in (*post.checks, *event.checks)}
                 self._posts[post.id] = post = replace(post, checks=tuple(checks.values()))
@@ -113,18 +124,18 @@ class Board:
 
     def _apply_authority(self, event: e.Event) -> None:
         match event:
-            case e.Proposed():
-                self.action, self.ruled = event.action, None
-            case e.Ruled(stage="proposal"):
-                self.ruled, self.ruled_version = event, self.version
-            case e.Decided():
-                self.decided = event
-                self.people.update([event.by] if event.decision == "returned" else [])
-            case e.Started():
+            case e.ActionProposed():
+                self.action, self.proposal_ruling = event.action, None
+            case e.GatewayRuled(stage="proposal"):
+                self.proposal_ruling, self.ruling_version = event, self.version
+            case e.ApproverDecided():
+                self.last_decision = event
+                self.contributors.update([event.by] if event.decision == "returned" else [])
+            case e.ActionStarted():
                 self.running = True
-            case e.Executed():
+            case e.ActionExecuted():
                 self.running, self.receipt = False, event.receipt
-            case e.Stopped():
+            case e.ActionStopped():
                 self.running = False
 
     @property
@@ -133,7 +144,7 @@ class Board:
 
     @property
     def posts(self) -> dict[str, Post]:
-        """Every claim ever posted, in order, each in its present state."""
+        """Every claim ever posted, in order, each with its current state."""
         posts: dict[str, Post] = {}
         for post in self._posts.values():
             if post.id in self._superseded:
@@ -143,8 +154,15 @@ class Board:
             posts[post.id] = post
         return posts
 
+    @property
+    def live_posts(self) -> list[Post]:
+        return [post for post in self.posts.values() if post.state == "live"]
+
+    def posts_by(self, sender: str) -> list[Post]:
+        return [post for post in self.posts.values() if post.sender == sender]
+
     def _expired(self, post: Post, earlier: dict[str, Post]) -> bool:
-        # A claim that names no basis may rest on anything that its sender read.
+        # A claim that cites nothing is assumed to depend on everything that its sender read.
         basis = [*post.cites, *post.rests_on] or post.read
         return (post.expires is not None and post.expires < self.today) or any(
             earlier[name].state == "expired" or (name in post.rests_on and earlier[name].state != "live")
@@ -153,22 +171,28 @@ class Board:
             for name in basis
         )
 
+    def events(self, kind: type[E]) -> list[E]:
+        return [entry.event for entry in self.entries if isinstance(entry.event, kind)]
+
     def role(self, name: str) -> Role:
-        roles = {role.name: role for role in self.setup.roles}
+        roles = {role.name: role for role in self.config.roles}
         if name not in roles:
             raise MootError(f"There is no role {name!r}. {did_you_mean(str(name), roles)}")
         return roles[name]
 
     def read_by(self, role: str) -> tuple[str, ...]:
-        return (*self.shown.get(role, {}), *self.heard.get(role, {}))
+        """Return the source versions and claim ids that a role has been shown."""
+        return (*self.sources_shown.get(role, {}), *self.claims_shown.get(role, {}))
 
     def trust_of(self, read: Iterable[str]) -> Trust:
-        return lowest((self._posts.get(name) or self.versions[name]).trust for name in read)
+        return lowest_trust((self._posts.get(name) or self.versions[name]).trust for name in read)
 
     def text_shown(self, role: str, version: str) -> str:
-        shown = self.shown.get(role, {}).get(version)
+        shown = self.sources_shown.get(role, {}).get(version)
         return self.versions[version].text if shown is None else shown
 
     @property
     def closed(self) -> bool:
-        return self.receipt is not None or (self.decided is not None and self.decided.decision == "rejected")
+        return self.receipt is not None or (
+            self.last_decision is not None and self.last_decision.decision == "rejected"
+        )

@@ -1,43 +1,44 @@
-"""Claims, and what checking them found."""
+"""Claims, the results of checking them, and claims as posted on the board."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from typing import Literal, get_args
 
 from msgspec import Struct
 from msgspec.structs import force_setattr
 
-from moot.governance.state.role import names
-from moot.governance.state.source import Trust, as_date
+from moot.governance.state.role import as_names
+from moot.governance.state.source import Source, Trust, as_date
 from moot.util.errors import MootError, did_you_mean
 
 Kind = Literal["fact", "interpretation", "criterion", "missing"]
 Verdict = Literal["verified", "contradicted", "unverifiable"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+_VERDICTS = get_args(Verdict)
 
 
 class Quote(Struct, frozen=True, omit_defaults=True):
     source: str
     text: str
     line: int | None = None
-    """Where the quote starts, from 1. Found for you if not given."""
+    """The line where the quote starts, counting from 1. It is looked up if not given."""
 
 
 class Claim(Struct, frozen=True, omit_defaults=True):
     proposition: str
     kind: Kind = "fact"
     subject: str = ""
-    """The point that it settles, such as `account`. Claims that give one subject different values disagree."""
+    """What the claim is about, such as `account`. Claims that give one subject different values disagree."""
     value: str = ""
     quotes: Sequence[Quote] = ()
     calculation: str = ""
     """A comparison to recompute, such as `sum(ledger.amount) == 9500.00`."""
     rule: str = ""
-    """A rule, held in a source, whose condition is said to hold."""
+    """The name of a rule, defined in a source, whose condition is claimed to hold."""
     confidence: float | None = None
     counterevidence: Sequence[Quote] = ()
     objection: bool = False
-    """It is a reason not to act."""
+    """Whether the claim is a reason not to act."""
     verify: Sequence[str] = ()
     rests_on: Sequence[str] = ()
     """Ids of earlier claims."""
@@ -59,30 +60,32 @@ class Claim(Struct, frozen=True, omit_defaults=True):
                 raise MootError(f"A claim's {key} should be a list of Quote(source, text).")
             force_setattr(self, key, tuple(getattr(self, key)))
         for key in ("verify", "rests_on"):
-            force_setattr(self, key, names(getattr(self, key), f"A claim's {key}"))
+            force_setattr(self, key, as_names(getattr(self, key), f"A claim's {key}"))
         if self.expires is not None:
             force_setattr(self, "expires", as_date(self.expires, "A claim's expiry"))
 
 
 class Check(Struct, frozen=True, omit_defaults=True):
-    """A verifier's answer. Yours give a verdict and a detail; moot fills in the rest."""
+    """A verifier's result. Your own verifiers give a verdict and a detail, and moot fills in the rest."""
 
     verdict: Verdict
     detail: str = ""
     name: str = ""
     sources: tuple[str, ...] = ()
-    """The ids that it looked up, found or not, or `*` if it went through all. A change to one runs it again."""
+    """The source ids that it looked up, or `*` if it iterated over all. It runs again when one of them changes."""
     line: int | None = None
 
     def __post_init__(self) -> None:
-        if self.verdict not in get_args(Verdict):
-            raise MootError(
-                f"A check cannot answer {self.verdict!r}. {did_you_mean(str(self.verdict), get_args(Verdict))}"
-            )
+        if self.verdict not in _VERDICTS:
+            raise MootError(f"A check cannot answer {self.verdict!r}. {did_you_mean(str(self.verdict), _VERDICTS)}")
+
+
+Verifier = Callable[[Claim, Mapping[str, Source]], Check]
+Verifiers = Mapping[str, Verifier]
 
 
 class Post(Claim, frozen=True, kw_only=True, omit_defaults=True):
-    """A claim as the board holds it. No field below is the sender's to choose."""
+    """A claim as the board stores it. The board sets the fields below, and the sender cannot choose them."""
 
     id: str
     sender: str

@@ -11,24 +11,24 @@ from moot.util.errors import MootError
 
 
 class Role(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """Whatever a role is not given here, it does not have."""
+    """An agent's permissions. A role can read, call and propose only what is listed here."""
 
     name: str
     owner: str
-    """Who answers for the role. They cannot approve what it proposes."""
+    """Who is responsible for the role. They cannot approve what it proposes."""
     model: str | None = None
-    """None for a role played by your own code."""
+    """None for a role whose claims your own code posts."""
     instructions: str = ""
     reads: dict[str, Literal["*"] | Sequence[str]] = {}
     """Source ids, or patterns such as `invoice-*`, each with its readable fields, or "*" for all."""
     pseudonyms: Sequence[str] = ()
-    """Fields whose values the role meets only as stable stand-ins, wherever they occur."""
+    """Fields whose values are replaced with stable pseudonyms in everything that the role sees."""
     hears: Sequence[str] = ()
-    """Roles whose claims it is shown, scrubbed, although they have read what it may not."""
+    """Roles whose claims it is shown, scrubbed, even though they can read more than it can."""
     tools: Sequence[str] = ()
     actions: Sequence[str] = ()
     verify: Sequence[str] = ()
-    """Your own verifiers that run on each of its claims, whether it asks or not."""
+    """Your own verifiers that run on each of its claims, whether or not it asks for them."""
     calibration: str = ""
     """Where its stated confidence was measured."""
     max_posts: int = 8
@@ -41,11 +41,11 @@ class Role(Struct, frozen=True, kw_only=True, omit_defaults=True):
         if not self.name.strip() or not self.owner.strip():
             raise MootError(f"Role {self.name!r} needs both a name and an owner.")
         for key in ("pseudonyms", "hears", "tools", "actions", "verify"):
-            force_setattr(self, key, names(getattr(self, key), f"{key} of role {self.name!r}"))
+            force_setattr(self, key, as_names(getattr(self, key), f"{key} of role {self.name!r}"))
         if not isinstance(self.reads, dict):
             raise MootError(f'reads of role {self.name!r} should map each source to its fields, or to "*".')
         reads = {
-            pattern: fields if fields == "*" else names(fields, f"reads[{pattern!r}] of role {self.name!r}")
+            pattern: fields if fields == "*" else as_names(fields, f"reads[{pattern!r}] of role {self.name!r}")
             for pattern, fields in self.reads.items()
         }
         force_setattr(self, "reads", reads)
@@ -53,7 +53,7 @@ class Role(Struct, frozen=True, kw_only=True, omit_defaults=True):
             raise MootError(f"Role {self.name!r} needs max_posts and repairs of 0 or more, and a timeout above 0.")
 
     def fields_of(self, source: str) -> Literal["*"] | Sequence[str]:
-        """An exact id outranks any pattern. Where several patterns fit, the role reads what all of them allow."""
+        """Return the readable fields of a source. An exact id beats any pattern, and patterns are intersected."""
         if source in self.reads:
             return self.reads[source]
         grants = [fields for pattern, fields in self.reads.items() if fnmatchcase(source, pattern)]
@@ -63,7 +63,7 @@ class Role(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return sorted(set.intersection(*limits)) if limits else "*"
 
 
-def names(given: Sequence[str], place: str) -> tuple[str, ...]:
-    if isinstance(given, str) or not all(isinstance(name, str) for name in given):
-        raise MootError(f"{place} should be a list of names, not {given!r}.")
-    return tuple(given)
+def as_names(values: Sequence[str], label: str) -> tuple[str, ...]:
+    if isinstance(values, str) or not all(isinstance(name, str) for name in values):
+        raise MootError(f"{label} should be a list of names, not {values!r}.")
+    return tuple(values)

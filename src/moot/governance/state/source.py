@@ -12,22 +12,22 @@ from moot.util.errors import MootError, did_you_mean
 from moot.util.text import replace_surrogates
 
 Trust = Literal["authoritative", "internal", "untrusted"]
-TRUSTS: tuple[Trust, ...] = get_args(Trust)
+TRUST_LEVELS: tuple[Trust, ...] = get_args(Trust)
 Row = dict[str, str]
 
 
-def lowest(trusts: Iterable[Trust]) -> Trust:
-    """With nothing read, nothing vouches for what is said."""
-    return max(trusts, key=TRUSTS.index, default="untrusted")
+def lowest_trust(trusts: Iterable[Trust]) -> Trust:
+    """Return the lowest trust level. With no levels, nothing has been read, so the result is untrusted."""
+    return max(trusts, key=TRUST_LEVELS.index, default="untrusted")
 
 
-def as_date(value: object, place: str) -> date:
+def as_date(value: object, label: str) -> date:
     if isinstance(value, datetime):
         return value.date()
     try:
         return value if isinstance(value, date) else date.fromisoformat(str(value))
     except ValueError:
-        raise MootError(f"{place} is {value!r}. Give a date, such as 2026-01-31.") from None
+        raise MootError(f"{label} is {value!r}. Give a date, such as 2026-01-31.") from None
 
 
 class Source(Struct, frozen=True, omit_defaults=True):
@@ -43,56 +43,58 @@ class Source(Struct, frozen=True, omit_defaults=True):
     def __post_init__(self) -> None:
         if not isinstance(self.id, str) or not self.id.strip() or "@" in self.id:
             raise MootError(f"A source's id is a name without '@', not {self.id!r}.")
-        if self.trust not in TRUSTS:
-            raise MootError(f"Source {self.id!r} has trust {self.trust!r}. {did_you_mean(str(self.trust), TRUSTS)}")
+        if self.trust not in TRUST_LEVELS:
+            raise MootError(
+                f"Source {self.id!r} has trust {self.trust!r}. {did_you_mean(str(self.trust), TRUST_LEVELS)}"
+            )
         for name in ("valid_from", "valid_until"):
             if (day := getattr(self, name)) is not None:
                 force_setattr(self, name, as_date(day, f"{name} of source {self.id!r}"))
         if self.valid_from and self.valid_until and self.valid_from > self.valid_until:
             raise MootError(f"Source {self.id!r} is valid from {self.valid_from}, which is after {self.valid_until}.")
-        force_setattr(self, "content", _plain(self.content, self.id))
+        force_setattr(self, "content", _normalise_content(self.content, self.id))
 
     @property
     def rows(self) -> list[Row]:
-        """The records, every value a string. A text has none."""
+        """The records, with every value as a string. Empty for a text source."""
         if isinstance(self.content, str):
             return []
         return [self.content] if isinstance(self.content, dict) else self.content
 
     @property
     def text(self) -> str:
-        """What quotes are taken from."""
-        return render(self, self.rows)
+        """The source as text, which is what quotes are checked against."""
+        return format_rows(self, self.rows)
 
     @property
     def hash(self) -> str:
         return hashlib.sha256(self.text.encode()).hexdigest()
 
 
-def render(source: Source, shown: list[Row]) -> str:
-    """A line for each row, or for each field of a lone record. Hiding a field moves no line."""
+def format_rows(source: Source, rows: list[Row]) -> str:
+    """Format one line for each row, or each field of a single record. Hiding a field keeps the line numbers."""
     if isinstance(source.content, str):
         return source.content
     if isinstance(source.content, dict):
-        return "\n".join(_cell(name, shown[0][name]) if name in shown[0] else "" for name in source.content)
-    return "\n".join(" | ".join(_cell(name, value) for name, value in row.items()) for row in shown)
+        return "\n".join(_format_field(name, rows[0][name]) if name in rows[0] else "" for name in source.content)
+    return "\n".join(" | ".join(_format_field(name, value) for name, value in row.items()) for row in rows)
 
 
-def _cell(name: str, value: str) -> str:
+def _format_field(name: str, value: str) -> str:
     return " ".join(f"{name}: {value}".splitlines())
 
 
-def _plain(content: object, source: str) -> str | Row | list[Row]:
+def _normalise_content(content: object, source: str) -> str | Row | list[Row]:
     if isinstance(content, str):
         return replace_surrogates(content)
     if isinstance(content, Mapping):
-        return _row(content, source)
+        return _normalise_row(content, source)
     if isinstance(content, list | tuple):
-        return [_row(row, source) for row in content]
+        return [_normalise_row(row, source) for row in content]
     raise MootError(f"Source {source!r} holds a {type(content).__name__}. Give text, a mapping or a list of mappings.")
 
 
-def _row(row: object, source: str) -> Row:
+def _normalise_row(row: object, source: str) -> Row:
     if not isinstance(row, Mapping):
         raise MootError(f"Source {source!r} has a row that is a {type(row).__name__}. Give each row as a mapping.")
     for name, value in row.items():

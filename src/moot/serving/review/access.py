@@ -21,43 +21,45 @@ HEADERS = {
 
 
 @dataclass
-class Visit:
-    """The secret stays in this process's memory, since each decision is signed with it."""
+class Login:
+    """A signed-in approver. The secret is kept in memory, because each decision is signed with it."""
 
     name: str
     secret: str = field(repr=False)
     key: str
     token: str = field(default_factory=lambda: secrets.token_urlsafe(32), repr=False)
-    """Every form carries it, and another site cannot read it."""
-    ends: float = field(default_factory=lambda: time.monotonic() + LIFETIME)
+    """The CSRF token, which every form carries and no other site can read."""
+    expires: float = field(default_factory=lambda: time.monotonic() + LIFETIME)
     notice: str = ""
-    """Shown once, on the next page."""
+    """A message to show once, on the next page."""
 
-    def wrote(self, token: str) -> bool:
+    def has_token(self, token: str) -> bool:
         return secrets.compare_digest(token.encode(errors="replace"), self.token.encode())
 
 
-class Visits:
+class Logins:
     def __init__(self) -> None:
         # Cookies are shared between ports, so two pages on one machine need different names.
-        self._cookie = f"moot-review-{secrets.token_hex(4)}"
-        self._open: dict[str, Visit] = {}
+        self._cookie_name = f"moot-review-{secrets.token_hex(4)}"
+        self._by_cookie: dict[str, Login] = {}
 
-    def of(self, request: web.Request) -> Visit | None:
-        self._open = {name: visit for name, visit in self._open.items() if visit.ends > time.monotonic()}
-        return self._open.get(request.cookies.get(self._cookie, ""))
+    def get(self, request: web.Request) -> Login | None:
+        self._by_cookie = {
+            cookie: login for cookie, login in self._by_cookie.items() if login.expires > time.monotonic()
+        }
+        return self._by_cookie.get(request.cookies.get(self._cookie_name, ""))
 
-    def begin(self, visit: Visit, request: web.Request, response: web.StreamResponse) -> None:
-        name = secrets.token_urlsafe(32)
-        self._open[name] = visit
+    def begin(self, login: Login, request: web.Request, response: web.StreamResponse) -> None:
+        cookie = secrets.token_urlsafe(32)
+        self._by_cookie[cookie] = login
         secure = request.headers.get("Origin", "").startswith("https:")
-        response.set_cookie(self._cookie, name, httponly=True, samesite="Strict", secure=secure)
+        response.set_cookie(self._cookie_name, cookie, httponly=True, samesite="Strict", secure=secure)
 
     def end(self, request: web.Request) -> None:
-        self._open.pop(request.cookies.get(self._cookie, ""), None)
+        self._by_cookie.pop(request.cookies.get(self._cookie_name, ""), None)
 
 
-def foreign(request: web.Request, *, loopback: bool) -> bool:
+def is_cross_site(request: web.Request, *, loopback: bool) -> bool:
     try:
         # A site whose name has been pointed at this machine would otherwise count as the same origin.
         if loopback and not names_loopback(f"//{request.host}"):

@@ -1,4 +1,4 @@
-"""Carrying out what an approver sent, through the same API as any program. It blocks, so it runs in a thread."""
+"""Applying an approver's form through the public API. This blocks, so the server runs it in a thread."""
 
 import asyncio
 import threading
@@ -10,25 +10,25 @@ from moot.governance.case import Case
 from moot.governance.docket import Docket
 from moot.governance.state.claim import Claim, Quote
 from moot.governance.state.source import Source
-from moot.serving.review.access import Visit
+from moot.serving.review.access import Login
 from moot.util.errors import MootError
 
 Fields = Mapping[str, str]
-_following = threading.Lock()
-"""The application may ask models, and their store takes one writer."""
+_follow_up_lock = threading.Lock()
+"""Only one follow-up runs at a time, because it may call models and their store allows one writer."""
 
 
-def carry_out(folder: Path, visit: Visit, fields: Fields) -> str:
-    """Raises MootError if nothing was recorded. Otherwise returns what went wrong afterwards, if anything did."""
+def apply_step(folder: Path, login: Login, fields: Fields) -> str:
+    """Record a step and follow it up. Raises MootError if nothing was recorded, and returns any later error's text."""
     step = fields.get("step", "")
     with Docket(folder) as docket:
         case = docket.case(fields.get("case", ""))
-        _record(docket.sign_in(visit.name, visit.secret), case, step, fields)
+        _record(docket.sign_in(login.name, login.secret), case, step, fields)
         try:
             if step in ("approve", "execute"):
                 case.execute()
             elif step != "reject":
-                with _following:
+                with _follow_up_lock:
                     asyncio.run(_follow_up(folder, case.id))
         except Exception as error:
             cause = error if isinstance(error, MootError) else f"{type(error).__name__}: {error}"
@@ -40,27 +40,27 @@ def _record(approver: Approver, case: Case, step: str, fields: Fields) -> None:
     version, note = fields.get("version", ""), fields.get("note", "").strip()
     match step:
         case "approve":
-            resolved, accepted = _prefixed(fields, "resolved:"), list(_prefixed(fields, "accepted:"))
+            resolved, accepted = _with_prefix(fields, "resolved:"), list(_with_prefix(fields, "accepted:"))
             approver.approve(case, version=version, resolved=resolved, accepted=accepted, note=note)
         case "reject":
             approver.reject(case, version=version, note=note)
         case "return":
             approver.ask_for_more(case, version=version, note=note)
         case "add":
-            approver.add(case, _source(fields, case))
+            approver.add(case, _parse_source(fields, case))
         case "correct":
-            approver.correct(case, _claim(fields))
+            approver.correct(case, _parse_claim(fields))
         case "execute":
             pass
         case _:
             raise MootError("That is not a step that this page offers.")
 
 
-def _prefixed(fields: Fields, prefix: str) -> dict[str, str]:
+def _with_prefix(fields: Fields, prefix: str) -> dict[str, str]:
     return {name.removeprefix(prefix): value for name, value in fields.items() if name.startswith(prefix)}
 
 
-def _source(fields: Fields, case: Case) -> Source:
+def _parse_source(fields: Fields, case: Case) -> Source:
     name, text = fields.get("source", "").strip(), fields.get("content", "")
     if not text.strip():
         raise MootError("A source needs some text.")
@@ -70,7 +70,7 @@ def _source(fields: Fields, case: Case) -> Source:
     return Source(name, text, trust=fields.get("trust", ""), **dates)  # type: ignore[arg-type]
 
 
-def _claim(fields: Fields) -> Claim:
+def _parse_claim(fields: Fields) -> Claim:
     subject, value, quote = (fields.get(key, "").strip() for key in ("subject", "value", "quote"))
     if value and not subject:
         raise MootError("Choose the point that this value settles.")

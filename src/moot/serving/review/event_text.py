@@ -1,0 +1,48 @@
+"""One-line descriptions of audit events, for the approver's page and `moot audit`."""
+
+from moot.governance import events as e
+
+
+def describe_event(event: e.Event) -> str:
+    match event:
+        case e.CaseOpened():
+            return f"Opened: {event.task}"
+        case e.SourceAdded(source=source):
+            return f"Source {source.id} ({source.trust}) added{f' by {event.person}' * bool(event.person)}."
+        case e.EvidenceShown():
+            notes = {"removed": event.removed, "pseudonymised": event.pseudonymised, "across scopes": event.crossed}
+            listed = "".join(f"; {name}: {', '.join(items)}" for name, items in notes.items() if items)
+            return f"{event.role} was shown {', '.join([*event.sources, *event.claims]) or 'nothing'}{listed}."
+        case e.ModelCalled():
+            return f"{event.role} called {event.model}."
+        case e.ToolUsed():
+            return f"{event.role} used {event.tool}, which gave {event.source}."
+        case e.RoleAnswered() if event.failure:
+            return f"{event.role} gave no claim: {event.failure}."
+        case e.RoleAnswered():
+            return f"{event.role} answered with {', '.join(event.claims) or 'no claim'}."
+        case e.ClaimPosted(post=post):
+            return f"{post.sender} posted {post.id} ({post.trust}): {post.proposition}"
+        case e.ClaimChecked():
+            return f"{event.claim} checked: {', '.join(f'{check.name} {check.verdict}' for check in event.checks)}."
+        case e.RoleBlocked():
+            return f"{event.role} was stopped: {event.detail}"
+        case e.RoleFailed():
+            return f"{event.role} gave no answer, so {event.fallback} was asked: {event.cause}."
+        case e.CaseEscalated():
+            return f"Escalated: {event.reason}"
+        case e.ActionProposed(action=action):
+            return f"{action.proposer} proposed {action.name} ({action.hash[:12]}): {action.purpose}"
+        case e.GatewayRuled():
+            return f"Gateway, at {event.stage}: {event.ruling.outcome}. {' '.join(event.ruling.reasons)}"
+        case e.ApproverDecided():
+            return f"{event.by} {event.decision} it. {event.note}".strip()
+        case e.DecisionRefused():
+            return f"A decision by {event.by} was not taken: {event.reason}"
+        case e.ActionStarted():
+            return "The action started."
+        case e.ActionExecuted():
+            return f"The action is done. {event.receipt}".strip()
+        case e.ActionStopped():
+            return event.reason
+    return type(event).__name__
