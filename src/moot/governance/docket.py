@@ -81,9 +81,6 @@ class Docket:
         self._requester = self._requester or ClaimRequester(self._log, self._application)
         return self._requester
 
-    def _case(self, id: str) -> Case:
-        return Case(self._log, self._application, self._get_requester, id)
-
     def open(
         self,
         id: str,
@@ -116,7 +113,7 @@ class Docket:
                 raise MootError(f"Case {id!r} exists with another task, subject or period. Give this one a new id.")
             for source in () if board.closed or board.running else sources:
                 add_source(transaction, source, self._application.verifiers)
-        return self._case(id)
+        return self.case(id)
 
     def __contains__(self, id: str) -> bool:
         return self._log.has_case(id)
@@ -124,10 +121,10 @@ class Docket:
     def case(self, id: str) -> Case:
         if id not in self:
             raise MootError(f"{self.folder} has no case {id!r}. {did_you_mean(id, self._log.cases())}")
-        return self._case(id)
+        return Case(self._log, self._application, self._get_requester, id)
 
     def cases(self) -> list[Case]:
-        return [self._case(id) for id in self._log.cases()]
+        return [self.case(id) for id in self._log.cases()]
 
     @property
     def approvers(self) -> list[str]:

@@ -14,6 +14,8 @@ from moot.governance.state.role import Role
 from moot.governance.state.source import Source
 from moot.records.call import Message, Usage
 
+Breach = Literal["scope", "flood", "tool", "action", "claim"]
+
 
 class CodeLocation(Struct, frozen=True):
     """Where one of the application's functions is defined, and the hash of that file."""
@@ -135,7 +137,7 @@ class RoleBlocked(_Event, frozen=True, tag="blocked"):
     """A role tried to do something that it is not allowed to do."""
 
     role: str
-    breach: Literal["scope", "flood", "tool", "action", "claim"]
+    breach: Breach
     detail: str
 
 

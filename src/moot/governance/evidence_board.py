@@ -16,7 +16,7 @@ from moot.governance.claims.prompt_context import CLAIMS_PROMPT, ScopedTool, for
 from moot.governance.claims.record_turn import parse_claims, post_claims, record_call
 from moot.governance.claims.reply_format import FULL_CLAIM_TOKENS, MalformedReply, ReplyFormat
 from moot.governance.claims.scope import Scope
-from moot.governance.claims.selector import is_live_and_verified, select
+from moot.governance.claims.selector import select
 from moot.governance.log import Log, Transaction
 from moot.governance.state.claim import Claim
 from moot.governance.state.role import Role
@@ -100,19 +100,11 @@ class _BoardRun:
         self.table, question = table, table.question
         self.task_source, names = _source_names(question)
         seats = [f"agent {agent.seat}" for agent in table.agents]
-        self.seats = [
-            (
-                _with_scoped_tools(table, agent, effects),
-                Role(
-                    name=name,
-                    owner="study",
-                    reads=dict.fromkeys([self.task_source, *(names[document.id] for document in agent.evidence)], "*"),
-                    hears=seats,
-                    max_posts=1 + rounds,
-                ),
-            )
-            for name, agent in zip(seats, table.agents, strict=True)
-        ]
+        self.seats: list[tuple[Agent, Role]] = []
+        for name, agent in zip(seats, table.agents, strict=True):
+            readable = [self.task_source, *(names[document.id] for document in agent.evidence)]
+            role = Role(name=name, owner="study", reads=dict.fromkeys(readable, "*"), hears=seats, max_posts=1 + rounds)
+            self.seats.append((_with_scoped_tools(table, agent, effects), role))
         log.append("", e.DocketConfigured(tuple(role for _, role in self.seats)))
         self.transaction = Transaction(log, "task")
         self.board = self.transaction.board
@@ -198,11 +190,9 @@ class _BoardRun:
 
     @property
     def settled(self) -> bool:
-        live = [post for post in self.board.posts.values() if post.state == "live"]
-        agreed = len({post.value for post in live}) == 1 and all(
-            is_live_and_verified(post) and post.value for post in live
-        )
-        return agreed and not self.failures
+        live = self.board.live_posts
+        verified = all(post.verdict == "verified" and post.value for post in live)
+        return verified and len({post.value for post in live}) == 1 and not self.failures
 
     async def decision(self, *, use_selector: bool) -> Decision:
         selection, posts = select(self.board, _SUBJECT), self.board.posts.values()

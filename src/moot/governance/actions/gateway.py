@@ -153,9 +153,5 @@ def authorise(board: Board, action: Action, check: Check | None, approver: Appro
 def _is_approvable(board: Board, action: Action) -> bool:
     """Whether someone not yet enrolled could approve. Each string in the policy is tried as a name and a group."""
     texts = tuple(dict.fromkeys(re.findall(r'(?<!::)"([^"\\]*)"|::"[^"]*"', board.config.policy)))
-    people = [
-        ApproverEnrolled(_ANYONE, ""),
-        ApproverEnrolled(_ANYONE, "", texts),
-        *(ApproverEnrolled(text, "", (text,)) for text in texts),
-    ]
-    return any(evaluate_policy(board, action, person)[0] for person in people)
+    people = [(_ANYONE, ()), (_ANYONE, texts), *((text, (text,)) for text in texts)]
+    return any(evaluate_policy(board, action, ApproverEnrolled(name, "", groups))[0] for name, groups in people)

@@ -42,10 +42,10 @@ def _discrepancies(board: Board, event: e.Event) -> Iterator[str]:
             approver = board.approvers[event.approver] if event.approver else None
             if board.action is None or board.action.hash != event.action:
                 yield "the ruling is on an action that was not the one proposed."
-            elif (
-                ruling := gateway.authorise(board, board.action, event.check, approver)
-            ).outcome != event.ruling.outcome:
-                yield f"the gateway's ruling is recorded as {event.ruling.outcome!r}, but comes out {ruling.outcome!r}."
+                return
+            outcome = gateway.authorise(board, board.action, event.check, approver).outcome
+            if outcome != event.ruling.outcome:
+                yield f"the gateway's ruling is recorded as {event.ruling.outcome!r}, but comes out {outcome!r}."
         case e.ApproverDecided() | e.Signed() if not has_valid_signature(board, event):
             yield f"the signature is not that of an approver named {event.by}."
         case e.ApproverDecided() if event.version != board.version:

@@ -42,9 +42,8 @@ def audit_folder(
                 log.verify()
                 result.events, result.head = log.head()
                 if head is not None and not log.has_hash(head.strip().lower()):
-                    result.faults.append(
-                        f"No event has the hash {head}: the log was rewritten or cut short since then."
-                    )
+                    fault = f"No event has the hash {head}: the log was rewritten or cut short since then."
+                    result.faults.append(fault)
                 result.faults += replay(log.entries(), "")
                 _audit_cases(result, log, case, source)
         except TamperedLogError as error:

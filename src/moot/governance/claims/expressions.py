@@ -94,10 +94,10 @@ class ConditionEvaluator:
             self.holds = _as_bool(self._evaluate(ast.parse(self._text, mode="eval").body, {}))
         except (SyntaxError, RecursionError, MemoryError):
             raise ExpressionError("it is not an expression") from None
+        except ZeroDivisionError:
+            raise ExpressionError("it divides by zero") from None
         except (ArithmeticError, TypeError, ValueError) as error:
-            raise ExpressionError(
-                "it divides by zero" if isinstance(error, ZeroDivisionError) else str(error)
-            ) from None
+            raise ExpressionError(str(error)) from None
 
     def _evaluate(self, node: ast.expr, rows: dict[str, Any]) -> Any:
         self._steps += 1

@@ -1,6 +1,6 @@
 """Adding sources and claims to the board."""
 
-from typing import Any, Literal, NoReturn
+from typing import Any, NoReturn
 
 from msgspec.structs import replace
 
@@ -35,16 +35,14 @@ def add_source(transaction: Transaction, source: Source, verifiers: Verifiers, *
             transaction.add(e.ClaimChecked(post.id, checks))
 
 
-def block_role(
-    transaction: Transaction, role: str, breach: Literal["scope", "flood", "claim"], detail: str
-) -> NoReturn:
-    transaction.add_once(e.RoleBlocked(role, breach, detail))
-    raise Refused(f"Role {role} was stopped: {detail}")
+def block_role(transaction: Transaction, role: Role, breach: e.Breach, detail: str) -> NoReturn:
+    transaction.add_once(e.RoleBlocked(role.name, breach, detail))
+    raise Refused(f"Role {role.name} was stopped: {detail}")
 
 
 def require_post_quota(transaction: Transaction, role: Role) -> None:
-    if sum(post.sender == role.name for post in transaction.board.posts.values()) >= role.max_posts:
-        block_role(transaction, role.name, "flood", f"it has used all its {role.max_posts} posts.")
+    if len(transaction.board.posts_by(role.name)) >= role.max_posts:
+        block_role(transaction, role, "flood", f"it has used all its {role.max_posts} posts.")
 
 
 def _claim_fields(claim: Claim) -> dict[str, Any]:
@@ -61,25 +59,20 @@ def _cited_versions(claim: Claim, board: Board, role: str | None) -> tuple[str, 
 def _require_in_scope(transaction: Transaction, role: Role, claim: Claim) -> None:
     board, scope = transaction.board, Scope(transaction.board, role)
     # The rule is left out: its condition comes from a trusted source, and is evaluated on the full sources.
-    names = [
-        *cited_sources(replace(claim, rule=""), board, role.name),
-        *(quote.source for quote in claim.counterevidence),
-    ]
-    for name in names:
+    cited = cited_sources(replace(claim, rule=""), board, role.name)
+    for name in [*cited, *(quote.source for quote in claim.counterevidence)]:
         if name in board.current and board.current[name] not in scope.views:
-            block_role(transaction, role.name, "scope", f"it cited {name}, which it may not read.")
+            block_role(transaction, role, "scope", f"it cited {name}, which it may not read.")
     for name in cited_sources(Claim(claim.proposition, calculation=claim.calculation), board, role.name):
         hidden = scope.hidden_fields(board.sources[name]) if name in board.current else set()
         for field in sorted(hidden & referenced_fields(claim.calculation)):
-            block_role(transaction, role.name, "scope", f"it calculated with {name}.{field}, which it may not read.")
+            block_role(transaction, role, "scope", f"it calculated with {name}.{field}, which it may not read.")
     posts = board.posts
     for name in [*claim.rests_on, *filter(None, [claim.supersedes])]:
         if name not in posts:
-            block_role(
-                transaction, role.name, "claim", f"it referred to {name[:40]!r}, which is no claim of this case."
-            )
+            block_role(transaction, role, "claim", f"it referred to {name[:40]!r}, which is no claim of this case.")
     if claim.supersedes and posts[claim.supersedes].sender != role.name:
-        block_role(transaction, role.name, "claim", f"it tried to withdraw {claim.supersedes}, which is not its own.")
+        block_role(transaction, role, "claim", f"it tried to withdraw {claim.supersedes}, which is not its own.")
 
 
 def post_claim(
@@ -89,9 +82,8 @@ def post_claim(
     board = transaction.board
     claim = replace(claim, verify=tuple(dict.fromkeys([*role.verify, *claim.verify])))
     read = tuple(dict.fromkeys([*board.read_by(role.name), *claim.rests_on]))
-    for post in board.posts.values():
-        same = post.sender == role.name and _claim_fields(post) == _claim_fields(claim)
-        if same and (post.state != "expired" or post.read == read):
+    for post in board.posts_by(role.name):
+        if _claim_fields(post) == _claim_fields(claim) and (post.state != "expired" or post.read == read):
             return post
     require_post_quota(transaction, role)
     _require_in_scope(transaction, role, claim)
@@ -116,7 +108,7 @@ def post_correction(transaction: Transaction, person: str, claim: Claim, verifie
         if name not in board.posts:
             raise MootError(f"Case {board.case!r} has no claim {name!r}.")
     if claim.value and not claim.supersedes:
-        earlier = (p for p in reversed(board.posts.values()) if p.by_person and p.sender == person and p.value)
+        earlier = (post for post in reversed(board.posts_by(person)) if post.by_person and post.value)
         claim = replace(claim, supersedes=next((p.id for p in earlier if p.subject == claim.subject), None))
     post = Post(
         **_claim_fields(claim),

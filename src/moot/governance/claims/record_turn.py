@@ -15,7 +15,7 @@ from moot.governance.state.claim import Claim, Post, Verifiers
 from moot.governance.state.role import Role
 from moot.governance.state.source import Source
 from moot.models.spec import ModelSpec
-from moot.records.call import Message, ToolCall
+from moot.records.call import ToolCall
 from moot.records.turn import Turn
 from moot.table.table import Table
 
@@ -27,10 +27,19 @@ _FINISH_ERRORS = {
 }
 
 
-def _record_tools(
-    transaction: Transaction, role: Role, turn: Turn, messages: Sequence[Message], verifiers: Verifiers
-) -> None:
-    """Record tool results from the conversation, because a replayed call does not run its tools."""
+def parse_claims(turn: Turn, reply_format: ReplyFormat) -> list[Claim]:
+    try:
+        return reply_format.parse(turn.text)
+    except MalformedReply as error:
+        cause = _FINISH_ERRORS.get(turn.finish) or f"its claims were malformed: {str(error).rstrip('.')}"
+        raise MalformedReply(cause) from None
+
+
+def record_call(transaction: Transaction, role: Role, table: Table, turn: Turn, verifiers: Verifiers) -> None:
+    label = table.context.meter.clients[turn.model].spec.label
+    messages = table.conversation(turn)
+    transaction.add(e.ModelCalled(role.name, label, tuple(messages[:-1]), turn.text, turn.usage, turn.calls))
+    # Tool results are taken from the conversation, because a replayed call does not run its tools.
     calls: dict[str, ToolCall] = {}
     for message in messages:
         calls.update((call.id, call) for call in message.tool_calls)
@@ -38,9 +47,8 @@ def _record_tools(
             continue
         call = calls[message.tool_call_id or ""]
         if call.name not in turn.tools:
-            transaction.add_once(
-                e.RoleBlocked(role.name, "tool", f"it called {call.name[:60]!r}, which is not its tool.")
-            )
+            detail = f"it called {call.name[:60]!r}, which is not its tool."
+            transaction.add_once(e.RoleBlocked(role.name, "tool", detail))
         elif result := _TOOL_RESULT.fullmatch(message.content):
             add_source(transaction, Source(result[1], result[2], title=f"Returned by {call.name}"), verifiers)
             version = transaction.board.current[result[1]]
@@ -48,31 +56,11 @@ def _record_tools(
             transaction.add_once(e.EvidenceShown(role.name, {version: None}))
 
 
-def parse_claims(turn: Turn, reply_format: ReplyFormat) -> list[Claim]:
-    try:
-        return reply_format.parse(turn.text)
-    except MalformedReply as error:
-        raise MalformedReply(
-            _FINISH_ERRORS.get(turn.finish) or f"its claims were malformed: {str(error).rstrip('.')}"
-        ) from None
-
-
-def record_call(transaction: Transaction, role: Role, table: Table, turn: Turn, verifiers: Verifiers) -> None:
-    label = table.context.meter.clients[turn.model].spec.label
-    messages = table.conversation(turn)
-    transaction.add(e.ModelCalled(role.name, label, tuple(messages[:-1]), turn.text, turn.usage, turn.calls))
-    _record_tools(transaction, role, turn, messages, verifiers)
-
-
 def post_claims(
     transaction: Transaction, role: Role, model: ModelSpec, claims: Sequence[Claim], verifiers: Verifiers
 ) -> list[Post]:
     """Post claims, skipping any that is refused. A new value for a subject supersedes the role's earlier one."""
-    earlier = [
-        post
-        for post in transaction.board.posts.values()
-        if post.sender == role.name and post.value and post.state != "superseded"
-    ]
+    earlier = [post for post in transaction.board.posts_by(role.name) if post.value and post.state != "superseded"]
     posts = []
     for claim in claims:
         if claim.value and (old := next((post for post in earlier[::-1] if post.subject == claim.subject), None)):

@@ -59,14 +59,12 @@ class ReplyFormat:
     def schema(self) -> dict[str, Any]:
         """Return the JSON schema. Its length limits keep a small model from writing until it is cut off."""
         properties, required = self._brief_claim_schema() if self.brief else self._full_claim_schema()
-        claims = {"type": "array", "items": _object_schema(properties, required), "maxItems": self.max_claims}
+        claims = _array_schema(_object_schema(properties, required), self.max_claims)
         return _object_schema({"claims": claims | {"minItems": int(bool(self.subject))}}, ["claims"])
 
     def _quotes_schema(self, max_items: int, max_length: int) -> dict[str, Any]:
-        quote = _object_schema(
-            {"source": _string_schema(80, self.sources), "text": _string_schema(max_length)}, ["source", "text"]
-        )
-        return {"type": "array", "items": quote, "maxItems": max_items}
+        quote = {"source": _string_schema(80, self.sources), "text": _string_schema(max_length)}
+        return _array_schema(_object_schema(quote, list(quote)), max_items)
 
     def _brief_claim_schema(self) -> tuple[dict[str, Any], list[str]]:
         required = {
@@ -91,11 +89,7 @@ class ReplyFormat:
             "counterevidence": quotes,
         }
         if self.verifiers:
-            optional["verify"] = {
-                "type": "array",
-                "items": _string_schema(0, self.verifiers),
-                "maxItems": len(self.verifiers),
-            }
+            optional["verify"] = _array_schema(_string_schema(0, self.verifiers), len(self.verifiers))
         return required | optional, list(required)
 
     def description(self) -> str:
@@ -165,6 +159,10 @@ class ReplyFormat:
 
 def _string_schema(max_length: int, choices: tuple[str, ...] = ()) -> dict[str, Any]:
     return {"type": "string", **({"enum": list(choices)} if choices else {"maxLength": max_length})}
+
+
+def _array_schema(items: dict[str, Any], max_items: int) -> dict[str, Any]:
+    return {"type": "array", "items": items, "maxItems": max_items}
 
 
 def _object_schema(properties: dict[str, Any], required: list[str]) -> dict[str, Any]:

@@ -178,11 +178,8 @@ class Scope:
 
     def visible_posts(self) -> list[Post]:
         """Return the live claims that this role may be shown. A person's corrections are always among them."""
-        return [
-            post
-            for post in self._board.posts.values()
-            if post.state == "live" and (post.by_person or post.sender in self.role.hears or self.is_in_scope(post))
-        ]
+        live = self._board.live_posts
+        return [post for post in live if post.by_person or post.sender in self.role.hears or self.is_in_scope(post)]
 
     def shown_event(self, posts: Sequence[Post] = ()) -> EvidenceShown:
         """Return the audit event for showing this role its sources and these claims."""

@@ -78,7 +78,7 @@ def rank_statements(board: Board, posts: Iterable[Post]) -> list[Support]:
 
 
 def select(board: Board, subject: str) -> Selection:
-    posts = [post for post in board.posts.values() if post.subject == subject and post.value and post.state == "live"]
+    posts = [post for post in board.live_posts if post.subject == subject and post.value]
     ranked = rank_statements(board, posts)
     if not ranked or not any(ranked[0].weight):
         return Selection(None, "No claim about it is verified.", dissent=tuple(posts))
@@ -97,11 +97,10 @@ def find_repeats(board: Board) -> dict[str, str]:
     """Map each claim that adds no new source for its statement to the id of the claim that it repeats."""
     first: dict[tuple[str, str], tuple[str, set[str]]] = {}
     repeated = {}
-    for post in board.posts.values():
-        if post.state == "live":
-            hashes = {board.versions[version].hash for version in post.cites}
-            earliest, known = first.setdefault(statement_key(post), (post.id, set()))
-            if earliest != post.id and hashes <= known:
-                repeated[post.id] = earliest
-            known |= hashes
+    for post in board.live_posts:
+        hashes = {board.versions[version].hash for version in post.cites}
+        earliest, known = first.setdefault(statement_key(post), (post.id, set()))
+        if earliest != post.id and hashes <= known:
+            repeated[post.id] = earliest
+        known |= hashes
     return repeated

@@ -119,9 +119,8 @@ def check_calculation(post: Post, board: Board, sources: TrackedSources) -> Chec
         texts = [sources[quote.source].text for quote in post.quotes if quote.source in sources]
         figures = {Fraction(figure.replace(",", "")) for text in texts for figure in _FIGURE.findall(text)}
         if invented := [operand for operand in result.operands if operand not in figures]:
-            return Check(
-                "unverifiable", f"The arithmetic holds, but {format_value(invented[0])} is in no quoted source."
-            )
+            figure = format_value(invented[0])
+            return Check("unverifiable", f"The arithmetic holds, but {figure} is in no quoted source.")
     return Check("verified", f"Recomputed{': ' * bool(computed)}{computed}.")
 
 
@@ -188,9 +187,8 @@ def plan_checks(post: Post, board: Board, verifiers: Verifiers) -> dict[str, Cal
     for name in post.rests_on:
         checks[f"basis {name}"] = partial(check_basis, name, board)
     for name in post.verify:
-        checks[USER_CHECK_PREFIX + name] = (
-            partial(verifiers[name], post) if name in verifiers else partial(_missing_verifier, name)
-        )
+        run = partial(verifiers[name], post) if name in verifiers else partial(_missing_verifier, name)
+        checks[USER_CHECK_PREFIX + name] = run
     return checks
 
 
@@ -201,8 +199,5 @@ def _missing_verifier(name: str, sources: TrackedSources) -> Check:
 def verify_claim(post: Post, board: Board, verifiers: Verifiers, *, changed: str | None = None) -> tuple[Check, ...]:
     """Run all the checks of a claim, or only those that the `changed` source affects."""
     unaffected = {check.name for check in post.checks if changed and not {changed, "*"} & set(check.sources)}
-    return tuple(
-        run_check(name, run, board)
-        for name, run in plan_checks(post, board, verifiers).items()
-        if name not in unaffected
-    )
+    checks = plan_checks(post, board, verifiers)
+    return tuple(run_check(name, run, board) for name, run in checks.items() if name not in unaffected)

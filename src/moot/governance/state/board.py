@@ -193,6 +193,5 @@ class Board:
 
     @property
     def closed(self) -> bool:
-        return self.receipt is not None or (
-            self.last_decision is not None and self.last_decision.decision == "rejected"
-        )
+        rejected = self.last_decision is not None and self.last_decision.decision == "rejected"
+        return rejected or self.receipt is not None
