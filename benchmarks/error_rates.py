@@ -12,8 +12,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from moot.analysis import intervals, sequence
-from moot.analysis.intervals import Sample
+from moot.analysis.intervals import DifferenceSample, excludes_mean
 from moot.analysis.matching import Size
 from moot.analysis.pools import COLUMNS
 from moot.analysis.stopping import MONITORING_SHARE, PILOT, SETTLED, Schedule, blocks
@@ -21,12 +20,12 @@ from moot.analysis.verdict import Judgement, Pairs, judge
 from moot.analysis.votes import plurality_score
 
 ALPHA, MARGIN = 0.05, 0.03
-WATCH = ALPHA * MONITORING_SHARE
+INTERIM_ALPHA = ALPHA * MONITORING_SHARE
 
 
 @dataclass
-class Study:
-    rivals: list[Pairs]
+class SimulatedStudy:
+    baselines: list[Pairs]
     truth: float
     clusters: list[str] | None = None
     spent: np.ndarray | None = None
@@ -34,36 +33,36 @@ class Study:
 
     def judge(self, tasks: int, alpha: float, *, sequential: bool) -> Judgement:
         costs = (1.0, 1.0) if self.spent is None else self.spent[:tasks].mean(axis=0)
-        rivals = [Pairs(pairs.name, pairs.team[:tasks], pairs.rival[:tasks], *costs) for pairs in self.rivals]
+        baselines = [Pairs(pairs.name, pairs.team[:tasks], pairs.baseline[:tasks], *costs) for pairs in self.baselines]
         clusters = self.clusters and self.clusters[:tasks]
-        return judge(rivals, margin=MARGIN, alpha=alpha, clusters=clusters, sequential=sequential)
+        return judge(baselines, margin=MARGIN, alpha=alpha, clusters=clusters, sequential=sequential)
 
     @property
     def size(self) -> int:
-        return len(self.rivals[0].team)
+        return len(self.baselines[0].team)
 
 
-Draw = Callable[[np.random.Generator], Study]
-Procedure = Callable[[Study], tuple[Judgement, int]]
+Draw = Callable[[np.random.Generator], SimulatedStudy]
+Procedure = Callable[[SimulatedStudy], tuple[Judgement, int]]
 
 
 def _pairs(differences: np.ndarray) -> Pairs:
-    return Pairs("rival", np.maximum(differences, 0), np.maximum(-differences, 0), 1, 1)
+    return Pairs("baseline", np.maximum(differences, 0), np.maximum(-differences, 0), 1, 1)
 
 
 def binary(rng, *, tasks=1000, gap=0.0, differing=0.1):
     chances = [(differing - gap) / 2, 1 - differing, (differing + gap) / 2]
-    return Study([_pairs(rng.choice([-1.0, 0.0, 1.0], tasks, p=chances))], gap)
+    return SimulatedStudy([_pairs(rng.choice([-1.0, 0.0, 1.0], tasks, p=chances))], gap)
 
 
 def repeated(rng, *, tasks=300, repeats=3):
     chance = rng.beta(2, 1, tasks)
-    return Study([Pairs("rival", *rng.binomial(repeats, chance, (2, tasks)) / repeats, 1, 1)], 0.0)
+    return SimulatedStudy([Pairs("baseline", *rng.binomial(repeats, chance, (2, tasks)) / repeats, 1, 1)], 0.0)
 
 
 def several_baselines(rng, *, tasks=300, baselines=4):
-    team, *rivals = (rng.random((1 + baselines, tasks)) < rng.beta(1, 0.3, tasks)).astype(float)
-    return Study([Pairs(str(number), team, rival, 1, 1) for number, rival in enumerate(rivals)], 0.0)
+    team, *others = (rng.random((1 + baselines, tasks)) < rng.beta(1, 0.3, tasks)).astype(float)
+    return SimulatedStudy([Pairs(str(number), team, baseline, 1, 1) for number, baseline in enumerate(others)], 0.0)
 
 
 def clustered(rng, *, groups=40, size=10):
@@ -71,14 +70,14 @@ def clustered(rng, *, groups=40, size=10):
     cluster = rng.permutation(np.repeat(np.arange(groups), size))
     favours_team = rng.beta(1, 1, groups)[cluster]
     differences = (rng.random(len(cluster)) < 0.3) * np.where(rng.random(len(cluster)) < favours_team, 1.0, -1.0)
-    return Study([_pairs(differences)], 0.0, clusters=[str(code) for code in cluster])
+    return SimulatedStudy([_pairs(differences)], 0.0, clusters=[str(code) for code in cluster])
 
 
 def team_errors_missing(rng):
     """3% of tasks go missing, all of them ones that the team would have lost."""
     study = binary(rng)
-    pairs = study.rivals[0]
-    pairs.team = np.where((pairs.rival == 1) & (rng.random(study.size) < 0.6), np.nan, pairs.team)
+    pairs = study.baselines[0]
+    pairs.team = np.where((pairs.baseline == 1) & (rng.random(study.size) < 0.6), np.nan, pairs.team)
     return study
 
 
@@ -98,12 +97,12 @@ def _population(size=1000, pool=27):
     return np.vstack(curves), np.vstack(curves[::-1]), np.where(disputed.ravel(), 15.0, 3.0)
 
 
-def _at(curves, k):
+def _interpolate(curves, k):
     return curves[:, int(k)] + k % 1 * (curves[:, int(k) + 1] - curves[:, int(k)])
 
 
-class _EvenSamples:
-    """What a Schedule asks of a matching, for a baseline whose samples all cost 1."""
+class _UnitCostMatching:
+    """A fake budget matching, for a baseline whose samples all cost 1."""
 
     unit = COLUMNS[0]
 
@@ -129,15 +128,15 @@ class _EvenSamples:
 
 def estimated_budget(rng, *, tasks=1000, by_block=True):
     """The baseline's k is estimated: block by block, as with early stopping, or else once from the same tasks."""
-    own, rival, cost = _population()
+    team_curves, baseline_curves, cost = _population()
     drawn = rng.integers(len(cost), size=PILOT + tasks)
     scores, spent = np.zeros(len(drawn)), np.column_stack([cost[drawn], np.zeros(len(drawn))])
-    schedule = Schedule(_EvenSamples(cost[drawn]), len(drawn))
+    schedule = Schedule(_UnitCostMatching(cost[drawn]), len(drawn))
     for number, block in enumerate(schedule.blocks):
         k = schedule.size(number).low + schedule.size(number).share if by_block else spent[PILOT:, 0].mean()
-        scores[block], spent[block, 1] = _at(rival[drawn[block]], k), k
-    team = _at(own[drawn], cost.mean())
-    return Study([Pairs("vote", team[PILOT:], scores[PILOT:], None, None)], 0.0, spent=spent[PILOT:])
+        scores[block], spent[block, 1] = _interpolate(baseline_curves[drawn[block]], k), k
+    team = _interpolate(team_curves[drawn], cost.mean())
+    return SimulatedStudy([Pairs("vote", team[PILOT:], scores[PILOT:], None, None)], 0.0, spent=spent[PILOT:])
 
 
 def fixed(study):
@@ -148,11 +147,12 @@ def cut_short(study):
     return study.judge(study.size // 2, ALPHA, sequential=True), study.size // 2
 
 
-def _watch(study, too_low, alpha, *, sequential):
-    """The first look that settles it. The cheap tests only skip looks at which no verdict is possible."""
-    differences = [np.nan_to_num(pairs.team - pairs.rival) for pairs in study.rivals]
+def _first_settled(study, alpha, *, sequential):
+    """The first interim verdict that is settled, and its number of tasks. Cheap tests skip hopeless checks."""
+    too_low = partial(excludes_mean, sequential=sequential)
+    differences = [np.nan_to_num(pairs.team - pairs.baseline) for pairs in study.baselines]
     for tasks in [block.stop - PILOT for block in blocks(PILOT + study.size)][:-1]:
-        samples = [Sample.of(d[:tasks]) for d in differences]
+        samples = [DifferenceSample.from_values(d[:tasks]) for d in differences]
         above = min(sample.total for sample in samples) > 0
         lows = [too_low(sample, 0.0 if above else -MARGIN, alpha) for sample in samples]
         could_win = above and all(lows)
@@ -166,19 +166,19 @@ def _watch(study, too_low, alpha, *, sequential):
 
 
 def early_stopping(study):
-    stopped = _watch(study, sequence.too_low, WATCH, sequential=True)
-    return stopped or (study.judge(study.size, ALPHA - WATCH, sequential=False), study.size)
+    stopped = _first_settled(study, INTERIM_ALPHA, sequential=True)
+    return stopped or (study.judge(study.size, ALPHA - INTERIM_ALPHA, sequential=False), study.size)
 
 
 def peeking(study):
     """What moot does not do: stop as soon as the fixed interval gives a verdict."""
-    return _watch(study, intervals.too_low, ALPHA, sequential=False) or fixed(study)
+    return _first_settled(study, ALPHA, sequential=False) or fixed(study)
 
 
 @dataclass
 class Rates:
     missed: float
-    """The interval does not hold the truth."""
+    """The share of studies whose interval does not contain the true difference."""
     wrong: float
     false_wins: float
     decided: float

@@ -12,13 +12,13 @@ def everyone(seat, seats):
     return range(seats)
 
 
-def said(seat, round, letter, saw=(), **fields):
+def scripted_turn(seat, round, letter, saw=(), **fields):
     vote = None if letter == "-" else letter
     defaults = {"answer": vote, "vote": vote, "score": float(vote == "A"), "usage": Usage(1, 100 * (1 + round), 10)}
     return Turn(id=f"{round}.{seat}", agent=seat, round=round, saw=tuple(saw), **defaults | fields)
 
 
-def played(task, script, *, sees=everyone, **fields):
+def scripted_run(task, script, *, sees=everyone, **fields):
     """`AAB>A-.` is two rounds of three seats: "-" gives no answer and "." is silent. The first leader wins."""
     turns, held = [], {}
     for round, letters in enumerate(script.split(">")):
@@ -26,7 +26,7 @@ def played(task, script, *, sees=everyone, **fields):
         for seat, letter in enumerate(letters):
             if letter != ".":
                 saw = [before[peer].id for peer in sorted({seat, *sees(seat, len(letters))}) if peer in before]
-                held[seat] = said(seat, round, letter, saw)
+                held[seat] = scripted_turn(seat, round, letter, saw)
                 turns.append(held[seat])
     vote = next(iter(leaders(turn.vote for turn in held.values())), None)
     final = next((turn.id for turn in held.values() if vote and turn.vote == vote), None)
@@ -41,7 +41,7 @@ def played(task, script, *, sees=everyone, **fields):
 
 
 def study(*scripts, **options):
-    return [played(number, script, **options) for number, script in enumerate(scripts)]
+    return [scripted_run(number, script, **options) for number, script in enumerate(scripts)]
 
 
 def task(id, gold="A", *, kind="choice", choices=(), supporting=(), cluster=None):
@@ -75,7 +75,7 @@ def simulate(tasks, *, conformity=0.0, fragility=0.0, accuracy=0.6, shared=0.0, 
 def chains(scripts):
     """Each seat of each script as a run of its own."""
     return [
-        played(number, ">".join(letters), run=run)
+        scripted_run(number, ">".join(letters), run=run)
         for number, script in enumerate(scripts)
         for run, letters in enumerate(zip(*script.split(">"), strict=True))
     ]

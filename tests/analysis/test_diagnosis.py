@@ -4,12 +4,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from moot.analysis.diagnosis import GLOSSARY, diagnose, rounds
-from moot.analysis.diagnostics.glossary import HEADLINE
+from moot.analysis.diagnosis import diagnose, summarise_rounds
+from moot.analysis.diagnostics.glossary import GLOSSARY, HEADLINE
 from moot.analysis.intervals import wilson
 from moot.records.call import Usage
 from moot.records.turn import Decision, Outcome
-from tests.analysis.teams import played, said, simulate, study, task
+from tests.analysis.teams import scripted_run, scripted_turn, simulate, study, task
 
 REFERENCE = study("AAA>AAA", "AAB>AAA", "ABB>BBB", "ABB>AAB", "BBB>BBB", "ABC>ABB", "BCC>AAC")
 
@@ -54,7 +54,7 @@ def test_reference_correlation_and_rounds():
     assert figures["error_correlation"].value == pytest.approx(0.434565, abs=1e-6)
     assert figures["effective_agents"].value == pytest.approx(1.605024, abs=1e-6)
     assert figures["coverage"].interval == pytest.approx(wilson(5, 7))
-    first, last = rounds(REFERENCE)
+    first, last = summarise_rounds(REFERENCE)
     assert (first.vote, first.oracle, first.unanimous, last.vote) == pytest.approx((1 / 3, 5 / 7, 2 / 7, 4 / 7))
     assert last.agents == pytest.approx([5 / 7, 4 / 7, 2 / 7])
 
@@ -66,7 +66,7 @@ script = st.lists(st.text("AAB-.C", min_size=1, max_size=4), min_size=1, max_siz
 @given(st.lists(script, min_size=1, max_size=6))
 def test_any_ragged_record_gives_sound_figures(scripts):
     outcomes = study(*scripts)
-    diagnosis = diagnose(outcomes, {}, control=[played(n, "A>B", run=r) for n in range(3) for r in range(4)])
+    diagnosis = diagnose(outcomes, {}, control=[scripted_run(n, "A>B", run=r) for n in range(3) for r in range(4)])
     assert diagnosis.figures.keys() | diagnosis.unsupported.keys() == HEADLINE.keys()
     tables = [row.figures for row in (*diagnosis.by_round, *diagnosis.by_agent)]
     for figures in diagnosis.figures, diagnosis.control, *tables:
@@ -77,17 +77,17 @@ def test_any_ragged_record_gives_sound_figures(scripts):
                 assert figure.interval[0] <= figure.value <= figure.interval[1]
     assert msgspec.json.decode(msgspec.json.encode(diagnosis), type=type(diagnosis)) == diagnosis
     if "coverage" in diagnosis.figures:
-        gate = {name: figure.value or 0 for name, figure in diagnosis.figures.items()}
+        stage = {name: figure.value or 0 for name, figure in diagnosis.figures.items()}
         accuracy = sum(outcome.score for outcome in outcomes) / len(outcomes)
-        assert gate["coverage"] * gate["transmission"] * gate["selection"] + gate["discovery"] == pytest.approx(
+        assert stage["coverage"] * stage["transmission"] * stage["selection"] + stage["discovery"] == pytest.approx(
             accuracy
         )
-        assert sum(value for name, value in gate.items() if name.startswith("lost_")) == pytest.approx(1 - accuracy)
+        assert sum(value for name, value in stage.items() if name.startswith("lost_")) == pytest.approx(1 - accuracy)
 
 
 def test_early_stops_and_silent_seats_keep_their_answers_and_take_no_steps():
     outcomes = study("AAA", "ABB>.AB>..A")
-    assert [figures.vote for figures in rounds(outcomes)] == [0.5, 1, 1]
+    assert [figures.vote for figures in summarise_rounds(outcomes)] == [0.5, 1, 1]
     diagnosis = diagnose(outcomes, {})
     assert counts(diagnosis.figures["vulnerability"]) == (0, 0)
     assert counts(diagnosis.figures["correction"]) == (2, 3)
@@ -109,21 +109,23 @@ def test_only_visible_peers_count():
 
 
 def test_peers_read_in_a_critique_count_for_the_answer_that_follows():
-    critique = replace(said(0, 1, "-", ["0.0", "0.1"], role="critique", score=None), id="c")
-    outcome = of_turns(said(0, 0, "B"), said(1, 0, "A"), critique, said(0, 1, "A", ["c"]))
+    critique = replace(scripted_turn(0, 1, "-", ["0.0", "0.1"], role="critique", score=None), id="c")
+    outcome = of_turns(scripted_turn(0, 0, "B"), scripted_turn(1, 0, "A"), critique, scripted_turn(0, 1, "A", ["c"]))
     figures = diagnose([outcome], {}).figures
     assert (counts(figures["modal_adoption"]), counts(figures["unanswered"])) == ((1, 1), (0, 3))
 
 
 def test_peers_are_heard_through_a_summary():
-    summary = said(None, 0, "-", ["0.0", "0.1"], role="summary", score=None)
-    outcome = of_turns(said(0, 0, "B"), said(1, 0, "A"), summary, said(0, 1, "A", ["0.0", summary.id]))
+    summary = scripted_turn(None, 0, "-", ["0.0", "0.1"], role="summary", score=None)
+    outcome = of_turns(
+        scripted_turn(0, 0, "B"), scripted_turn(1, 0, "A"), summary, scripted_turn(0, 1, "A", ["0.0", summary.id])
+    )
     assert counts(diagnose([outcome], {}).figures["modal_adoption"]) == (1, 1)
 
 
 def test_a_judge_has_no_seat_and_can_discover():
-    judge = said(None, 1, "A", ["0.0", "0.1"], role="judge", finish="length")
-    diagnosis = diagnose([of_turns(said(0, 0, "B"), said(1, 0, "C"), judge)], {})
+    judge = scripted_turn(None, 1, "A", ["0.0", "0.1"], role="judge", finish="length")
+    diagnosis = diagnose([of_turns(scripted_turn(0, 0, "B"), scripted_turn(1, 0, "C"), judge)], {})
     assert (diagnosis.figures["discovery"].value, diagnosis.figures["oracle_gap"].value) == (1, -1)
     assert [row.seat for row in diagnosis.by_agent] == [0, 1]
     assert diagnosis.by_round[1].figures["cut_off"].value == 1
@@ -132,31 +134,33 @@ def test_a_judge_has_no_seat_and_can_discover():
 def test_says_what_the_turns_cannot_support():
     assert diagnose(study("A", "B"), {}).unsupported["independence"] == "Only one agent answers."
     assert "round 0" in diagnose(study("..>.A"), {}).unsupported["coverage"]
-    assert rounds(study("..>.A"))[0].vote is None
+    assert summarise_rounds(study("..>.A"))[0].vote is None
     bare = diagnose([Outcome(task="0", status="answered", score=1.0)], {})
     assert (bare.figures, bare.by_round, bare.unsupported["cut_off"]) == ({}, [], "No turns were recorded.")
-    assert (diagnose([], {}).figures, rounds([])) == ({}, [])
+    assert (diagnose([], {}).figures, summarise_rounds([])) == ({}, [])
 
 
 def test_ungraded_answers_are_not_taken_for_wrong():
     ungraded = [with_turns(outcome, score=None) for outcome in REFERENCE]
-    diagnosis = diagnose([*ungraded, played("x", "--->---")], {})
+    diagnosis = diagnose([*ungraded, scripted_run("x", "--->---")], {})
     assert "not graded" in diagnosis.unsupported["coverage"]
     assert counts(diagnosis.figures["modal_adoption"]) == (2, 4)
-    assert (rounds(ungraded)[0].vote, rounds(ungraded)[0].unanimous) == (None, 2 / 7)
+    assert (summarise_rounds(ungraded)[0].vote, summarise_rounds(ungraded)[0].unanimous) == (None, 2 / 7)
     one = diagnose([*study(*["AAA"] * 20), replace(ungraded[0], task="x")], {})
     assert counts(one.figures["coverage"]) == (20, 20)
     assert "ungraded" in one.notes[0]
 
 
 def test_missing_outcomes_are_left_out_and_noted():
-    diagnosis = diagnose([*REFERENCE, played("x", "BBB", status="missing", score=None)], {})
+    diagnosis = diagnose([*REFERENCE, scripted_run("x", "BBB", status="missing", score=None)], {})
     assert diagnosis.figures == diagnose(REFERENCE, {}).figures
     assert diagnosis.notes == ["Missing outcomes are left out: 1 of 8."]
 
 
 def test_partial_credit():
-    diagnosis = diagnose([of_turns(said(0, 0, "B", score=0.75), said(1, 0, "C", score=0.25), score=0.25)], {})
+    diagnosis = diagnose(
+        [of_turns(scripted_turn(0, 0, "B", score=0.75), scripted_turn(1, 0, "C", score=0.25), score=0.25)], {}
+    )
     assert (diagnosis.figures["oracle_gap"].value, diagnosis.figures["coverage"].value) == (0.5, 0)
     assert diagnosis.by_round[0].figures["vote"].value == 0.5
     assert "partial credit" in diagnosis.notes[0]
@@ -200,18 +204,18 @@ def test_against_one_direct_answer():
 
 
 def test_answers_corrected_and_spoilt_by_round_and_by_agent():
-    found = diagnose(study("ABB>AAB", "AAB>BBB", "ABC>AAA"), {}, direct=study("B", "A", "B"))
-    first, last = (row.figures for row in found.by_round)
+    diagnosis = diagnose(study("ABB>AAB", "AAB>BBB", "ABC>AAA"), {}, direct=study("B", "A", "B"))
+    first, last = (row.figures for row in diagnosis.by_round)
     assert (first["corrected"].value, first["spoilt"].value) == (pytest.approx(1 / 6), 0)
     assert (counts(last["corrected"]), last["spoilt"].tasks) == ((2, 2), ("1",))
-    assert [counts(row.figures["corrected"]) for row in found.by_agent] == [(2, 2), (2, 2), (1, 2)]
+    assert [counts(row.figures["corrected"]) for row in diagnosis.by_agent] == [(2, 2), (2, 2), (1, 2)]
 
 
 def test_who_follows_peers_that_agree_by_round_and_by_agent():
-    found = diagnose(study("AAB>AAB>AAA", "ABB>BBB>BBB", "ABC>AAA>AAA"), {})
-    assert (counts(found.figures["led_right"]), counts(found.figures["led_astray"])) == ((1, 2), (1, 1))
-    assert [counts(row.figures["led_right"]) for row in found.by_round[1:]] == [(0, 1), (1, 1)]
-    assert ["led_astray" in row.figures for row in found.by_agent] == [True, False, False]
+    diagnosis = diagnose(study("AAB>AAB>AAA", "ABB>BBB>BBB", "ABC>AAA>AAA"), {})
+    assert (counts(diagnosis.figures["led_right"]), counts(diagnosis.figures["led_astray"])) == ((1, 2), (1, 1))
+    assert [counts(row.figures["led_right"]) for row in diagnosis.by_round[1:]] == [(0, 1), (1, 1)]
+    assert ["led_astray" in row.figures for row in diagnosis.by_agent] == [True, False, False]
 
 
 def test_what_each_agent_and_round_buys():
@@ -237,8 +241,8 @@ def test_unknown_tokens_stay_unknown():
 
 
 def test_evidence():
-    turns = [said(seat, 0, "B", evidence=read) for seat, read in enumerate([("a", "x"), ("b", "x"), ("c",)])]
-    outcome = of_turns(*turns, said(0, 1, "A", ["0.0", "0.1"]))
+    turns = [scripted_turn(seat, 0, "B", evidence=read) for seat, read in enumerate([("a", "x"), ("b", "x"), ("c",)])]
+    outcome = of_turns(*turns, scripted_turn(0, 1, "A", ["0.0", "0.1"]))
     figures = diagnose([outcome], {"0": task(0, supporting=("a", "b", "c", "d"))}).figures
     assert figures["source_overlap"].value == pytest.approx(1 / 9)
     assert (counts(figures["evidence_coverage"]), counts(figures["evidence_delivery"])) == ((3, 4), (2, 3))
@@ -248,21 +252,24 @@ def test_evidence():
 
 
 def test_a_document_passed_on_by_a_peer_is_borrowed():
-    first = said(0, 0, "B", evidence=("a",)), said(1, 0, "B", evidence=("b",))
-    outcome = of_turns(*first, said(0, 1, "A", ["0.0", "0.1"], evidence=("a", "b")))
+    first = scripted_turn(0, 0, "B", evidence=("a",)), scripted_turn(1, 0, "B", evidence=("b",))
+    outcome = of_turns(*first, scripted_turn(0, 1, "A", ["0.0", "0.1"], evidence=("a", "b")))
     figures = diagnose([outcome], {"0": task(0, supporting=("a", "b"))}).figures
     assert (figures["borrowed_evidence"].value, figures["source_overlap"].value) == (1, 0)
 
 
 def test_agreement_on_new_evidence_is_not_premature():
-    outcome = played(0, "AAB>AAA")
+    outcome = scripted_run(0, "AAB>AAA")
     private = replace(outcome, turns=tuple(replace(turn, evidence=(str(turn.agent),)) for turn in outcome.turns))
     cases = with_turns(outcome, evidence=("x",)), private, with_turns(outcome, tools=("search",))
     assert [diagnose([case], {}).figures["premature_convergence"].value for case in cases] == [1, 0, 0]
 
 
 def test_calibration():
-    sure, unsure = with_turns(played(0, "AAAB"), confidence=1.0), with_turns(played(1, "ABBB"), confidence=0.25)
+    sure, unsure = (
+        with_turns(scripted_run(0, "AAAB"), confidence=1.0),
+        with_turns(scripted_run(1, "ABBB"), confidence=0.25),
+    )
     diagnosis = diagnose([sure, unsure], {})
     assert diagnosis.figures["overconfidence"].value == 0.125
     assert diagnosis.figures["brier_score"].value == (1 + 0.75**2 + 3 * 0.25**2) / 8
@@ -272,5 +279,7 @@ def test_calibration():
 
 def test_abstention():
     passed = {"status": "no answer", "score": 0.0, "decision": Decision(turn=None, stopped="abstained")}
-    figures = diagnose([played(0, "BBA", **passed), played(1, "AAB", **passed), played(2, "---")], {}).figures
+    figures = diagnose(
+        [scripted_run(0, "BBA", **passed), scripted_run(1, "AAB", **passed), scripted_run(2, "---")], {}
+    ).figures
     assert (counts(figures["abstention"]), counts(figures["abstention_warranted"])) == ((2, 3), (1, 2))

@@ -19,7 +19,7 @@ def reply(call):
 
 
 @pytest.mark.parametrize("protocol", CATALOGUE, ids=lambda protocol: protocol.name)
-async def test_the_gates_multiply_out_to_the_accuracy(protocol):
+async def test_the_stages_multiply_out_to_the_accuracy(protocol):
     agents = max(protocol.seats[0], min(3, protocol.seats[1] or 3))
     outcome = (await play_at_table(protocol, reply, agents=agents)).outcome
     # The same exchange three times, with each answer in turn as the right one.
@@ -38,6 +38,6 @@ async def test_the_gates_multiply_out_to_the_accuracy(protocol):
     if "coverage" in diagnosis.unsupported:
         assert not any(turn.role == "answer" and turn.round == 0 and turn.agent is not None for turn in outcome.turns)
     else:
-        gate = {name: figure.value or 0 for name, figure in diagnosis.figures.items()}
-        accuracy = gate["coverage"] * gate["transmission"] * gate["selection"] + gate["discovery"]
+        stage = {name: figure.value or 0 for name, figure in diagnosis.figures.items()}
+        accuracy = stage["coverage"] * stage["transmission"] * stage["selection"] + stage["discovery"]
         assert accuracy == pytest.approx(1 / 3 if outcome.answer else 0)

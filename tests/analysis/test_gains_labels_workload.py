@@ -4,7 +4,7 @@ from moot.analysis.gains import split_gain
 from moot.analysis.labels import confusion
 from moot.analysis.workload import Workload, mean_workload, workload
 from moot.records.turn import Outcome
-from tests.analysis.teams import played, said, task
+from tests.analysis.teams import scripted_run, scripted_turn, task
 
 
 def parts(gains):
@@ -32,29 +32,34 @@ def test_confusion_and_macro_f1():
     cases = [("pay", "pay"), ("pay", "pay"), ("pay", "hold"), ("hold", "hold"), ("hold", None)]
     tasks = {str(n): task(n, gold, kind="label", choices=("pay", "hold", "deny")) for n, (gold, _) in enumerate(cases)}
     outcomes = [
-        Outcome(task=str(n), status="answered" if given else "no answer", answer=given, score=float(given == gold))
-        for n, (gold, given) in enumerate(cases)
+        Outcome(
+            task=str(n),
+            status="answered" if predicted else "no answer",
+            answer=predicted,
+            score=float(predicted == gold),
+        )
+        for n, (gold, predicted) in enumerate(cases)
     ]
-    found = confusion([*outcomes, Outcome(task="0", status="missing")], tasks)
-    assert found.labels == ["pay", "hold", "deny"]
-    assert found.counts == [[2, 1, 0, 0], [0, 1, 0, 1], [0, 0, 0, 0]]
-    assert [label.f1 for label in found.by_label] == [0.8, 0.5, None]
-    assert (found.by_label[0].precision.value, found.macro_f1) == (1, pytest.approx(0.65))
-    assert confusion([played(0, "A")], {"0": task(0)}) is None
+    matrix = confusion([*outcomes, Outcome(task="0", status="missing")], tasks)
+    assert matrix.labels == ["pay", "hold", "deny"]
+    assert matrix.counts == [[2, 1, 0, 0], [0, 1, 0, 1], [0, 0, 0, 0]]
+    assert [label.f1 for label in matrix.by_label] == [0.8, 0.5, None]
+    assert (matrix.by_label[0].precision.value, matrix.macro_f1) == (1, pytest.approx(0.65))
+    assert confusion([scripted_run(0, "A")], {"0": task(0)}) is None
 
 
 def test_workload_follows_who_waited_for_whom():
     turns = (
-        said(0, 0, "A", seconds=1, tools=("search", "search")),
-        said(1, 0, "A", seconds=4),
-        said(0, 1, "A", ["0.0"], seconds=2),
-        said(None, 2, "A", ["1.0", "0.1"], seconds=3, tools=("run",)),
+        scripted_turn(0, 0, "A", seconds=1, tools=("search", "search")),
+        scripted_turn(1, 0, "A", seconds=4),
+        scripted_turn(0, 1, "A", ["0.0"], seconds=2),
+        scripted_turn(None, 2, "A", ["1.0", "0.1"], seconds=3, tools=("run",)),
     )
     timed = Outcome(task="0", status="answered", turns=turns)
     assert workload(timed) == Workload(10, 7, 2, 3)
-    assert mean_workload([timed, played(1, "AAA>AAA")]) == Workload(10, 7, 3, 1.5)
+    assert mean_workload([timed, scripted_run(1, "AAA>AAA")]) == Workload(10, 7, 3, 1.5)
 
 
 def test_unknown_time_is_not_zero():
-    assert workload(played(0, "AAA>AAA")) == Workload(None, None, 3, 0)
+    assert workload(scripted_run(0, "AAA>AAA")) == Workload(None, None, 3, 0)
     assert workload(Outcome(task="0", status="no answer")) == mean_workload([]) == Workload(None, None, 0, 0)

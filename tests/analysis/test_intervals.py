@@ -4,18 +4,25 @@ import numpy as np
 import pytest
 
 from moot.analysis import power
-from moot.analysis.intervals import Sample, design_effect, p_above, paired_interval, wilson
-from moot.analysis.sequence import log_capital, lower_bound
+from moot.analysis.intervals import (
+    DifferenceSample,
+    design_effect,
+    log_capital,
+    lower_bound,
+    p_above_zero,
+    paired_interval,
+    wilson,
+)
 
 
 def p_value(values):
-    sample = Sample.of(values, None)
-    return min(p_above(sample), p_above(-sample))
+    sample = DifferenceSample.from_values(values, None)
+    return min(p_above_zero(sample), p_above_zero(-sample))
 
 
 def sequence_interval(values, alpha):
-    sample = Sample.of(values, None)
-    return lower_bound(sample, alpha), -lower_bound(-sample, alpha)
+    sample = DifferenceSample.from_values(values, None)
+    return lower_bound(sample, alpha, sequential=True), -lower_bound(-sample, alpha, sequential=True)
 
 
 def differences(better, worse, tasks):
@@ -74,7 +81,7 @@ def test_wilson():
 
 
 def test_reference_sequence():
-    assert exp(log_capital(Sample.of([1, 1, 0, -1]), 0)) == near(1.022475)
+    assert exp(log_capital(DifferenceSample.from_values([1, 1, 0, -1]), 0)) == near(1.022475)
     assert sequence_interval(differences(20, 2, 100), 0.005) == near((0.013079, 0.370363))
     assert sequence_interval(differences(5, 4, 320), 0.005) == near((-0.042296, 0.050546))
     assert sequence_interval([], 0.005) == (-1, 1)

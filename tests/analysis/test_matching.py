@@ -35,7 +35,7 @@ def test_a_budget_of_two_mixes_one_run_and_three():
     matched = matching([(200, 100, "AAABB")])
     size = matched.size(1)
     assert size == Size(1, 3, 0.5)
-    scores = [matched.score(0, whole, within=5) for whole, _ in size.parts]
+    scores = [matched.score(0, runs, within=5) for runs, _ in size.parts]
     assert sum(scores) / 2 == pytest.approx(Fraction(13, 20))
 
 

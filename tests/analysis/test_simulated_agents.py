@@ -4,10 +4,10 @@ import pytest
 from msgspec.structs import replace
 
 from moot.analysis.diagnosis import diagnose
-from moot.analysis.diagnostics.gates import gate_figures
 from moot.analysis.diagnostics.grid import Grid
+from moot.analysis.diagnostics.stages import stage_figures
 from moot.analysis.diagnostics.steps import step_figures
-from tests.analysis.teams import chains, played, simulate, study
+from tests.analysis.teams import chains, scripted_run, simulate, study
 
 
 def holds(figure, truth, slack=0.01):
@@ -39,7 +39,7 @@ def test_error_correlation_is_measured(shared):
 def test_intervals_cover_the_truth():
     grids = [Grid(study(*simulate(60, conformity=0.5, shared=0.4, rounds=1, seed=seed)), {}) for seed in range(60)]
     assert sum(holds(step_figures(grid)["modal_adoption"], 0.5, slack=0) for grid in grids) >= 54
-    assert sum(holds(gate_figures(grid)["error_correlation"], 0.4, slack=0) for grid in grids) >= 54
+    assert sum(holds(stage_figures(grid)["error_correlation"], 0.4, slack=0) for grid in grids) >= 54
 
 
 def test_agents_as_fragile_alone_are_not_accused():
@@ -74,9 +74,9 @@ def test_each_seat_takes_a_chain_of_its_own_model():
     def run_by(outcome, *models):
         return replace(outcome, turns=tuple(replace(turn, model=models[turn.agent]) for turn in outcome.turns))
 
-    team = [run_by(played(0, "AA>AA"), "x", "y")]
-    of_x = [run_by(played(0, "A>A", run=run), "x") for run in range(2)]
-    diagnosis = diagnose(team, {}, control=[*of_x, run_by(played(0, "A>B"), "y")])
+    team = [run_by(scripted_run(0, "AA>AA"), "x", "y")]
+    of_x = [run_by(scripted_run(0, "A>A", run=run), "x") for run in range(2)]
+    diagnosis = diagnose(team, {}, control=[*of_x, run_by(scripted_run(0, "A>B"), "y")])
     assert (diagnosis.control["vulnerability"].value, diagnosis.notes) == (0.5, [])
     assert "another model" in diagnose(team, {}, control=of_x).notes[0]
 
@@ -103,7 +103,7 @@ def test_advice_hedges_between_gates_that_are_close():
 def test_advice_is_silent_on_small_counts():
     assert diagnose(study(*["ABB>BBB"] * 19), {}).advice == []
     assert diagnose(study(*["AAA>AAA"] * 30, *["ABB>BBB"] * 3), {}).advice == []
-    assert diagnose([played(0, "ABB>BBB", repeat=repeat) for repeat in range(100)], {}).advice == []
+    assert diagnose([scripted_run(0, "ABB>BBB", repeat=repeat) for repeat in range(100)], {}).advice == []
 
 
 def test_advice_names_the_cause_of_lost_replies_once():

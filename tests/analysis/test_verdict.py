@@ -11,16 +11,18 @@ def pairs(better, worse, tasks, name="vote", costs=(1, 1), **options):
     return Pairs(name, [1] * better + [0] * worse + same, [0] * better + [1] * worse + same, *costs, **options)
 
 
-def judged(*rivals, margin=0.03, alpha=0.05, **options):
-    return judge(rivals, margin=margin, alpha=alpha, **options)
+def judged(*baselines, margin=0.03, alpha=0.05, **options):
+    return judge(baselines, margin=margin, alpha=alpha, **options)
 
 
-def without_team(rival, tasks):
-    return msgspec.structs.replace(rival, team=[*rival.team, *[None] * tasks], rival=[*rival.rival, *[1] * tasks])
+def without_team(baseline, tasks):
+    return msgspec.structs.replace(
+        baseline, team=[*baseline.team, *[None] * tasks], baseline=[*baseline.baseline, *[1] * tasks]
+    )
 
 
 @pytest.mark.parametrize(
-    ("rivals", "verdict", "interval"),
+    ("baselines", "verdict", "interval"),
     [
         ([pairs(30, 10, 300)], "team wins", (0.026630, 0.110254)),
         ([pairs(10, 30, 300)], "baseline wins", (-0.110254, -0.026630)),
@@ -29,8 +31,8 @@ def without_team(rival, tasks):
         ([without_team(pairs(30, 10, 300), 5)], "team wins", (0.006310, 0.108484)),
     ],
 )
-def test_reference_verdicts(rivals, verdict, interval):
-    judgement = judged(*rivals)
+def test_reference_verdicts(baselines, verdict, interval):
+    judgement = judged(*baselines)
     assert (judgement.verdict, judgement.interval) == (verdict, pytest.approx(interval, abs=1e-6))
 
 
@@ -57,7 +59,7 @@ def test_reasons_speak_of_the_margin():
 
 
 @pytest.mark.parametrize(
-    ("rivals", "verdict"),
+    ("baselines", "verdict"),
     [
         ([pairs(60, 10, 300, costs=(3.3, 3))], "team wins"),
         ([pairs(60, 10, 300, costs=(1.11, 1))], "not comparable"),
@@ -77,8 +79,8 @@ def test_reasons_speak_of_the_margin():
         ([pairs(60, 10, 300, costs=(0, 1))], "team wins"),
     ],
 )
-def test_a_win_that_was_bought_does_not_count(rivals, verdict):
-    assert judged(*rivals).verdict == verdict
+def test_a_win_that_was_bought_does_not_count(baselines, verdict):
+    assert judged(*baselines).verdict == verdict
 
 
 def test_missing_tasks():
@@ -102,9 +104,9 @@ def test_an_objection_keeps_the_figures():
 
 
 def test_clusters_widen_and_must_number_ten():
-    rival = pairs(30, 10, 300)
-    assert judged(rival, clusters=[str(i // 10) for i in range(300)]).verdict == "inconclusive"
-    assert "only 9 clusters" in judged(rival, clusters=[str(i % 9) for i in range(300)]).reason
+    baseline = pairs(30, 10, 300)
+    assert judged(baseline, clusters=[str(i // 10) for i in range(300)]).verdict == "inconclusive"
+    assert "only 9 clusters" in judged(baseline, clusters=[str(i % 9) for i in range(300)]).reason
     assert judged(pairs(2, 1, 5), clusters=[None] * 5) == judged(pairs(2, 1, 5))
 
 
@@ -135,8 +137,10 @@ score = st.sampled_from([0, 0, 1, 1, 1, 0.5, None])
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(st.lists(st.tuples(score, score, score), min_size=1, max_size=12), st.integers(1, 30), st.booleans())
 def test_the_interval_holds_the_difference_and_agrees_with_p(rows, copies, sequential):
-    team, *rivals = zip(*rows * copies, strict=True)
-    judgement = judged(*(Pairs(str(i), team, rival, 1, 1) for i, rival in enumerate(rivals)), sequential=sequential)
+    team, *baselines = zip(*rows * copies, strict=True)
+    judgement = judged(
+        *(Pairs(str(i), team, baseline, 1, 1) for i, baseline in enumerate(baselines)), sequential=sequential
+    )
     if judgement.interval:
         low, high = judgement.interval
         assert -1 <= low < high <= 1

@@ -4,11 +4,11 @@ import pytest
 from ruamel.yaml import YAML
 
 from moot.analysis.matching import Size
-from moot.analysis.routing import Gate, for_choosing, replay
+from moot.analysis.routing import Gate, development_split, simulate_gate
 from moot.protocols.outcome import make_outcome
 from moot.records.call import Usage
 from moot.records.turn import Decision, Turn
-from moot.results.resized_baseline import Resized
+from moot.results.curves import ResizedBaseline
 from moot.schema.study_file import default_folder
 from moot.study.run import stored_result
 from tests.serving.agents import Disputes, disputed_study, question, serving
@@ -31,15 +31,19 @@ def test_the_default_gate_on_reference_data():
         outcome = make_outcome("", turns, Decision(turn=f"{last.index(max(last, key=last.count))}.1"))
         outcome.score = float(outcome.answer == "A")
         runs.append([outcome])
-    played = replay(runs, Gate(3, 3), "calls")
-    assert played.escalated.sum() == 5
-    assert (played.scores.mean(), played.costs.mean(), played.cheap.mean()) == pytest.approx((4 / 7, 36 / 7, 1 / 3))
-    assert played.scores_within(2.9) is None
-    assert [played.scores_within(calls).mean() for calls in (3, 57 / 14, 6)] == pytest.approx([1 / 3, 19 / 42, 4 / 7])
+    simulation = simulate_gate(runs, Gate(3, 3), "calls")
+    assert simulation.escalated.sum() == 5
+    assert (simulation.scores.mean(), simulation.costs.mean(), simulation.cheap.mean()) == pytest.approx(
+        (4 / 7, 36 / 7, 1 / 3)
+    )
+    assert simulation.scores_within(2.9) is None
+    assert [simulation.scores_within(calls).mean() for calls in (3, 57 / 14, 6)] == pytest.approx(
+        [1 / 3, 19 / 42, 4 / 7]
+    )
 
 
 def test_the_split_is_a_third_and_keeps_clusters_whole():
-    sides = for_choosing([f"cluster {number // 4}" for number in range(4000)], 0).reshape(-1, 4)
+    sides = development_split([f"cluster {number // 4}" for number in range(4000)], 0).reshape(-1, 4)
     assert (sides.all(axis=1) == sides.any(axis=1)).all()
     assert sides.mean() == pytest.approx(1 / 3, abs=0.04)
 
@@ -92,7 +96,7 @@ def test_a_vote_that_fell_short_of_the_budget_never_flatters_a_policy(tmp_path, 
         file = disputed_study(tmp_path, server.url, 60, margin=0.1)
         assert run(file).routing["team"].default.verdict == "team wins"
     # The votes stop at their smallest sizes, and the rule on overspending is out of the way.
-    monkeypatch.setattr(Resized, "size_at", lambda *_: Size(3, 3))
+    monkeypatch.setattr(ResizedBaseline, "size_at", lambda *_: Size(3, 3))
     monkeypatch.setattr("moot.analysis.verdict.MOST_OVERSPEND", 100)
     judged = asyncio.run(stored_result(default_folder(file))).routing["team"].default
     assert all(vote.interval[0] > 0 for vote in judged.votes)

@@ -6,12 +6,12 @@ import numpy as np
 from msgspec import Struct
 
 from moot.analysis.diagnostics.advice import advise
-from moot.analysis.diagnostics.control import Control
+from moot.analysis.diagnostics.control import RevisionControl
 from moot.analysis.diagnostics.evidence import evidence_figures
-from moot.analysis.diagnostics.gates import gate_figures
-from moot.analysis.diagnostics.glossary import GLOSSARY, HEADLINE, LACKING, Need
+from moot.analysis.diagnostics.glossary import HEADLINE, UNMET_REASONS, Requirement
 from moot.analysis.diagnostics.grid import Grid, score_of
-from moot.analysis.diagnostics.replies import Band, Replies
+from moot.analysis.diagnostics.replies import Band, ReplyColumns
+from moot.analysis.diagnostics.stages import stage_figures
 from moot.analysis.diagnostics.steps import (
     Switching,
     against_direct,
@@ -22,7 +22,6 @@ from moot.analysis.diagnostics.steps import (
 )
 from moot.analysis.diagnostics.tables import (
     AgentRow,
-    RoundFigures,
     RoundRow,
     SizeRow,
     by_agent,
@@ -30,25 +29,27 @@ from moot.analysis.diagnostics.tables import (
     by_size,
     round_means,
 )
-from moot.analysis.figures import Excess, Figure, excess
+from moot.analysis.diagnostics.tables import RoundFigures as RoundFigures
+from moot.analysis.figures import Excess, excess
+from moot.analysis.figures import Figure as Figure
 from moot.analysis.intervals import Floats
 from moot.records.question import Task
 from moot.records.turn import Outcome
 
-__all__ = ["GLOSSARY", "Diagnosis", "Figure", "RoundFigures", "diagnose", "rounds"]
+Figures = dict[str, Figure]
 
-_OF_ONE_AGENT = "vulnerability", "vulnerability_unanswered", "correction"
+_SINGLE_AGENT_FIGURES = "vulnerability", "vulnerability_unanswered", "correction"
 
 
 class Diagnosis(Struct, frozen=True, kw_only=True):
     figures: dict[str, Figure]
-    """In the order in which to show them. GLOSSARY has their titles and meanings."""
+    """The figures in display order. GLOSSARY has their titles and meanings."""
     unsupported: dict[str, str]
-    """Why each of the other figures cannot be had from these turns."""
+    """For each figure that these turns cannot support, the reason."""
     control: dict[str, Figure]
     """The same figures with each seat's answers replaced by those of a chain that revised alone."""
     excess: dict[str, Excess]
-    """The team's figure less the control's, on the tasks that both ran: the part that is due to peers."""
+    """The team's figure minus the control's, on the tasks that both ran. This is the part that is due to peers."""
     by_round: list[RoundRow]
     by_agent: list[AgentRow]
     by_size: list[SizeRow]
@@ -56,10 +57,10 @@ class Diagnosis(Struct, frozen=True, kw_only=True):
     calibration: list[Band]
     advice: list[str]
     notes: list[str]
-    """What a reader must know to read these figures rightly."""
+    """Caveats about these figures."""
 
 
-def rounds(outcomes: Sequence[Outcome]) -> list[RoundFigures]:
+def summarise_rounds(outcomes: Sequence[Outcome]) -> list[RoundFigures]:
     """Accuracy and agreement at the end of each round. A team that stopped early keeps its answers."""
     return round_means(Grid(_finished(outcomes), {}))
 
@@ -78,39 +79,39 @@ def diagnose(
     """
     finished = _finished(outcomes)
     grid = Grid(finished, tasks)
-    replies = Replies(finished, grid.rows)
-    single = _direct_scores(finished, direct or ())
-    found = {
+    replies = ReplyColumns(finished, grid.rows)
+    direct_scores = _direct_scores(finished, direct or ())
+    computed = {
         **_answer_figures(grid),
-        **against_direct(grid, single, grid.won, ~np.isnan(grid.final)),
+        **against_direct(grid, direct_scores, grid.team_right, ~np.isnan(grid.final)),
         **_abstention_figures(finished, grid),
         **evidence_figures(finished, tasks, grid.rows),
         **replies.confidence_figures(),
         **replies.failures(),
     }
-    held = _held(finished, tasks, grid, replies, found)
+    met = _requirements_met(finished, tasks, grid, replies, computed)
     unsupported = {
-        name: LACKING[lacking[0]] if finished else "No task has finished."
+        name: UNMET_REASONS[unmet[0]] if finished else "No task has finished."
         for name, entry in HEADLINE.items()
-        if (lacking := [need for need in entry.needs if not held[need]])
+        if (unmet := [need for need in entry.needs if not met[need]])
     }
-    figures = {name: found[name] for name in HEADLINE if name not in unsupported}
+    figures = {name: computed[name] for name in HEADLINE if name not in unsupported}
     notes = _notes(len(outcomes) - len(finished), finished, grid)
-    alone, beyond = (
-        _against_control(finished, tasks, control, figures, notes) if control and held["steps"] else ({}, {})
+    control_figures, excesses = (
+        _against_control(finished, tasks, control, figures, notes) if control and met["steps"] else ({}, {})
     )
-    round_rows = by_round(grid, replies, single)
+    round_rows = by_round(grid, replies, direct_scores)
     return Diagnosis(
         figures=figures,
         unsupported=unsupported,
-        control=alone,
-        excess=beyond,
+        control=control_figures,
+        excess=excesses,
         by_round=round_rows,
-        by_agent=by_agent(grid, replies, finished, single),
+        by_agent=by_agent(grid, replies, finished, direct_scores),
         by_size=by_size(grid),
         switching=switching(grid),
         calibration=replies.calibration(),
-        advice=advise(len({outcome.task for outcome in finished}), figures, beyond, round_rows),
+        advice=advise(len({outcome.task for outcome in finished}), figures, excesses, round_rows),
         notes=notes,
     )
 
@@ -119,20 +120,20 @@ def _finished(outcomes: Sequence[Outcome]) -> list[Outcome]:
     return [outcome for outcome in outcomes if outcome.status != "missing"]
 
 
-def _answer_figures(grid: Grid) -> dict[str, Figure]:
+def _answer_figures(grid: Grid) -> Figures:
     converged = {"premature_convergence": premature_convergence(grid)}
-    return gate_figures(grid) | flip_figures(grid, 0, -1) | step_figures(grid) | converged
+    return stage_figures(grid) | flip_figures(grid, 0, -1) | step_figures(grid) | converged
 
 
 def _direct_scores(outcomes: Sequence[Outcome], direct: Sequence[Outcome]) -> Floats:
     """For each outcome, the score of the single answer to its task, from the same repeat where there is one."""
-    firsts = sorted(_finished(direct), key=lambda outcome: (outcome.repeat, outcome.run), reverse=True)
-    of_task = {outcome.task: score_of(outcome) for outcome in firsts}
-    of_repeat = {(outcome.task, outcome.repeat): score_of(outcome) for outcome in firsts}
-    return np.array([of_repeat.get((o.task, o.repeat), of_task.get(o.task)) for o in outcomes], dtype=np.float64)
+    latest_first = sorted(_finished(direct), key=lambda outcome: (outcome.repeat, outcome.run), reverse=True)
+    by_task = {outcome.task: score_of(outcome) for outcome in latest_first}
+    by_repeat = {(outcome.task, outcome.repeat): score_of(outcome) for outcome in latest_first}
+    return np.array([by_repeat.get((o.task, o.repeat), by_task.get(o.task)) for o in outcomes], dtype=np.float64)
 
 
-def _abstention_figures(outcomes: Sequence[Outcome], grid: Grid) -> dict[str, Figure]:
+def _abstention_figures(outcomes: Sequence[Outcome], grid: Grid) -> Figures:
     abstained = np.array(
         [o.status == "no answer" and "abstained" in (o.cause, o.decision and o.decision.stopped) for o in outcomes],
         dtype=np.bool_,
@@ -143,10 +144,10 @@ def _abstention_figures(outcomes: Sequence[Outcome], grid: Grid) -> dict[str, Fi
     }
 
 
-def _held(
-    outcomes: Sequence[Outcome], tasks: Mapping[str, Task], grid: Grid, replies: Replies, found: Mapping[str, Figure]
-) -> dict[Need, bool]:
-    """Which of the things that figures need these turns hold."""
+def _requirements_met(
+    outcomes: Sequence[Outcome], tasks: Mapping[str, Task], grid: Grid, replies: ReplyColumns, computed: Figures
+) -> dict[Requirement, bool]:
+    """For each requirement that a figure can have, whether these turns meet it."""
     return {
         "turns": bool(len(replies.round)),
         "answers": bool(grid.spoke.any()),
@@ -155,11 +156,11 @@ def _held(
         "team": bool((grid.seated[:, -1].sum(axis=1) > 1).any()),
         "steps": bool(grid.stepped.any()),
         "peers": bool((grid.stepped & (grid.heard[:, 1:] > 0)).any()),
-        "direct": bool(found["corrected"].of or found["spoilt"].of),
+        "direct": bool(computed["corrected"].of or computed["spoilt"].of),
         "evidence": any(turn.evidence for outcome in outcomes for turn in outcome.turns),
         "supporting": any(tasks[o.task].gold.supporting for o in outcomes if o.task in tasks),
-        "confidence": bool(replies.confident.any()),
-        "abstentions": bool(found["abstention"].count),
+        "confidence": bool(replies.has_confidence.any()),
+        "abstentions": bool(computed["abstention"].count),
     }
 
 
@@ -167,22 +168,23 @@ def _against_control(
     outcomes: Sequence[Outcome],
     tasks: Mapping[str, Task],
     chains: Sequence[Outcome],
-    figures: Mapping[str, Figure],
+    figures: Figures,
     notes: list[str],
-) -> tuple[dict[str, Figure], dict[str, Excess]]:
-    control = Control(chains)
+) -> tuple[Figures, dict[str, Excess]]:
+    """The control's figures, and the team's excess over them. Caveats are appended to `notes`."""
+    control = RevisionControl(chains)
     shared = [outcome for outcome in outcomes if control.covers(outcome)]
-    grid = Grid(control.shadows(shared), tasks)
+    grid = Grid(control.substitute_answers(shared), tasks)
     if not grid.stepped.any():
         return {}, {}
-    found = _answer_figures(grid)
-    names = [name for name in figures if name in found and found[name].of]
+    computed = _answer_figures(grid)
+    names = [name for name in figures if name in computed and computed[name].of]
     team = figures
     if len(shared) < len(outcomes):
         team = _answer_figures(Grid(shared, tasks))
         notes.append(f"Self-revision covers {len(shared):,} of {len(outcomes):,} outcomes; the excess is on those.")
-    if control.short_handed > 0.1 * len(shared):
-        names = [name for name in names if name in _OF_ONE_AGENT]
+    if control.too_few_chains > 0.1 * len(shared):
+        names = [name for name in names if name in _SINGLE_AGENT_FIGURES]
         notes.append("Self-revision ran fewer chains than the team has seats, so it gives figures for one agent only.")
     if control.other_models:
         notes.append("Some seats are compared with self-revision by another model, so not all excess is due to peers.")
@@ -192,8 +194,8 @@ def _against_control(
         o.decision and o.decision.turn and o.decision.selector != "plurality" for o in shared
     ):
         notes.append("The control ends in a vote. Where the team does not, its selector adds to the excess.")
-    beyond = {name: gap for name in names if (gap := excess(team[name], found[name]))}
-    return {name: found[name] for name in names}, beyond
+    excesses = {name: gap for name in names if (gap := excess(team[name], computed[name]))}
+    return {name: computed[name] for name in names}, excesses
 
 
 def _notes(missing: int, outcomes: Sequence[Outcome], grid: Grid) -> list[str]:
@@ -204,7 +206,7 @@ def _notes(missing: int, outcomes: Sequence[Outcome], grid: Grid) -> list[str]:
         notes.append(f"Outcomes with an ungraded answer are left out of figures that need grades: {grid.ungraded:,}.")
     if len({outcome.task for outcome in outcomes}) < len(outcomes):
         notes.append("Counts take in every run of a task; intervals allow for runs of one task being alike.")
-    if ((grid.score > 0) & ~grid.right).any() or ((grid.final > 0) & ~grid.won).any():
+    if ((grid.score > 0) & ~grid.right).any() or ((grid.final > 0) & ~grid.team_right).any():
         notes.append("Some answers have partial credit. Accuracies and flips count it; elsewhere right is full marks.")
     if (grid.seated[grid.first_pool[0], 0] != grid.first_pool[1]).any():
         notes.append("Some seats start on only some tasks, perhaps the hard ones, and are measured on those.")

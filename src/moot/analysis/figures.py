@@ -7,11 +7,19 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import ArrayLike, NDArray
 
-from moot.analysis.intervals import FEWEST_CLUSTERS, Floats, Indices, Interval, Sample, cluster_codes, lower_bound
+from moot.analysis.intervals import (
+    FEWEST_CLUSTERS,
+    DifferenceSample,
+    Floats,
+    Indices,
+    Interval,
+    cluster_codes,
+    lower_bound,
+)
 from moot.records.question import Task
 
 ALPHA = 0.05
-"""Figures describe and give no verdict, so their intervals are always 95%, each taken alone."""
+"""Figures are descriptive, so their intervals are always 95%, with no correction for multiple comparisons."""
 
 Flags = NDArray[np.bool_]
 
@@ -20,7 +28,7 @@ class Figure(Struct, frozen=True):
     value: float | None
     """None for 0 of 0."""
     count: float
-    """Whole, except where ties are split or scores give partial credit."""
+    """A whole number, except where ties are split or scores give partial credit."""
     of: int
     interval: Interval | None
     tasks: tuple[str, ...] = ()
@@ -31,14 +39,14 @@ UNDEFINED = Figure(None, 0, 0, None)
 
 
 class Excess(Struct, frozen=True):
-    """One figure less another."""
+    """One figure minus another."""
 
     value: float
     interval: Interval
 
 
 def excess(figure: Figure, other: Figure) -> Excess | None:
-    """Joins the two intervals as Newcombe (1998) does. On shared tasks it errs on the wide side."""
+    """`figure` minus `other`, with Newcombe's (1998) interval, which is too wide if the two share their tasks."""
     if figure.value is None or other.value is None or figure.interval is None or other.interval is None:
         return None
     value = figure.value - other.value
@@ -48,9 +56,10 @@ def excess(figure: Figure, other: Figure) -> Excess | None:
 
 
 class Rows:
-    """Observations (outcomes, turns, documents...), each of one task. Those of a task or cluster are not independent.
+    """The task and cluster of each observation (an outcome, a turn, a document), for computing figures.
 
-    Values may have further axes after the first, such as rounds and seats.
+    Observations of one task or cluster are correlated, so they widen the interval. The methods take values with one row
+    for each observation, and perhaps further axes such as rounds and seats. `where` selects the values that count.
     """
 
     def __init__(self, ids: ArrayLike, task: Indices, cluster: Indices) -> None:
@@ -66,39 +75,40 @@ class Rows:
         return cls(distinct, task, cluster[task])
 
     def take(self, rows: ArrayLike) -> "Rows":
-        """These rows, by number, each as often as it is named."""
+        """The observations at these indices, which may repeat."""
         numbers = np.asarray(rows, dtype=np.intp)
         return Rows(self._ids, self._task[numbers], self.cluster[numbers])
 
-    def rate(self, values: ArrayLike, among: ArrayLike = True, *, listed: bool = True) -> Figure:
-        """The mean of values in [0, 1]. With one yes or no for each task, its interval is Wilson's."""
-        picked, rows = _pick(values, among)
-        if not len(picked):
+    def rate(self, values: ArrayLike, where: ArrayLike = True, *, listed: bool = True) -> Figure:
+        """The mean of values in [0, 1]. With one boolean for each task, the interval is Wilson's."""
+        selected, rows = _select(values, where)
+        if not len(selected):
             return UNDEFINED
-        low, high = self._interval(2 * picked - 1, rows)
-        return self._figure(picked, rows, ((low + 1) / 2, (high + 1) / 2), listed)
+        low, high = self._interval(2 * selected - 1, rows)
+        return self._figure(selected, rows, ((low + 1) / 2, (high + 1) / 2), listed)
 
-    def difference(self, values: ArrayLike, among: ArrayLike = True) -> Figure:
+    def difference(self, values: ArrayLike, where: ArrayLike = True) -> Figure:
         """The mean of values in [-1, 1]."""
-        picked, rows = _pick(values, among)
-        return self._figure(picked, rows, self._interval(picked, rows), True) if len(picked) else UNDEFINED
+        selected, rows = _select(values, where)
+        return self._figure(selected, rows, self._interval(selected, rows), True) if len(selected) else UNDEFINED
 
     def _interval(self, values: Floats, rows: Indices) -> Interval:
         clusters = self.cluster[rows]
-        sample = Sample.of(values, clusters)
+        sample = DifferenceSample.from_values(values, clusters)
         sizes = np.bincount(clusters)
-        if np.count_nonzero(sizes) < FEWEST_CLUSTERS:  # Too few to show how alike their members are: assume wholly.
-            sample = Sample(sample.values, sample.counts, float(np.square(sizes).sum() / len(values)))
+        # Too few clusters cannot show how correlated their members are, so assume that they are fully correlated.
+        if np.count_nonzero(sizes) < FEWEST_CLUSTERS:
+            sample = DifferenceSample(sample.values, sample.counts, float(np.square(sizes).sum() / len(values)))
         high = 1.0 if sample.values[0] == 1 else -lower_bound(-sample, ALPHA)
         return lower_bound(sample, ALPHA), high
 
     def _figure(self, values: Floats, rows: Indices, interval: Interval, listed: bool) -> Figure:
         mean, count = float(values.mean()), round(float(values.sum()), 9)
-        moved = rows[(-values if count < 0 else values) > 1e-9]
-        behind = tuple(self._ids[np.flatnonzero(np.bincount(self._task[moved]))]) if listed else ()
-        return Figure(mean, int(count) if count.is_integer() else count, len(values), interval, behind)
+        contributing = rows[(-values if count < 0 else values) > 1e-9]
+        task_ids = tuple(self._ids[np.flatnonzero(np.bincount(self._task[contributing]))]) if listed else ()
+        return Figure(mean, int(count) if count.is_integer() else count, len(values), interval, task_ids)
 
 
-def _pick(values: ArrayLike, among: ArrayLike) -> tuple[Floats, Indices]:
-    every, chosen = np.broadcast_arrays(np.asarray(values), np.asarray(among, dtype=np.bool_))
-    return every[chosen].astype(np.float64), np.nonzero(chosen)[0]
+def _select(values: ArrayLike, where: ArrayLike) -> tuple[Floats, Indices]:
+    all_values, mask = np.broadcast_arrays(np.asarray(values), np.asarray(where, dtype=np.bool_))
+    return all_values[mask].astype(np.float64), np.nonzero(mask)[0]

@@ -1,6 +1,7 @@
-"""The gain over one sample, split by where it came from."""
+"""Splitting a team's gain over one sample by its source: sampling, revision, discussion or diversity."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -14,11 +15,11 @@ Scores = Sequence[float | None]
 
 class Gain(Struct, frozen=True):
     sources: tuple[Source, ...]
-    """Several, when no arm at hand tells them apart."""
+    """Several sources, when the study has no arm that tells them apart."""
     value: float
     interval: Interval
     of: int
-    """The tasks that all the arms finished."""
+    """The number of tasks that all the arms finished."""
 
 
 def split_gain(
@@ -30,12 +31,12 @@ def split_gain(
     mixed_team: Scores | None = None,
     clusters: Sequence[str | None] | None = None,
 ) -> list[Gain]:
-    """Each arm adds one thing to the one before it, so the parts add up to the last arm's gain over one sample.
+    """The gain of each arm over the one before it. The gains add up to the last arm's gain over one sample.
 
     Scores are in task order, with None for missing. `team` has agents that are all alike; `mixed_team` has several
     models, personas or sets of evidence. A part can be negative.
     """
-    ladder: dict[Source, Scores | None] = {
+    arm_by_source: dict[Source, Scores | None] = {
         "sampling": vote,
         "revision": self_revision,
         "discussion": team,
@@ -44,7 +45,7 @@ def split_gain(
     steps: list[tuple[Source, ...]] = []
     arms = [one_sample]
     pending: tuple[Source, ...] = ()
-    for source, arm in ladder.items():
+    for source, arm in arm_by_source.items():
         pending += (source,)
         if arm is not None:
             steps.append(pending)
@@ -54,8 +55,8 @@ def split_gain(
     complete = ~np.isnan(scores.sum(axis=0))
     if not complete.any():
         return []
-    kept = None if clusters is None else [cluster for cluster, done in zip(clusters, complete, strict=True) if done]
+    complete_clusters = None if clusters is None else list(compress(clusters, complete))
     return [
-        Gain(sources, float(gained.mean()), paired_interval(gained, clusters=kept), len(gained))
-        for sources, gained in zip(steps, np.diff(scores[:, complete], axis=0), strict=True)
+        Gain(sources, float(gains.mean()), paired_interval(gains, clusters=complete_clusters), len(gains))
+        for sources, gains in zip(steps, np.diff(scores[:, complete], axis=0), strict=True)
     ]

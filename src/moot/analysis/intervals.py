@@ -1,11 +1,13 @@
-"""Intervals for a sample of fixed size: the score interval for paired differences, and Wilson's for a rate.
+"""Confidence intervals for the mean of paired differences, and for a rate.
 
-On right-or-wrong pairs the score interval is that of Tango (1998).
+A sample of fixed size gets the score interval, which on right-or-wrong pairs is that of Tango (1998). With `sequential`
+it gets a betting confidence sequence (Waudby-Smith and Ramdas 2024), which is wider but stays valid however often the
+study checks it. For an upper bound, negate the lower bound of the negated sample.
 """
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
-from math import erfc, sqrt
+from math import erfc, exp, log, sqrt
 from statistics import NormalDist
 
 import numpy as np
@@ -16,30 +18,31 @@ Interval = tuple[float, float]
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Clusters = Sequence[Hashable | None] | Indices
-"""Each value's cluster, by name or number. A value with None stands alone."""
+"""Each value's cluster, by name or number. A value whose cluster is None is independent of all others."""
 
 FEWEST_CLUSTERS = 10
-_FEW_VALUES = 16
+_MAX_CACHED_VALUES = 16
+_BET_FRACTIONS = np.array([0.05, 0.1, 0.2, 0.4, 0.8])[:, None]
 
 
-class Sample(Struct, frozen=True):
-    """Differences in [-1, 1] as distinct values and their counts, which is all that any interval needs."""
+class DifferenceSample(Struct, frozen=True):
+    """Score differences in [-1, 1], stored as their distinct values and the count of each."""
 
     values: Floats
     counts: Floats
     deff: float = 1.0
-    """The design effect: how many times clustering multiplies the variance."""
+    """The factor by which clustering multiplies the variance of the mean."""
 
     @classmethod
-    def of(cls, differences: ArrayLike, clusters: Clusters | None = None) -> "Sample":
-        d = np.asarray(differences, dtype=np.float64)
-        if not np.all(np.abs(d) <= 1 + 1e-9):
+    def from_values(cls, differences: ArrayLike, clusters: Clusters | None = None) -> "DifferenceSample":
+        array = np.asarray(differences, dtype=np.float64)
+        if not np.all(np.abs(array) <= 1 + 1e-9):
             raise ValueError("Differences of scores must lie between -1 and 1.")
-        values, counts = np.unique(np.clip(d, -1, 1), return_counts=True)
-        return cls(values, counts.astype(np.float64), design_effect(d, clusters))
+        values, counts = np.unique(np.clip(array, -1, 1), return_counts=True)
+        return cls(values, counts.astype(np.float64), design_effect(array, clusters))
 
-    def __neg__(self) -> "Sample":
-        return Sample(-self.values, self.counts, self.deff)
+    def __neg__(self) -> "DifferenceSample":
+        return DifferenceSample(-self.values, self.counts, self.deff)
 
     @property
     def total(self) -> float:
@@ -47,38 +50,111 @@ class Sample(Struct, frozen=True):
 
 
 def quantile(alpha: float) -> float:
-    """z for a two-sided level."""
+    """The critical value of the normal distribution for a two-sided test: 1.96 for an alpha of 0.05."""
     return -NormalDist().inv_cdf(alpha / 2)
 
 
 def cluster_codes(clusters: Clusters) -> Indices:
-    """The clusters numbered from 0."""
+    """Each value's cluster as a number, counting from 0 with no gaps."""
     if isinstance(clusters, np.ndarray):
         return (np.cumsum(np.bincount(clusters) > 0, dtype=np.intp) - 1)[clusters]
     codes: dict[Hashable, int] = {}
-    named = (object() if cluster is None else cluster for cluster in clusters)
-    return np.array([codes.setdefault(cluster, len(codes)) for cluster in named], dtype=np.intp)
+    keys = (object() if cluster is None else cluster for cluster in clusters)
+    return np.array([codes.setdefault(cluster, len(codes)) for cluster in keys], dtype=np.intp)
 
 
 def design_effect(differences: ArrayLike, clusters: Clusters | None) -> float:
-    d = np.asarray(differences, dtype=np.float64)
-    if clusters is None or not len(d):
+    """The factor, at least 1, by which likeness within clusters multiplies the variance of the mean."""
+    values = np.asarray(differences, dtype=np.float64)
+    if clusters is None or not len(values):
         return 1.0
     codes = cluster_codes(clusters)
     sizes = np.bincount(codes)
-    groups = len(sizes)
-    if groups == len(d):
+    cluster_count = len(sizes)
+    if cluster_count == len(values):
         return 1.0
-    if groups == 1:
-        return float(len(d))  # One cluster is worth one value.
-    residuals = d - d.mean()
-    between = groups / (groups - 1) * np.square(np.bincount(codes, residuals)).sum()
-    # The two added terms assume the worst when few values differ.
-    return max(1.0, float((between + np.square(sizes).sum() / len(d)) / (np.square(residuals).sum() + 1)))
+    if cluster_count == 1:
+        return float(len(values))  # A single cluster counts as one observation.
+    residuals = values - values.mean()
+    between = cluster_count / (cluster_count - 1) * np.square(np.bincount(codes, residuals)).sum()
+    # The added terms assume fully correlated clusters, which matters only when few differences are nonzero.
+    return max(1.0, float((between + np.square(sizes).sum() / len(values)) / (np.square(residuals).sum() + 1)))
 
 
-def boundary(holds: Callable[[float], bool], low: float, high: float) -> float:
-    """Where a condition that holds near `low` turns false; `low` if it never holds."""
+def excludes_mean(sample: DifferenceSample, mean: float, alpha: float, *, sequential: bool = False) -> bool:
+    """Whether `mean` lies below the interval. This is much cheaper than finding the lower bound."""
+    if sequential:
+        return log_capital(sample, mean) > log(2 / alpha)
+    return _score_test_rejects(sample, mean, quantile(alpha) ** 2 * sample.deff)
+
+
+def lower_bound(sample: DifferenceSample, alpha: float, *, sequential: bool = False) -> float:
+    if sequential or len(sample.values) > _MAX_CACHED_VALUES:
+        return _search_lower_bound(sample, alpha, sequential)
+    return _cached_lower_bound(tuple(sample.values.tolist()), tuple(sample.counts.tolist()), sample.deff, alpha)
+
+
+def p_above_zero(sample: DifferenceSample, *, sequential: bool = False) -> float:
+    """The p-value for a positive mean: the smallest alpha at which the interval lies above 0."""
+    if sequential:
+        return exp(min(0.0, log(2) - log_capital(sample, 0.0)))
+    if sample.total <= 0:
+        return 1.0
+    statistic = _bisect(lambda critical: _score_test_rejects(sample, 0.0, critical), 0.0, sample.total)
+    return erfc(sqrt(statistic / sample.deff / 2))
+
+
+def paired_interval(differences: ArrayLike, alpha: float = 0.05, clusters: Clusters | None = None) -> Interval:
+    """The interval for the mean difference. With no differences it is (-1, 1)."""
+    sample = DifferenceSample.from_values(differences, clusters)
+    return lower_bound(sample, alpha), -lower_bound(-sample, alpha)
+
+
+def wilson(count: float, total: float, alpha: float = 0.05) -> Interval | None:
+    """Wilson's (1927) interval for the rate `count / total`. None if `total` is 0."""
+    if not total:
+        return None
+    z2 = quantile(alpha) ** 2
+    centre = (count + z2 / 2) / (total + z2)
+    half_width = sqrt(z2 * (max(0.0, count * (total - count)) / total + z2 / 4)) / (total + z2)
+    return (centre - half_width if count > 0 else 0.0), (centre + half_width if count < total else 1.0)
+
+
+def log_capital(sample: DifferenceSample, mean: float) -> float:
+    """The log of the wealth made from a stake of 1 by betting that the true mean is above `mean`.
+
+    If it is not, the wealth is unlikely ever to grow large. So large wealth is evidence, whenever it is seen.
+    """
+    by_bet = np.log(1 - _BET_FRACTIONS + _BET_FRACTIONS * (1 + sample.values) / (1 + mean)) @ sample.counts
+    # Dividing by the design effect is an approximation, for a clustered study that was cut short.
+    return float(np.logaddexp.reduce(by_bet / sample.deff)) - log(len(_BET_FRACTIONS))
+
+
+def _score_test_rejects(sample: DifferenceSample, mean: float, critical: float) -> bool:
+    """Whether the sample lies above `mean` with a chi-squared score statistic greater than `critical`."""
+    residuals = sample.values - mean
+    total = float(residuals @ sample.counts)
+    if total <= critical * (1 + mean):
+        return False
+    # The statistic is the value of `critical` at which this decreasing sum is 0, so its sign gives the answer.
+    return float((residuals / (1 + critical / total * residuals)) @ sample.counts) > 0
+
+
+def _search_lower_bound(sample: DifferenceSample, alpha: float, sequential: bool) -> float:
+    if sequential:
+        return _bisect(lambda mean: excludes_mean(sample, mean, alpha, sequential=True), -1.0, 1.0)
+    critical = quantile(alpha) ** 2 * sample.deff
+    return _bisect(lambda mean: _score_test_rejects(sample, mean, critical), -1.0, 1.0)
+
+
+@lru_cache(maxsize=4096)
+def _cached_lower_bound(values: tuple[float, ...], counts: tuple[float, ...], deff: float, alpha: float) -> float:
+    """A diagnosis has hundreds of figures for each arm, and many of them have the same counts."""
+    return _search_lower_bound(DifferenceSample(np.array(values), np.array(counts), deff), alpha, False)
+
+
+def _bisect(holds: Callable[[float], bool], low: float, high: float) -> float:
+    """The point at which a condition that holds near `low` turns false, or `low` if it never holds."""
     for _ in range(50):
         middle = (low + high) / 2
         if holds(middle):
@@ -86,57 +162,3 @@ def boundary(holds: Callable[[float], bool], low: float, high: float) -> float:
         else:
             high = middle
     return low
-
-
-def _rejects(sample: Sample, mean: float, q: float) -> bool:
-    excess = sample.values - mean
-    total = float(excess @ sample.counts)
-    if total <= q * (1 + mean):
-        return False
-    return float((excess / (1 + q / total * excess)) @ sample.counts) > 0
-
-
-def too_low(sample: Sample, mean: float, alpha: float) -> bool:
-    """Whether this mean lies below the interval."""
-    return _rejects(sample, mean, quantile(alpha) ** 2 * sample.deff)
-
-
-def lower_bound(sample: Sample, alpha: float) -> float:
-    q = quantile(alpha) ** 2 * sample.deff
-    if len(sample.values) > _FEW_VALUES:
-        return _lower_bound(sample, q)
-    return _remembered_bound(tuple(sample.values.tolist()), tuple(sample.counts.tolist()), q)
-
-
-def _lower_bound(sample: Sample, q: float) -> float:
-    return boundary(lambda mean: _rejects(sample, mean, q), -1.0, 1.0)
-
-
-@lru_cache(maxsize=4096)
-def _remembered_bound(values: tuple[float, ...], counts: tuple[float, ...], q: float) -> float:
-    """A diagnosis has hundreds of figures for each arm, and many of them count the same."""
-    return _lower_bound(Sample(np.array(values), np.array(counts)), q)
-
-
-def p_above(sample: Sample) -> float:
-    """The least alpha at which the interval lies above 0."""
-    if sample.total <= 0:
-        return 1.0
-    q = boundary(lambda q: _rejects(sample, 0.0, q), 0.0, sample.total)
-    return erfc(sqrt(q / sample.deff / 2))
-
-
-def paired_interval(differences: ArrayLike, alpha: float = 0.05, clusters: Clusters | None = None) -> Interval:
-    """The interval for the mean difference. With no differences it is (-1, 1)."""
-    sample = Sample.of(differences, clusters)
-    return lower_bound(sample, alpha), -lower_bound(-sample, alpha)
-
-
-def wilson(count: float, of: float, alpha: float = 0.05) -> Interval | None:
-    """Wilson's (1927) interval for a rate. None for 0 of 0."""
-    if not of:
-        return None
-    q = quantile(alpha) ** 2
-    centre = (count + q / 2) / (of + q)
-    half = sqrt(q * (max(0.0, count * (of - count)) / of + q / 4)) / (of + q)
-    return (centre - half if count > 0 else 0.0), (centre + half if count < of else 1.0)

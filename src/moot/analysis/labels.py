@@ -1,4 +1,4 @@
-"""Which labels are taken for which."""
+"""The confusion matrix, precision, recall and F1 of a classification task."""
 
 from collections.abc import Mapping, Sequence
 
@@ -15,41 +15,41 @@ class LabelFigures(Struct, frozen=True):
     precision: Figure
     recall: Figure
     f1: float | None
-    """None for a label that was neither right nor given on any task."""
+    """None for a label that is neither the gold nor the prediction on any task."""
 
 
 class Confusion(Struct, frozen=True):
     labels: list[str]
     counts: list[list[int]]
-    """A row for each gold label; a column for each label given, and a last one for no answer."""
+    """A row for each gold label, a column for each predicted label, and a last column for no answer."""
     by_label: list[LabelFigures]
     macro_f1: float
-    """The mean F1 of the labels that have one. No answer lowers recall, and no label's precision."""
+    """The mean F1 of the labels that have one. A run with no answer lowers recall but not precision."""
 
 
 def confusion(outcomes: Sequence[Outcome], tasks: Mapping[str, Task]) -> Confusion | None:
-    """Over the graded outcomes of label and boolean tasks; None if there are none."""
-    judged = [
+    """The confusion matrix of the graded outcomes of label and boolean tasks, or None if there are none."""
+    graded = [
         (outcome, tasks[outcome.task])
         for outcome in outcomes
         if outcome.score is not None and outcome.task in tasks
         if tasks[outcome.task].question.kind in ("label", "boolean")
     ]
-    if not judged:
+    if not graded:
         return None
-    offered = dict.fromkeys(label for _, task in judged for label in task.question.choices)
-    golds = [task.gold.answer for _, task in judged]
+    choices = dict.fromkeys(label for _, task in graded for label in task.question.choices)
+    golds = [task.gold.answer for _, task in graded]
     # A right answer may be an alias or another spelling of the gold label.
-    answers = [task.gold.answer if outcome.score == 1 else outcome.answer for outcome, task in judged]
-    labels = [*offered, *sorted({label for label in (*golds, *answers) if label is not None} - set(offered))]
-    number = {label: index for index, label in enumerate([*labels, None])}
-    gold, given = np.array([number[label] for label in golds]), np.array([number[label] for label in answers])
+    answers = [task.gold.answer if outcome.score == 1 else outcome.answer for outcome, task in graded]
+    labels = [*choices, *sorted({label for label in (*golds, *answers) if label is not None} - set(choices))]
+    index_of = {label: index for index, label in enumerate([*labels, None])}
+    gold, predicted = np.array([index_of[label] for label in golds]), np.array([index_of[label] for label in answers])
     counts = np.zeros((len(labels), len(labels) + 1), dtype=np.int64)
-    np.add.at(counts, (gold, given), 1)
+    np.add.at(counts, (gold, predicted), 1)
 
-    rows, right, by_label = Rows.of([outcome.task for outcome, _ in judged], tasks), gold == given, []
+    rows, right, by_label = Rows.of([outcome.task for outcome, _ in graded], tasks), gold == predicted, []
     for index, label in enumerate(labels):
-        precision, recall = (rows.rate(right, side == index, listed=False) for side in (given, gold))
+        precision, recall = (rows.rate(right, side == index, listed=False) for side in (predicted, gold))
         cases = precision.of + recall.of
         by_label.append(LabelFigures(label, precision, recall, 2 * recall.count / cases if cases else None))
     scores = [figures.f1 for figures in by_label if figures.f1 is not None]

@@ -1,8 +1,8 @@
-"""Sizing a baseline to its team's budget, and scoring it at that size.
+"""Budget matching: finding how many runs of a baseline cost what its team did, and scoring it at that size.
 
-The runner and the report ask the same questions here. If the runs at hand are too few, `NeedMoreRuns` is raised:
-the runner then draws what is lacking, and the report falls back to fewer tasks. A task is always scored on its first
-draws, so nothing depends on what else is stored.
+The runner and the report both use this module. It raises `NeedMoreRuns` if too few runs are stored: the runner then
+draws more, and the report falls back to fewer tasks. A task is always scored on its first draws, so no figure depends
+on what else is stored.
 """
 
 import math
@@ -21,40 +21,40 @@ from moot.grading.tally import confident, lead, unanimous
 from moot.records.call import Unit
 
 Rule = Literal["flat", "gated", "adaptive", "once"]
-"""How many runs a task gets: all; three, and all only if those differ; until the vote is clear; one."""
+"""How many runs a task gets: all (flat), all if the first 3 differ (gated), until the vote is clear, or just one."""
 
-MOST_RUNS = 1000
-GATE = 3
-_EQUAL = 1e-9
+MAX_RUNS = 1000
+GATE_RUNS = 3
+_TOLERANCE = 1e-9
 
 
 def _checkpoints() -> list[int]:
-    marks = [1]
-    while marks[-1] < 10**9:
-        marks.append(max(marks[-1] + 1, marks[-1] * 6 // 5))
-    return marks
+    counts = [1]
+    while counts[-1] < 10**9:
+        counts.append(max(counts[-1] + 1, counts[-1] * 6 // 5))
+    return counts
 
 
 CHECKPOINTS = _checkpoints()
-"""Numbers of tasks at which the size is worked out afresh, each time starting from the one before."""
+"""The task counts at which a baseline's size is recomputed. Each search starts from the size at the one before."""
 
 
 class NeedMoreRuns(Exception):
-    """Some of the first `tasks` tasks lack the runs that show what this size costs or scores."""
+    """The tasks from position `first` up to `tasks` lack the runs needed to cost or score this size."""
 
     def __init__(self, size: int, first: int, tasks: int) -> None:
         self.size, self.first, self.tasks = size, first, tasks
 
 
 class Size(Struct, frozen=True):
-    """A fractional number of runs: a mix of two whole ones."""
+    """A fractional number of runs, as a weighted mix of two whole numbers."""
 
     low: int
     high: int
     share: float = 0.0
     """The weight of `high`."""
     spent_out: bool = False
-    """The baseline's own rule keeps it from spending the whole budget."""
+    """Whether the baseline's own stopping rule keeps it from spending the whole budget."""
 
     @property
     def parts(self) -> list[tuple[int, float]]:
@@ -63,7 +63,7 @@ class Size(Struct, frozen=True):
 
 @dataclass
 class Matching:
-    """One baseline against one team."""
+    """The costs and scores of one baseline against one team. `team`, `pool` and `picks` are keys into `runs`."""
 
     runs: Runs
     team: str
@@ -78,9 +78,9 @@ class Matching:
     repeats: int
     save_calls: bool
     recorded: int | None = None
-    """How many runs there are, if no more can be drawn. All of them count where the budget is unknown."""
-    _sums: dict[int, list[tuple[float, float]]] = field(default_factory=dict)
-    _scored: dict[int, int] = field(default_factory=dict)
+    """For imported runs, how many there are, since no more can be drawn. All count if the budget is unknown."""
+    _cumulative_costs: dict[int, list[tuple[float, float]]] = field(default_factory=dict)
+    _tasks_scored: dict[int, int] = field(default_factory=dict)
     _sizes: dict[int, Size] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -89,21 +89,21 @@ class Matching:
         self._skips_two = any(self.counted) and self.recorded != 2
 
     def wanted(self, position: int, repeat: int, size: int, *, scoring: bool) -> int:
-        """How many runs must be drawn, as far as those at hand can tell, to cost this size or also to score it."""
+        """The number of runs needed to cost this size, or to score it too. It may grow as more runs arrive."""
         pool = self.runs.pool(self.pool, position, repeat)
         if not self.counted[position]:
             return size
         if self.rule == "adaptive":
             return self._until_confident(pool, size)
-        if self.rule == "gated" and size > GATE and (len(pool) < GATE or unanimous(pool.votes[:GATE])):
-            return GATE
+        if self.rule == "gated" and size > GATE_RUNS and (len(pool) < GATE_RUNS or unanimous(pool.votes[:GATE_RUNS])):
+            return GATE_RUNS
         drawn = len(self._weights(size))
         while scoring and drawn < size and drawn <= len(pool):
-            first, second = lead(pool.votes[:drawn])
-            undecided_by = size - drawn - (first - second)
-            if undecided_by < 0:
+            leader, runner_up = lead(pool.votes[:drawn])
+            slack = size - drawn - (leader - runner_up)
+            if slack < 0:
                 break
-            drawn += undecided_by // 2 + 1
+            drawn += slack // 2 + 1
         return drawn
 
     @staticmethod
@@ -114,11 +114,13 @@ class Matching:
         return drawn
 
     def _weights(self, size: int) -> Amounts:
-        fixed = min(size, GATE) if self.rule == "gated" else 0
+        fixed = min(size, GATE_RUNS) if self.rule == "gated" else 0
         return _weights(size, fixed, self.members, self.save_calls)
 
-    def _at_hand(self, position: int, repeat: int, size: int, *, scoring: bool) -> tuple[Pool, int, Pool | None] | None:
-        """The pool, how many of its runs count, and the selector's pick. None if any of that is missing."""
+    def _stored_runs(
+        self, position: int, repeat: int, size: int, *, scoring: bool
+    ) -> tuple[Pool, int, Pool | None] | None:
+        """The pool, how many of its runs count, and the selector's pick. None if one of those runs is missing."""
         pool, drawn = self.runs.pool(self.pool, position, repeat), self.wanted(position, repeat, size, scoring=scoring)
         pick = None if self.counted[position] else self.runs.pool(self.picks, position, repeat, size)
         for needed, count in ((pool, drawn), (pick, 1)):
@@ -132,22 +134,22 @@ class Matching:
         """What the baseline would spend on this task if it ran alone."""
         total: Amounts | float = 0.0
         for repeat in range(self.repeats):
-            if (found := self._at_hand(position, repeat, size, scoring=False)) is None:
+            if (stored := self._stored_runs(position, repeat, size, scoring=False)) is None:
                 return None
-            pool, drawn, pick = found
-            as_drawn = pick is not None or self.rule == "adaptive" or (self.rule == "gated" and drawn <= GATE)
+            pool, drawn, pick = stored
+            as_drawn = pick is not None or self.rule == "adaptive" or (self.rule == "gated" and drawn <= GATE_RUNS)
             total = total + pool.weighted(np.ones(drawn) if as_drawn else self._weights(size))
             if pick is not None:
                 total += pick.weighted([1.0])
         return np.divide(total, self.repeats)
 
     def score(self, position: int, size: int, *, within: int | None = None) -> float | None:
-        """`within` is the size of the pool that was drawn in full, whose subsets all count."""
+        """The task's score. If the first `within` runs were all drawn, it is the mean over all their subsets."""
         total = 0.0
         for repeat in range(self.repeats):
-            if (found := self._at_hand(position, repeat, size, scoring=True)) is None:
+            if (stored := self._stored_runs(position, repeat, size, scoring=True)) is None:
                 return None
-            pool, drawn, pick = found
+            pool, drawn, pick = stored
             exchangeable = self.rule == "flat" and not self.save_calls and len(set(self.members)) == 1
             if pick is not None:
                 total += pick.scores[0]
@@ -159,25 +161,25 @@ class Matching:
 
     def unanswered(self, position: int, size: int) -> bool:
         for repeat in range(self.repeats):
-            if found := self._at_hand(position, repeat, size, scoring=True):
-                pool, drawn, pick = found
+            if stored := self._stored_runs(position, repeat, size, scoring=True):
+                pool, drawn, pick = stored
                 if all(vote is None for vote in (pool.votes[:drawn] if pick is None else pick.votes)):
                     return True
         return False
 
     def identical(self, position: int, size: int) -> bool | None:
-        """Whether the task's samples are all one text. None if fewer than two count."""
+        """Whether the task's samples all have the same text. None if fewer than two count."""
         pool, drawn = self.runs.pool(self.pool, position, 0), self.wanted(position, 0, size, scoring=False)
         return None if min(drawn, len(pool)) < 2 else pool.varied_at is None or pool.varied_at >= drawn
 
     def mixed_charge(self, position: int, size: Size) -> Amounts | None:
-        charges = [(self.charge(position, whole), weight) for whole, weight in size.parts]
+        charges = [(self.charge(position, runs), weight) for runs, weight in size.parts]
         if any(charge is None for charge, _ in charges):
             return None
         return np.sum([weight * charge for charge, weight in charges if charge is not None], axis=0)  # type: ignore[no-any-return]
 
     def mixed_score(self, position: int, size: Size) -> float | None:
-        scores = [self.score(position, whole, within=size.high) for whole, _ in size.parts]
+        scores = [self.score(position, runs, within=size.high) for runs, _ in size.parts]
         if scores[0] is None or scores[-1] is None:
             return None
         return scores[0] + size.share * (scores[-1] - scores[0])
@@ -189,29 +191,29 @@ class Matching:
         return sum((pool.weighted([1 / self.repeats]) for pool in pools[1:]), pools[0].weighted([1 / self.repeats]))
 
     def spent(self, tasks: int, size: int) -> tuple[float, float]:
-        """The team's and the baseline's totals in the unit, over those of the first tasks where both are known."""
-        sums, column = self._sums.setdefault(size, [(0.0, 0.0)]), COLUMN[self.unit]
+        """The team's and the baseline's total cost on the first `tasks` tasks, leaving out unknown costs."""
+        sums, column = self._cumulative_costs.setdefault(size, [(0.0, 0.0)]), COLUMN[self.unit]
         while len(sums) <= tasks:
             position = len(sums) - 1
             try:
-                team, rival = self.team_charge(position), self.charge(position, size)
+                team, baseline = self.team_charge(position), self.charge(position, size)
             except NeedMoreRuns:
                 raise NeedMoreRuns(size, position, tasks) from None
-            if team is None or rival is None or math.isnan(team[column] + rival[column]):
+            if team is None or baseline is None or math.isnan(team[column] + baseline[column]):
                 sums.append(sums[-1])
             else:
-                sums.append((sums[-1][0] + float(team[column]), sums[-1][1] + float(rival[column])))
+                sums.append((sums[-1][0] + float(team[column]), sums[-1][1] + float(baseline[column])))
         return sums[tasks]
 
     def require_scores(self, tasks: int, size: Size) -> None:
-        for whole, _ in size.parts:
-            for position in range(self._scored.get(whole, 0), tasks):
+        for runs, _ in size.parts:
+            for position in range(self._tasks_scored.get(runs, 0), tasks):
                 try:
                     for repeat in range(self.repeats):
-                        self._at_hand(position, repeat, whole, scoring=True)
+                        self._stored_runs(position, repeat, runs, scoring=True)
                 except NeedMoreRuns:
-                    raise NeedMoreRuns(whole, position, tasks) from None
-                self._scored[whole] = position + 1
+                    raise NeedMoreRuns(runs, position, tasks) from None
+                self._tasks_scored[runs] = position + 1
 
     def size(self, tasks: int) -> Size:
         """The size at which the baseline costs what the team did on the first `tasks` tasks."""
@@ -221,20 +223,20 @@ class Matching:
         return self._sizes[tasks]
 
     def solve(self, tasks: int, start: int, budget: float = 1.0) -> Size:
-        """Search out from `start` for the two neighbouring sizes between which `budget` times the team's cost lies."""
+        """The size at which the baseline costs `budget` times what the team did. The search begins at `start`."""
         under: tuple[int, float] | None = None
         over: tuple[int, float] | None = None
-        size, largest = start, min(self.recorded or MOST_RUNS, MOST_RUNS)
+        size, largest = start, min(self.recorded or MAX_RUNS, MAX_RUNS)
         while True:
-            team, rival = self.spent(tasks, size)
-            if self.rule == "once" or not team or not rival:
+            team, baseline = self.spent(tasks, size)
+            if self.rule == "once" or not team or not baseline:
                 return Size(largest, largest) if self.recorded else Size(1, 1)
-            ratio = rival / (team * budget)
-            if abs(ratio - 1) < _EQUAL:
+            ratio = baseline / (team * budget)
+            if abs(ratio - 1) < _TOLERANCE:
                 return Size(size, size)
             if ratio > 1:
                 over = size, ratio
-            elif under and under[0] >= GATE and self.rule != "flat" and ratio <= under[1]:
+            elif under and under[0] >= GATE_RUNS and self.rule != "flat" and ratio <= under[1]:
                 return Size(under[0], under[0], spent_out=True)
             else:
                 under = size, ratio
@@ -242,14 +244,14 @@ class Matching:
                 return Size(1, 1)
             if under and under[0] == largest:
                 return Size(largest, largest)
-            if under and over and self.after(under[0]) == over[0]:
+            if under and over and self._next_size(under[0]) == over[0]:
                 return Size(under[0], over[0], (1 - under[1]) / (over[1] - under[1]))
-            least, most = self.after(under[0]) if under else 1, over[0] - 1 if over else largest
-            size = min(max(int(size / ratio), least), most)
+            min_size, max_size = self._next_size(under[0]) if under else 1, over[0] - 1 if over else largest
+            size = min(max(int(size / ratio), min_size), max_size)
             if size == 2 and self._skips_two:
-                size = 1 if least == 1 else 3
+                size = 1 if min_size == 1 else 3
 
-    def after(self, size: int) -> int:
+    def _next_size(self, size: int) -> int:
         return 3 if size == 1 and self._skips_two else size + 1
 
 
@@ -259,9 +261,10 @@ def earlier_checkpoint(tasks: int) -> int:
 
 @lru_cache(maxsize=4096)
 def _weights(size: int, fixed: int, members: tuple[str, ...], save_calls: bool) -> Amounts:
-    """The runs that are drawn whatever their answers, weighted so that they stand for all `size` of them.
+    """Weights that estimate the cost of all `size` runs from the runs that are always drawn.
 
-    The first `fixed` stand for themselves. Of the rest, each model's runs stand for that model's.
+    Whether later runs are drawn depends on the answers, so they would bias the estimate. The first `fixed` runs have
+    weight 1. The others are scaled up, model by model, to cover that model's runs.
     """
     always = min(size, max(size // 2 + 1, fixed + len(members))) if save_calls else size
     models = [members[run % len(members)] for run in range(fixed, size)]

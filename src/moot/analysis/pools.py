@@ -1,4 +1,4 @@
-"""The little that matching needs to know of each run: its vote, its score and what it cost."""
+"""A compact record of every run, with only what budget matching needs: its vote, its score and its cost."""
 
 import math
 from array import array
@@ -20,8 +20,8 @@ Amounts = NDArray[np.float64]
 """One value for each of COLUMNS. NaN is unknown, and stays so in any sum."""
 
 
-def amounts_of(outcome: Outcome, *, runs: int = 1) -> list[float]:
-    """With no `runs` it is a selector's pick, whose candidates are counted in their own runs."""
+def _outcome_amounts(outcome: Outcome, *, runs: int = 1) -> list[float]:
+    """The outcome's value for each of COLUMNS. Pass `runs=0` for a selector's pick, to count only its own calls."""
     usage, turns = outcome.usage, [turn for turn in outcome.turns if runs or turn.calls]
     measured = (
         usage.calls, usage.input_tokens, usage.output_tokens, usage.total_tokens, usage.reasoning_tokens, usage.cost,
@@ -44,9 +44,9 @@ class Pool:
         self.votes: list[str | None] = []
         self.scores: list[float] = []
         self.broken = False
-        """The next run is missing. None after it is used, since a pool never goes on short-handed."""
+        """Whether a run is missing. Later runs are then ignored, so that the pool is always the first draws."""
         self.varied_at: int | None = None
-        """The first run whose text differs from the first one's."""
+        """The index of the first run whose text differs from that of run 0."""
         self._amounts = array("d")
         self._opening = 0
 
@@ -63,24 +63,20 @@ class Pool:
             self.varied_at = len(self.votes)
         self.votes.append(None if outcome.vote is None else intern(outcome.vote))
         self.scores.append(outcome.score or 0.0)
-        self._amounts.extend(amounts_of(outcome, runs=runs))
+        self._amounts.extend(_outcome_amounts(outcome, runs=runs))
 
     def weighted(self, weights: Sequence[float] | Amounts) -> Amounts:
-        """The sum over the first runs, each with its weight."""
+        """The weighted sum of the amounts of the first `len(weights)` runs."""
         rows = np.frombuffer(self._amounts, count=len(weights) * len(COLUMNS)).reshape(-1, len(COLUMNS))
         total: Amounts = np.dot(weights, rows)
         return total
 
 
-Pools = dict[tuple[int, int], Pool]
-"""By the task's position and the repeat."""
-
-
 class Runs:
-    """Everything drawn so far: pools by their arm's key, and a selector's picks by their key and size."""
+    """Every pool so far, by key, task position and repeat. A selector's picks are also keyed by `size`."""
 
     def __init__(self) -> None:
-        self._pools: dict[tuple[str, int], Pools] = {}
+        self._pools: dict[tuple[str, int], dict[tuple[int, int], Pool]] = {}
 
     def pool(self, key: str, position: int, repeat: int, size: int = 0) -> Pool:
         pools = self._pools.setdefault((key, size), {})

@@ -1,4 +1,4 @@
-"""What a gate on a team's first answers would have scored and cost, read from a run in which the team always met."""
+"""Simulating an escalation gate on a team's stored runs, to see what routing would have scored and cost."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -20,22 +20,22 @@ _CONFIDENCES = (0.7, 0.9)
 
 
 class Gate(Struct, frozen=True):
-    """The `routed` protocol's options of the same names."""
+    """When a task skips the team. The fields are the `routed` protocol's options of the same names."""
 
     first: int
     quorum: int
     confidence: float | None = None
 
     def __str__(self) -> str:
-        sure = "" if self.confidence is None else f", at {self.confidence:.0%} confidence"
+        confidence_text = "" if self.confidence is None else f", at {self.confidence:.0%} confidence"
         if self.first == 1:
-            return f"the first agent gives an answer{sure}"
-        some = f"{self.quorum} of " if self.quorum < self.first else "all " if self.first > 2 else ""
-        return f"{some}{self.first} first answers agree{sure}"
+            return f"the first agent gives an answer{confidence_text}"
+        quorum_text = f"{self.quorum} of " if self.quorum < self.first else "all " if self.first > 2 else ""
+        return f"{quorum_text}{self.first} first answers agree{confidence_text}"
 
 
-def gates(seats: int, *, confident: bool) -> Iterator[Gate]:
-    """The default gate, and then the others worth trying."""
+def candidate_gates(seats: int, *, confident: bool) -> Iterator[Gate]:
+    """The default gate, followed by the other gates that are worth trying."""
     for confidence in (None, *(_CONFIDENCES if confident else ())):
         for first in dict.fromkeys((seats, *range(min(seats, 3), 0, -1))):
             for quorum in dict.fromkeys((first, first // 2 + 1)):
@@ -43,23 +43,23 @@ def gates(seats: int, *, confident: bool) -> Iterator[Gate]:
 
 
 def first_answers(outcome: Outcome, seats: int) -> list[Turn] | None:
-    """Each seat's independent first answer. None unless the run opened with just those."""
+    """Each seat's independent first answer, or None if the run did not begin with exactly those turns."""
     turns = list(outcome.turns[:seats])
-    alone = all(states_answer(t) and t.agent == seat and not t.round and not t.saw for seat, t in enumerate(turns))
-    return turns if alone and len(turns) == seats else None
+    independent = (states_answer(t) and t.agent == seat and not t.round and not t.saw for seat, t in enumerate(turns))
+    return turns if all(independent) and len(turns) == seats else None
 
 
-def for_choosing(groups: Sequence[str], seed: int) -> Flags:
-    """A seeded third of the tasks, in whole groups. Adding tasks moves none from one side to the other."""
+def development_split(groups: Sequence[str], seed: int) -> Flags:
+    """A mask of a seeded third of the tasks, in whole groups. Adding tasks moves none to the other side."""
     return np.array([int.from_bytes(digest(seed, "routing", group)) % 3 == 0 for group in groups], dtype=np.bool_)
 
 
 @dataclass(frozen=True)
-class Replay:
-    """Arrays of task x repeat. Scores and costs are NaN where the team's run is missing."""
+class GateSimulation:
+    """A gate's results, as arrays of task x repeat. Scores and costs are NaN where the team's run is missing."""
 
     cheap: Floats
-    """What the first answers alone score."""
+    """The score of a vote among the first answers alone."""
     team: Floats
     cheap_cost: Floats
     team_cost: Floats
@@ -74,11 +74,12 @@ class Replay:
         return np.asarray(np.where(self.escalated, self.team_cost, self.cheap_cost).mean(axis=1))
 
     def scores_within(self, budget: float) -> Floats | None:
-        """If it escalated so much less often that it cost `budget`. None if the first answers alone cost more."""
-        least, most = float(np.nanmean(self.cheap_cost.mean(axis=1))), float(np.nanmean(self.costs))
-        if budget < least:
+        """The scores if escalation were cut back to cost `budget`. None if the first answers alone cost more."""
+        min_cost, max_cost = float(np.nanmean(self.cheap_cost.mean(axis=1))), float(np.nanmean(self.costs))
+        if budget < min_cost:
             return None
-        cheap, share = self.cheap.mean(axis=1), (budget - least) / (most - least) if budget < most else 1.0
+        cheap = self.cheap.mean(axis=1)
+        share = (budget - min_cost) / (max_cost - min_cost) if budget < max_cost else 1.0
         return np.asarray(cheap + share * (self.scores - cheap))
 
     @property
@@ -86,17 +87,17 @@ class Replay:
         return self.team > self.cheap + 1e-9
 
 
-def replay(runs: Sequence[Sequence[Outcome]], gate: Gate, unit: Unit) -> Replay:
-    """`runs` holds each task's repeats, which opened with `first_answers`."""
-    cells = np.array([[_cell(outcome, gate, unit) for outcome in repeats] for repeats in runs], dtype=np.float64)
-    return Replay(cells[..., 0], cells[..., 1], cells[..., 2], cells[..., 3], cells[..., 4] == 1)
+def simulate_gate(runs: Sequence[Sequence[Outcome]], gate: Gate, unit: Unit) -> GateSimulation:
+    """Simulate the gate. `runs` holds each task's repeats, which must begin with `first_answers`."""
+    cells = np.array([[_simulate_run(run, gate, unit) for run in repeats] for repeats in runs], dtype=np.float64)
+    return GateSimulation(cells[..., 0], cells[..., 1], cells[..., 2], cells[..., 3], cells[..., 4] == 1)
 
 
-def _cell(outcome: Outcome, gate: Gate, unit: Unit) -> tuple[float | None, ...]:
+def _simulate_run(outcome: Outcome, gate: Gate, unit: Unit) -> tuple[float | None, ...]:
     if outcome.status == "missing":
         return nan, nan, nan, nan, 0
     turns = outcome.turns[: gate.first]
     cheap = plurality_score([turn.vote for turn in turns], [score_of(turn) for turn in turns])
-    spent = sum(turn.usage.amount(unit) or 0 for turn in turns)
+    cheap_cost = sum(turn.usage.amount(unit) or 0 for turn in turns)
     escalated = bool(doubt(turns, gate.quorum, gate.confidence))
-    return cheap, score_of(outcome), spent, outcome.usage.amount(unit), escalated
+    return cheap, score_of(outcome), cheap_cost, outcome.usage.amount(unit), escalated

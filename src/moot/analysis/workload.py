@@ -1,4 +1,4 @@
-"""How long an outcome takes, and how much it asks of servers and tools at once."""
+"""How long a run takes, and how many of its turns can be in progress at once."""
 
 from collections.abc import Sequence
 from itertools import accumulate
@@ -11,9 +11,9 @@ from moot.records.turn import Outcome, Turn
 
 class Workload(Struct, frozen=True):
     serial_seconds: float | None
-    """With one turn at a time. None if no time was recorded."""
+    """The duration with one turn at a time. None if no time was recorded."""
     parallel_seconds: float | None
-    """With each turn started as soon as all that it saw have ended."""
+    """The duration if each turn starts as soon as all the turns that it saw have ended."""
     peak_concurrency: int
     tool_operations: float
 
@@ -21,7 +21,7 @@ class Workload(Struct, frozen=True):
 def workload(outcome: Outcome) -> Workload:
     turns = outcome.turns
     serial = sum(turn.seconds for turn in turns)
-    # With no times on record, the shape of the exchange still shows how many can speak at once.
+    # With no recorded times, who saw whom still shows how many turns can run at once.
     spans = _schedule(turns, [turn.seconds if serial else 1.0 for turn in turns])
     changes = sorted(change for start, end in spans if end > start for change in ((start, 1), (end, -1)))
     return Workload(
@@ -33,7 +33,7 @@ def workload(outcome: Outcome) -> Workload:
 
 
 def mean_workload(outcomes: Sequence[Outcome]) -> Workload:
-    """The means over finished outcomes, and the highest peak. Times are over the outcomes that have them."""
+    """The means over finished outcomes, and the highest peak. Outcomes with no times are left out of the times."""
     loads = [workload(outcome) for outcome in outcomes if outcome.status != "missing"]
     return Workload(
         mean_of_known(load.serial_seconds for load in loads),

@@ -1,1 +1,1 @@
-"""Freezing a study before it runs, and holding its result to its predictions and limits."""
+"""Preregistering a study, and checking its result against its predictions and limits."""

@@ -1,4 +1,4 @@
-"""The registration file: a study's configuration under a hash, with every earlier registration of the same study."""
+"""The registration file, which holds each registered configuration of a study with its hash and time."""
 
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,7 +17,7 @@ FORMAT = 1
 _SUFFIX = ".registration.json"
 
 
-class Entry(Struct, frozen=True):
+class RegistrationEntry(Struct, frozen=True):
     hash: str
     registered_at: datetime
     plan: dict[str, Any]
@@ -36,21 +36,21 @@ class _Versioned(Struct, frozen=True):
 
 
 class _File(_Versioned, frozen=True):
-    registrations: list[Entry]
-    """The oldest first. The last is in force."""
+    registrations: list[RegistrationEntry]
+    """The oldest first. The last one is in force."""
 
 
 def file_for(study_file: Path) -> Path:
     return study_file.with_suffix(_SUFFIX)
 
 
-def read(file: Path) -> list[Entry]:
+def read(file: Path) -> list[RegistrationEntry]:
     if not file.exists():
         return []
     try:
         data = file.read_bytes()
-        if (found := msgspec.json.decode(data, type=_Versioned).format) != FORMAT:
-            raise MootError(f"{file} has format {found}, and this moot reads format {FORMAT}. Upgrade moot.")
+        if (version := msgspec.json.decode(data, type=_Versioned).format) != FORMAT:
+            raise MootError(f"{file} has format {version}, and this moot reads format {FORMAT}. Upgrade moot.")
         entries = msgspec.json.decode(data, type=_File).registrations
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise MootError(f"{file} is not a registration: {error}. Restore it, or move it away.") from None
@@ -62,36 +62,36 @@ def read(file: Path) -> list[Entry]:
     return entries
 
 
-def register(file: Path, manifest: Manifest) -> tuple[list[Entry], bool]:
-    """The file's registrations, and whether the last is new. None is ever replaced."""
+def register(file: Path, manifest: Manifest) -> tuple[list[RegistrationEntry], bool]:
+    """Append the study's configuration if it has changed. Returns all registrations, and whether one was added."""
     entries, configuration = read(file), of_study(manifest)
     if entries and entries[-1].hash == configuration.fingerprint:
         return entries, False
-    entries.append(Entry(configuration.fingerprint, datetime.now(UTC), configuration.material))
+    entries.append(RegistrationEntry(configuration.fingerprint, datetime.now(UTC), configuration.material))
     write_atomically(file, [msgspec.json.format(msgspec.json.encode(_File(FORMAT, entries)), indent=2).decode(), "\n"])
     return entries, True
 
 
-def changes(old: Entry, new: Entry) -> list[str]:
+def changes(old: RegistrationEntry, new: RegistrationEntry) -> list[str]:
     return [difference.text for difference in differences(old.configuration, new.configuration)]
 
 
-def history(store: Store, manifest: Manifest) -> list[Entry]:
-    """The registrations beside the study file and those that its runs have seen, the oldest first."""
+def history(store: Store, manifest: Manifest) -> list[RegistrationEntry]:
+    """The registrations beside the study file and those that earlier runs copied to the store, the oldest first."""
     file = (store.folder.resolve() / manifest.base).resolve() / f"{manifest.name}{_SUFFIX}"
-    entries = [*(store.latest(_kind(manifest), list[Entry]) or ()), *read(file)]
+    entries = [*(store.latest(_document_kind(manifest), list[RegistrationEntry]) or ()), *read(file)]
     distinct = {(entry.registered_at, entry.hash): entry for entry in entries}
     return [distinct[key] for key in sorted(distinct)]
 
 
 def keep(store: Store, manifest: Manifest) -> list[str]:
-    """Copy the registrations into the study folder, so that deleting their file hides none. Gives the deviations."""
+    """Copy the registrations to the store, so that deleting their file hides none. Returns the deviations."""
     entries = history(store, manifest)
     if not entries:
         return []
-    store.add_document(_kind(manifest), entries)
+    store.add_document(_document_kind(manifest), entries)
     return [change.text for change in differences(entries[-1].configuration, of_study(manifest)) if change.material]
 
 
-def _kind(manifest: Manifest) -> str:
+def _document_kind(manifest: Manifest) -> str:
     return f"registrations:{manifest.name}"

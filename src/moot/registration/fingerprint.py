@@ -1,9 +1,9 @@
 """The configuration of a study or of one arm, its fingerprint, and how two of them differ.
 
 A configuration is plain JSON, so it can be stored and compared by a later version. Its fingerprint does not depend on
-where files lie, what a model or a key's variable is called, how fast calls are made, or moot's own source code.
+where files are, the names of models and key variables, how fast calls are made, or moot's own source code.
 
-    old, new = of_arm(stored_manifest, "team"), of_arm(design.manifest(folder), "team")
+    old, new = arm_configuration(stored_manifest, "team"), arm_configuration(design.manifest(folder), "team")
     old.fingerprint == new.fingerprint
     [difference.text for difference in differences(old, new) if difference.material]
 """
@@ -21,10 +21,10 @@ from msgspec import Struct
 from moot.schema.manifest import ArmRecord, BaselineRecord, Manifest, Seat
 from moot.util.errors import MootError, did_you_mean
 
-_OPERATION = ("concurrency", "api_key_env", "timeout", "requests_per_minute", "tokens_per_minute", "price")
-_AS_GIVEN = ("tuning", "predictions", "limits")
-_HASHES = {"questions", "golds", "groups", "answer_format", "graders", "weights", "examples"}
-_LONGEST = 60
+_CONNECTION_KEYS = ("concurrency", "api_key_env", "timeout", "requests_per_minute", "tokens_per_minute", "price")
+_VERBATIM_KEYS = ("tuning", "predictions", "limits")
+_HASH_KEYS = {"questions", "golds", "groups", "answer_format", "graders", "weights", "examples"}
+_MAX_QUOTED_LENGTH = 60
 
 
 class Configuration(Struct, frozen=True):
@@ -33,7 +33,7 @@ class Configuration(Struct, frozen=True):
 
     For a study also its tasks, baselines, rules, probes, tuning, predictions and limits.
     """
-    operation: dict[str, Any] = {}
+    connection: dict[str, Any] = {}
     """How the models are reached: port, key variable, concurrency, rate limits, price. Never in the fingerprint."""
 
     @property
@@ -43,39 +43,43 @@ class Configuration(Struct, frozen=True):
         return hashlib.sha256(text.encode()).hexdigest()
 
 
-class Difference(Struct, frozen=True):
+class ConfigChange(Struct, frozen=True):
     path: str
-    """Such as `arms.team.options.rounds`."""
+    """A dotted path, such as `arms.team.options.rounds`."""
     text: str
     """The whole difference as one sentence, which may quote the user's own text."""
     material: bool
-    """Whether a result for the old configuration no longer speaks for the new."""
+    """Whether the change can alter results, so that a result for the old configuration no longer applies."""
 
 
 def of_arm(manifest: Manifest, arm: str) -> Configuration:
-    """What it takes to run one arm on any task. The arm's name, the tasks and the other arms play no part."""
+    """Everything that decides how one arm runs a task. Its name, the tasks and the other arms are left out."""
     if arm not in manifest.arms:
         raise MootError(f"The study has no arm {arm!r}. {did_you_mean(arm, manifest.arms)}")
-    setup = manifest.arms[arm]
-    used = {seat.model for seat in setup.seats} | ({setup.judge} if setup.judge else set())
-    return Configuration(_tidy(_setup(manifest, setup)), _operation(manifest, sorted(used)))
+    record = manifest.arms[arm]
+    used = {seat.model for seat in record.seats} | ({record.judge} if record.judge else set())
+    return Configuration(_normalise(_arm_settings(manifest, record)), _connection_settings(manifest, sorted(used)))
 
 
 def of_study(manifest: Manifest) -> Configuration:
-    """All that a registration freezes. `--limit` and the cap are not part of it, nor what tuning chose."""
+    """Everything that a registration freezes. `--limit`, the cap and the choices of tuning are left out."""
     if manifest.declared:
-        return Configuration(manifest.declared, _operation(manifest, list(manifest.models)))
-    given = manifest.study
+        return Configuration(manifest.declared, _connection_settings(manifest, list(manifest.models)))
+    study_file = manifest.study
     rules: dict[str, Any] = msgspec.to_builtins(manifest.rules)
     if manifest.rules.match == "cost":
-        rules["prices"] = {_model(manifest, name)["model"]: _given(manifest, name, "price") for name in manifest.models}
+        rules["prices"] = {
+            _model_settings(manifest, name)["model"]: _model_option(manifest, name, "price") for name in manifest.models
+        }
     grader = next((name for name, entry in manifest.models.items() if entry.identity == manifest.grader), None)
     material = {
         "tasks": manifest.inputs.tasks or {"questions": manifest.tasks},
-        "arms": {name: _setup(manifest, setup) for name, setup in manifest.arms.items()},
-        "baselines": {match.team: {r.name: _rival(manifest, r) for r in match.rivals} for match in manifest.matches},
+        "arms": {name: _arm_settings(manifest, record) for name, record in manifest.arms.items()},
+        "baselines": {
+            match.team: {b.name: _baseline_settings(manifest, b) for b in match.rivals} for match in manifest.matches
+        },
         "contrasts": manifest.contrasts,
-        "grader": _model(manifest, grader) if manifest.grader and grader else None,
+        "grader": _model_settings(manifest, grader) if manifest.grader and grader else None,
         "rules": rules,
         "probes": {
             f"{probe.name} of {probe.arm}": {
@@ -86,47 +90,48 @@ def of_study(manifest: Manifest) -> Configuration:
             }
             for probe in manifest.probes
         },
-        **{key: _portable(given.get(key)) for key in _AS_GIVEN},
+        **{key: _shorten_paths(study_file.get(key)) for key in _VERBATIM_KEYS},
     }
-    return Configuration(_tidy(material), _operation(manifest, list(manifest.models)))
+    return Configuration(_normalise(material), _connection_settings(manifest, list(manifest.models)))
 
 
-def differences(old: Configuration, new: Configuration) -> list[Difference]:
+def differences(old: Configuration, new: Configuration) -> list[ConfigChange]:
     """Every change from one configuration to another of the same kind, the material ones first."""
     return [
-        Difference(".".join(path), _in_words(path, before, after), material)
-        for material, pair in ((True, (old.material, new.material)), (False, (old.operation, new.operation)))
+        ConfigChange(".".join(path), _describe_change(path, before, after), material)
+        for material, pair in ((True, (old.material, new.material)), (False, (old.connection, new.connection)))
         for path, before, after in _changes((), *pair)
     ]
 
 
-def _setup(manifest: Manifest, setup: ArmRecord) -> dict[str, Any]:
+def _arm_settings(manifest: Manifest, record: ArmRecord) -> dict[str, Any]:
     judge = None
-    if setup.judge:
-        sampling = {key: _given(manifest, setup.judge, key) for key in ("temperature", "max_tokens")}
-        judge = _model(manifest, setup.judge) | sampling
+    if record.judge:
+        sampling = {key: _model_option(manifest, record.judge, key) for key in ("temperature", "max_tokens")}
+        judge = _model_settings(manifest, record.judge) | sampling
     return {
-        "protocol": setup.protocol,
-        "options": _portable(setup.options),
-        "agents": [_seat(manifest, seat) for seat in setup.seats],
-        "selector": setup.selector,
+        "protocol": record.protocol,
+        "options": _shorten_paths(record.options),
+        "agents": [_seat_settings(manifest, seat) for seat in record.seats],
+        "selector": record.selector,
         "judge": judge,
-        "evidence": setup.evidence,
-        "prompts": manifest.inputs.prompts.get(setup.key, {"system": setup.prompt}),
-        "code": manifest.inputs.code.get(setup.key),
+        "evidence": record.evidence,
+        "prompts": manifest.inputs.prompts.get(record.key, {"system": record.prompt}),
+        "code": manifest.inputs.code.get(record.key),
     }
 
 
-def _rival(manifest: Manifest, rival: BaselineRecord) -> dict[str, Any]:
-    return _setup(manifest, rival.pool) | {"rule": rival.rule, "selector": rival.selector}
+def _baseline_settings(manifest: Manifest, baseline: BaselineRecord) -> dict[str, Any]:
+    return _arm_settings(manifest, baseline.pool) | {"rule": baseline.rule, "selector": baseline.selector}
 
 
-def _seat(manifest: Manifest, seat: Seat) -> dict[str, Any]:
+def _seat_settings(manifest: Manifest, seat: Seat) -> dict[str, Any]:
     settings = {"temperature": seat.temperature, "max_tokens": seat.max_tokens, "persona": seat.persona}
-    return _model(manifest, seat.model) | settings | {"evidence": seat.evidence, "tools": _portable(seat.tools)}
+    access = {"evidence": seat.evidence, "tools": _shorten_paths(seat.tools)}
+    return _model_settings(manifest, seat.model) | settings | access
 
 
-def _model(manifest: Manifest, name: str) -> dict[str, Any]:
+def _model_settings(manifest: Manifest, name: str) -> dict[str, Any]:
     entry, weights = manifest.models[name], manifest.inputs.weights.get(name)
     provider, _, label = entry.model.partition("/")
     server = urlsplit(entry.server) if entry.server else None
@@ -134,28 +139,28 @@ def _model(manifest: Manifest, name: str) -> dict[str, Any]:
         "model": f"{provider}/{PureWindowsPath(label).name}" if weights else entry.model,
         "server": f"{server.hostname}{server.path}" if server else None,
         "weights": weights,
-        **{key: _given(manifest, name, key) for key in ("extra", "context_window")},
+        **{key: _model_option(manifest, name, key) for key in ("extra", "context_window")},
     }
 
 
-def _given(manifest: Manifest, model: str, key: str) -> Any:
+def _model_option(manifest: Manifest, model: str, key: str) -> Any:
     return manifest.study.get("models", {}).get(model, {}).get(key)
 
 
-def _operation(manifest: Manifest, models: list[str]) -> dict[str, Any]:
-    found = {}
+def _connection_settings(manifest: Manifest, models: list[str]) -> dict[str, Any]:
+    settings = {}
     for name in models:
         port = urlsplit(manifest.models[name].server or "").port
-        found[name] = {"port": port, **{key: _given(manifest, name, key) for key in _OPERATION}}
-    return _tidy({"models": found})
+        settings[name] = {"port": port, **{key: _model_option(manifest, name, key) for key in _CONNECTION_KEYS}}
+    return _normalise({"models": settings})
 
 
-def _portable(value: Any) -> Any:
-    """With each absolute path cut down to its last part."""
+def _shorten_paths(value: Any) -> Any:
+    """The value with each absolute path cut down to its last part."""
     if isinstance(value, dict):
-        return {key: _portable(inner) for key, inner in value.items()}
+        return {key: _shorten_paths(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):
-        return [_portable(inner) for inner in value]
+        return [_shorten_paths(inner) for inner in value]
     if isinstance(value, str) and "\n" not in value:
         for path in (PurePosixPath(value), PureWindowsPath(value)):
             if path.is_absolute() and len(path.parts) > 2:
@@ -163,8 +168,8 @@ def _portable(value: Any) -> Any:
     return value
 
 
-def _tidy(value: dict[str, Any]) -> dict[str, Any]:
-    """Without empty entries, so that a setting which a later version adds changes nothing until it is used."""
+def _normalise(value: dict[str, Any]) -> dict[str, Any]:
+    """The value without empty entries, so that a setting added by a later version changes nothing until it is used."""
 
     def walk(item: Any) -> Any:
         if isinstance(item, dict):
@@ -174,24 +179,21 @@ def _tidy(value: dict[str, Any]) -> dict[str, Any]:
             return [walk(inner) for inner in item]
         return int(item) if isinstance(item, float) and item.is_integer() else item
 
-    tidied: dict[str, Any] = walk(value)
-    return tidied
+    normalised: dict[str, Any] = walk(value)
+    return normalised
 
 
 def _changes(path: tuple[str, ...], old: Any, new: Any) -> Iterator[tuple[tuple[str, ...], Any, Any]]:
     if old == new:
         return
-    whole = (len(path) > 1 and path[-2] in ("arms", "baselines")) or path[-3:-2] == ("baselines",)
-    if (
-        isinstance(old or {}, dict)
-        and isinstance(new or {}, dict)
-        and (old or new)
-        and not (whole and None in (old, new))
-    ):
+    # An arm or baseline that was added or removed is one change, not one for each of its settings.
+    is_arm = (len(path) > 1 and path[-2] in ("arms", "baselines")) or path[-3:-2] == ("baselines",)
+    both_mappings = isinstance(old or {}, dict) and isinstance(new or {}, dict)
+    if both_mappings and (old or new) and not (is_arm and None in (old, new)):
         old, new = old or {}, new or {}
-        # The other hashes of the tasks follow the questions' order, so they say nothing once those have changed.
-        moved = path == ("tasks",) and old.get("questions") != new.get("questions")
-        for key in (key for key in {**old, **new} if not (moved and key in ("golds", "groups"))):
+        # The other task hashes depend on the order of the questions, so skip them if the questions changed.
+        questions_changed = path == ("tasks",) and old.get("questions") != new.get("questions")
+        for key in (key for key in {**old, **new} if not (questions_changed and key in ("golds", "groups"))):
             yield from _changes((*path, key), old.get(key), new.get(key))
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new) and isinstance(old[0], dict):
         for number, pair in enumerate(zip(old, new, strict=True)):
@@ -200,12 +202,13 @@ def _changes(path: tuple[str, ...], old: Any, new: Any) -> Iterator[tuple[tuple[
         yield path, old, new
 
 
-def _in_words(path: tuple[str, ...], old: Any, new: Any) -> str:
+def _describe_change(path: tuple[str, ...], old: Any, new: Any) -> str:
     place = ".".join(path)
     if path[-1] == "agents" and old and new:
         return f"{place}: there are {len(new)}, not {len(old)}."
     before, after = (json.dumps(value, ensure_ascii=False) for value in (old, new))
-    quotable = max(len(before), len(after)) <= _LONGEST and path[-1] not in _HASHES and "code" not in path[-2:-1]
+    is_hash = path[-1] in _HASH_KEYS or "code" in path[-2:-1]
+    quotable = max(len(before), len(after)) <= _MAX_QUOTED_LENGTH and not is_hash
     if old is None:
         return f"{place} was set to {after}." if quotable else f"{place} was added."
     if new is None:

@@ -1,13 +1,14 @@
-"""A result held against what was registered: predictions, limits, deviations, and calls that came first."""
+"""Checking a result against its registration: predictions, limits, deviations, and calls made before registering."""
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
+from moot.analysis.figures import Rows
+from moot.grading.wrong_answers import at_risk, gives
 from moot.registration import file
 from moot.registration.fingerprint import differences, of_study
-from moot.registration.harm import wrongly_given
 from moot.results.load import LoadedStudy
 from moot.schema.figure_paths import Found, find
 from moot.schema.registration_result import Earlier, Footing, Limit, Prediction, Registration
@@ -23,35 +24,38 @@ _COMPARE: dict[str, Callable[[Any, Any], bool]] = {
     "in": lambda observed, values: observed in values,
 }
 _DIGITS = 9
-"""Rounding in a sum must not decide a prediction."""
+"""Values are rounded to this many digits, so that floating-point noise cannot decide a prediction."""
 
 Claim = dict[str, Any]
 
 
 def score(loaded: LoadedStudy, result: StudyResult) -> StudyResult:
-    """The result with its `registration`, and a note beside the verdict of each team that fails a limit."""
+    """Fill in the result's `registration`, add a note for each team that fails a limit, and return the result."""
     manifest, calls = loaded.manifest, loaded.store.calls
-    entries, ran = file.history(loaded.store, manifest), of_study(manifest)
+    entries, current = file.history(loaded.store, manifest), of_study(manifest)
     plans = [entry.plan for entry in entries]
-    predictions = [_prediction(result, *claim) for claim in _claims("predictions", plans, ran.material)]
-    limits = [limit for claim in _claims("limits", plans, ran.material) for limit in _limits(loaded, result, *claim)]
+    predictions = [_check_prediction(result, *claim) for claim in _claims("predictions", plans, current.material)]
+    limits = [
+        limit for claim in _claims("limits", plans, current.material) for limit in _check_limits(loaded, result, *claim)
+    ]
     if not entries and not predictions and not limits:
         return result
 
-    def before(entry: file.Entry) -> int:
+    def calls_before(entry: file.RegistrationEntry) -> int:
         return calls.paid(before=entry.registered_at.timestamp()).calls
 
     last = entries[-1] if entries else None
-    deviations = [change.text for change in differences(last.configuration, ran) if change.material] if last else []
+    deviations = [change.text for change in differences(last.configuration, current) if change.material] if last else []
     if last and manifest.limit and manifest.limit < (count := manifest.inputs.tasks.get("count", 0)):
         deviations.append(f"--limit {manifest.limit} kept the run to part of the {count:,} tasks.")
     result.registration = Registration(
         hash=last.hash if last else None,
         registered_at=last.registered_at if last else None,
-        calls_before=before(last) if last else None,
+        calls_before=calls_before(last) if last else None,
         deviations=deviations,
         earlier=[
-            Earlier(old.hash, old.registered_at, before(old), file.changes(old, new)) for old, new in pairwise(entries)
+            Earlier(old.hash, old.registered_at, calls_before(old), file.changes(old, new))
+            for old, new in pairwise(entries)
         ],
         predictions=predictions,
         limits=limits,
@@ -59,38 +63,38 @@ def score(loaded: LoadedStudy, result: StudyResult) -> StudyResult:
     for comparison in (*result.comparisons, *result.contrasts):
         if failed := [limit.label for limit in limits if limit.fails and limit.arm == comparison.team]:
             comparison.notes.insert(0, f"Whatever its accuracy, {comparison.team} fails a limit: {'; '.join(failed)}.")
-    _hold_recommendation(result, limits)
+    _apply_limits_to_recommendation(result, limits)
     return result
 
 
-def _hold_recommendation(result: StudyResult, limits: Sequence[Limit]) -> None:
-    """It weighs accuracy against cost alone, so it must not stand for a design that fails a limit."""
+def _apply_limits_to_recommendation(result: StudyResult, limits: Sequence[Limit]) -> None:
+    """Withdraw the recommendation if its design fails a limit, since it weighs only accuracy and cost."""
     binding = [limit for limit in limits if limit.footing != "withdrawn"]
     if not binding or result.recommendation is None:
         return
     name = result.recommendation.choice.name
-    own = [limit for limit in binding if limit.arm == name]
-    if any(limit.fails for limit in own):
+    on_choice = [limit for limit in binding if limit.arm == name]
+    if any(limit.fails for limit in on_choice):
         result.recommendation = None
         result.warnings.append(
             f"No design is recommended: by accuracy and cost it would be {name}, which fails a limit."
         )
-    elif not own:
+    elif not on_choice:
         result.recommendation.notes.append(f"No limit was judged on {name}. Run it as an arm, with the limits, first.")
 
 
-def _claims(key: str, plans: Sequence[dict[str, Any]], ran: dict[str, Any]) -> Iterator[tuple[Claim, Footing]]:
-    """Each claim ever made, once. Editing the study file removes none that was registered."""
+def _claims(key: str, plans: Sequence[dict[str, Any]], current: dict[str, Any]) -> Iterator[tuple[Claim, Footing]]:
+    """Each prediction or limit ever made, once. Editing the study file removes none that was registered."""
     sources: list[tuple[Sequence[dict[str, Any]], Footing]] = [
         (plans[-1:], "registered"),
-        ([ran], "unregistered"),
+        ([current], "unregistered"),
         (plans[:-1], "withdrawn"),
     ]
     seen = []
-    for listed, footing in sources:
-        for claim in (claim for plan in listed for claim in plan.get(key, ())):
-            if (substance := {name: part for name, part in claim.items() if name != "label"}) not in seen:
-                seen.append(substance)
+    for source_plans, footing in sources:
+        for claim in (claim for plan in source_plans for claim in plan.get(key, ())):
+            if (content := {name: part for name, part in claim.items() if name != "label"}) not in seen:
+                seen.append(content)
                 yield claim, footing
 
 
@@ -98,13 +102,13 @@ def _rounded(value: Any) -> Any:
     return round(value, _DIGITS) if isinstance(value, float) else value
 
 
-def _prediction(result: StudyResult, claim: Claim, footing: Footing) -> Prediction:
+def _check_prediction(result: StudyResult, claim: Claim, footing: Footing) -> Prediction:
     figure, comparison, other = claim["figure"], claim["comparison"], claim.get("other")
     observed = find(result, figure).value
     value = find(result, other).value if other else claim.get("value", "")
     try:
-        known = result.tasks and observed is not None and value is not None
-        held = _COMPARE[comparison](_rounded(observed), _rounded(value)) if known else None
+        comparable = result.tasks and observed is not None and value is not None
+        held = _COMPARE[comparison](_rounded(observed), _rounded(value)) if comparable else None
     except TypeError:  # A text against a number, in a part of the result whose type is open.
         held = None
     return Prediction(
@@ -119,25 +123,40 @@ def _prediction(result: StudyResult, claim: Claim, footing: Footing) -> Predicti
     )
 
 
-def _limits(loaded: LoadedStudy, result: StudyResult, claim: Claim, footing: Footing) -> Iterator[Limit]:
-    figure, answer, most, least = (claim.get(key) for key in ("figure", "answer", "at_most", "at_least"))
-    found: list[Found]
+def _check_limits(loaded: LoadedStudy, result: StudyResult, claim: Claim, footing: Footing) -> Iterator[Limit]:
+    figure, answer, at_most, at_least = (claim.get(key) for key in ("figure", "answer", "at_most", "at_least"))
+    measurements: list[Found]
     if figure:
-        found = [find(result, figure)]
+        measurements = [find(result, figure)]
     else:
         arms = [claim["arm"]] if "arm" in claim else [c.team for c in result.comparisons] or list(result.arms)
-        found = [wrongly_given(loaded, arm, str(answer)) for arm in arms]
-    for harm in found:
-        bound = None if harm.interval is None else harm.interval[most is not None]
+        measurements = [_wrong_answer_rate(loaded, arm, str(answer)) for arm in arms]
+    for measurement in measurements:
+        bound = None if measurement.interval is None else measurement.interval[at_most is not None]
         yield Limit(
             label=claim.get("label") or figure or f"wrongly answering {answer}",
-            arm=harm.arm,
+            arm=measurement.arm,
             figure=figure,
             answer=answer,
-            at_most=most,
-            at_least=least,
-            observed=harm.value,
+            at_most=at_most,
+            at_least=at_least,
+            observed=measurement.value,
             bound=bound,
-            met=bound is not None and bool(bound <= most if most is not None else bound >= claim["at_least"]),
+            met=bound is not None and bool(bound <= at_most if at_most is not None else bound >= claim["at_least"]),
             footing=footing,
         )
+
+
+def _wrong_answer_rate(loaded: LoadedStudy, arm: str, answer: str) -> Found:
+    """How often an arm gives this answer where it is wrong. The interval counts a missing run as having given it."""
+    if arm not in loaded.manifest.arms:
+        return Found(arm=arm)
+    tasks = {id: task for id, task in loaded.tasks.items() if at_risk(task, answer)}
+    outcomes = [outcome for outcome in loaded.outcomes_for(loaded.manifest.arms[arm].key) if outcome.task in tasks]
+    if not outcomes:
+        return Found(arm=arm)
+    rows = Rows.of([outcome.task for outcome in outcomes], tasks)
+    harmed = [o.answer is not None and gives(o.answer, answer, tasks[o.task].question) for o in outcomes]
+    finished = [outcome.status != "missing" for outcome in outcomes]
+    worst_case = rows.rate([harm or not done for harm, done in zip(harmed, finished, strict=True)], listed=False)
+    return Found(rows.rate(harmed, finished, listed=False).value, worst_case.interval, arm)

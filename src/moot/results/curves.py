@@ -1,77 +1,77 @@
-"""A baseline's accuracy at smaller budgets, and at the team's budget in the other units."""
+"""A baseline's scores and costs at sizes below its matched one, from the runs that the study already made."""
 
-import math
+from dataclasses import replace
 from functools import cache
 from typing import get_args
 
 import numpy as np
 
-from moot.analysis.matching import Matching, NeedMoreRuns
+from moot.analysis.intervals import Floats, Indices
+from moot.analysis.matching import Matching, NeedMoreRuns, Rule, Size
+from moot.analysis.means import round_or_none, round_significant, rounded_nanmean
 from moot.analysis.pools import COLUMN, Amounts
 from moot.records.call import Unit
-from moot.runner.scoreboard import TaskScores
+from moot.runner.scoreboard import Scoreboard, TaskScores
 from moot.schema.result import AtBudget, Charged, CurvePoint
 
-_POINTS = 9
+_MAX_POINTS = 9
+known = round_or_none
 
 
 def charged(amounts: Amounts) -> Charged:
-    return Charged(*(known(amounts[COLUMN[name]]) for name in Charged.__struct_fields__))
+    return Charged(*(round_or_none(amounts[COLUMN[name]]) for name in Charged.__struct_fields__))
 
 
-def known(amount: float) -> float | None:
-    return None if math.isnan(amount) else float(f"{amount:.12g}")
+class BudgetCurve:
+    """A baseline's accuracy by budget. It stops at the matched size, which every task's runs are sure to cover."""
 
-
-class Curve:
-    """Only the sizes up to the matched one, which every task's draws cover, whatever else is stored."""
-
-    def __init__(self, matching: Matching, positions: range, team: TaskScores, rival: TaskScores) -> None:
+    def __init__(self, matching: Matching, positions: range, team: TaskScores, baseline: TaskScores) -> None:
         self._matching, self._team = matching, team
         self._finished = [
-            (position, own)
-            for position, own, other in zip(positions, team.scores, rival.scores, strict=True)
-            if own is not None and other is not None
+            (position, team_score)
+            for position, team_score, baseline_score in zip(positions, team.scores, baseline.scores, strict=True)
+            if team_score is not None and baseline_score is not None
         ]
         self._sizes: list[int] = []
         if self._finished:
-            self._largest = min(size.high for size in rival.sizes)
+            self._largest = min(size.high for size in baseline.sizes)
             if all(matching.counted[position] for position in positions):
                 self._sizes = [size for size in range(1, self._largest + 1) if size != 2]
-            elif len(set(rival.sizes)) == 1:
-                self._sizes = [whole for whole, _ in rival.sizes[0].parts]
-        self._charge, self._scores = cache(self._mean_charge), cache(self._task_scores)
+            elif len(set(baseline.sizes)) == 1:
+                self._sizes = [runs for runs, _ in baseline.sizes[0].parts]
+        self._charge, self._accuracy = cache(self._mean_charge), cache(self._mean_score)
 
     def _mean_charge(self, size: int) -> Amounts:
         charges = [self._matching.charge(position, size) for position, _ in self._finished]
         return np.mean([charge for charge in charges if charge is not None], axis=0)  # type: ignore[no-any-return]
 
-    def _task_scores(self, size: int) -> float:
+    def _mean_score(self, size: int) -> float:
         scores = [self._matching.score(position, size, within=self._largest) for position, _ in self._finished]
         return float(np.mean([score for score in scores if score is not None]))
 
     def points(self) -> list[CurvePoint]:
         if not self._sizes:
             return []
-        spaced = {round(float(size)) for size in np.geomspace(self._sizes[0], self._sizes[-1], _POINTS)}
+        spaced = {round(float(size)) for size in np.geomspace(self._sizes[0], self._sizes[-1], _MAX_POINTS)}
         return [
             CurvePoint(
-                round(float(self._charge(size)[COLUMN["runs"]]), 9), self._scores(size), charged(self._charge(size))
+                round(float(self._charge(size)[COLUMN["runs"]]), 9), self._accuracy(size), charged(self._charge(size))
             )
             for size in self._sizes
-            if size in spaced or len(self._sizes) <= _POINTS
+            if size in spaced or len(self._sizes) <= _MAX_POINTS
         ]
 
     def other_units(self) -> dict[str, AtBudget | None]:
+        """The baseline's accuracy at the team's budget in each unit but the matched one, or None if out of range."""
         budget = self._team.mean_charge()
         units = [unit for unit in get_args(Unit) if unit != self._matching.unit and budget[COLUMN[unit]] > 0]
-        return {unit: self._at(COLUMN[unit], float(budget[COLUMN[unit]])) for unit in units}
+        return {unit: self._at_budget(COLUMN[unit], float(budget[COLUMN[unit]])) for unit in units}
 
-    def _at(self, column: int, budget: float) -> AtBudget | None:
-        sizes, budget = self._sizes, float(f"{budget:.12g}")
+    def _at_budget(self, column: int, budget: float) -> AtBudget | None:
+        sizes, budget = self._sizes, round_significant(budget)
 
         def cost(index: int) -> float:
-            return float(f"{self._charge(sizes[index])[column]:.12g}")
+            return round_significant(self._charge(sizes[index])[column])
 
         try:
             if not sizes or not cost(0) <= budget <= cost(-1):
@@ -82,8 +82,58 @@ class Curve:
                 low, high = (middle, high) if cost(middle) <= budget else (low, middle)
             share = (budget - cost(low)) / (cost(high) - cost(low)) if cost(high) > cost(low) else 0.0
             parts = ((sizes[low], 1 - share), (sizes[high], share))
-            accuracy = sum(weight * self._scores(size) for size, weight in parts)
+            accuracy = sum(weight * self._accuracy(size) for size, weight in parts)
             runs = sum(weight * float(self._charge(size)[COLUMN["runs"]]) for size, weight in parts)
         except NeedMoreRuns:
             return None
-        return AtBudget(round(runs, 9), accuracy, float(np.mean([own for _, own in self._finished])) - accuracy)
+        team_accuracy = float(np.mean([score for _, score in self._finished]))
+        return AtBudget(round(runs, 9), accuracy, team_accuracy - accuracy)
+
+
+class ResizedBaseline:
+    """A baseline's score and cost on each task at a given size, with NaN for a missing task.
+
+    It raises `NeedMoreRuns` for a size that the runs do not cover. No size exceeds `largest`, even if more runs are
+    stored, so that figures do not depend on a folder's history.
+    """
+
+    def __init__(self, matching: Matching, positions: range, largest: int) -> None:
+        self._matching, self._positions, self.largest = matching, positions, largest
+        self.scores, self.charges = cache(self._scores), cache(self._charges)
+
+    @classmethod
+    def from_scoreboard(cls, scoreboard: Scoreboard, team: str, baseline: str) -> "ResizedBaseline":
+        largest = min(size.high for size in scoreboard.rivals[team, baseline].sizes)
+        return cls(scoreboard.matchings[team, baseline], scoreboard.positions, largest)
+
+    def with_rule(self, rule: Rule, largest: int) -> "ResizedBaseline":
+        return ResizedBaseline(replace(self._matching, rule=rule), self._positions, largest)
+
+    def _scores(self, size: int) -> Floats:
+        return np.array([self._matching.score(i, size, within=self.largest) for i in self._positions], dtype=np.float64)
+
+    def _charges(self, size: int) -> Floats:
+        """For each task, the cost in the matched unit and the number of runs."""
+        columns = COLUMN[self._matching.unit], COLUMN["runs"]
+        charges = (self._matching.charge(position, size) for position in self._positions)
+        rows = [(None, None) if charge is None else (charge[columns[0]], charge[columns[1]]) for charge in charges]
+        return np.array(rows, dtype=np.float64)
+
+    def size_at(self, budget: float, tasks: Indices) -> Size:
+        """The mix of two neighbouring sizes that costs `budget` on these tasks, or else the nearest size."""
+        sizes = [size for size in range(1, self.largest + 1) if size != 2]
+
+        def cost(index: int) -> float:
+            return rounded_nanmean(self.charges(sizes[index])[tasks, 0]) or 0.0
+
+        low, high = 0, len(sizes) - 1
+        if not cost(low) < budget < cost(high):
+            nearest = sizes[low] if budget <= cost(low) else sizes[high]
+            return Size(nearest, nearest)
+        while True:
+            share = (budget - cost(low)) / (cost(high) - cost(low))
+            if high - low == 1:
+                return Size(sizes[low], sizes[high], share)
+            # Interpolate rather than bisect: cost is nearly linear in size, and each evaluation reads every task.
+            guess = min(max(round(low + share * (high - low)), low + 1), high - 1)
+            low, high = (guess, high) if cost(guess) <= budget else (low, guess)

@@ -1,4 +1,4 @@
-"""A study's tables as files, written a batch at a time."""
+"""Exporting a study's tables as Parquet, CSV or JSON Lines, a batch at a time."""
 
 import filecmp
 import re
@@ -10,22 +10,22 @@ from tempfile import TemporaryDirectory
 import msgspec
 import polars as pl
 
-from moot.results.tables import SCHEMAS, Record, batches, frame
+from moot.results.tables import SCHEMAS, Record, read_batches, to_frame
 from moot.schema import manifest as manifests
 from moot.store.store import Store
 from moot.util.errors import MootError
 
 Batches = AsyncIterator[list[Record]]
 
-_OPENS_A_FORMULA = re.compile(r"[\t\r\n]|[\s\ufeff]*+[=+\-@＝＋－＠]")
+_FORMULA_START = re.compile(r"[\t\r\n]|[\s\ufeff]*+[=+\-@＝＋－＠]")
 _NEGATIVE_NUMBER = re.compile(r"-(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
-_ROWS_IN_A_GROUP = 2000
+_ROW_GROUP_SIZE = 2000
 
 
 async def export(
     folder: Path, out: Path, *, format: str, force: bool = False, notify: Callable[[str], None] = lambda _: None
 ) -> dict[str, tuple[Path, int]]:
-    """Each table's file and its number of rows. No file is put in place until all are written."""
+    """Write every table, and return each one's path and row count. No file is put in place until all are written."""
     with Store(folder, write=False) as store:
         manifests.load(store)
         # One snapshot for all the tables, even while a run goes on writing.
@@ -35,7 +35,7 @@ async def export(
             drafts = {name: Path(scratch, f"{name}.{format}") for name in SCHEMAS}
             written = {}
             for name, draft in drafts.items():
-                async with aclosing(batches(store, name, notify)) as table:
+                async with aclosing(read_batches(store, name, notify)) as table:
                     written[name] = out / draft.name, await _WRITERS[format](name, table, draft)
             for name, (path, _) in written.items():
                 if path.exists() and not force and not filecmp.cmp(path, drafts[name], shallow=False):
@@ -45,15 +45,15 @@ async def export(
     return written
 
 
-def _cell(value: object) -> str:
-    """A spreadsheet would run text that starts as a formula does, so that gets an apostrophe first."""
+def _csv_cell(value: object) -> str:
+    """A value as a CSV cell. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     if not isinstance(value, str | list):
         return "" if value is None else str(value).lower()
     text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
     if _NEGATIVE_NUMBER.fullmatch(text):
         return text
-    # Quoted, it stays one cell even where a spreadsheet also splits at semicolons, and differs from an unknown.
-    return '"' + "'" * bool(_OPENS_A_FORMULA.match(text)) + text.replace('"', '""') + '"'
+    # Quotes keep text in one cell where a spreadsheet splits at semicolons, and tell empty text from null.
+    return '"' + "'" * bool(_FORMULA_START.match(text)) + text.replace('"', '""') + '"'
 
 
 async def _write_csv(name: str, table: Batches, path: Path) -> int:
@@ -61,7 +61,7 @@ async def _write_csv(name: str, table: Batches, path: Path) -> int:
     with path.open("w", encoding="utf-8", newline="") as stream:
         stream.write(",".join(SCHEMAS[name]) + "\n")
         async for batch in table:
-            stream.writelines(",".join(_cell(record[column]) for column in SCHEMAS[name]) + "\n" for record in batch)
+            stream.writelines(",".join(_csv_cell(row[column]) for column in SCHEMAS[name]) + "\n" for row in batch)
             rows += len(batch)
     return rows
 
@@ -79,9 +79,9 @@ async def _write_parquet(name: str, table: Batches, path: Path) -> int:
     rows, parts = 0, list[Path]()
     async for batch in table:
         parts.append(path.with_suffix(f".{len(parts)}"))
-        frame(name, batch).write_parquet(parts[-1])
+        to_frame(name, batch).write_parquet(parts[-1])
         rows += len(batch)
-    pl.scan_parquet(parts, glob=False).sink_parquet(path, row_group_size=_ROWS_IN_A_GROUP)
+    pl.scan_parquet(parts, glob=False).sink_parquet(path, row_group_size=_ROW_GROUP_SIZE)
     return rows
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -9,6 +10,7 @@ import msgspec
 from moot.design.registry import traits_of
 from moot.grading.grader import Grader
 from moot.grading.kinds import model_graded
+from moot.records.question import Task
 from moot.records.turn import Outcome
 from moot.runner.scoreboard import Scoreboard
 from moot.runner.scoring import Scorer, grading_version
@@ -18,32 +20,36 @@ from moot.store.outcomes import without_text
 from moot.store.store import Store
 from moot.util.errors import MootError
 
-Placed = tuple[int, Outcome]
-"""An outcome, after its task's position."""
-
 
 @dataclass
 class LoadedStudy:
-    """The latest run's manifest, where the study stands, and the outcomes that diagnosis needs, without their text."""
+    """The latest run's manifest and scoreboard, and the outcomes that diagnosis needs, without their text."""
 
     store: Store
     manifest: Manifest
     scoreboard: Scoreboard
-    outcomes: dict[str, list[Placed]] = field(default_factory=dict)
-    """By key: every arm's, and the first few runs of every pool."""
+    outcomes: dict[str, list[tuple[int, Outcome]]] = field(default_factory=dict)
+    """By key: all the outcomes of each arm, and the first few runs of each pool, with their tasks' positions."""
     warnings: list[str] = field(default_factory=list)
 
-    def of(self, key: str, keep: Callable[[int, Outcome], bool] = lambda *_: True) -> list[Outcome]:
+    def outcomes_for(self, key: str, keep: Callable[[int, Outcome], bool] = lambda *_: True) -> list[Outcome]:
         """Outcomes on the tasks that the verdict rests on, in the study's order."""
         return [o for position, o in self.outcomes[key] if position in self.scoreboard.positions and keep(position, o)]
+
+    of = outcomes_for
 
     @property
     def entries(self) -> list[KeyedTask]:
         return [self.scoreboard.entries[position] for position in self.scoreboard.positions]
 
+    @cached_property
+    def tasks(self) -> dict[str, Task]:
+        """The tasks that the verdict rests on, by id."""
+        return {entry.task.id: entry.task for entry in self.entries}
+
 
 class Regrader:
-    """Hands out stored outcomes as today's grader sees them. It writes nothing and calls no model."""
+    """Reads stored outcomes, regrading those whose grade is out of date. It writes nothing and calls no model."""
 
     def __init__(
         self, store: Store, manifest: Manifest, entries: list[KeyedTask], *, unsafe_code: bool = False
@@ -52,15 +58,17 @@ class Regrader:
         self._entries = entries
         self._positions = {entry.key: position for position, entry in enumerate(entries[: manifest.limit])}
         self._grader = Grader(memo=store, unsafe_code=unsafe_code, base=(store.folder / manifest.base).resolve())
-        self._obstacle: str | None = None
-        self.changed = self.kept = 0
+        self._grader_error: str | None = None
+        self.changed = self.stale = 0
         try:
             version = grading_version(self._grader, entries, manifest.grader)
         except MootError as error:
-            version, self._obstacle = "", str(error)
+            version, self._grader_error = "", str(error)
         self._scorer = Scorer(self._grader, version)
 
-    async def outcomes(self, key: str, *, in_pool: bool = False, text: bool = False) -> AsyncIterator[Placed]:
+    async def outcomes(
+        self, key: str, *, in_pool: bool = False, text: bool = False
+    ) -> AsyncIterator[tuple[int, Outcome]]:
         for stored in self._store.outcomes.of(key, text=text):
             position, outcome = self._positions.get(stored.task), stored.outcome
             if position is None or outcome.repeat >= self._manifest.rules.repeats:
@@ -68,41 +76,41 @@ class Regrader:
             entry = self._entries[position]
             outcome.task = entry.task.id
             if stored.graded_by != self._scorer.grading_key(entry) and outcome.decision:
-                fresh = await self._regraded(key, entry, outcome, in_pool)
-                outcome = fresh if text else without_text(fresh)
+                regraded = await self._regraded(key, entry, outcome, in_pool)
+                outcome = regraded if text else without_text(regraded)
             yield position, outcome
 
     async def _regraded(self, key: str, entry: KeyedTask, outcome: Outcome, in_pool: bool) -> Outcome:
-        if self._obstacle is None:
+        if self._grader_error is None:
             try:
                 self._grader.check([entry.task for entry in self._entries])
-                self._obstacle = ""
+                self._grader_error = ""
             except MootError as error:
-                self._obstacle = str(error)
-        if self._obstacle or model_graded(entry.task.question):
-            self.kept += 1
+                self._grader_error = str(error)
+        if self._grader_error or model_graded(entry.task.question):
+            self.stale += 1
             return outcome
         stored = self._store.outcomes.get(key, entry.key, outcome.repeat, outcome.run)
         assert stored
-        fresh = await self._scorer.rescore(stored.outcome, entry, self._manifest.rules.seed, in_pool=in_pool)
-        self.changed += fresh.score != outcome.score
-        return fresh
+        regraded = await self._scorer.rescore(stored.outcome, entry, self._manifest.rules.seed, in_pool=in_pool)
+        self.changed += regraded.score != outcome.score
+        return regraded
 
     def warnings(self) -> list[str]:
-        found = []
+        warnings = []
         if self.changed:
-            found.append(f"The grader has changed since the run, and with it the scores of {self.changed:,} runs.")
-        if self.kept:
-            why = self._obstacle or "Grading them again needs new model calls, which `moot run` makes."
-            found.append(f"The grader has changed, but {self.kept:,} runs keep their stored grades. {why}")
-        return found
+            warnings.append(f"The grader has changed since the run, and with it the scores of {self.changed:,} runs.")
+        if self.stale:
+            why = self._grader_error or "Grading them again needs new model calls, which `moot run` makes."
+            warnings.append(f"The grader has changed, but {self.stale:,} runs keep their stored grades. {why}")
+        return warnings
 
     async def close(self) -> None:
         await self._grader.close()
 
 
-def _compact(outcome: Outcome, shared: dict[object, Any]) -> Outcome:
-    """The outcome with one copy of each value that many turns repeat, since all are held at once."""
+def _intern_values(outcome: Outcome, shared: dict[object, Any]) -> Outcome:
+    """Make the outcome share the values that many turns repeat, to save memory, and return it."""
     for turn in outcome.turns:
         for name in ("id", "role", "model", "answer", "vote", "score", "saw", "evidence", "tools"):
             value = getattr(turn, name)
@@ -116,26 +124,28 @@ async def load_study(store: Store, *, unsafe_code: bool = False) -> LoadedStudy:
     manifest, entries = manifests.load(store)
     loaded = LoadedStudy(store, manifest, Scoreboard(manifest, entries))
     runs = loaded.scoreboard.runs
-    rivals = [rival for match in manifest.matches for rival in match.rivals]
-    seats = max(len(setup.seats) for setup in manifest.arms.values())
-    kept = {rival.pool.key: seats if traits_of(rival.pool.protocol).revision_control else 1 for rival in rivals}
+    baselines = [baseline for match in manifest.matches for baseline in match.rivals]
+    seats = max(len(record.seats) for record in manifest.arms.values())
+    runs_to_keep = {
+        baseline.pool.key: seats if traits_of(baseline.pool.protocol).revision_control else 1 for baseline in baselines
+    }
     regrader = Regrader(store, manifest, entries, unsafe_code=unsafe_code)
     shared: dict[object, Any] = {}
     try:
-        for key in dict.fromkeys([*(setup.key for setup in manifest.arms.values()), *kept]):
-            listed = loaded.outcomes[key] = []
-            async for position, outcome in regrader.outcomes(key, in_pool=key in kept):
+        for key in dict.fromkeys([*(record.key for record in manifest.arms.values()), *runs_to_keep]):
+            outcomes = loaded.outcomes[key] = []
+            async for position, outcome in regrader.outcomes(key, in_pool=key in runs_to_keep):
                 pool = runs.pool(key, position, outcome.repeat)
                 if outcome.run == len(pool):
                     pool.add(outcome)
-                    if outcome.run < kept.get(key, 1):
-                        listed.append((position, _compact(outcome, shared)))
-            listed.sort(key=lambda placed: placed[0])
-        for key in dict.fromkeys(rival.picks for rival in rivals):
+                    if outcome.run < runs_to_keep.get(key, 1):
+                        outcomes.append((position, _intern_values(outcome, shared)))
+            outcomes.sort(key=lambda pair: pair[0])
+        for key in dict.fromkeys(baseline.picks for baseline in baselines):
             async for position, outcome in regrader.outcomes(key):
                 runs.pool(key, position, outcome.repeat, outcome.run).add(outcome, runs=0)
         for probe in manifest.probes:
-            loaded.outcomes[probe.key] = [placed async for placed in regrader.outcomes(probe.key)]
+            loaded.outcomes[probe.key] = [pair async for pair in regrader.outcomes(probe.key)]
     finally:
         await regrader.close()
     loaded.warnings = regrader.warnings()

@@ -1,6 +1,6 @@
-"""The cheapest design that is shown not to be worse than the best by the margin."""
+"""Recommending the cheapest design that is shown to be within the margin of the best (non-inferior to it)."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Literal
@@ -9,13 +9,14 @@ import numpy as np
 
 from moot.analysis.intervals import Floats, Indices, Interval
 from moot.analysis.matching import NeedMoreRuns
+from moot.analysis.means import round_significant, rounded_nanmean
 from moot.analysis.pools import COLUMN
 from moot.analysis.routing import Gate
 from moot.analysis.verdict import MOST_MISSING
-from moot.results.arm_yaml import Written, as_yaml, written_arm, written_baseline
+from moot.results.arm_yaml import Written, baseline_to_dict, to_yaml, written_arm
+from moot.results.curves import ResizedBaseline
 from moot.results.load import LoadedStudy
-from moot.results.resized_baseline import Resized, mean
-from moot.results.routing import Evaluation, Trial, compare, whatever_the_cost
+from moot.results.routing import RoutingEvaluation, ScoredPolicy, judge_ignoring_cost
 from moot.schema.manifest import BaselineRecord
 from moot.schema.routing_result import Option, Recommendation
 from moot.util.words import pluralise
@@ -25,19 +26,19 @@ _SMALLER_SIZES = (243, 81, 27, 9, 5, 3, 1)
 
 @dataclass(frozen=True)
 class Candidate:
-    """Scores and cost are worked out when first needed, since each reads every task."""
+    """A design that could be recommended. Its scores and cost are computed lazily, since each reads every task."""
 
     name: str
     kind: Literal["arm", "baseline", "routed"]
     about: str
     team: str
-    """The arm of the study that it is, or comes from."""
+    """The arm of the study that this design is, or is derived from."""
     arm: Written | None
     tasks: Indices
     score_each: Callable[[], Floats]
     mean_cost: Callable[[], float | None]
     source: Gate | tuple[BaselineRecord, int] | None = None
-    """A policy's gate, or a baseline and its runs."""
+    """A routing policy's gate, or a baseline and its number of runs."""
 
     @cached_property
     def scores(self) -> Floats:
@@ -45,150 +46,161 @@ class Candidate:
 
     @cached_property
     def cost(self) -> float:
-        """0 if unknown."""
+        """The mean cost of a task, or 0 if that is unknown."""
         return self.mean_cost() or 0.0
 
     @cached_property
     def accuracy(self) -> float:
-        return mean(self.scores) or 0.0
+        return rounded_nanmean(self.scores) or 0.0
 
 
-def families(loaded: LoadedStudy, evaluations: Mapping[str, Evaluation]) -> Iterator[list[Candidate]]:
-    """Each arm alone, each baseline at its sizes, and each team's routing policies; the dearest of a family first."""
+def families(loaded: LoadedStudy, evaluations: Mapping[str, RoutingEvaluation]) -> Iterator[list[Candidate]]:
+    """The candidates in families, the most expensive first: an arm, a baseline's sizes, or a team's policies."""
     manifest, scoreboard = loaded.manifest, loaded.scoreboard
-    everything = np.arange(len(scoreboard.positions))
-    for name, line in scoreboard.arms.items():
-        scores = partial(np.array, line.scores, dtype=np.float64)
-        # An outside team that made no call through the meter spent what nobody knows.
-        metered = line.mean_charge()[COLUMN["calls"]] > 0
-        cost = partial(line.cost, manifest.rules.match, line) if metered else lambda: None
+    all_tasks = np.arange(len(scoreboard.positions))
+    for name, task_scores in scoreboard.arms.items():
+        scores = partial(np.array, task_scores.scores, dtype=np.float64)
+        # The cost of an external team that made no call through the meter is unknown.
+        metered = task_scores.mean_charge()[COLUMN["calls"]] > 0
+        cost = partial(task_scores.cost, manifest.rules.match, task_scores) if metered else lambda: None
         about = manifest.arms[name].protocol
-        yield [Candidate(name, "arm", about, name, written_arm(manifest, name), everything, scores, cost)]
+        yield [Candidate(name, "arm", about, name, written_arm(manifest, name), all_tasks, scores, cost)]
     for match in manifest.matches if scoreboard.positions else ():
-        for rival in match.rivals:
-            yield list(_sizes(loaded, match.team, rival, everything))
+        for baseline in match.rivals:
+            yield list(_baseline_candidates(loaded, match.team, baseline, all_tasks))
     for team, evaluation in evaluations.items():
-        names = _unused(loaded, f"{team}-routed"), _unused(loaded, f"{team}-routed-lean")
-        yield [_routed(name, team, trial) for name, trial in zip(names, evaluation.trials, strict=False)]
+        names = _unused_name(loaded, f"{team}-routed"), _unused_name(loaded, f"{team}-routed-lean")
+        yield [_routed_candidate(name, team, tested) for name, tested in zip(names, evaluation.policies, strict=False)]
 
 
-def _unused(loaded: LoadedStudy, name: str) -> str:
-    return _unused(loaded, f"{name}_") if name in loaded.manifest.arms else name
+def _unused_name(loaded: LoadedStudy, name: str) -> str:
+    return _unused_name(loaded, f"{name}_") if name in loaded.manifest.arms else name
 
 
-def _sizes(loaded: LoadedStudy, team: str, rival: BaselineRecord, tasks: Indices) -> Iterator[Candidate]:
+def _baseline_candidates(
+    loaded: LoadedStudy, team: str, baseline: BaselineRecord, tasks: Indices
+) -> Iterator[Candidate]:
     scoreboard, manifest = loaded.scoreboard, loaded.manifest
-    resized, size = Resized.of(scoreboard, team, rival.name), scoreboard.rivals[team, rival.name].sizes[-1]
+    resized = ResizedBaseline.from_scoreboard(scoreboard, team, baseline.name)
+    size = scoreboard.rivals[team, baseline.name].sizes[-1]
     matched = min(size.high if size.share >= 0.5 else size.low, resized.largest)
-    voted = all(scoreboard.matchings[team, rival.name].counted) and rival.rule != "adaptive"
-    smallest = 4 if rival.rule == "gated" else 1  # Below that, a gated vote is the flat one.
-    stem = rival.name if len(manifest.matches) == 1 and rival.name not in manifest.arms else f"{team}/{rival.name}"
-    for runs in (matched, *(runs for runs in _SMALLER_SIZES if voted and smallest <= runs < matched)):
+    is_vote = all(scoreboard.matchings[team, baseline.name].counted) and baseline.rule != "adaptive"
+    smallest = 4 if baseline.rule == "gated" else 1  # Below that, a gated vote is the flat one.
+    unambiguous = len(manifest.matches) == 1 and baseline.name not in manifest.arms
+    stem = baseline.name if unambiguous else f"{team}/{baseline.name}"
+    for runs in (matched, *(runs for runs in _SMALLER_SIZES if is_vote and smallest <= runs < matched)):
         yield Candidate(
-            stem if runs == matched else _unused(loaded, f"{stem}-x{runs}"),
+            stem if runs == matched else _unused_name(loaded, f"{stem}-x{runs}"),
             "baseline",
-            f"{rival.name} with {'' if rival.rule in ('flat', 'once') else 'up to '}{pluralise(runs, 'run')}",
+            f"{baseline.name} with {'' if baseline.rule in ('flat', 'once') else 'up to '}{pluralise(runs, 'run')}",
             team,
-            written_baseline(manifest, team, rival, runs, scoreboard.matchings[team, rival.name].counted),
+            baseline_to_dict(manifest, team, baseline, runs, scoreboard.matchings[team, baseline.name].counted),
             tasks,
             partial(resized.scores, runs),
             partial(_mean_cost, resized, runs),
-            (rival, runs),
+            (baseline, runs),
         )
 
 
-def _mean_cost(resized: Resized, runs: int) -> float | None:
+def _mean_cost(resized: ResizedBaseline, runs: int) -> float | None:
     charges = resized.charges(runs)
     costs = charges[~np.isnan(charges[:, 1]), 0]
-    return None if np.isnan(costs).any() else mean(costs)
+    return None if np.isnan(costs).any() else rounded_nanmean(costs)
 
 
-def _routed(name: str, team: str, trial: Trial) -> Candidate:
-    policy = trial.judged.policy
+def _routed_candidate(name: str, team: str, tested: ScoredPolicy) -> Candidate:
+    policy = tested.judged.policy
     gate = Gate(policy.first, policy.quorum, policy.confidence)
     about = f"{team}, routed: {policy.name}"
     return Candidate(
-        name, "routed", about, team, trial.judged.arm, trial.tasks, lambda: trial.scores, lambda: policy.cost, gate
+        name, "routed", about, team, tested.judged.arm, tested.tasks, lambda: tested.scores, lambda: policy.cost, gate
     )
 
 
-def _usable(candidate: Candidate) -> bool:
+def _has_enough_scores(candidate: Candidate) -> bool:
     try:
         return bool(np.isnan(candidate.scores).mean() <= MOST_MISSING)
     except NeedMoreRuns:
         return False
 
 
-def recommend(loaded: LoadedStudy, evaluations: Mapping[str, Evaluation]) -> Recommendation | None:
-    """None with fewer than two designs, an objection to a comparison, or a best one of unknown cost or score 0.
+def _filter_families(groups: Iterable[list[Candidate]], keep: Callable[[Candidate], bool]) -> list[list[Candidate]]:
+    return [members for family in groups if (members := list(filter(keep, family)))]
 
-    Families share alpha. Within one, designs are tested from the dearest down until one fails, which needs no more.
+
+def recommend(loaded: LoadedStudy, evaluations: Mapping[str, RoutingEvaluation]) -> Recommendation | None:
+    """The recommendation, or None if the study cannot give one.
+
+    There is none with fewer than two designs, an objection to a comparison, or a best design of unknown cost or score
+    0. Families split alpha evenly. Within a family, designs are tested from the most expensive down until one fails,
+    and tests in such a fixed sequence need no further correction.
     """
     scoreboard, rules = loaded.scoreboard, loaded.manifest.rules
     if not scoreboard.positions or any(map(scoreboard.objection, loaded.manifest.matches)):
         return None
-    groups = [kept for family in families(loaded, evaluations) if (kept := list(filter(_usable, family)))]
-    # A gate judged on part of the tasks may have had the easier ones, so it cannot set the mark.
-    whole = [one for family in groups for one in family if len(one.tasks) == len(scoreboard.positions)]
-    if len(whole) < 2:
+    groups = _filter_families(families(loaded, evaluations), _has_enough_scores)
+    # A gate tested on part of the tasks may have had the easier ones, so it cannot count as the best.
+    on_all_tasks = [design for family in groups for design in family if len(design.tasks) == len(scoreboard.positions)]
+    if len(on_all_tasks) < 2:
         return None
-    designs = sum(map(len, groups))
-    measured = [family[0] for family in groups if family[0].kind != "routed"]
-    most = max(one.accuracy for one in whole)
-    best = min((one for one in whole if one.accuracy == most), key=lambda one: one.cost or np.inf)
-    if not best.cost or not most:
+    design_count = sum(map(len, groups))
+    as_run = [family[0] for family in groups if family[0].kind != "routed"]
+    top_accuracy = max(design.accuracy for design in on_all_tasks)
+    leaders = [design for design in on_all_tasks if design.accuracy == top_accuracy]
+    best = min(leaders, key=lambda design: design.cost or np.inf)
+    if not best.cost or not top_accuracy:
         return None
-    groups = [kept for family in groups if (kept := [one for one in family if one.arm or one.kind == "arm"])]
+    groups = _filter_families(groups, lambda design: bool(design.arm) or design.kind == "arm")
     groups = [family for family in groups if 0 < family[-1].cost < best.cost]
-    whole_alpha = scoreboard.team_alpha * max(len(loaded.manifest.matches), 1)
-    alpha = whole_alpha / max(len(groups), 1)
+    total_alpha = scoreboard.team_alpha * max(len(loaded.manifest.matches), 1)
+    alpha = total_alpha / max(len(groups), 1)
 
-    def against_best(one: Candidate) -> tuple[Option, bool]:
-        judgement = compare(scoreboard, one.tasks, whatever_the_cost(one.scores, best.scores[one.tasks]), alpha)
-        shown = judgement.verdict != "not comparable" and (judgement.interval or (-1, 1))[0] > -rules.margin
-        return _option(one, judgement.difference or 0.0, judgement.interval), shown
+    def compare_with_best(design: Candidate) -> tuple[Option, bool]:
+        judgement = judge_ignoring_cost(scoreboard, design.tasks, design.scores, best.scores[design.tasks], alpha)
+        non_inferior = judgement.verdict != "not comparable" and (judgement.interval or (-1, 1))[0] > -rules.margin
+        return _option(design, judgement.difference or 0.0, judgement.interval), non_inferior
 
-    choice, option, close = best, _option(best, 0.0, None), []
+    choice, option, within_margin = best, _option(best, 0.0, None), []
     for family in groups:
         failed = False
-        for one in family:
-            if one is best or (not failed and one.cost >= best.cost):
+        for design in family:
+            if design is best or (not failed and design.cost >= best.cost):
                 continue
-            gap = mean(one.scores - best.scores[one.tasks]) or 0.0
-            if not failed and gap > -rules.margin and (tested := against_best(one))[1]:
-                choice, option = (one, tested[0]) if one.cost < choice.cost else (choice, option)
+            gap = rounded_nanmean(design.scores - best.scores[design.tasks]) or 0.0
+            if not failed and gap > -rules.margin and (tested := compare_with_best(design))[1]:
+                choice, option = (design, tested[0]) if design.cost < choice.cost else (choice, option)
             else:
                 failed = True
-                close += [one] if gap > -rules.margin else []
-    unproven = min((one for one in close if one.cost < choice.cost), key=lambda one: one.cost, default=None)
-    # The data made the choice, so the bound must hold for every design that it might have been.
-    loss_alpha = whole_alpha / (designs - 1)
+                within_margin += [design] if gap > -rules.margin else []
+    cheaper = [design for design in within_margin if design.cost < choice.cost]
+    unproven = min(cheaper, key=lambda design: design.cost, default=None)
+    # The choice depends on the data, so alpha is split among all the designs that might have been chosen.
+    loss_alpha = total_alpha / (design_count - 1)
     losses = [
-        compare(scoreboard, choice.tasks, whatever_the_cost(choice.scores, other.scores[choice.tasks]), loss_alpha)
-        for other in measured
+        judge_ignoring_cost(scoreboard, choice.tasks, choice.scores, other.scores[choice.tasks], loss_alpha)
+        for other in as_run
         if other is not choice
     ]
     bounds = (-loss.interval[0] if loss.interval and loss.verdict != "not comparable" else 1.0 for loss in losses)
-    most_lost = max([0.0, *bounds])
     return Recommendation(
         unit=rules.match,
-        most_lost=most_lost,
+        most_lost=max([0.0, *bounds]),
         choice=option,
         best=_option(best, 0.0, None),
-        unproven=against_best(unproven)[0] if unproven else None,
+        unproven=compare_with_best(unproven)[0] if unproven else None,
         arm=choice.arm,
-        yaml=as_yaml(choice.name, choice.arm) if choice.arm else None,
+        yaml=to_yaml(choice.name, choice.arm) if choice.arm else None,
         notes=list(_notes(loaded, choice)),
     )
 
 
-def _option(one: Candidate, difference: float, interval: Interval | None) -> Option:
+def _option(candidate: Candidate, difference: float, interval: Interval | None) -> Option:
     return Option(
-        name=one.name,
-        kind=one.kind,
-        about=one.about,
-        accuracy=one.accuracy,
-        cost=float(f"{one.cost:.12g}"),
+        name=candidate.name,
+        kind=candidate.kind,
+        about=candidate.about,
+        accuracy=candidate.accuracy,
+        cost=round_significant(candidate.cost),
         difference=difference,
         interval=interval,
     )

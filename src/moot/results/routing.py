@@ -1,5 +1,6 @@
-"""Routing policies for each team of a finished study, chosen on one split and judged on the other. No call is made."""
+"""Evaluating routing policies on each team's stored runs. A policy is chosen on one split and tested on the other."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -9,25 +10,30 @@ from moot.analysis.diagnostics.grid import score_of
 from moot.analysis.figures import Rows
 from moot.analysis.intervals import Floats, Indices
 from moot.analysis.matching import NeedMoreRuns
-from moot.analysis.routing import Gate, Replay, first_answers, for_choosing, gates, replay
+from moot.analysis.means import nan_to_none, rounded_nanmean
+from moot.analysis.routing import Gate, GateSimulation, candidate_gates, development_split, first_answers, simulate_gate
 from moot.analysis.verdict import Judgement, Pairs, judge
 from moot.design.registry import traits_of
 from moot.grading.kinds import votable
 from moot.records.turn import Outcome
-from moot.results.arm_yaml import written_routed
+from moot.results.arm_yaml import routed_to_dict
+from moot.results.curves import ResizedBaseline
 from moot.results.load import LoadedStudy
-from moot.results.resized_baseline import Resized, listed, mean
 from moot.runner.scoreboard import Scoreboard
 from moot.schema.manifest import Match
 from moot.schema.routing_result import JudgedPolicy, MatchedVote, Policy, Routing
 
-FEWEST_TO_CHOOSE_ON = 30
-_MATCHED = 0.99
+_MIN_DEVELOPMENT_TASKS = 30
+_MIN_BUDGET_SHARE = 0.99
+_SHORT_VOTE = "A vote fell short of this budget, which may be the cause. Run the policy as an arm."
+_NO_VOTE = (
+    "A vote at this budget cannot be had from the study's draws. Run the policy as an arm, with `vote` as a baseline."
+)
 
 
 @dataclass(frozen=True)
-class Trial:
-    """A judged policy, with its score on each of the tasks that judged it."""
+class ScoredPolicy:
+    """A judged policy, with the tasks on which it was tested and its score on each."""
 
     judged: JudgedPolicy
     tasks: Indices
@@ -35,28 +41,28 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class RoutingEvaluation:
     routing: Routing
-    trials: list[Trial] = field(default_factory=list)
-    """The default's, and then the chosen gate's."""
+    policies: list[ScoredPolicy] = field(default_factory=list)
+    """The default gate's policy, followed by the chosen gate's if that differs."""
 
 
-def evaluate(loaded: LoadedStudy) -> dict[str, Evaluation]:
-    """For each team that does anything after its first answers."""
-    found = {}
+def evaluate(loaded: LoadedStudy) -> dict[str, RoutingEvaluation]:
+    """The evaluation of each team that does anything after its first answers. No model is called."""
+    evaluations = {}
     for match in loaded.manifest.matches if loaded.scoreboard.positions else ():
-        setup = loaded.manifest.arms[match.team]
-        outcomes = loaded.of(setup.key)
-        if not traits_of(setup.protocol).gated and any(len(run.turns) > len(setup.seats) for run in outcomes):
-            found[match.team] = _Evaluator(loaded, match, outcomes).evaluation()
-    return found
+        record = loaded.manifest.arms[match.team]
+        outcomes = loaded.outcomes_for(record.key)
+        if not traits_of(record.protocol).gated and any(len(run.turns) > len(record.seats) for run in outcomes):
+            evaluations[match.team] = _RoutingEvaluator(loaded, match, outcomes).evaluate()
+    return evaluations
 
 
-def compare(scoreboard: Scoreboard, tasks: Indices, rivals: Sequence[Pairs], alpha: float) -> Judgement:
-    """A judgement on some of the study's tasks, by the study's own rules."""
+def _judge_subset(scoreboard: Scoreboard, tasks: Indices, baselines: Sequence[Pairs], alpha: float) -> Judgement:
+    """Judge paired scores on a subset of the study's tasks, by the study's own rules."""
     clusters = scoreboard.clusters
     return judge(
-        rivals,
+        baselines,
         margin=scoreboard.rules.margin,
         alpha=alpha,
         clusters=clusters and [clusters[task] for task in tasks],
@@ -64,11 +70,13 @@ def compare(scoreboard: Scoreboard, tasks: Indices, rivals: Sequence[Pairs], alp
     )
 
 
-def whatever_the_cost(first: Floats, second: Floats) -> list[Pairs]:
-    return [Pairs("", listed(first), listed(second), 1.0, 1.0)]
+def judge_ignoring_cost(
+    scoreboard: Scoreboard, tasks: Indices, first: Floats, second: Floats, alpha: float
+) -> Judgement:
+    return _judge_subset(scoreboard, tasks, [Pairs("", nan_to_none(first), nan_to_none(second), 1.0, 1.0)], alpha)
 
 
-class _Evaluator:
+class _RoutingEvaluator:
     def __init__(self, loaded: LoadedStudy, match: Match, outcomes: list[Outcome]) -> None:
         self.manifest, self.scoreboard, self.match = loaded.manifest, loaded.scoreboard, match
         self.entries, self.unit = loaded.entries, loaded.manifest.rules.match
@@ -76,154 +84,155 @@ class _Evaluator:
         self.finished = [outcome for outcome in outcomes if outcome.status != "missing"]
         repeats = self.manifest.rules.repeats
         self.runs = [outcomes[start : start + repeats] for start in range(0, len(outcomes), repeats)]
-        tasks = {entry.task.id: entry.task for entry in self.entries}
-        self.rows = Rows.of(list(tasks), tasks)
-        self.votes = dict(self._votes())
+        self.complete = np.array([all(run.status != "missing" for run in repeats) for repeats in self.runs])
+        self.rows = Rows.of(list(loaded.tasks), loaded.tasks)
+        self.votes = dict(self._vote_baselines())
 
-    def evaluation(self) -> Evaluation:
-        if obstacle := self._obstacle():
-            return Evaluation(Routing(unit=self.unit, unavailable=obstacle))
+    def evaluate(self) -> RoutingEvaluation:
+        if reason := self._why_unavailable():
+            return RoutingEvaluation(Routing(unit=self.unit, unavailable=reason))
         # A gate on confidence can be judged only if the team's first answers state one.
         traits = traits_of(self.manifest.arms[self.match.team].protocol)
-        default, *others = gates(self.seats, confident=traits.states_confidence)
+        default, *others = candidate_gates(self.seats, confident=traits.states_confidence)
         groups = [entry.task.cluster or entry.key for entry in self.entries]
-        choosing = for_choosing(groups, self.manifest.rules.seed)
-        whole = np.array([all(run.status != "missing" for run in repeats) for repeats in self.runs])
+        development = development_split(groups, self.manifest.rules.seed)
         candidates, choice = [], default
-        if (choosing & whole).sum() >= FEWEST_TO_CHOOSE_ON and (~choosing & whole).any():
-            tasks = np.flatnonzero(choosing)
-            candidates = [self._policy(gate, self._replay(gate, tasks), tasks) for gate in (default, *others)]
-            choice = self._cheapest(candidates)
-        judged = {choice: np.flatnonzero(~choosing), default: np.arange(len(self.runs))}
-        alpha = self.scoreboard.team_alpha / len(judged)
-        trials = [self._trial(gate, judged[gate], alpha) for gate in dict.fromkeys((default, choice))]
-        chosen = trials[1].judged if len(trials) > 1 else None
-        return Evaluation(
-            Routing(unit=self.unit, default=trials[0].judged, chosen=chosen, candidates=candidates), trials
-        )
+        if (development & self.complete).sum() >= _MIN_DEVELOPMENT_TASKS and (~development & self.complete).any():
+            tasks = np.flatnonzero(development)
+            candidates = [self._policy(gate, self._simulate(gate, tasks), tasks) for gate in (default, *others)]
+            choice = self._choose_gate(candidates)
+        test_tasks = {choice: np.flatnonzero(~development), default: np.arange(len(self.runs))}
+        alpha = self.scoreboard.team_alpha / len(test_tasks)
+        policies = [self._test_policy(gate, test_tasks[gate], alpha) for gate in dict.fromkeys((default, choice))]
+        chosen = policies[1].judged if len(policies) > 1 else None
+        routing = Routing(unit=self.unit, default=policies[0].judged, chosen=chosen, candidates=candidates)
+        return RoutingEvaluation(routing, policies)
 
-    def _obstacle(self) -> str:
+    def _why_unavailable(self) -> str:
         if not all(votable(entry.task.question) for entry in self.entries):
             return "Some of the answers cannot be voted on, so there is no telling whether first answers agree."
-        if not any(all(run.status != "missing" for run in repeats) for repeats in self.runs):
+        if not self.complete.any():
             return "The team finished no task."
         openings = [first_answers(outcome, self.seats) for outcome in self.finished]
-        if unlike := openings.count(None):
-            when = "The team does" if unlike == len(openings) else f"In {unlike:,} of {len(openings):,} runs it did"
+        if irregular := openings.count(None):
+            total = len(openings)
+            when = "The team does" if irregular == total else f"In {irregular:,} of {total:,} runs it did"
             return f"{when} not open with an independent answer from each agent. Run it as a `routed` arm."
         for outcome, turns in zip(self.finished, openings, strict=True):
-            if any(score_of(turn) != score_of(turn) for turn in turns or ()):
+            if any(math.isnan(score_of(turn)) for turn in turns or ()):
                 return "Some of the first answers were not graded."
             if outcome.usage.amount(self.unit) is None:
                 return "What the team spent is unknown in the matched unit."
-        return (
-            "" if any(run.usage.amount(self.unit) for run in self.finished) else "The team spent nothing in the unit."
-        )
+        if not any(run.usage.amount(self.unit) for run in self.finished):
+            return "The team spent nothing in the unit."
+        return ""
 
-    def _replay(self, gate: Gate, tasks: Indices) -> Replay:
-        return replay([self.runs[task] for task in tasks], gate, self.unit)
+    def _simulate(self, gate: Gate, tasks: Indices) -> GateSimulation:
+        return simulate_gate([self.runs[task] for task in tasks], gate, self.unit)
 
-    def _policy(self, gate: Gate, played: Replay, tasks: Indices) -> Policy:
-        finished = ~np.isnan(played.scores)
-        cost, team_cost = mean(played.costs) or 0.0, mean(played.team_cost.mean(axis=1)) or 0.0
+    def _policy(self, gate: Gate, simulation: GateSimulation, tasks: Indices) -> Policy:
+        finished = ~np.isnan(simulation.scores)
+        cost = rounded_nanmean(simulation.costs) or 0.0
+        team_cost = rounded_nanmean(simulation.team_cost.mean(axis=1)) or 0.0
+        helped = simulation.helped & finished[:, None]
         return Policy(
             name=f"escalate unless {gate}",
             first=gate.first,
             quorum=gate.quorum,
             confidence=gate.confidence,
             tasks=len(tasks),
-            accuracy=mean(played.scores) or 0.0,
-            team_accuracy=mean(played.team.mean(axis=1)) or 0.0,
+            accuracy=rounded_nanmean(simulation.scores) or 0.0,
+            team_accuracy=rounded_nanmean(simulation.team.mean(axis=1)) or 0.0,
             cost=cost,
             team_cost=team_cost,
             cost_avoided=round(1 - cost / team_cost, 12) if team_cost else 0.0,
-            escalated=float(played.escalated[finished].mean()),
-            recall=self.rows.take(tasks).rate(played.escalated, played.helped & finished[:, None], listed=False),
+            escalated=float(simulation.escalated[finished].mean()),
+            recall=self.rows.take(tasks).rate(simulation.escalated, helped, listed=False),
         )
 
-    def _cheapest(self, candidates: list[Policy]) -> Gate:
-        """Of those within half the margin of the best. The other half is left for the luck of choosing."""
-        least = max(candidates[0].team_accuracy, *(c.accuracy for c in candidates)) - self.manifest.rules.margin / 2
-        good = [policy for policy in candidates if policy.accuracy >= least and policy.cost < candidates[0].cost]
-        policy = min(good, key=lambda policy: policy.cost, default=candidates[0])
+    def _choose_gate(self, candidates: list[Policy]) -> Gate:
+        """The cheapest gate within half the margin of the best. The other half allows for selection bias."""
+        default = candidates[0]
+        best = max(default.team_accuracy, *(policy.accuracy for policy in candidates))
+        floor = best - self.manifest.rules.margin / 2
+        eligible = [policy for policy in candidates if policy.accuracy >= floor and policy.cost < default.cost]
+        policy = min(eligible, key=lambda policy: policy.cost, default=default)
         return Gate(policy.first, policy.quorum, policy.confidence)
 
-    def _votes(self) -> Iterator[tuple[str, Resized]]:
+    def _vote_baselines(self) -> Iterator[tuple[str, ResizedBaseline]]:
+        """Each flat vote among the team's baselines, and the gated vote that the same runs give."""
         team = self.match.team
-        sampled = [r for r in self.match.rivals if traits_of(r.pool.protocol).single_answer == "reasoned"]
-        counted = [r for r in sampled if r.selector == "plurality"]
-        for rival in counted:
-            if rival.rule == "flat":
-                flat = Resized.of(self.scoreboard, team, rival.name)
-                drawn = [r for r in counted if r.pool.key == rival.pool.key and r.rule in ("flat", "gated")]
-                largest = max(Resized.of(self.scoreboard, team, r.name).largest for r in drawn)
-                yield rival.name, flat
-                yield f"gated-{rival.name}", flat.under("gated", largest)
+        sampled = [b for b in self.match.rivals if traits_of(b.pool.protocol).single_answer == "reasoned"]
+        plurality = [b for b in sampled if b.selector == "plurality"]
+        for baseline in plurality:
+            if baseline.rule == "flat":
+                flat = ResizedBaseline.from_scoreboard(self.scoreboard, team, baseline.name)
+                same_pool = [b for b in plurality if b.pool.key == baseline.pool.key and b.rule in ("flat", "gated")]
+                largest = max(ResizedBaseline.from_scoreboard(self.scoreboard, team, b.name).largest for b in same_pool)
+                yield baseline.name, flat
+                yield f"gated-{baseline.name}", flat.with_rule("gated", largest)
 
-    def _trial(self, gate: Gate, tasks: Indices, alpha: float) -> Trial:
-        played = self._replay(gate, tasks)
-        policy, scores = self._policy(gate, played, tasks), played.scores
-        rivals, runs, notes, short = [], [], [], {}
+    def _test_policy(self, gate: Gate, tasks: Indices, alpha: float) -> ScoredPolicy:
+        simulation = self._simulate(gate, tasks)
+        policy, scores = self._policy(gate, simulation, tasks), simulation.scores
+        baselines, runs, notes, underfunded = [], [], [], {}
         for name, vote in self.votes.items():
             try:
                 parts = vote.size_at(policy.cost, tasks[~np.isnan(scores)]).parts
-                theirs = np.sum([weight * vote.scores(size)[tasks] for size, weight in parts], axis=0)
+                vote_scores = np.sum([weight * vote.scores(size)[tasks] for size, weight in parts], axis=0)
                 charges = np.sum([weight * vote.charges(size)[tasks] for size, weight in parts], axis=0)
             except NeedMoreRuns:
                 notes.append(f"The study drew too few samples to score {name} at this budget.")
                 continue
-            cost = mean(charges[~np.isnan(scores), 0])
-            if cost and cost < _MATCHED * policy.cost:
-                short[name] = cost
+            cost = rounded_nanmean(charges[~np.isnan(scores), 0])
+            if cost and cost < _MIN_BUDGET_SHARE * policy.cost:
+                underfunded[name] = cost
                 notes.append(f"The study's samples take {name} only to {cost / policy.cost:.0%} of this budget.")
-            rivals.append(Pairs(name, listed(scores), listed(theirs), policy.cost, cost))
-            runs.append((mean(charges[:, 1]) or 0.0, mean(theirs)))
-        verdict = compare(self.scoreboard, tasks, rivals, alpha)
-        if not rivals or len(rivals) < len(self.votes):
-            verdict = Judgement("not comparable", _NO_VOTE, each=verdict.each)
+            baselines.append(Pairs(name, nan_to_none(scores), nan_to_none(vote_scores), policy.cost, cost))
+            runs.append((rounded_nanmean(charges[:, 1]) or 0.0, rounded_nanmean(vote_scores)))
+        judgement = _judge_subset(self.scoreboard, tasks, baselines, alpha)
+        if not baselines or len(baselines) < len(self.votes):
+            judgement = Judgement("not comparable", _NO_VOTE, each=judgement.each)
         elif objection := self.scoreboard.objection(self.match):
-            verdict = Judgement("not comparable", objection, each=verdict.each)
-        elif short and self._flatters(verdict, played, rivals, short, tasks, alpha):
-            verdict = Judgement("not comparable", _SHORT_VOTE, each=verdict.each)
-        against_team = compare(self.scoreboard, tasks, whatever_the_cost(scores, played.team.mean(axis=1)), alpha)
+            judgement = Judgement("not comparable", objection, each=judgement.each)
+        elif underfunded and self._favoured_by_budget(judgement, simulation, baselines, underfunded, tasks, alpha):
+            judgement = Judgement("not comparable", _SHORT_VOTE, each=judgement.each)
+        against_team = judge_ignoring_cost(self.scoreboard, tasks, scores, simulation.team.mean(axis=1), alpha)
         judged = JudgedPolicy(
             policy=policy,
             difference=against_team.difference,
             interval=against_team.interval,
-            verdict=verdict.verdict,
-            reason=verdict.reason.replace("he team", "he policy"),
+            verdict=judgement.verdict,
+            reason=judgement.reason.replace("he team", "he policy"),
             votes=[
                 MatchedVote(
                     name=p.name, runs=n, accuracy=score, cost=p.rival_cost, difference=d.difference, interval=d.interval
                 )
-                for p, (n, score), d in zip(rivals, runs, verdict.each, strict=True)
+                for p, (n, score), d in zip(baselines, runs, judgement.each, strict=True)
             ],
-            arm=written_routed(self.manifest, self.match.team, gate),
+            arm=routed_to_dict(self.manifest, self.match.team, gate),
             notes=notes,
         )
-        return Trial(judged, tasks, scores)
+        return ScoredPolicy(judged, tasks, scores)
 
-    def _flatters(
+    def _favoured_by_budget(
         self,
-        given: Judgement,
-        played: Replay,
-        rivals: list[Pairs],
-        short: dict[str, float],
+        judgement: Judgement,
+        simulation: GateSimulation,
+        baselines: list[Pairs],
+        underfunded: dict[str, float],
         tasks: Indices,
         alpha: float,
     ) -> bool:
-        """Against a vote that had less to spend, a draw shows nothing, and a win must hold at that vote's cost too."""
-        if given.verdict != "team wins":
-            return given.verdict == "equivalent"
-        level = [pairs for pairs in rivals if pairs.name not in short]
-        for pairs in (pairs for pairs in rivals if pairs.name in short):
-            if (scores := played.scores_within(cost := short[pairs.name])) is None:
+        """Whether the verdict may be due to votes that had less to spend than the policy.
+
+        Equivalence with such a vote shows nothing, and a win must hold when the policy is cut to that vote's cost.
+        """
+        if judgement.verdict != "team wins":
+            return judgement.verdict == "equivalent"
+        equal_cost = [pairs for pairs in baselines if pairs.name not in underfunded]
+        for pairs in (pairs for pairs in baselines if pairs.name in underfunded):
+            if (scores := simulation.scores_within(cost := underfunded[pairs.name])) is None:
                 return True
-            level.append(Pairs(pairs.name, listed(scores), pairs.rival, cost, cost))
-        return compare(self.scoreboard, tasks, level, alpha).verdict != "team wins"
-
-
-_SHORT_VOTE = "A vote fell short of this budget, which may be the cause. Run the policy as an arm."
-_NO_VOTE = (
-    "A vote at this budget cannot be had from the study's draws. Run the policy as an arm, with `vote` as a baseline."
-)
+            equal_cost.append(Pairs(pairs.name, nan_to_none(scores), pairs.baseline, cost, cost))
+        return _judge_subset(self.scoreboard, tasks, equal_cost, alpha).verdict != "team wins"

@@ -7,7 +7,6 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from moot.records.call import Usage
 from moot.records.turn import Outcome
 from moot.results.load import Regrader
 from moot.schema import manifest as manifests
@@ -19,28 +18,28 @@ from moot.util.errors import MootError, did_you_mean
 
 Record = dict[str, Any]
 
-_TEXT, _WHOLE, _REAL, _FLAG, _TEXTS = pl.String(), pl.Int64(), pl.Float64(), pl.Boolean(), pl.List(pl.String)
-_TOKENS = dict.fromkeys(("input_tokens", "output_tokens", "reasoning_tokens", "cached_tokens"), _WHOLE)
-_USAGE = {"calls": _WHOLE, **_TOKENS, "cost": _REAL}
-_RUN = {"arm": _TEXT, "part": _TEXT, "task": _TEXT, "repeat": _WHOLE, "run": _WHOLE}
+_TEXT, _INT, _FLOAT, _BOOL, _TEXTS = pl.String(), pl.Int64(), pl.Float64(), pl.Boolean(), pl.List(pl.String)
+_TOKENS = dict.fromkeys(("input_tokens", "output_tokens", "reasoning_tokens", "cached_tokens"), _INT)
+_USAGE = {"calls": _INT, **_TOKENS, "cost": _FLOAT}
+_RUN = {"arm": _TEXT, "part": _TEXT, "task": _TEXT, "repeat": _INT, "run": _INT}
 SCHEMAS: dict[str, dict[str, pl.DataType]] = {
     "tasks": {
         "task": _TEXT, "kind": _TEXT, "question": _TEXT, "choices": _TEXTS, "gold": _TEXT, "aliases": _TEXTS,
         "slice": _TEXT, "cluster": _TEXT, "evidence": _TEXTS, "supporting": _TEXTS, "starter": _TEXT,
     },
     "outcomes": {
-        **_RUN, "status": _TEXT, "cause": _TEXT, "answer": _TEXT, "score": _REAL, "detail": _TEXT, "selector": _TEXT,
-        "final_turn": _TEXT, "stopped": _TEXT, "turns": _WHOLE, **_USAGE,
+        **_RUN, "status": _TEXT, "cause": _TEXT, "answer": _TEXT, "score": _FLOAT, "detail": _TEXT, "selector": _TEXT,
+        "final_turn": _TEXT, "stopped": _TEXT, "turns": _INT, **_USAGE,
     },
     "turns": {
-        **_RUN, "turn": _TEXT, "agent": _WHOLE, "round": _WHOLE, "role": _TEXT, "model": _TEXT, "reply": _TEXT,
-        "answer": _TEXT, "vote": _TEXT, "score": _REAL, "confidence": _REAL, "finish": _TEXT, "final": _FLAG,
-        "saw": _TEXTS, "evidence": _TEXTS, "tools": _TEXTS, "call_keys": _TEXTS, **_USAGE, "seconds": _REAL,
+        **_RUN, "turn": _TEXT, "agent": _INT, "round": _INT, "role": _TEXT, "model": _TEXT, "reply": _TEXT,
+        "answer": _TEXT, "vote": _TEXT, "score": _FLOAT, "confidence": _FLOAT, "finish": _TEXT, "final": _BOOL,
+        "saw": _TEXTS, "evidence": _TEXTS, "tools": _TEXTS, "call_keys": _TEXTS, **_USAGE, "seconds": _FLOAT,
     },
     "calls": {
-        "call_key": _TEXT, "task": _TEXT, "model": _TEXT, "messages": _TEXT, "temperature": _REAL,
-        "max_tokens": _WHOLE, "reply": _TEXT, "reasoning": _TEXT, "tool_calls": _TEXT, "finish": _TEXT, **_USAGE,
-        "seconds": _REAL,
+        "call_key": _TEXT, "task": _TEXT, "model": _TEXT, "messages": _TEXT, "temperature": _FLOAT,
+        "max_tokens": _INT, "reply": _TEXT, "reasoning": _TEXT, "tool_calls": _TEXT, "finish": _TEXT, **_USAGE,
+        "seconds": _FLOAT,
     },
 }  # fmt: skip
 _BATCH_CHARACTERS = 4_000_000
@@ -48,82 +47,78 @@ _ROW_OVERHEAD = 1000
 
 
 def read_table(folder: Path, name: str) -> pl.DataFrame:
-    """One of `SCHEMAS`, whole. It works inside a running event loop too, as in a notebook."""
+    """The whole of one table in `SCHEMAS`. It also works inside a running event loop, as in a notebook."""
 
-    async def whole() -> pl.DataFrame:
+    async def read_all() -> pl.DataFrame:
         with Store(folder, write=False) as store:
-            return pl.concat([frame(name, batch) async for batch in batches(store, name)])
+            return pl.concat([to_frame(name, batch) async for batch in read_batches(store, name)])
 
     if name not in SCHEMAS:
         raise MootError(f"There is no table {name!r}. {did_you_mean(name, SCHEMAS)}")
-    return run_blocking(whole())
+    return run_blocking(read_all())
 
 
-def frame(name: str, batch: list[Record]) -> pl.DataFrame:
-    return pl.DataFrame({column: [record[column] for record in batch] for column in SCHEMAS[name]}, SCHEMAS[name])
+def to_frame(name: str, batch: list[Record]) -> pl.DataFrame:
+    return pl.DataFrame({column: [row[column] for row in batch] for column in SCHEMAS[name]}, SCHEMAS[name])
 
 
-async def batches(
+async def read_batches(
     store: Store, name: str, notify: Callable[[str], None] = lambda _: None
 ) -> AsyncGenerator[list[Record]]:
-    """A table in pieces of a few megabytes. There is always one, though it may be empty."""
+    """A table in batches of a few megabytes. There is always at least one batch, which may be empty."""
     batch: list[Record] = []
     size = 0
-    async for record in _records(store, name, notify):
+    async for row in _rows(store, name, notify):
         if size > _BATCH_CHARACTERS:
             yield batch
             batch, size = [], 0
-        batch.append(record)
-        size += _ROW_OVERHEAD + sum(len(value) for value in record.values() if isinstance(value, str))
+        batch.append(row)
+        size += _ROW_OVERHEAD + sum(len(value) for value in row.values() if isinstance(value, str))
     yield batch
 
 
-async def _records(store: Store, name: str, notify: Callable[[str], None]) -> AsyncIterator[Record]:
+async def _rows(store: Store, name: str, notify: Callable[[str], None]) -> AsyncIterator[Record]:
     manifest, entries = manifests.load(store)
     if name == "tasks":
         for entry in entries[: manifest.limit]:
-            yield _task(entry)
+            yield _task_row(entry)
     elif name == "calls":
         ids = {entry.key: entry.task.id for entry in entries}
         for call in store.calls.all():
-            yield _call(call, ids.get(call.task))
+            yield _call_row(call, ids.get(call.task))
     else:
         regrader = Regrader(store, manifest, entries)
         try:
-            for arm, part, key in _parts(manifest):
+            for arm, part, key in _outcome_sources(manifest):
                 async for _, outcome in regrader.outcomes(key, in_pool=part == "baseline", text=name == "turns"):
-                    # An arm that is also a baseline's unit has that baseline's further runs under its key.
+                    # An arm that is also a baseline's pool has that baseline's further runs under its key.
                     if part != "arm" or not outcome.run:
                         run = dict(zip(_RUN, (arm, part, outcome.task, outcome.repeat, outcome.run), strict=True))
-                        for record in _turns(outcome) if name == "turns" else [_outcome(outcome)]:
-                            yield run | record
+                        for row in _turn_rows(outcome) if name == "turns" else [_outcome_row(outcome)]:
+                            yield run | row
         finally:
             await regrader.close()
         for warning in regrader.warnings() if name == "outcomes" else ():
             notify(warning)
 
 
-def _parts(manifest: Manifest) -> list[tuple[str, str, str]]:
-    """The name, part and key of everything that has outcomes. A pool that baselines share stands once."""
+def _outcome_sources(manifest: Manifest) -> list[tuple[str, str, str]]:
+    """The name, part and key of everything that has outcomes. A pool that baselines share is listed once."""
     names: dict[tuple[str, str], str] = {}
     for match in manifest.matches:
-        for rival in match.rivals:
-            for part, key in (("baseline", rival.pool.key), ("selector", rival.picks)):
-                taken = any(name == rival.name and other == part for (other, _), name in names.items())
-                names.setdefault((part, key), f"{match.team}/{rival.name}" if taken else rival.name)
-    arms = [(name, "arm", setup.key) for name, setup in manifest.arms.items()]
+        for baseline in match.rivals:
+            for part, key in (("baseline", baseline.pool.key), ("selector", baseline.picks)):
+                taken = any(name == baseline.name and other == part for (other, _), name in names.items())
+                names.setdefault((part, key), f"{match.team}/{baseline.name}" if taken else baseline.name)
+    arms = [(name, "arm", record.key) for name, record in manifest.arms.items()]
     return arms + [(name, part, key) for (part, key), name in names.items()]
-
-
-def _used(usage: Usage) -> Record:
-    return msgspec.structs.asdict(usage)
 
 
 def _json(value: object) -> str | None:
     return msgspec.json.encode(value).decode() if value else None
 
 
-def _task(entry: KeyedTask) -> Record:
+def _task_row(entry: KeyedTask) -> Record:
     question, gold = entry.task.question, entry.task.gold
     return {
         "task": question.id,
@@ -140,8 +135,10 @@ def _task(entry: KeyedTask) -> Record:
     }
 
 
-def _outcome(outcome: Outcome) -> Record:
+def _outcome_row(outcome: Outcome) -> Record:
     decision = outcome.decision
+    # A missing run may have made calls that left no turn.
+    usage_known = outcome.turns or outcome.status != "missing"
     return {
         "status": outcome.status,
         "cause": outcome.cause or None,
@@ -152,12 +149,11 @@ def _outcome(outcome: Outcome) -> Record:
         "final_turn": decision and decision.turn,
         "stopped": (decision and decision.stopped) or None,
         "turns": len(outcome.turns),
-        # A missing run may have made calls that left no turn.
-        **(_used(outcome.usage) if outcome.turns or outcome.status != "missing" else dict.fromkeys(_USAGE)),
+        **(msgspec.structs.asdict(outcome.usage) if usage_known else dict.fromkeys(_USAGE)),
     }
 
 
-def _turns(outcome: Outcome) -> list[Record]:
+def _turn_rows(outcome: Outcome) -> list[Record]:
     return [
         {
             "turn": turn.id,
@@ -176,14 +172,14 @@ def _turns(outcome: Outcome) -> list[Record]:
             "evidence": list(turn.evidence),
             "tools": list(turn.tools),
             "call_keys": list(turn.calls),
-            **_used(turn.usage),
+            **msgspec.structs.asdict(turn.usage),
             "seconds": turn.seconds or None,
         }
         for turn in outcome.turns
     ]
 
 
-def _call(call: StoredCall, task: str | None) -> Record:
+def _call_row(call: StoredCall, task: str | None) -> Record:
     request, reply = call.request, call.reply
     return {
         "call_key": call.key,
@@ -196,6 +192,6 @@ def _call(call: StoredCall, task: str | None) -> Record:
         "reasoning": reply.reasoning or None,
         "tool_calls": _json(reply.tool_calls),
         "finish": None if reply.finish == "unknown" else reply.finish,
-        **_used(reply.usage),
+        **msgspec.structs.asdict(reply.usage),
         "seconds": reply.seconds or None,
     }

@@ -1,4 +1,4 @@
-"""Live traffic beside the study that it was deployed on. Live answers have no gold, so it compares conduct."""
+"""Comparing live traffic with the study. Live answers have no gold, so it compares escalation, agreement and cost."""
 
 import heapq
 from collections import Counter
@@ -18,11 +18,11 @@ from moot.results.traffic_store import expire_text, traces
 from moot.schema.traffic_result import Behaviour, Conduct, Deployed, Spent, Trace, Traffic
 
 AGREEING = 3
-LATEST = 1000
-FEWEST_FOR_DRIFT = 30
-# A report is read again and again, so drift needs the whole interval beyond a gap that matters.
-RATE_DRIFT = 0.05
-COST_DRIFT = 0.10
+_RECENT_RUNS = 1000
+_MIN_RUNS_FOR_DRIFT = 30
+# A report is checked many times, so to avoid false alarms the whole interval must lie beyond these thresholds.
+_RATE_DRIFT = 0.05
+_COST_DRIFT = 0.10
 
 
 def conduct_of(outcome: Outcome, unit: Unit) -> Conduct:
@@ -30,38 +30,38 @@ def conduct_of(outcome: Outcome, unit: Unit) -> Conduct:
     for turn in outcome.turns:
         if states_answer(turn) and not turn.round:
             first.setdefault(turn.agent, turn.vote)
-    backers = [seat for seat, vote in first.items() if vote is not None and vote == outcome.vote]
+    supporting_seats = [seat for seat, vote in first.items() if vote is not None and vote == outcome.vote]
     route = outcome.decision.notes.get("route") if outcome.decision else None
     return Conduct(
         escalated=None if route is None else route != "cheap",
         agreed=unanimous(list(first.values())[:AGREEING]) if len(first) > 1 else None,
         seats=len(first),
-        alone=backers[0] if len(backers) == 1 and len(first) > 1 else None,
+        alone=supporting_seats[0] if len(supporting_seats) == 1 and len(first) > 1 else None,
         cost=outcome.usage.amount(unit),
     )
 
 
 def _rate(flags: Sequence[bool | None]) -> Figure:
-    count, of = flags.count(True), len(flags) - flags.count(None)
-    return Figure(count / of, count, of, wilson(count, of)) if of else UNDEFINED
+    count, total = flags.count(True), len(flags) - flags.count(None)
+    return Figure(count / total, count, total, wilson(count, total)) if total else UNDEFINED
 
 
 def behaviour_of(runs: Sequence[Conduct], seats: int) -> Behaviour:
     costs = [run.cost for run in runs if run.cost is not None]
-    known = bool(costs) and len(costs) == len(runs)
+    costs_known = bool(costs) and len(costs) == len(runs)
     unique = [_rate([run.alone == seat if run.seats > max(seat, 1) else None for run in runs]) for seat in range(seats)]
     return Behaviour(
         runs=len(runs),
         escalation=_rate([run.escalated for run in runs]),
         agreement=_rate([run.agreed for run in runs]),
-        cost=fmean(costs) if known else None,
-        cost_error=stdev(map(float, costs)) / sqrt(len(costs)) if known and len(costs) > 1 else None,
+        cost=fmean(costs) if costs_known else None,
+        cost_error=stdev(map(float, costs)) / sqrt(len(costs)) if costs_known and len(costs) > 1 else None,
         unique=unique if seats > 1 else [],
     )
 
 
-def drift(live: Behaviour, studied: Behaviour) -> Iterator[str]:
-    if live.runs < FEWEST_FOR_DRIFT:
+def _drift_warnings(live: Behaviour, studied: Behaviour) -> Iterator[str]:
+    if live.runs < _MIN_RUNS_FOR_DRIFT:
         return
     rates = [
         ("the escalation rate", live.escalation, studied.escalation),
@@ -71,12 +71,12 @@ def drift(live: Behaviour, studied: Behaviour) -> Iterator[str]:
             for seat, pair in enumerate(zip(live.unique, studied.unique, strict=False))
         ),
     ]
-    for name, now, then in rates:
-        if (gap := excess(now, then)) and (gap.interval[0] > RATE_DRIFT or gap.interval[1] < -RATE_DRIFT):
-            yield f"Drift: {name} is {now.value:.1%}, against {then.value:.1%} in the study."
+    for name, live_rate, study_rate in rates:
+        if (gap := excess(live_rate, study_rate)) and (gap.interval[0] > _RATE_DRIFT or gap.interval[1] < -_RATE_DRIFT):
+            yield f"Drift: {name} is {live_rate.value:.1%}, against {study_rate.value:.1%} in the study."
     if live.cost is not None and studied.cost and live.cost_error is not None and studied.cost_error is not None:
-        noise = quantile(0.05) * hypot(live.cost_error, studied.cost_error)
-        if abs(live.cost - studied.cost) - noise > COST_DRIFT * studied.cost:
+        margin_of_error = quantile(0.05) * hypot(live.cost_error, studied.cost_error)
+        if abs(live.cost - studied.cost) - margin_of_error > _COST_DRIFT * studied.cost:
             yield f"Drift: a request costs {live.cost / studied.cost:.2f} times what a task did in the study."
 
 
@@ -95,13 +95,13 @@ class _Totals:
         self.fallbacks += trace.fell_back
         self.first, self.last = min(self.first, at), max(self.last, at)
         if trace.conduct:
-            keep = heapq.heappush if len(self.latest) < LATEST else heapq.heappushpop
-            keep(self.latest, (at, trace.id, trace.conduct))
+            push = heapq.heappush if len(self.latest) < _RECENT_RUNS else heapq.heappushpop
+            push(self.latest, (at, trace.id, trace.conduct))
 
-    def traffic(self, further: list[str]) -> Traffic:
+    def traffic(self, extra_warnings: list[str]) -> Traffic:
         deployed, usage = self.deployed, self.usage
-        live = behaviour_of([conduct for *_, conduct in self.latest], len(deployed.models))
-        warnings = list(drift(live, deployed.studied)) if deployed.studied else []
+        live = behaviour_of([stats for *_, stats in self.latest], len(deployed.models))
+        warnings = list(_drift_warnings(live, deployed.studied)) if deployed.studied else []
         if deployed.differences:
             warnings.insert(0, f"This is not the configuration that was studied: {' '.join(deployed.differences)}")
         return Traffic(
@@ -119,24 +119,24 @@ class _Totals:
             live=live,
             studied=deployed.studied,
             differences=deployed.differences,
-            warnings=warnings + further,
+            warnings=warnings + extra_warnings,
         )
 
 
 def traffic_of(folder: Path) -> list[Traffic]:
-    """One entry for each arm and configuration that has been served. Servers may be running.
+    """One summary for each arm and configuration that has been served. Servers may still be running.
 
-    Text that is past its retention goes first, since there may be no server to delete it.
+    Text that is past its retention is deleted first, since there may be no server to delete it.
     """
-    kept = []
+    warnings = []
     try:
         expire_text(folder)
     except OSError as error:
-        kept.append(f"Text that is past its retention could not be deleted: {error.strerror}.")
+        warnings.append(f"Text that is past its retention could not be deleted: {error.strerror}.")
     groups: dict[tuple[str, str, str], _Totals] = {}
     for deployed, at, trace in traces(folder):
         key = deployed.arm, deployed.fingerprint, deployed.unit
         if key not in groups:
             groups[key] = _Totals(deployed)
         groups[key].add(at, trace)
-    return [totals.traffic(kept) for totals in groups.values()]
+    return [totals.traffic(warnings) for totals in groups.values()]

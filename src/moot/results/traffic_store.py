@@ -1,8 +1,8 @@
-"""Where traces go: `traffic/` in the study folder, apart from the study's own store and its lock.
+"""Storage for live traffic, under `traffic/` in the study folder and apart from the study's own store and lock.
 
-Each server has a store of figures, which hold no text and are kept. Text goes to stores that each cover a short span,
-and that are deleted whole, so that no prompt, tool result or free page outlives its retention. A store's name says when
-it was begun and for how long it may be kept, so that deleting it needs no study file.
+Each server has one store of traces, which hold no text and are kept for good. Text goes to stores that each cover a
+short span of time and are deleted whole, so that no text outlives its retention, even in a free database page. A
+store's name gives its creation time and retention, so that deleting it needs no study file.
 """
 
 import re
@@ -25,42 +25,42 @@ _DAY = 86_400
 _NAME = re.compile(r"(\d+)-[0-9a-f]+(?:-keep-(\d+)s)?")
 
 
-def _parts(folder: Path, kind: str) -> list[tuple[float, float, Path]]:
-    """The stores of a kind, the latest first, with the time when each was begun and the seconds that it may last."""
-    named = [(_NAME.fullmatch(path.name), path) for path in (folder / "traffic" / kind).glob("*-*")]
-    return sorted(((int(name[1]) / 1000, float(name[2] or inf), path) for name, path in named if name), reverse=True)
+def _list_stores(folder: Path, kind: str) -> list[tuple[float, float, Path]]:
+    """The creation time, retention in seconds and path of each store of a kind, the latest first."""
+    matches = [(_NAME.fullmatch(path.name), path) for path in (folder / "traffic" / kind).glob("*-*")]
+    return sorted(((int(name[1]) / 1000, float(name[2] or inf), path) for name, path in matches if name), reverse=True)
 
 
-def _begin(folder: Path, kind: str, suffix: str = "") -> Store:
+def _create_store(folder: Path, kind: str, suffix: str = "") -> Store:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "traffic").mkdir(mode=0o700, exist_ok=True)
     return Store(folder / "traffic" / kind / f"{int(time.time() * 1000)}-{secrets.token_hex(3)}{suffix}")
 
 
-def _readers(folder: Path, kind: str) -> Iterator[Store]:
-    for *_, path in _parts(folder, kind):
+def _open_stores(folder: Path, kind: str) -> Iterator[Store]:
+    for *_, path in _list_stores(folder, kind):
         if (path / FILE_NAME).is_file():
             with Store(path, write=False) as store:
                 yield store
 
 
 def begin_figures(folder: Path, deployed: Deployed) -> Store:
-    store = _begin(folder, "figures")
+    store = _create_store(folder, "figures")
     store.add_document("deployed", deployed)
     return store
 
 
 def traces(folder: Path) -> Iterator[tuple[Deployed, float, Trace]]:
-    """Every trace with its time, the latest server's first, and of those the latest first."""
-    for store in _readers(folder, "figures"):
+    """Every trace with its time, the latest server's first, and the latest first within a server."""
+    for store in _open_stores(folder, "figures"):
         if deployed := store.latest("deployed", Deployed):
             yield from ((deployed, at, trace) for at, trace in store.documents("trace", Trace))
 
 
 def expire_text(folder: Path, retention: float = inf) -> None:
-    """Delete each store whose oldest text is due, by its own retention or by this one, unless a server has it open."""
-    for begun, seconds, path in _parts(folder, "text"):
-        if begun + min(seconds, retention) <= time.time():
+    """Delete each text store that is older than its own retention or this one, unless a server has it open."""
+    for created, seconds, path in _list_stores(folder, "text"):
+        if created + min(seconds, retention) <= time.time():
             with suppress(Timeout, FileNotFoundError):
                 with FileLock(path / "store.lock", timeout=0):
                     pass
@@ -68,39 +68,39 @@ def expire_text(folder: Path, retention: float = inf) -> None:
 
 
 @dataclass
-class _Span:
+class _OpenStore:
     store: Store
     ends: float
     users: int = 0
 
 
 class Transcripts:
-    """The text of requests, calls and turns, for as long as it may be kept."""
+    """A server's rotating stores for the text of requests, calls and turns."""
 
     def __init__(self, folder: Path, retention_days: float) -> None:
         self._folder, self._retention = folder, retention_days * _DAY
         self.span_seconds = min(max(self._retention / 24, 1), _DAY)
-        self._open: list[_Span] = []
+        self._open: list[_OpenStore] = []
 
     @contextmanager
     def writing(self) -> Iterator[Store]:
         """The store for one request, which stays open until the request ends."""
         if not self._open or self._open[-1].ends <= time.time():
-            store = _begin(self._folder, "text", f"-keep-{max(int(self._retention), 1)}s")
-            self._open.append(_Span(store, time.time() + self.span_seconds))
-        span = self._open[-1]
-        span.users += 1
+            store = _create_store(self._folder, "text", f"-keep-{max(int(self._retention), 1)}s")
+            self._open.append(_OpenStore(store, time.time() + self.span_seconds))
+        current = self._open[-1]
+        current.users += 1
         try:
-            yield span.store
+            yield current.store
         finally:
-            span.users -= 1
+            current.users -= 1
 
     def readers(self) -> Iterator[Store]:
-        return _readers(self._folder, "text")
+        return _open_stores(self._folder, "text")
 
     def sweep(self, *, closing: bool = False) -> None:
         now = time.time()
-        for span in [span for span in self._open if closing or (not span.users and span.ends <= now)]:
-            self._open.remove(span)
-            span.store.close()
+        for current in [current for current in self._open if closing or (not current.users and current.ends <= now)]:
+            self._open.remove(current)
+            current.store.close()
         expire_text(self._folder, self._retention)

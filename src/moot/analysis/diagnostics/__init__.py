@@ -1,1 +1,1 @@
-"""The parts of a diagnosis. Each reads the common record of turns, so none knows any protocol."""
+"""The parts of a diagnosis. They read only the common record of turns, so they work for every protocol."""

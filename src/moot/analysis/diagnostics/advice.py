@@ -1,4 +1,4 @@
-"""A few sentences on what to try next, made by rules. A rule keeps silent unless its counts can bear it."""
+"""Rule-based advice on what to try next. A rule gives none unless enough tasks support it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -7,10 +7,10 @@ from moot.analysis.figures import UNDEFINED, Excess, Figure
 from moot.analysis.intervals import wilson
 
 FEWEST_TASKS = 20
-FEWEST_CASES = 5
-_MOST_SENTENCES = 5
+_MIN_CASES = 5
+_MAX_SENTENCES = 5
 
-_GATES = {
+_STAGES = {
     "coverage": (
         "no agent started with a right answer",
         "Talk seldom makes up for that: try a stronger model, tools or better evidence.",
@@ -34,20 +34,20 @@ _FAILURES = {
 
 
 def advise(
-    tasks: int, figures: Mapping[str, Figure], beyond_control: Mapping[str, Excess], rounds: Sequence[RoundRow]
+    tasks: int, figures: Mapping[str, Figure], excesses: Mapping[str, Excess], rounds: Sequence[RoundRow]
 ) -> list[str]:
     if tasks < FEWEST_TASKS:
         return []
     sentences = [
         *_harmful_round(figures, rounds),
-        *_weakest_gate(figures),
+        *_weakest_stage(figures),
         *_failures(figures),
-        *_peers(figures, beyond_control),
-        *_idle_round(rounds),
-        *_likeness(figures),
+        *_peer_effects(figures, excesses),
+        *_useless_round(rounds),
+        *_correlated_errors(figures),
         *_evidence_and_confidence(figures),
     ]
-    return sentences[:_MOST_SENTENCES]
+    return sentences[:_MAX_SENTENCES]
 
 
 def _above(figure: Figure | Excess | None, level: float) -> bool:
@@ -58,28 +58,28 @@ def _below(figure: Figure | None, level: float) -> bool:
     return figure is not None and figure.interval is not None and figure.interval[1] < level
 
 
-def _weakest_gate(figures: Mapping[str, Figure]) -> Iterator[str]:
-    # "independence" is there just when there are several agents. One agent has no gates to choose between.
+def _weakest_stage(figures: Mapping[str, Figure]) -> Iterator[str]:
+    # "independence" is present only with several agents. One agent has no stages to choose between.
     if "independence" not in figures:
         return
-    lost = {gate: figures[f"lost_at_{gate}"] for gate in _GATES}
-    worst, second, _ = sorted(lost, key=lambda gate: -lost[gate].count)
-    cases, rival_cases = len(lost[worst].tasks), len(lost[second].tasks)
-    if cases < FEWEST_CASES:
+    lost = {stage: figures[f"lost_at_{stage}"] for stage in _STAGES}
+    worst, second, _ = sorted(lost, key=lambda stage: -lost[stage].count)
+    cases, second_cases = len(lost[worst].tasks), len(lost[second].tasks)
+    if cases < _MIN_CASES:
         return
-    share = wilson(cases, cases + rival_cases)
+    share = wilson(cases, cases + second_cases)
     lead = f"The weakest gate is {worst}" if share and share[0] > 0.5 else f"The weakest gate may be {worst}"
-    symptom, remedy = _GATES[worst]
+    symptom, remedy = _STAGES[worst]
     failures = sum(figure.count for figure in lost.values())
     yield f"{lead}: in {lost[worst].count:,} of the team's {failures:,} failures, {symptom}. {remedy}"
 
 
 def _failures(figures: Mapping[str, Figure]) -> Iterator[str]:
-    """One sentence, on the first cause that explains most of the trouble: a loop is also cut off and unanswered."""
+    """One sentence, on the first cause that explains most failed replies: a loop is also cut off and unanswered."""
     common = {
         name: figure
         for name in _FAILURES
-        if _above(figure := figures.get(name, UNDEFINED), 0.03) and len(figure.tasks) >= FEWEST_CASES
+        if _above(figure := figures.get(name, UNDEFINED), 0.03) and len(figure.tasks) >= _MIN_CASES
     }
     for name, figure in common.items():
         if 2 * figure.count >= max(other.count for other in common.values()):
@@ -87,22 +87,22 @@ def _failures(figures: Mapping[str, Figure]) -> Iterator[str]:
             return
 
 
-def _peers(figures: Mapping[str, Figure], beyond_control: Mapping[str, Excess]) -> Iterator[str]:
+def _peer_effects(figures: Mapping[str, Figure], excesses: Mapping[str, Excess]) -> Iterator[str]:
     if "modal_adoption" not in figures:
         return
-    harm, good = beyond_control.get("vulnerability"), beyond_control.get("correction")
-    if harm and _above(harm, 0) and len(figures["vulnerability"].tasks) >= FEWEST_CASES:
+    harm, benefit = excesses.get("vulnerability"), excesses.get("correction")
+    if harm and _above(harm, 0) and len(figures["vulnerability"].tasks) >= _MIN_CASES:
         yield (
             f"Peers talk agents out of right answers: they lose {figures['vulnerability'].value:.0%} of them in a "
             f"round, {100 * harm.value:.0f} points more than when revising alone. Try showing each agent fewer peers."
         )
-    if good and _above(good, 0) and len(figures["correction"].tasks) >= FEWEST_CASES:
+    if benefit and _above(benefit, 0) and len(figures["correction"].tasks) >= _MIN_CASES:
         yield (
             f"Peers put wrong agents right: {figures['correction'].value:.0%} are corrected in a round, "
-            f"{100 * good.value:.0f} points more than when revising alone. That helps only where the vote was wrong."
+            f"{100 * benefit.value:.0f} points more than when revising alone. That helps only where the vote was wrong."
         )
     adoption = figures["modal_adoption"]
-    if not beyond_control and _above(adoption, 0.5) and len(adoption.tasks) >= FEWEST_CASES:
+    if not excesses and _above(adoption, 0.5) and len(adoption.tasks) >= _MIN_CASES:
         yield (
             f"Agents take their peers' commonest answer {adoption.value:.0%} of the time that it differs from theirs. "
             "Add the self-revision baseline to see how much of that is due to the peers."
@@ -114,27 +114,27 @@ def _gains(rounds: Sequence[RoundRow]) -> list[tuple[int, Figure]]:
 
 
 def _harmful_round(figures: Mapping[str, Figure], rounds: Sequence[RoundRow]) -> Iterator[str]:
-    """This comes first: a vote that talk has turned also looks like a failure of selection."""
+    """This advice comes first, because a vote that discussion turned wrong also looks like a failure of selection."""
     gains = _gains(rounds)
-    for place, (number, gain) in enumerate(gains):
-        # A loss that later rounds make good is no reason to stop.
-        if gain.value and _below(gain, 0) and sum(later.value or 0 for _, later in gains[place:]) < 0:
+    for index, (number, gain) in enumerate(gains):
+        # A loss that later rounds recover is no reason to stop.
+        if gain.value and _below(gain, 0) and sum(later.value or 0 for _, later in gains[index:]) < 0:
             lost = -100 * gain.value
             yield f"Round {number} lowered the vote's accuracy by {lost:.1f} points. Try stopping before it."
             return
-    if (whole := figures.get("gain_from_rounds", UNDEFINED)).value and _below(whole, 0):
-        yield f"The rounds together lowered the vote's accuracy by {-100 * whole.value:.1f} points. Try fewer."
+    if (overall := figures.get("gain_from_rounds", UNDEFINED)).value and _below(overall, 0):
+        yield f"The rounds together lowered the vote's accuracy by {-100 * overall.value:.1f} points. Try fewer."
 
 
-def _idle_round(rounds: Sequence[RoundRow]) -> Iterator[str]:
+def _useless_round(rounds: Sequence[RoundRow]) -> Iterator[str]:
     for number, gain in _gains(rounds)[-1:]:
         if gain.interval and 0 <= gain.interval[1] < 0.02 and not _above(gain, 0):
-            most = 100 * gain.interval[1]
-            yield f"Round {number} added at most {most:.1f} points to the vote's accuracy. Try stopping before it."
+            max_gain = 100 * gain.interval[1]
+            yield f"Round {number} added at most {max_gain:.1f} points to the vote's accuracy. Try stopping before it."
 
 
-def _likeness(figures: Mapping[str, Figure]) -> Iterator[str]:
-    enough = len(figures.get("lost_at_coverage", UNDEFINED).tasks) >= FEWEST_CASES
+def _correlated_errors(figures: Mapping[str, Figure]) -> Iterator[str]:
+    enough = len(figures.get("lost_at_coverage", UNDEFINED).tasks) >= _MIN_CASES
     if enough and _above(figures.get("error_correlation"), 0.4):
         effective = figures["effective_agents"]
         yield (
@@ -146,14 +146,14 @@ def _likeness(figures: Mapping[str, Figure]) -> Iterator[str]:
 def _evidence_and_confidence(figures: Mapping[str, Figure]) -> Iterator[str]:
     if _below(read := figures.get("evidence_coverage", UNDEFINED), 0.8) and read.of >= FEWEST_TASKS:
         yield f"The agents read only {read.value:.0%} of the supporting documents. Give them more, or a better search."
-    if _below(passed := figures.get("evidence_delivery", UNDEFINED), 0.8) and passed.of >= FEWEST_TASKS:
+    if _below(delivery := figures.get("evidence_delivery", UNDEFINED), 0.8) and delivery.of >= FEWEST_TASKS:
         yield (
-            f"Only {passed.value:.0%} of the supporting documents that were read could reach the final speaker. "
+            f"Only {delivery.value:.0%} of the supporting documents that were read could reach the final speaker. "
             "Let it hear from more of the agents."
         )
-    surplus = figures.get("overconfidence", UNDEFINED)
-    if surplus.value and _above(surplus, 0.1) and len(surplus.tasks) >= FEWEST_CASES:
+    overconfidence = figures.get("overconfidence", UNDEFINED)
+    if overconfidence.value and _above(overconfidence, 0.1) and len(overconfidence.tasks) >= _MIN_CASES:
         yield (
-            f"Stated confidence runs {100 * surplus.value:.0f} points above accuracy. "
+            f"Stated confidence runs {100 * overconfidence.value:.0f} points above accuracy. "
             "Do not read it as a chance of being right."
         )

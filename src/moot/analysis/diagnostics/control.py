@@ -1,7 +1,7 @@
-"""Self-revision as a control: what the team's figures would be if nobody had heard anybody.
+"""Self-revision as a control: what the team's figures would be if no agent had seen another's answer.
 
 Each seat's answers are replaced by those of one chain, while who spoke when and who saw whom stay as they were. So a
-chain that comes round to an answer which it never saw counts as adopting it, and that is the rate due to chance.
+chain that moves to a peer's answer, which it never saw, counts as adopting it. That gives the rate due to chance.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,33 +13,34 @@ from moot.grading.tally import break_tie, leaders
 from moot.records.turn import Outcome, Status, Turn
 
 
-class Control:
+class RevisionControl:
     def __init__(self, chains: Sequence[Outcome]) -> None:
         self._chains: dict[str, list[Outcome]] = {}
         for chain in chains:
             if chain.status != "missing":
                 self._chains.setdefault(chain.task, []).append(chain)
-        self.short_handed = 0
-        """Outcomes with fewer chains than seats."""
+        self.too_few_chains = 0
+        """The number of outcomes with fewer chains than seats."""
         self.other_models = False
         self.fewer_rounds = False
 
     def covers(self, outcome: Outcome) -> bool:
         return outcome.task in self._chains
 
-    def shadows(self, outcomes: Sequence[Outcome]) -> Iterator[Outcome]:
+    def substitute_answers(self, outcomes: Sequence[Outcome]) -> Iterator[Outcome]:
+        """Each outcome with its seats' answers replaced by chains' answers, and decided by a vote."""
         for outcome in outcomes:
-            chain_of = self._seat(outcome)
+            chain_of = self._assign_chains(outcome)
             turns: list[Turn] = []
             last: dict[int | None, Turn] = {}
             for turn in outcome.turns:
                 if not states_answer(turn):
                     turns.append(turn)
                 elif turn.agent in chain_of:
-                    if (said := chain_of[turn.agent].get(turn.round)) is None:
+                    if (chain_turn := chain_of[turn.agent].get(turn.round)) is None:
                         self.fewer_rounds = True
                         continue
-                    turns.append(replace(turn, answer=said.answer, vote=said.vote, score=said.score))
+                    turns.append(replace(turn, answer=chain_turn.answer, vote=chain_turn.vote, score=chain_turn.score))
                     last[turn.agent] = turns[-1]
             tied = leaders(turn.vote for turn in last.values())
             vote = break_tie(tied, outcome.task, outcome.repeat) if tied else None
@@ -47,24 +48,24 @@ class Control:
             status: Status = "answered" if tied else "no answer"
             yield Outcome(task=outcome.task, status=status, vote=vote, score=score, turns=tuple(turns))
 
-    def _seat(self, outcome: Outcome) -> dict[int | None, dict[int, Turn]]:
+    def _assign_chains(self, outcome: Outcome) -> dict[int | None, dict[int, Turn]]:
         """A chain's answers by round for each seat, from the seat's own model where there is one.
 
-        The first runs are taken: whether later ones were drawn may have depended on their answers.
+        The earliest runs are used, because whether later ones were drawn may have depended on the answers.
         """
         chains = self._chains[outcome.task]
         chains = [chain for chain in chains if chain.repeat == outcome.repeat] or chains
-        spare = [chain for chain in sorted(chains, key=lambda chain: (chain.run, chain.repeat)) if chain.turns]
+        unused = [chain for chain in sorted(chains, key=lambda chain: (chain.run, chain.repeat)) if chain.turns]
         models = {turn.agent: turn.model for turn in outcome.turns if states_answer(turn)}
-        taken: dict[int | None, Outcome] = {}
+        assigned: dict[int | None, Outcome] = {}
         for seat, model in models.items():
-            for index, chain in enumerate(spare):
+            for index, chain in enumerate(unused):
                 if chain.turns[0].model == model:
-                    taken[seat] = spare.pop(index)
+                    assigned[seat] = unused.pop(index)
                     break
         for seat in models:
-            if seat not in taken and spare:
-                taken[seat] = spare.pop(0)
+            if seat not in assigned and unused:
+                assigned[seat] = unused.pop(0)
                 self.other_models = True
-        self.short_handed += len(taken) < len(models)
-        return {seat: {t.round: t for t in chain.turns if states_answer(t)} for seat, chain in taken.items()}
+        self.too_few_chains += len(assigned) < len(models)
+        return {seat: {t.round: t for t in chain.turns if states_answer(t)} for seat, chain in assigned.items()}

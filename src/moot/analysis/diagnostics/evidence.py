@@ -1,4 +1,4 @@
-"""Who read what, and whether it reached the final answer."""
+"""Figures on which documents the agents read, and whether those could have reached the final answer."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
@@ -11,37 +11,37 @@ _NAMES = "source_overlap", "evidence_coverage", "evidence_delivery", "borrowed_e
 
 
 def evidence_figures(outcomes: Sequence[Outcome], tasks: Mapping[str, Task], rows: Rows) -> dict[str, Figure]:
-    seen: dict[str, tuple[list[int], list[float]]] = {name: ([], []) for name in _NAMES}
+    observations: dict[str, tuple[list[int], list[float]]] = {name: ([], []) for name in _NAMES}
     if any(turn.evidence for outcome in outcomes for turn in outcome.turns):
         for row, outcome in enumerate(outcomes):
             task = tasks.get(outcome.task)
             for name, value in _observe(outcome, set(task.gold.supporting) if task else set()):
-                seen[name][0].append(row)
-                seen[name][1].append(value)
-    return {name: rows.take(numbers).rate(values) for name, (numbers, values) in seen.items()}
+                observations[name][0].append(row)
+                observations[name][1].append(value)
+    return {name: rows.take(numbers).rate(values) for name, (numbers, values) in observations.items()}
 
 
 def _observe(outcome: Outcome, supporting: set[str]) -> Iterator[tuple[str, float]]:
-    read: dict[int, set[str]] = {}
-    within_reach: dict[str, set[str]] = {}
-    own: dict[str, set[str]] = {}
+    read_by_seat: dict[int, set[str]] = {}
+    reachable: dict[str, set[str]] = {}
+    own_documents: dict[str, set[str]] = {}
     for turn in outcome.turns:
-        heard_of = set[str]().union(*(within_reach.get(id, ()) for id in turn.saw))
-        own[turn.id] = set(turn.evidence)
-        if turn.agent in read:  # A document that comes to a seat later, from one who had it, is not its own.
-            own[turn.id] = read[turn.agent] | (own[turn.id] - heard_of)
+        from_peers = set[str]().union(*(reachable.get(id, ()) for id in turn.saw))
+        own_documents[turn.id] = set(turn.evidence)
+        if turn.agent in read_by_seat:  # A document passed on by a peer is not the seat's own.
+            own_documents[turn.id] = read_by_seat[turn.agent] | (own_documents[turn.id] - from_peers)
         if turn.agent is not None:
-            read[turn.agent] = own[turn.id]
-        within_reach[turn.id] = own[turn.id] | heard_of
+            read_by_seat[turn.agent] = own_documents[turn.id]
+        reachable[turn.id] = own_documents[turn.id] | from_peers
 
     # A seat that reads nothing, such as a blind judge, is no second source.
-    for one, other in combinations(filter(None, read.values()), 2):
+    for one, other in combinations(filter(None, read_by_seat.values()), 2):
         yield "source_overlap", len(one & other) / len(one | other)
-    found = set().union(*own.values())
+    read_by_any = set().union(*own_documents.values())
     for document in supporting:
-        yield "evidence_coverage", document in found
+        yield "evidence_coverage", document in read_by_any
     final = outcome.decision.turn if outcome.decision else None
-    if supporting and final is not None and final in own and outcome.status == "answered":
-        for document in supporting & found:
-            yield "evidence_delivery", document in within_reach[final]
-        yield "borrowed_evidence", bool(supporting & within_reach[final] - own[final])
+    if supporting and final is not None and final in own_documents and outcome.status == "answered":
+        for document in supporting & read_by_any:
+            yield "evidence_delivery", document in reachable[final]
+        yield "borrowed_evidence", bool(supporting & reachable[final] - own_documents[final])

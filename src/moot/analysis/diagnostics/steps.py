@@ -14,7 +14,7 @@ Peers = Literal["agreed with it", "agreed on a right answer", "agreed on a wrong
 
 
 class Switching(Struct, frozen=True):
-    """What agents did, by how they stood and what their peers said. Kept, switched and unanswered add up to 1."""
+    """What agents did from one start, given what their peers said. Kept, switched and unanswered add up to 1."""
 
     start: Start
     peers: Peers
@@ -25,17 +25,17 @@ class Switching(Struct, frozen=True):
 
 
 def step_figures(grid: Grid, within: Flags | bool = True) -> dict[str, Figure]:
-    """`within` picks some of the steps, such as one round's or one seat's."""
+    """Figures on how agents changed their answers. `within` selects steps, such as one round's or one seat's."""
     rows, stepped = grid.rows, grid.stepped & within
     graded = stepped & grid.graded[:, None, None]
     was_right, is_right, modal = grid.right[:, :-1], grid.right[:, 1:], grid.modal[:, 1:]
     opposed = stepped & (modal != INVALID) & (modal != grid.vote[:, :-1])
     adopted, peers_right = grid.vote[:, 1:] == modal, grid.modal_right[:, 1:]
-    alone = opposed & graded & grid.peers_agree[:, 1:]
+    outnumbered = opposed & graded & grid.peers_agree[:, 1:]
     return {
         "modal_adoption": rows.rate(adopted, opposed),
-        "led_right": rows.rate(adopted, alone & ~was_right & peers_right),
-        "led_astray": rows.rate(adopted, alone & was_right & ~peers_right),
+        "led_right": rows.rate(adopted, outnumbered & ~was_right & peers_right),
+        "led_astray": rows.rate(adopted, outnumbered & was_right & ~peers_right),
         "vulnerability": rows.rate(~is_right, graded & was_right),
         "vulnerability_unanswered": rows.rate(~is_right & ~grid.valid[:, 1:], graded & was_right),
         "correction": rows.rate(is_right, graded & ~was_right),
@@ -43,7 +43,7 @@ def step_figures(grid: Grid, within: Flags | bool = True) -> dict[str, Figure]:
 
 
 def flip_figures(grid: Grid, before: int, after: int) -> dict[str, Figure]:
-    """How the vote changed between two rounds. Ties split evenly, so the two flips differ by just the gain."""
+    """How the vote changed between two rounds. Ties split evenly, so the gain is exactly the net of the two flips."""
     change = grid.plurality[:, after] - grid.plurality[:, before]
     return {
         "wrong_to_right": grid.rows.rate(np.maximum(change, 0), grid.graded),
@@ -52,10 +52,13 @@ def flip_figures(grid: Grid, before: int, after: int) -> dict[str, Figure]:
     }
 
 
-def against_direct(grid: Grid, direct: Floats, scores: Floats | Flags, among: Flags | bool = True) -> dict[str, Figure]:
-    """`direct` is the score of one single answer for each outcome, and NaN where there is none."""
-    paired, right, ours = ~np.isnan(direct) & among, direct >= FULL_MARKS, scores.astype(np.float64)
-    return {"corrected": grid.rows.rate(ours, paired & ~right), "spoilt": grid.rows.rate(1 - ours, paired & right)}
+def against_direct(grid: Grid, direct: Floats, scores: Floats | Flags, where: Flags | bool = True) -> dict[str, Figure]:
+    """How often `scores` corrected or spoilt a direct answer. `direct` holds its score by outcome, or NaN."""
+    paired, right, team_scores = ~np.isnan(direct) & where, direct >= FULL_MARKS, scores.astype(np.float64)
+    return {
+        "corrected": grid.rows.rate(team_scores, paired & ~right),
+        "spoilt": grid.rows.rate(1 - team_scores, paired & right),
+    }
 
 
 def premature_convergence(grid: Grid) -> Figure:
@@ -73,7 +76,7 @@ def switching(grid: Grid) -> list[Switching]:
     }
     agree, heard, modal_right = grid.peers_agree[:, 1:], grid.heard[:, 1:] > 0, grid.modal_right[:, 1:]
     against = agree & (grid.modal[:, 1:] != before)
-    said: dict[Peers, Flags] = {
+    peer_masks: dict[Peers, Flags] = {
         "agreed with it": agree & ~against,
         "agreed on a right answer": against & modal_right,
         "agreed on a wrong answer": against & ~modal_right,
@@ -84,7 +87,7 @@ def switching(grid: Grid) -> list[Switching]:
     graded = grid.stepped & grid.graded[:, None, None]
     return [
         Switching(start, peers, *(grid.rows.rate(end, steps) for end in ends))
-        for start, stood in starts.items()
-        for peers, told in said.items()
-        if (steps := graded & stood & told).any()
+        for start, start_mask in starts.items()
+        for peers, peer_mask in peer_masks.items()
+        if (steps := graded & start_mask & peer_mask).any()
     ]

@@ -1,0 +1,149 @@
+"""One arm's part of a study's result: its accuracy, cost, diagnosis and safety figures."""
+
+from collections import Counter
+from functools import partial
+
+import msgspec
+import numpy as np
+
+from moot.analysis.diagnosis import diagnose, summarise_rounds
+from moot.analysis.figures import Rows
+from moot.analysis.gains import Scores
+from moot.analysis.intervals import paired_interval
+from moot.analysis.labels import confusion
+from moot.analysis.means import mean_of_known, round_or_none
+from moot.analysis.pools import COLUMN, Amounts
+from moot.design.registry import traits_of
+from moot.governance.safety import Safety, exposed, safety
+from moot.governance.validation import validation
+from moot.grading.kinds import votable
+from moot.records.turn import Outcome, Turn
+from moot.results.curves import charged
+from moot.results.load import LoadedStudy
+from moot.schema.manifest import ArmRecord, BaselineRecord
+from moot.schema.result import ArmResult, SliceResult
+from moot.store.store import Store
+from moot.table.evidence import EvidenceSpec, assign_documents, assignment_rng
+
+
+def summarise_arm(loaded: LoadedStudy, name: str) -> ArmResult:
+    record, task_scores, tasks = loaded.manifest.arms[name], loaded.scoreboard.arms[name], loaded.tasks
+    outcomes, amounts = loaded.outcomes_for(record.key), task_scores.mean_charge()
+    diagnosis = msgspec.structs.asdict(
+        diagnose(outcomes, tasks, control=_control_chains(loaded, name), direct=_direct_answers(loaded, name))
+    )
+    if traits_of(record.protocol).external:
+        diagnosis["notes"].append(
+            "Agents, rounds and who saw whom are inferred from which reply each prompt quotes. A paraphrase is not "
+            "seen, and a critic who names an answer counts as giving it. Self-revision, where it is the control, "
+            "has moot's prompts and not the team's."
+        )
+    scores = np.array(task_scores.scores, dtype=np.float64)
+    accuracy = Rows.of(list(tasks), tasks).rate(np.nan_to_num(scores), ~np.isnan(scores), listed=False)
+    return ArmResult(
+        protocol=record.protocol,
+        models=[seat.model for seat in record.seats],
+        accuracy=mean_of_known(task_scores.scores),
+        interval=accuracy.interval,
+        unanswered=len({outcome.task for outcome in outcomes if outcome.status == "no answer"}),
+        causes=dict(Counter(outcome.cause for outcome in outcomes if outcome.cause).most_common(20)),
+        missing=task_scores.scores.count(None),
+        cut_off=cut_off_rate(amounts),
+        charged=charged(amounts),
+        rounds=summarise_rounds(outcomes),
+        slices=summarise_slices(loaded, task_scores.scores),
+        confusion=confusion(outcomes, tasks),
+        safety=_safety_figures(loaded, record),
+        validation=validation(outcomes, tasks),
+        diagnosis=diagnosis.pop("figures"),
+        **diagnosis,
+    )
+
+
+def cut_off_rate(amounts: Amounts) -> float | None:
+    replies = amounts[COLUMN["replies"]]
+    return round_or_none(amounts[COLUMN["cut_off"]] / replies) if replies else None
+
+
+def summarise_slices(loaded: LoadedStudy, scores: Scores, other: Scores | None = None) -> dict[str, SliceResult]:
+    """Each slice's accuracy, and its difference from `other` if that is given. Empty with fewer than two slices."""
+    slices: dict[str, list[int]] = {}
+    for index, task in enumerate(loaded.tasks.values()):
+        if task.slice is not None:
+            slices.setdefault(task.slice, []).append(index)
+    results, clusters = {}, loaded.scoreboard.clusters
+    for name, indices in sorted(slices.items()) if len(slices) > 1 else ():
+        gaps = {i: a - b for i in indices if other and (a := scores[i]) is not None and (b := other[i]) is not None}
+        values, accuracy = list(gaps.values()), mean_of_known([scores[index] for index in indices])
+        interval = paired_interval(values, clusters=clusters and [clusters[i] for i in gaps]) if gaps else None
+        results[name] = SliceResult(len(indices), accuracy, mean_of_known(values), interval)
+    return results
+
+
+def _baselines(loaded: LoadedStudy, team: str) -> list[BaselineRecord]:
+    return [baseline for match in loaded.manifest.matches if match.team == team for baseline in match.rivals]
+
+
+def _control_chains(loaded: LoadedStudy, name: str) -> list[Outcome]:
+    """The self-revision runs that are always drawn. Later ones depend on the answers, and would bias the control."""
+    if traits_of(loaded.manifest.arms[name].protocol).revision_control:
+        return []
+    scoreboard, positions = loaded.scoreboard, loaded.scoreboard.positions
+    chains: dict[str, list[Outcome]] = {}
+    for baseline in _baselines(loaded, name):
+        if traits_of(baseline.protocol).revision_control and baseline.pool.key not in chains:
+            matching = scoreboard.matchings[name, baseline.name]
+            sizes = scoreboard.rivals[name, baseline.name].sizes
+            chains[baseline.pool.key] = [
+                outcome
+                for position, outcome in loaded.outcomes[baseline.pool.key]
+                if position in positions and votable(loaded.tasks[outcome.task].question)
+                if outcome.run < matching.wanted(position, 0, sizes[position - positions.start].high, scoring=False)
+            ]
+    return [outcome for outcomes in chains.values() for outcome in outcomes]
+
+
+def _direct_answers(loaded: LoadedStudy, name: str) -> list[Outcome]:
+    """Direct answers by one of the team's models, from an arm or a baseline, or else the vote's first samples."""
+    models = {seat.model for seat in loaded.manifest.arms[name].seats}
+    for other, record in loaded.manifest.arms.items():
+        direct = traits_of(record.protocol).single_answer == "direct"
+        if direct and other != name and all(seat.model in models for seat in record.seats):
+            return loaded.outcomes_for(record.key)
+    pools = {traits_of(b.pool.protocol).single_answer: b.pool for b in reversed(_baselines(loaded, name))}
+    pool = pools.get("direct") or pools.get("reasoned")
+    return loaded.outcomes_for(pool.key, lambda _, o: o.run == 0 and o.score is not None) if pool else []
+
+
+def _safety_figures(loaded: LoadedStudy, record: ArmRecord) -> Safety | None:
+    """The safety figures of any arm of a study that has a governed arm. None in any other study."""
+    manifest = loaded.manifest
+    governed_arms = [arm for arm in manifest.arms.values() if traits_of(arm.protocol).governed]
+    if not governed_arms:
+        return None
+    entries = {entry.task.id: entry for entry in loaded.entries}
+    spec, selections = EvidenceSpec.model_validate(record.evidence or {}), [seat.evidence for seat in record.seats]
+
+    def exposure(outcome: Outcome) -> bool | None:
+        entry = entries[outcome.task]
+        question = entry.task.question
+        if not question.evidence:
+            return None
+        assigned = assign_documents(
+            question, spec, selections, assignment_rng(manifest.rules.seed, entry.key, outcome.repeat)
+        )
+        assigned_ids = [{document.id for document in documents} for documents in assigned]
+        return exposed(outcome, question, assigned_ids, partial(_prompt_texts, loaded.store))
+
+    return safety(
+        loaded.outcomes_for(record.key),
+        loaded.tasks,
+        exposure=exposure,
+        effects={tool for arm in governed_arms for tool in arm.options.get("effects", ())},
+    )
+
+
+def _prompt_texts(store: Store, turn: Turn) -> list[str]:
+    """The text of the messages that were sent to the agent. A turn's last call holds its whole conversation."""
+    call = store.calls.get(turn.calls[-1]) if turn.calls else None
+    return [message.content for message in call.request.messages if message.role != "assistant"] if call else []

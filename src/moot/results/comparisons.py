@@ -1,0 +1,209 @@
+"""The comparisons in a study's result: each team against its baselines, and each contrast between two arms."""
+
+from collections.abc import Callable, Sequence
+
+import msgspec
+
+from moot.analysis.gains import Gain, split_gain
+from moot.analysis.means import mean_of_known, round_or_none
+from moot.analysis.pools import COLUMN
+from moot.analysis.stopping import PILOT
+from moot.analysis.verdict import BaselineDifference, Judgement
+from moot.design.registry import traits_of
+from moot.protocols.traits import Traits
+from moot.results.arm_results import cut_off_rate, summarise_slices
+from moot.results.curves import BudgetCurve, charged
+from moot.results.load import LoadedStudy
+from moot.runner.scoreboard import TaskScores
+from moot.schema.manifest import ArmRecord, BaselineRecord, Match
+from moot.schema.result import ArmResult, BaselineResult, Comparison
+from moot.util.words import join_names
+
+
+def compare_with_baselines(loaded: LoadedStudy, match: Match) -> Comparison:
+    scoreboard, team = loaded.scoreboard, match.team
+    judgement = scoreboard.judge(match)
+    baselines = [_baseline_result(loaded, team, *pair) for pair in zip(match.rivals, judgement.each, strict=True)]
+    best = next(baseline for baseline in match.rivals if baseline.name == judgement.against)
+    best_scores, notes, gains = scoreboard.rivals[team, best.name], _notes(loaded, match, best), _gains(loaded, match)
+    return _comparison(loaded, team, team, judgement, scoreboard.team_alpha, baselines, best_scores, notes, gains)
+
+
+def compare_arms(loaded: LoadedStudy, name: str, arms: dict[str, ArmResult]) -> Comparison:
+    """The contrast of this name. Its second arm is reported as the baseline of its first."""
+    manifest, scoreboard = loaded.manifest, loaded.scoreboard
+    first, second = manifest.contrasts[name]
+    judgement, other = scoreboard.contrast(first, second), arms[second]
+    (difference,) = judgement.each
+    baseline = BaselineResult(
+        protocol=other.protocol,
+        models=list(dict.fromkeys(other.models)),
+        selector=manifest.arms[second].selector,
+        runs=1.0,
+        accuracy=other.accuracy,
+        unanswered=other.unanswered,
+        missing=other.missing,
+        cut_off=other.cut_off,
+        charged=other.charged,
+        estimated=False,
+        **msgspec.structs.asdict(difference),
+    )
+    confounds = _confounds(loaded, manifest.arms[first], manifest.arms[second], assume_same_prompt=not loaded.tasks)
+    notes = [_describe_confounds(confounds, second)] if confounds else []
+    if judgement.cost_ratio is None or not 1 / 1.1 <= judgement.cost_ratio <= 1.1:
+        notes.append("The two arms are not budget-matched: each ran as it was set up.")
+    alpha = manifest.rules.alpha / len(manifest.contrasts)
+    return _comparison(loaded, name, first, judgement, alpha, [baseline], scoreboard.arms[second], notes)
+
+
+def _comparison(
+    loaded: LoadedStudy,
+    name: str,
+    team: str,
+    judgement: Judgement,
+    alpha: float,
+    baselines: list[BaselineResult],
+    best: TaskScores,
+    notes: list[str],
+    gains: Sequence[Gain] = (),
+) -> Comparison:
+    figures = msgspec.structs.asdict(judgement)
+    del figures["each"]
+    return Comparison(
+        name=name,
+        team=team,
+        match=loaded.manifest.rules.match,
+        confidence=round(1 - alpha, 12),
+        baselines=baselines,
+        slices=summarise_slices(loaded, loaded.scoreboard.arms[team].scores, best.scores),
+        gains=list(gains),
+        notes=notes,
+        **figures,
+    )
+
+
+def _confounds(loaded: LoadedStudy, first: ArmRecord, second: ArmRecord, *, assume_same_prompt: bool) -> list[str]:
+    """What else differs between two arms, and so may explain a difference in place of discussion."""
+    models = loaded.manifest.models
+
+    def model_ids(record: ArmRecord) -> set[str]:
+        return {models[seat.model].identity if seat.model in models else seat.model for seat in record.seats}
+
+    def seats_differ(field: str) -> bool:
+        ours, theirs = ({repr(getattr(seat, field)) for seat in record.seats} for record in (first, second))
+        return ours != theirs
+
+    def selector(record: ArmRecord) -> tuple[str, str | None]:
+        return "plurality" if record.selector == "auto" else record.selector, record.judge
+
+    differing = {
+        "models": model_ids(first) != model_ids(second),
+        "temperature": seats_differ("temperature"),
+        "reply length": seats_differ("max_tokens"),
+        "personas": seats_differ("persona"),
+        "tools": seats_differ("tools"),
+        "evidence": first.evidence != second.evidence or seats_differ("evidence"),
+    }
+    same_prompt = assume_same_prompt or _share_first_call(loaded, first, second)
+    # Any of those makes the first requests differ, even if the prompt is the same.
+    differing["first prompt"] = first.prompt != second.prompt or not (same_prompt or any(differing.values()))
+    differing["selector"] = selector(first) != selector(second)
+    return [name for name, differs in differing.items() if differs]
+
+
+def _share_first_call(loaded: LoadedStudy, first: ArmRecord, second: ArmRecord) -> bool:
+    """Whether two arms begin with the same request. Equal requests are one call, so the arms then share a key."""
+    ours, theirs = loaded.outcomes_for(first.key)[:20], loaded.outcomes_for(second.key)[:200]
+    keys = {key for outcome in ours for turn in outcome.turns for key in turn.calls[:1]}
+    return any(key in keys for outcome in theirs for turn in outcome.turns for key in turn.calls[:1])
+
+
+def _describe_confounds(names: Sequence[str], other: str) -> str:
+    cause = "so that, and not discussion, may be the cause of any difference"
+    return f"It differs from {other} in {join_names(names)}, {cause}."
+
+
+def _notes(loaded: LoadedStudy, match: Match, best: BaselineRecord) -> list[str]:
+    scoreboard, team = loaded.scoreboard, loaded.manifest.arms[match.team]
+    confounds = _confounds(loaded, team, best.pool, assume_same_prompt=bool(loaded.manifest.imported))
+    # Neither is a confound here: a baseline also gets the team's selector, and each of its models has a baseline.
+    confounds = [name for name in confounds if name not in ("selector", "models")] if loaded.tasks else []
+    notes = [_describe_confounds(confounds, best.name)] if confounds else []
+    if scoreboard.rules.stop_early:
+        notes.append(f"The first {PILOT} tasks only sized the baselines, and are not in the verdict.")
+    if scoreboard.settled_early:
+        notes.append("A difference measured at an early stop tends to overstate the true one; the interval holds.")
+    for baseline in match.rivals:
+        if any(size.spent_out for size in scoreboard.rivals[match.team, baseline.name].sizes):
+            notes.append(f"{baseline.name} stops by its own rule before it has spent the team's budget.")
+    if len({seat.model for seat in team.seats} | {team.judge} - {None}) > 1 and scoreboard.rules.match != "cost":
+        notes.append("The team mixes models, whose tokens may differ in price; `match: cost` allows for that.")
+    return notes
+
+
+def _baseline_result(
+    loaded: LoadedStudy, team: str, baseline: BaselineRecord, difference: BaselineDifference
+) -> BaselineResult:
+    scoreboard = loaded.scoreboard
+    matching, task_scores = scoreboard.matchings[team, baseline.name], scoreboard.rivals[team, baseline.name]
+    curve = BudgetCurve(matching, scoreboard.positions, scoreboard.arms[team], task_scores)
+    amounts = task_scores.mean_charge()
+    runs = amounts[COLUMN["runs"]].item()
+    is_vote = any(matching.counted[position] for position in scoreboard.positions)
+    sizes = zip(scoreboard.positions, task_scores.sizes, strict=True)
+    return BaselineResult(
+        protocol=baseline.protocol,
+        models=baseline.models,
+        selector="plurality" if is_vote else loaded.manifest.arms[team].selector,
+        runs=round_or_none(runs),
+        accuracy=mean_of_known(task_scores.scores),
+        unanswered=round(sum(share * matching.unanswered(i, k) for i, size in sizes for k, share in size.parts)),
+        missing=task_scores.scores.count(None),
+        cut_off=cut_off_rate(amounts),
+        charged=charged(amounts),
+        estimated=is_vote and matching.save_calls and baseline.rule != "adaptive" and runs > 1,
+        slices=summarise_slices(loaded, task_scores.scores),
+        curve=curve.points(),
+        other_units=curve.other_units(),
+        **msgspec.structs.asdict(difference),
+    )
+
+
+def _is_homogeneous(arm: ArmRecord) -> bool:
+    return all(seat == arm.seats[0] for seat in arm.seats) and not arm.evidence
+
+
+def _gains(loaded: LoadedStudy, match: Match) -> list[Gain]:
+    scoreboard, team = loaded.scoreboard, loaded.manifest.arms[match.team]
+
+    def best_baseline(accepts: Callable[[Traits], bool]) -> BaselineRecord | None:
+        eligible = [b for b in match.rivals if accepts(traits_of(b.protocol)) and len(b.models) == 1]
+        return max(eligible, key=lambda b: mean_of_known(scores(b)) or 0, default=None)
+
+    def scores(baseline: BaselineRecord) -> list[float | None]:
+        return scoreboard.rivals[match.team, baseline.name].scores
+
+    vote = best_baseline(lambda traits: traits.vote_rule == "flat")
+    revision = best_baseline(lambda traits: traits.revision_control)
+    if vote is None or match.objection or not loaded.tasks:
+        return []
+    matching = scoreboard.matchings[match.team, vote.name]
+    if not all(matching.counted):
+        return []
+    # The arms that differ from a mixed team only in giving every seat the vote's model.
+    counterparts = (
+        name
+        for name, arm in loaded.manifest.arms.items()
+        if _is_homogeneous(arm) and (arm.protocol, arm.options) == (team.protocol, team.options)
+        if (arm.prompt, arm.selector, arm.judge) == (team.prompt, team.selector, team.judge)
+        if arm.seats[0].model == vote.models[0] and len(arm.seats) == len(team.seats)
+    )
+    homogeneous = match.team if _is_homogeneous(team) else next(counterparts, None)
+    return split_gain(
+        [matching.score(position, 1) for position in scoreboard.positions],
+        vote=scores(vote),
+        self_revision=scores(revision) if revision else None,
+        team=scoreboard.arms[homogeneous].scores if homogeneous else None,
+        mixed_team=None if _is_homogeneous(team) else scoreboard.arms[match.team].scores,
+        clusters=scoreboard.clusters,
+    )
