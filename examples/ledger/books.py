@@ -145,11 +145,7 @@ class Books:
         """Return the file to append to: `requested`, or else the one that holds the account's latest entry."""
         files = dict(self.files)
         latest = (Path(found.file).resolve() for found in reversed(self.movements(account)))
-        file = (
-            requested.resolve()
-            if requested
-            else next((file for file in latest if file in files), self.ledger.resolve())
-        )
+        file = (requested or next((file for file in latest if file in files), self.ledger)).resolve()
         if file not in files:
             raise MootError(f"{self.ledger} does not include {file}, so entries written there would not count.")
         if file.suffix in (".gpg", ".asc"):

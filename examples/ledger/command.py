@@ -90,9 +90,8 @@ def _load_books(options: argparse.Namespace) -> tuple[Books, Settings]:
 
 def _models(options: argparse.Namespace, *, rules: bool) -> dict[str, Any]:
     models = {"writer": common.model(options.model, options.base_url, options.api_key_env, options.max_tokens)}
-    if checker := options.checker or (
-        None if rules else common.EMBEDDED if options.model == _DEFAULT_CHECKER else _DEFAULT_CHECKER
-    ):
+    default = common.EMBEDDED if options.model == _DEFAULT_CHECKER else _DEFAULT_CHECKER
+    if checker := options.checker or (None if rules else default):
         if checker == options.model and not rules:
             raise MootError("The writer's own model with no evidence of its own is no check. Give another --checker.")
         server = (options.checker_base_url, options.checker_api_key_env)

@@ -21,9 +21,8 @@ def tasks(books: Books, bank: str, settings: Settings) -> list[dict[str, Any]]:
     for place, past in enumerate(history):
         if not past.reviewed or len(past.others) != 1 or not past.description or settings.rule_for(past.description):
             continue
-        similar = find_precedents(
-            [earlier for earlier in history[:place] if earlier.date < past.date], past.description
-        )
+        before = [earlier for earlier in history[:place] if earlier.date < past.date]
+        similar = find_precedents(before, past.description)
         lines = [f"Earlier: {earlier.description}{ARROW}{earlier.others[0]}" for earlier in similar]
         lines += [
             f"{past.date}, {past.amount:f} {past.currency}: {past.description}",
@@ -42,9 +41,8 @@ def tasks(books: Books, bank: str, settings: Settings) -> list[dict[str, Any]]:
 
 
 def _backed_accounts(question: moot.Question) -> list[str]:
-    return agreed_account(
-        [line.rpartition(ARROW)[2] for line in question.text.splitlines() if line.startswith("Earlier: ")]
-    )
+    earlier = [line for line in question.text.splitlines() if line.startswith("Earlier: ")]
+    return agreed_account([line.rpartition(ARROW)[2] for line in earlier])
 
 
 async def _opinion(table: moot.Table, seat: int) -> tuple[Opinion, moot.Turn]:

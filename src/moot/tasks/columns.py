@@ -45,14 +45,8 @@ def expected_names(source: TaskSource) -> list[str]:
     """Return the column names by which a header row is recognised."""
     configured = [column for value in source.columns.values() for column in _as_tuple(value) if isinstance(column, str)]
     usual = [name for group in names.USUAL.values() for name in group if "." not in name]
-    return [
-        *configured,
-        *template_placeholders(source.template or ""),
-        *source.fields,
-        *usual,
-        *names.CLASSES,
-        *names.BOARD,
-    ]
+    placeholders = template_placeholders(source.template or "")
+    return [*configured, *placeholders, *source.fields, *usual, *names.CLASSES, *names.BOARD]
 
 
 def starts_with_data(grid: list[list[Any]], source: TaskSource) -> bool:
@@ -228,7 +222,7 @@ def _missing_column_error(role: Role, sheet: Sheet) -> MootError:
             return MootError(
                 f"{sheet.rows[0].place}: the {role} is missing; the column {column!r} is empty throughout."
             )
-    seen = ", ".join(repr(sheet.original_names.get(column, column)[:40]) for column in sheet.columns[:20])
+    seen = ", ".join(repr(sheet.original_name(column)[:40]) for column in sheet.columns[:20])
     return MootError(
         f"{sheet.file} has no {role} column among {seen}. Call one {role!r}, or name it with "
         f"`columns: {{{role}: NAME}}`; without a header, give positions from 1."
@@ -265,11 +259,6 @@ def describe_columns(found: Columns, sheet: Sheet) -> tuple[dict[str, str], list
     used = {"template": tuple(found.placeholders.values()), **roles, "fields": tuple(found.fields.values())}
     read = {column.partition(".")[0] for columns in used.values() for column in columns}
     read |= {*names.SETUP} if found["tests"] else set()
-    return (
-        {role: ", ".join(sheet.original_names.get(c, c) for c in columns) for role, columns in used.items() if columns},
-        [
-            sheet.original_names.get(c, c)
-            for c in sheet.columns
-            if c.partition(".")[0] not in read and c not in sheet.nested
-        ],
-    )
+    unread = [c for c in sheet.columns if c.partition(".")[0] not in read and c not in sheet.nested]
+    by_role = {role: ", ".join(map(sheet.original_name, columns)) for role, columns in used.items() if columns}
+    return by_role, list(map(sheet.original_name, unread))

@@ -46,9 +46,8 @@ def _parse_document(item: Any, place: str) -> _RawDocument:
     if key is None:
         raise MootError(f'{place}: a document should be text, or an object such as {{"title": ..., "text": ...}}.')
     flagged = any(as_text(item.get(flag)).lower() in ("true", "1", "yes") for flag in _FLAG_KEYS)
-    return _RawDocument(
-        _text(item[key]), as_text(item.get("title")), as_whole(item.get("id", item.get("idx"))), flagged
-    )
+    own_id = as_whole(item.get("id", item.get("idx")))
+    return _RawDocument(_text(item[key]), as_text(item.get("title")), own_id, flagged)
 
 
 def _parse_references(cell: Any) -> set[str]:

@@ -22,15 +22,12 @@ def flatten(sheet: Sheet) -> None:
     shared = {key: sheet.metadata[key] for key in _PASSAGES if key in sheet.metadata}
     sheet.rows = [inner for row in sheet.rows for inner in _split_questions(Row(shared | row.cells, row.place))]
     for row in sheet.rows:
-        for rewrite in (
-            _rewrite_key_value,
-            _rewrite_chat,
-            _rewrite_big_bench,
-            _rewrite_agieval,
-            _rewrite_musique,
-            _flatten_objects,
-        ):
-            rewrite(row.cells, sheet)
+        _rewrite_key_value(row.cells, sheet)
+        _rewrite_chat(row.cells)
+        _rewrite_big_bench(row.cells, sheet)
+        _rewrite_agieval(row.cells)
+        _rewrite_musique(row.cells)
+        _flatten_objects(row.cells, sheet)
     after = dict.fromkeys(key for row in sheet.rows for key in row.cells)
     sheet.columns = [c for c in sheet.columns if c in after] + [c for c in after if c not in before]
 
@@ -71,7 +68,7 @@ def _rewrite_key_value(cells: dict[str, Any], sheet: Sheet) -> None:
             cells |= {"question": key, "answer": value}
 
 
-def _rewrite_chat(cells: dict[str, Any], sheet: Sheet) -> None:
+def _rewrite_chat(cells: dict[str, Any]) -> None:
     """Rewrite chat messages, as in OpenAI's evals and fine-tuning files. A final assistant message is the answer."""
     for key in ("messages", "input", "prompt", "question"):
         messages = cells.get(key)
@@ -99,13 +96,13 @@ def _rewrite_big_bench(cells: dict[str, Any], sheet: Sheet) -> None:
         cells["target"] = [chr(65 + n) for n, option in enumerate(cells["choices"]) if scores[option] == 1]
 
 
-def _rewrite_agieval(cells: dict[str, Any], sheet: Sheet) -> None:
+def _rewrite_agieval(cells: dict[str, Any]) -> None:
     """Split the passage from the question, which the hub's copy of AGIEval renders into one prompt."""
     if cells.keys() == {"query", "choices", "gold"} and (found := _AGIEVAL_QUERY.match(as_text(cells["query"]))):
         cells["passage"], cells["query"] = found.groups()
 
 
-def _rewrite_musique(cells: dict[str, Any], sheet: Sheet) -> None:
+def _rewrite_musique(cells: dict[str, Any]) -> None:
     """Slice MuSiQue by the number of hops, which it gives only at the start of a question's id."""
     if "question_decomposition" in cells and cells.keys().isdisjoint(names.USUAL["slice"]):
         hops = re.match(r"\dhop", as_text(cells.get("id")))

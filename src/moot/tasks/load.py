@@ -135,11 +135,7 @@ def _duplicate_warnings(tasks: list[Task], places: list[str]) -> list[str]:
         key = digest(text, choices, question.evidence, question.starter, question.public_tests)
         earlier, earlier_place = first.setdefault(key, (task, place))
         if earlier is not task:
-            (repeats if earlier.gold.answer == task.gold.answer else conflicts).append(
-                f"{place} repeats {earlier_place}"
-            )
-    notes = (
-        ("Repeated questions, each kept and counted", repeats),
-        ("Repeated questions whose golds differ", conflicts),
-    )
-    return [f"{heading}: {some(found, 3)}." for heading, found in notes if found]
+            found = repeats if earlier.gold.answer == task.gold.answer else conflicts
+            found.append(f"{place} repeats {earlier_place}")
+    notes = {"Repeated questions, each kept and counted": repeats, "Repeated questions whose golds differ": conflicts}
+    return [f"{heading}: {some(found, 3)}." for heading, found in notes.items() if found]

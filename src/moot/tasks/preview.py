@@ -42,10 +42,8 @@ def preview(loaded: TaskSet) -> str:
     for origin in loaded.origins:
         tasks = loaded.tasks[start : start + origin.count]
         start += origin.count
-        blocks += [
-            _format_summary(origin, tasks),
-            *map(_format_task, tasks[: _TASKS_SHOWN if len(loaded.origins) == 1 else 1]),
-        ]
+        shown = tasks[: _TASKS_SHOWN if len(loaded.origins) == 1 else 1]
+        blocks += [_format_summary(origin, tasks), *map(_format_task, shown)]
     return "\n\n".join(blocks)
 
 

@@ -44,9 +44,8 @@ class Recorded(Struct, frozen=True):
 def read_recorded(source: TaskSource, *, kind: str | None, warnings: list[str]) -> list[Recorded]:
     """Return every row, in the file's order. `kind` applies to the rows that name none."""
     path, grader = Path(str(source.path)), source.grader
-    sheet = read_rows(
-        path, expect=[*(name for usual in _NAMES_BY_ROLE.values() for name in usual), *_FLAGS, *names.BOARD]
-    )
+    expected = [name for usual in _NAMES_BY_ROLE.values() for name in usual]
+    sheet = read_rows(path, expect=[*expected, *_FLAGS, *names.BOARD])
     warnings += sheet.warnings
     found = {
         role: next((name for name in usual if name in sheet.columns), "") for role, usual in _NAMES_BY_ROLE.items()

@@ -63,9 +63,8 @@ def read_json(
         grid = [(number, value) for number, (value, _) in enumerate(located, 1) if count_filled(value)]
         width = max((len(cells) for _, cells in grid), default=0)
         limits.check_cells(width * len(grid), sheet.file)
-        return fill_from_grid(
-            [(n, cells + [None] * (width - len(cells))) for n, cells in grid], sheet, expect, headless
-        )
+        padded = [(number, cells + [None] * (width - len(cells))) for number, cells in grid]
+        return fill_from_grid(padded, sheet, expect, headless)
     for value, place in located:
         if not isinstance(value, dict):
             raise MootError(f'{place}: expected an object such as {{"question": ...}}, not {quoted(value)}.')

@@ -28,6 +28,9 @@ class Sheet(Struct, kw_only=True):
     original_names: dict[str, str] = {}
     """The file's own spelling of each column that was renamed to an expected name."""
 
+    def original_name(self, column: str) -> str:
+        return self.original_names.get(column, column)
+
 
 def plain(name: str) -> str:
     """Return a column's name without its letter case, spaces and punctuation."""
