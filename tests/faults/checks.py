@@ -8,13 +8,13 @@ import msgspec
 
 
 def figures(result, *, without=()):
-    """All of a result, or of its JSON, that no fault may change."""
+    """The fields of a result, or of its JSON, that no failure may change."""
     fields = msgspec.json.decode(result if isinstance(result, str) else msgspec.json.encode(result))
     return {name: value for name, value in fields.items() if name not in ("timing", *without)}
 
 
 def stored_replies(folder):
-    """By the seed that the server saw. Read from a copy, so that moot meets the files as they were left."""
+    """The stored replies, by the seed that the server saw. It reads a copy, so that the files stay as they were."""
     with tempfile.TemporaryDirectory() as scratch:
         for file in folder.glob("store.sqlite*"):
             shutil.copy(file, scratch)

@@ -24,16 +24,16 @@ SLOTS, KILLS = 4, 50
 pytestmark = pytest.mark.usefixtures("keys_as_in_other_processes")
 
 
-class Rationed:
+class RationedAgents:
     """Agents that give a set number of new replies and then hang, so that a study cannot outrun its killer."""
 
     def __init__(self):
         self.agents, self.answered = Agents(), set()
-        self.allowed, self.due, self.nearly = None, 0, threading.Event()
+        self.allowed, self.due, self.due_reached = None, 0, threading.Event()
 
     async def __call__(self, body):
         if len(self.answered) >= self.due:
-            self.nearly.set()
+            self.due_reached.set()
         if self.allowed is not None and len(self.answered) >= self.allowed and body["seed"] not in self.answered:
             await asyncio.Future()
         self.answered.add(body["seed"])
@@ -41,7 +41,7 @@ class Rationed:
 
 
 def test_fifty_kills_lose_nothing_and_change_nothing(tmp_path):
-    chance, rationed, folder = random.Random(0), Rationed(), tmp_path / "study.moot"
+    chance, rationed, folder = random.Random(0), RationedAgents(), tmp_path / "study.moot"
     with Server(rationed) as server:
         file = write_study(tmp_path, server.url, 10, model={"concurrency": SLOTS})
         clean = run(file, tmp_path / "clean.moot")
@@ -56,17 +56,17 @@ def test_fifty_kills_lose_nothing_and_change_nothing(tmp_path):
         ) as victim:
             for number, due in enumerate(sorted(chance.sample(range(clean.paid.calls - 3 * SLOTS), KILLS))):
                 rationed.due, rationed.allowed, first = due, due + 2 * SLOTS, len(server.requests)
-                rationed.nearly.clear()
+                rationed.due_reached.clear()
                 victim.stdin.write(b"run\n")
                 # One kill in five falls while the store is being opened or replayed.
-                assert number % 5 == 0 or rationed.nearly.wait(120)
+                assert number % 5 == 0 or rationed.due_reached.wait(120)
                 time.sleep(chance.uniform(0, 0.01 if number % 5 else 0.1))
                 victim.stdin.write(b"kill\n")
                 assert int(victim.stdout.readline()) == -signal.SIGKILL
-                asked, before, kept = seeds(server.requests[first:]), kept, stored_replies(folder)
-                assert before.items() <= kept.items() and not asked & before.keys()
+                requested, before, kept = seeds(server.requests[first:]), kept, stored_replies(folder)
+                assert before.items() <= kept.items() and not requested & before.keys()
                 # A slot may hold a request on its way out, and a reply on its way to the disk.
-                assert len((asked & rationed.answered) - kept.keys()) <= 2 * SLOTS
+                assert len((requested & rationed.answered) - kept.keys()) <= 2 * SLOTS
         rationed.allowed, first = None, len(server.requests)
         resumed = run(file)
         assert not seeds(server.requests[first:]) & kept.keys()
@@ -86,6 +86,6 @@ def test_a_write_that_the_system_refuses_is_one_line_and_the_study_resumes(tmp_p
         resumed = run(file)
         assert not seeds(server.requests[first:]) & kept.keys()
         assert figures(resumed) == figures(run(file, tmp_path / "clean.moot"))
-    said = [line for line in done.stderr.decode().splitlines() if not line.startswith("tasks: ")]
-    assert (done.returncode, len(said)) == (2, 1) and "the disk is full" in said[0]
+    errors = [line for line in done.stderr.decode().splitlines() if not line.startswith("tasks: ")]
+    assert (done.returncode, len(errors)) == (2, 1) and "the disk is full" in errors[0]
     assert 0 < len(kept) <= first <= len(kept) + 3 * SLOTS

@@ -6,48 +6,48 @@ from collections import Counter
 import pytest
 
 from tests.faults.checks import figures, seeds, stored_replies
-from tests.models.asking import KEY
-from tests.models.test_faults import PASSING
+from tests.models.helpers import KEY
+from tests.models.test_retries import PASSING
 from tests.support.server import Server, error
 from tests.support.simulator import Agents, write_study
 from tests.support.studies import run
 
 
-def about(body, *numbers):
+def is_about(body, *numbers):
     return any(f"What is {number} plus" in body["messages"][0]["content"] for number in numbers)
 
 
 @pytest.mark.parametrize("rules", [{}, {"cap": {"tokens": 10**9}}], ids=["plain", "under a cap"])
 def test_a_fifth_of_requests_failing_gives_the_clean_result(tmp_path, rules):
-    agents, tries, met = Agents(0.6, 0.7), Counter(), Counter()
+    agents, tries, failures = Agents(0.6, 0.7), Counter(), Counter()
 
     def flaky(body):
         tries[body["seed"]] += 1
         chance = random.Random(f"{body['seed']} {tries[body['seed']]}")
         if chance.random() >= 0.2:
             return agents(body)
-        met[fault := chance.choice(PASSING)] += 1
-        return fault()
+        failures[failure := chance.choice(PASSING)] += 1
+        return failure()
 
     with Server(agents) as server:
         file = write_study(tmp_path, server.url, 12, **rules)
         clean = run(file, tmp_path / "clean.moot")
         server.respond = flaky
         assert figures(run(file)) == figures(clean)
-    assert len(met) == len(PASSING) and 0.15 < met.total() / tries.total() < 0.25
+    assert len(failures) == len(PASSING) and 0.15 < failures.total() / tries.total() < 0.25
 
 
 def test_missing_tasks_widen_the_interval_and_the_next_run_fills_them(tmp_path):
     agents = Agents(0.3, 0.9)
-    with Server(lambda body: error(500, "oops") if about(body, 3, 7) else agents(body)) as server:
+    with Server(lambda body: error(500, "oops") if is_about(body, 3, 7) else agents(body)) as server:
         file = write_study(tmp_path, server.url, 16, baselines=["vote"], match="calls")
-        holed = run(file)
+        incomplete = run(file)
         server.respond, first = agents, len(server.requests)
         filled = run(file)
-        assert all(about(body, 3, 7) for body in server.requests[first:])
+        assert all(is_about(body, 3, 7) for body in server.requests[first:])
         assert figures(filled) == figures(run(file, tmp_path / "clean.moot"))
-    assert [(result.tasks, result.arms["team"].missing) for result in (holed, filled)] == [(16, 2), (16, 0)]
-    (low, high), (inner_low, inner_high) = (result.comparisons[0].interval for result in (holed, filled))
+    assert [(result.tasks, result.arms["team"].missing) for result in (incomplete, filled)] == [(16, 2), (16, 0)]
+    (low, high), (inner_low, inner_high) = (result.comparisons[0].interval for result in (incomplete, filled))
     assert low <= inner_low and inner_high <= high and high - low > inner_high - inner_low
 
 
@@ -55,9 +55,9 @@ def test_a_quota_that_runs_out_leaves_a_verdict_and_the_study_resumes(tmp_path, 
     agents = Agents()
     with Server(lambda body: agents(body) if server.calls < 200 else error(402, "No credit")) as server:
         file = write_study(tmp_path, server.url, 10, model={"concurrency": 1})
-        status, shown, said = command("run", file, "--json")
-        assert (status, said.count("\n"), figures(shown)["paid"]["calls"]) == (3, 1, 200) and "quota" in said
-        assert 0 < figures(shown)["tasks"] < 10
+        status, output, errors = command("run", file, "--json")
+        assert (status, errors.count("\n"), figures(output)["paid"]["calls"]) == (3, 1, 200) and "quota" in errors
+        assert 0 < figures(output)["tasks"] < 10
         server.respond, first, kept = agents, len(server.requests), stored_replies(tmp_path / "study.moot")
         resumed = run(file)
         assert not seeds(server.requests[first:]) & kept.keys()
@@ -65,26 +65,26 @@ def test_a_quota_that_runs_out_leaves_a_verdict_and_the_study_resumes(tmp_path, 
 
 
 @pytest.mark.parametrize(
-    ("refusal", "told"),
+    ("refusal", "expected"),
     [
         (lambda _: error(401, "Incorrect API key provided."), "refused the key in STUDY_KEY"),
         (lambda _: error(404, "The model `simulated` does not exist."), "no such model"),
     ],
 )
-def test_a_bad_key_or_model_is_one_line_with_no_retry(tmp_path, command, monkeypatch, refusal, told):
+def test_a_bad_key_or_model_is_one_line_with_no_retry(tmp_path, command, monkeypatch, refusal, expected):
     monkeypatch.setenv("STUDY_KEY", KEY)
     with Server(refusal) as server:
         file = write_study(tmp_path, server.url, 200, model={"api_key_env": "STUDY_KEY", "concurrency": 8})
-        status, shown, said = command("run", file)
-    assert (status, shown, said.count("\n")) == (2, "", 1) and told in said
+        status, output, errors = command("run", file)
+    assert (status, output, errors.count("\n")) == (2, "", 1) and expected in errors
     assert len(server.requests) <= 8
 
 
 def test_a_dead_server_is_one_line(tmp_path, command):
     with Server(Agents()) as server:
         file = write_study(tmp_path, server.url, 200)
-    status, shown, said = command("run", file)
-    assert (status, shown, said.count("\n")) == (2, "", 1) and f"cannot reach {server.url}" in said
+    status, output, errors = command("run", file)
+    assert (status, output, errors.count("\n")) == (2, "", 1) and f"cannot reach {server.url}" in errors
 
 
 @pytest.mark.parametrize("in_url", [False, True], ids=["in the environment", "in the address"])
@@ -92,9 +92,9 @@ def test_a_key_that_the_server_echoes_reaches_no_file_and_no_output(tmp_path, co
     agents, folder = Agents(), tmp_path / "study.moot"
 
     def indiscreet(body):
-        if about(body, 0):
+        if is_about(body, 0):
             return error(400, f"Bad request from {KEY}")
-        if about(body, 1):
+        if is_about(body, 1):
             return error(400, f"The prompt is too long for {KEY[:12]}***")
         return f"You sent {KEY}. {agents(body)}"
 

@@ -42,8 +42,8 @@ def test_a_full_disk_stops_the_spending_and_loses_nothing(tmp_path, server, file
 
     with monkeypatch.context() as patch:
         patch.setattr(Database, "_connect", on_a_small_disk)
-        status, shown, said = command("run", file)
-    assert (status, shown, said.count("\n")) == (2, "", 1) and "the disk is full" in said
+        status, output, errors = command("run", file)
+    assert (status, output, errors.count("\n")) == (2, "", 1) and "the disk is full" in errors
     kept, first = stored_replies(tmp_path / "study.moot"), len(server.requests)
     assert first <= len(kept) + 12
     resumed = run(file)
@@ -60,13 +60,13 @@ def test_a_damaged_page_is_named_or_harmless_and_never_changes_a_figure(tmp_path
         shutil.rmtree(tmp_path / "study.moot")
         (tmp_path / "study.moot").mkdir()
         (tmp_path / "study.moot" / "store.sqlite").write_bytes(damaged)
-        status, shown, said = command("run", file, "--json")
+        status, output, errors = command("run", file, "--json")
         if status:
             refused += 1
-            assert (status, said.count("\n")) == (2, 1) and "store.sqlite is damaged" in said
+            assert (status, errors.count("\n")) == (2, 1) and "store.sqlite is damaged" in errors
             assert (tmp_path / "study.moot" / "store.sqlite").read_bytes() == damaged
         else:
-            assert figures(shown) == clean
+            assert figures(output) == clean
     assert refused > 5 and server.calls == calls
 
 
@@ -77,8 +77,8 @@ def test_a_newer_store_is_refused_by_every_command_and_left_as_it_was(tmp_path, 
         connection.execute("PRAGMA user_version = 99")
     before = store.read_bytes()
     for arguments in (("run", file), ("report", store.parent), ("export", store.parent)):
-        status, shown, said = command(*arguments)
-        assert (status, shown, said.count("\n")) == (2, "", 1) and "Upgrade moot" in said
+        status, output, errors = command(*arguments)
+        assert (status, output, errors.count("\n")) == (2, "", 1) and "Upgrade moot" in errors
     assert (store.read_bytes(), server.calls) == (before, calls)
 
 
@@ -97,10 +97,10 @@ def test_a_second_process_is_turned_away_and_the_first_is_none_the_worse(tmp_pat
         try:
             assert part_way.wait(120)
             second = moot_process("run", file)
-            status, shown, _ = command("report", tmp_path / "study.moot", "--json")
+            status, output, _ = command("report", tmp_path / "study.moot", "--json")
         finally:
             released.set()
     assert (second.returncode, second.stderr.count("\n")) == (2, 1) and "Another moot process" in second.stderr
-    assert (status, figures(shown)["complete"]) == (0, False)
+    assert (status, figures(output)["complete"]) == (0, False)
     assert first.result().paid.calls == server.calls
     assert figures(first.result()) == figures(run(file, tmp_path / "clean.moot"))

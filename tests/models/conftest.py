@@ -3,7 +3,7 @@ import dataclasses
 
 import pytest
 
-from moot.models import dispatch
+from moot.models import retries
 from moot.models.client import Client
 from moot.models.providers import OPENAI_WIRE, OWN_WIRE
 from moot.models.spec import ModelSpec
@@ -12,10 +12,10 @@ from tests.support.server import Server
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    for name in ("AT_FIRST", "ONCE_ANSWERED"):
-        usual = getattr(dispatch, name)
+    for name in ("BEFORE_FIRST_REPLY", "AFTER_FIRST_REPLY"):
+        usual = getattr(retries, name)
         quick = dataclasses.replace(usual, first_pause=0.001, unreachable_seconds=usual.unreachable_seconds / 20)
-        monkeypatch.setattr(dispatch, name, quick)
+        monkeypatch.setattr(retries, name, quick)
 
 
 @pytest.fixture(autouse=True)

@@ -7,13 +7,13 @@ import aiohttp
 import psutil
 import pytest
 
-from moot.models.embedded.convert import check
-from moot.models.embedded.tools import with_tool_calls, without_tools
+from moot.models.embedded.convert import check_convertible
+from moot.models.embedded.tool_emulation import with_tool_calls, without_tools
 from moot.models.embedded.weights import _cached, choose_gguf, find_weights
 from moot.models.errors import ModelUnusable
 from moot.records.call import Message, Reply, Request, ToolCall, Usage
 from moot.util.errors import MootError
-from tests.models.asking import ADD, SCHEMA, ask, request
+from tests.models.helpers import ADD, SCHEMA, ask, request
 
 SMALLEST = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FILES = ["m-Q4_K_M.gguf", "m-q8_0-00002-of-00002.gguf", "m-q8_0-00001-of-00002.gguf", "mmproj-Q8_0.gguf", "README.md"]
@@ -41,20 +41,22 @@ def test_a_failed_conversion_leaves_nothing_and_a_finished_one_is_kept(tmp_path,
 
 
 @pytest.mark.parametrize(
-    ("config", "said"),
+    ("config", "expected"),
     [({"model_type": "qwen3"}, "qwen3"), ({"model_type": "llama", "rope_scaling": {"a": 1}}, "rope")],
 )
-def test_what_would_be_converted_wrongly_is_refused(tmp_path, config, said):
+def test_what_would_be_converted_wrongly_is_refused(tmp_path, config, expected):
     (tmp_path / "config.json").write_text(json.dumps(config))
-    with pytest.raises(MootError, match=f"{said}.*GGUF"):
-        check(tmp_path)
+    with pytest.raises(MootError, match=f"{expected}.*GGUF"):
+        check_convertible(tmp_path)
 
 
-@pytest.mark.parametrize(("content", "said"), [(None, "no file"), ("text", "not a GGUF"), ("GGUF?", "could not load")])
-async def test_a_bad_file_is_one_line(connect, tmp_path, capfd, content, said):
+@pytest.mark.parametrize(
+    ("content", "expected"), [(None, "no file"), ("text", "not a GGUF"), ("GGUF?", "could not load")]
+)
+async def test_a_bad_file_is_one_line(connect, tmp_path, capfd, content, expected):
     if content:
         (tmp_path / "m.gguf").write_text(content)
-    with pytest.raises(ModelUnusable, match=said) as raised:
+    with pytest.raises(ModelUnusable, match=expected) as raised:
         await ask(connect("local/m.gguf"))
     assert "\n" not in str(raised.value) and capfd.readouterr() == ("", "")
 

@@ -7,7 +7,7 @@ import pytest
 from moot.models.errors import ModelUnusable, TransportFailure
 from moot.models.scripted import ScriptedModel
 from moot.records.call import Usage
-from tests.models.asking import ask, ask_many, request
+from tests.models.helpers import ask, ask_many, request
 
 
 async def test_a_scripted_list(connect):
@@ -41,7 +41,7 @@ async def test_blocking_functions_run_side_by_side_and_their_tokens_are_unknown(
 
 
 @pytest.mark.parametrize(
-    ("model", "said"),
+    ("model", "expected"),
     [
         (lambda: "x", "should take the messages"),
         (lambda messages: None, "should return text"),
@@ -49,9 +49,9 @@ async def test_blocking_functions_run_side_by_side_and_their_tokens_are_unknown(
         ("python/absent_module:f", "Cannot import"),
     ],
 )
-async def test_a_broken_function_stops_the_run(connect, model, said):
+async def test_a_broken_function_stops_the_run(connect, model, expected):
     failure = (await ask_many(connect(model, concurrency=1), 10))[-1]
-    assert isinstance(failure, ModelUnusable) and said in str(failure)
+    assert isinstance(failure, ModelUnusable) and expected in str(failure)
 
 
 async def test_one_failure_is_one_missing_call(connect):

@@ -4,11 +4,11 @@ import time
 
 import pytest
 
-from moot.models.embedded.slots import SlotGate
+from moot.models.embedded.slots import SlotSemaphore
 from moot.models.limits import PrioritySemaphore
-from moot.models.model_lock import Turns
+from moot.models.model_lock import ModelLock
 from moot.models.scripted import ScriptedModel
-from tests.models.asking import ask, ask_many, prompt_of, request
+from tests.models.helpers import ask, ask_many, prompt_of, request
 from tests.support.server import error
 
 
@@ -47,15 +47,15 @@ async def test_a_cancelled_call_says_whether_it_left_and_frees_its_slot(serve):
 
 
 async def test_concurrency_falls_to_what_the_server_takes(serve):
-    inside = 0
+    active = 0
 
     async def four_at_once(body):
-        nonlocal inside
-        if inside >= 4:
+        nonlocal active
+        if active >= 4:
             return error(429, "Too many at once", headers={"Retry-After": "0.02"})
-        inside += 1
+        active += 1
         await asyncio.sleep(0.02)
-        inside -= 1
+        active -= 1
         return "ok"
 
     server, client = serve(four_at_once, concurrency=32)
@@ -64,24 +64,24 @@ async def test_concurrency_falls_to_what_the_server_takes(serve):
     assert len(server.requests) < 450
 
 
-async def test_a_narrowed_gate_grows_back():
-    gate = PrioritySemaphore(8)
+async def test_a_shrunken_limit_grows_back():
+    semaphore = PrioritySemaphore(8)
 
-    async def room():
-        entering = [asyncio.create_task(gate.enter(0)) for _ in range(20)]
+    async def free_slots():
+        entering = [asyncio.create_task(semaphore.enter(0)) for _ in range(20)]
         await asyncio.sleep(0)
-        inside = sum(not task.cancel() for task in entering)
-        for _ in range(inside):
-            gate.leave(0)
-        return inside
+        active = sum(not task.cancel() for task in entering)
+        for _ in range(active):
+            semaphore.leave(0)
+        return active
 
     sent_at = time.monotonic() - 1
     for _ in range(5):
-        gate.narrow(sent_at)
-    assert await room() == 5
+        semaphore.shrink(sent_at)
+    assert await free_slots() == 5
     for _ in range(100):
-        gate.widen()
-    assert await room() == 8
+        semaphore.grow()
+    assert await free_slots() == 8
 
 
 @pytest.mark.parametrize("limit", [{"requests_per_minute": 1200}, {"tokens_per_minute": 1200 * 52}])
@@ -99,29 +99,29 @@ async def test_tokens_a_minute_count_what_was_used_not_what_was_reserved(connect
 
 
 async def test_each_task_keeps_to_its_slot():
-    gate, used = SlotGate(4), {}
+    semaphore, used = SlotSemaphore(4), {}
 
     async def call(task):
-        slot = await gate.enter(task)
+        slot = await semaphore.enter(task)
         used.setdefault(task, set()).add(slot)
         await asyncio.sleep(0)
-        gate.leave(slot)
+        semaphore.leave(slot)
 
     await asyncio.gather(*(call(task) for task in range(8) for _ in range(6)))
     assert sorted(map(len, used.values())) == [1] * 8
 
 
 async def test_one_task_alone_fills_every_slot():
-    gate = SlotGate(3)
-    assert sorted(await asyncio.gather(*(gate.enter(0) for _ in range(3)))) == [0, 1, 2]
+    semaphore = SlotSemaphore(3)
+    assert sorted(await asyncio.gather(*(semaphore.enter(0) for _ in range(3)))) == [0, 1, 2]
 
 
 async def test_models_take_turns_and_a_cancelled_call_blocks_nobody():
-    turns, order = Turns(), []
+    lock, order = ModelLock(), []
 
     async def chain(model):
         for _ in range(3):
-            async with turns.of(model):
+            async with lock.hold(model):
                 order.append(model)
                 await asyncio.sleep(0)
 

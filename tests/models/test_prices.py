@@ -3,7 +3,7 @@ from genai_prices import Usage as ListedUsage
 from genai_prices import calc_price
 
 from moot.records.call import Usage
-from tests.models.asking import ask, request
+from tests.models.helpers import ask, request
 from tests.support.server import completion
 
 

@@ -7,11 +7,11 @@ from pydantic import ValidationError
 
 from moot.models.scripted import ScriptedModel
 from moot.models.spec import ModelSpec
-from tests.models.asking import KEY
+from tests.models.helpers import KEY
 
 
 @pytest.mark.parametrize(
-    ("settings", "said"),
+    ("settings", "expected"),
     [
         ({"model": "gpt-4o"}, "openai/gpt-4o"),
         ({"model": "antropic/claude"}, "Did you mean 'anthropic'"),
@@ -32,8 +32,8 @@ from tests.models.asking import KEY
         ({"model": "bedrock/a", "base_url": "http://localhost/v1"}, "not from base_url"),
     ],
 )
-def test_mistakes_are_explained_without_the_key(settings, said):
-    with pytest.raises(ValidationError, match=said) as raised:
+def test_mistakes_are_explained_without_the_key(settings, expected):
+    with pytest.raises(ValidationError, match=expected) as raised:
         ModelSpec.model_validate({"model": "openai/x", **settings})
     assert KEY not in str(raised.value)
 

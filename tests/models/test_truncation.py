@@ -6,7 +6,7 @@ from aiohttp import web
 
 from moot.models.errors import ModelUnusable
 from moot.records.call import Message, Request, ToolCall
-from tests.models.asking import ADD, SCHEMA, ask
+from tests.models.helpers import ADD, SCHEMA, ask
 from tests.support.server import completion, count_tokens
 
 LONG = "word " * 500

@@ -11,7 +11,7 @@ from moot.store.store import Store
 from moot.util.errors import MootError
 
 
-def asked(text):
+def request_for(text):
     return Request((Message("user", text),), 0.7, 100)
 
 
@@ -40,12 +40,18 @@ def test_a_call_comes_back_whole(tmp_path):
 
 
 def test_a_reply_quoted_in_ten_prompts_is_stored_once(tmp_path):
-    said = "a long and unmistakable reply " * 20
+    reply_text = "a long and unmistakable reply " * 20
     with Store(tmp_path) as store:
-        put(store, b"first", asked("the question"), Reply(said, Usage(1)))
+        put(store, b"first", request_for("the question"), Reply(reply_text, Usage(1)))
         for n in range(10):
-            put(store, bytes([n]), asked(f"Reader {n}, a peer said:\n{said}\nAgree?"), Reply("Yes.", Usage(1)), [said])
-        turn = Turn(id="0.0", agent=0, round=0, text=said)
+            put(
+                store,
+                bytes([n]),
+                request_for(f"Reader {n}, a peer said:\n{reply_text}\nAgree?"),
+                Reply("Yes.", Usage(1)),
+                [reply_text],
+            )
+        turn = Turn(id="0.0", agent=0, round=0, text=reply_text)
         outcome = Outcome(task="t", status="answered", turns=(turn,), decision=Decision(turn="0.0"))
         store.outcomes.put("arm", "task", outcome, "")
         assert store.outcomes.get("arm", "task").outcome == outcome
@@ -63,8 +69,8 @@ def test_any_text_survives_being_split_at_its_quotes(tmp_path_factory, quotes, r
 def test_unknown_tokens_stay_unknown_in_what_was_paid(tmp_path):
     with Store(tmp_path) as store:
         assert store.calls.paid() == Usage()
-        put(store, b"a", asked("q"), Reply("x", Usage(1, 3, 4, cost=0.5)))
-        put(store, b"b", asked("q"), Reply("x", Usage(1, 5, None, cost=None)))
+        put(store, b"a", request_for("q"), Reply("x", Usage(1, 3, 4, cost=0.5)))
+        put(store, b"b", request_for("q"), Reply("x", Usage(1, 5, None, cost=None)))
         paid = store.calls.paid()
     assert (paid.calls, paid.input_tokens, paid.output_tokens, paid.cost) == (2, 8, None, None)
 
@@ -79,7 +85,7 @@ def test_a_second_writer_is_refused_and_a_reader_is_not(tmp_path):
     Store(tmp_path).close()
 
 
-def altered(folder, script):
+def alter(folder, script):
     Store(folder).close()
     connection = sqlite3.connect(folder / "store.sqlite")
     connection.executescript(script)
@@ -90,8 +96,8 @@ def altered(folder, script):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda folder: altered(folder, "PRAGMA user_version = 99"), "format 99.*Upgrade moot"),
-        (lambda folder: altered(folder, "PRAGMA application_id = 1"), "not a moot store"),
+        (lambda folder: alter(folder, "PRAGMA user_version = 99"), "format 99.*Upgrade moot"),
+        (lambda folder: alter(folder, "PRAGMA application_id = 1"), "not a moot store"),
         (lambda folder: (folder / "store.sqlite").write_bytes(b"no database " * 500), "is damaged"),
     ],
 )

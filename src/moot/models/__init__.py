@@ -1,1 +1,1 @@
-"""Talking to models: the OpenAI wire, other providers, the embedded engine."""
+"""Calling models: OpenAI-compatible servers, other providers, the embedded engine and users' own functions."""

@@ -1,65 +1,67 @@
-"""A model behind an API of its own, such as Anthropic's or Gemini's, reached through any-llm."""
+"""The backend for providers with an API of their own, such as Anthropic and Gemini. It uses the any-llm library."""
 
 import os
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextvars import ContextVar
 from typing import Any
 
 from msgspec.structs import replace
 
 from moot.models.backend import Backend, Forwarded
-from moot.models.connection import CONNECT_SECONDS, Connection
-from moot.models.faults import Fault, read_fault
-from moot.models.keys import read_key
+from moot.models.connection import CONNECT_SECONDS, HttpConnection
+from moot.models.errors import Fault
+from moot.models.faults import read_fault
+from moot.models.keys import read_api_key
 from moot.models.providers import OWN_WIRE, Provider
-from moot.models.quirks import Quirks
-from moot.models.usage import usage_of
-from moot.models.wire import chat_body, chat_reply, decode
+from moot.models.request_adapter import RequestAdapter
+from moot.models.usage import parse_usage
+from moot.models.wire import decode, parse_chat_completion, to_chat_body
 from moot.records.call import Reply, Request
 from moot.util.errors import MootError, import_extra
 
 _OPENAI_ROUTES = {"anthropic": "v1", "gemini": "v1beta/openai"}
-_received: ContextVar[list[bytes]] = ContextVar("received")
-"""The present call's raw reply, which holds counts that any-llm drops."""
+_raw_bodies: ContextVar[list[bytes]] = ContextVar("raw_bodies")
+"""The raw response bodies of the current call. They hold token counts that any-llm drops."""
 
 
-class LibraryBackend(Backend):
+class AnyLLMBackend(Backend):
     _http: Any = None
-    _connection: Connection | None = None
+    _connection: HttpConnection | None = None
 
     async def start(self) -> None:
         spec = self.spec
         any_llm = import_extra("any_llm", "providers")
         provider = OWN_WIRE.get(spec.provider, Provider(""))
-        self.key_variable, key = read_key(spec, provider)
+        self.key_variable, key = read_api_key(spec, provider)
         self.place = spec.server or provider.url or spec.provider
         # The SDKs add the version themselves.
         root = re.sub(r"/v1(beta)?$", "", spec.server or provider.url)
         self._is_anthropic = "anthropic" in spec.provider
-        self._quirks = Quirks(self.warn, refused=("seed",) if self._is_anthropic or spec.provider == "bedrock" else ())
-        self.secrets.add(key)
+        refused = ("seed",) if self._is_anthropic or spec.provider == "bedrock" else ()
+        self._adapter = RequestAdapter(self.warn, refused=refused)
+        self.redactor.add(key)
         try:
-            kind = any_llm.AnyLLM.get_provider_class(spec.provider)
+            provider_class = any_llm.AnyLLM.get_provider_class(spec.provider)
             if not root:
-                self.key_variable = spec.api_key_env or kind.ENV_API_KEY_NAME or "the cloud's credentials"
-                self.secrets.add(os.environ.get(kind.ENV_API_KEY_NAME))
-            self._library = any_llm.AnyLLM.create(
+                self.key_variable = spec.api_key_env or provider_class.ENV_API_KEY_NAME or "the cloud's credentials"
+                self.redactor.add(os.environ.get(provider_class.ENV_API_KEY_NAME))
+            self._llm = any_llm.AnyLLM.create(
                 spec.provider,
-                # Given none, the library would take the provider's usual key from the environment.
+                # With no key, any-llm would take the provider's usual key from the environment.
                 api_key=key or ("none" if root else None),
                 api_base=root or None,
                 unified_exceptions=True,
-                **self._transport(),
+                **self._http_options(),
             )
         except Exception as error:
-            raise MootError(self.secrets.line(f"{spec.label} cannot be used: {error}")) from None
+            raise MootError(self.redactor.safe_line(f"{spec.label} cannot be used: {error}")) from None
         if root:
-            self._connection = Connection(f"{root}/{_OPENAI_ROUTES[spec.provider]}", key)
+            self._connection = HttpConnection(f"{root}/{_OPENAI_ROUTES[spec.provider]}", key)
 
-    def _transport(self) -> dict[str, Any]:
-        """The SDKs' own HTTP clients retry unseen, and follow redirects with the key."""
+    def _http_options(self) -> dict[str, Any]:
+        """Options that replace an SDK's own HTTP client, which retries silently and follows redirects with the key."""
         provider = self.spec.provider
         if provider == "bedrock":
             return {}
@@ -69,7 +71,7 @@ class LibraryBackend(Backend):
             follow_redirects=False,
             timeout=self._timeout,
             limits=httpx.Limits(max_connections=None),
-            event_hooks={"request": [self._before], "response": [_after]},
+            event_hooks={"request": [self._on_request], "response": [_on_response]},
         )
         if provider in ("gemini", "vertexai"):
             # The SDK's default version varies with its release, and Gemini's v1 lacks the preview models.
@@ -77,7 +79,7 @@ class LibraryBackend(Backend):
             return {"http_options": {"httpx_async_client": self._http, **version}}
         return {"http_client": self._http, "max_retries": 0, "timeout": self.spec.timeout + 1}
 
-    async def _before(self, request: Any) -> None:
+    async def _on_request(self, request: Any) -> None:
         request.extensions["timeout"] = self._timeout.as_dict()
         if self.spec.base_url:
             # The SDK adds these for Anthropic's own host, and they may hold a key.
@@ -85,28 +87,28 @@ class LibraryBackend(Backend):
                 request.headers.pop(line.partition(":")[0].strip(), None)
 
     async def complete(self, request: Request, seed: int, slot: int) -> Reply:
-        body = self._quirks.apply(self.spec.extra | chat_body(request, seed))
+        body = self._adapter.apply(self.spec.extra | to_chat_body(request, seed))
         for message in body["messages"]:
             if not message["content"].strip() and "tool_calls" not in message:
-                # These APIs refuse an empty turn, which would lose the rest of a debate.
+                # These APIs refuse an empty message, which would make the rest of a debate fail.
                 message["content"] = "(empty)"
         raw: list[bytes] = []
-        _received.set(raw)
+        _raw_bodies.set(raw)
         started = time.monotonic()
         try:
-            completion = await self._library.acompletion(model=self.spec.name, **body)
+            completion = await self._llm.acompletion(model=self.spec.name, **body)
         except Exception as error:
-            raise self._quirks.learn(_fault_in(error, raw), body) from None
-        reply = chat_reply(completion.model_dump(warnings=False), time.monotonic() - started)
+            raise self._adapter.learn(_to_attempt_error(error, raw), body) from None
+        reply = parse_chat_completion(completion.model_dump(warnings=False), time.monotonic() - started)
         if reply is None:
             raise read_fault(200, {}, b"".join(raw))
         if self._is_anthropic and raw:
-            return replace(reply, usage=usage_of("messages", decode(raw[-1])))
+            return replace(reply, usage=parse_usage("messages", decode(raw[-1])))
         return reply
 
     async def forward(self, path: str, body: dict[str, Any], headers: Mapping[str, str], slot: int) -> Forwarded:
         if self._connection is None:
-            raise Fault.of_request(f"{self.spec.label} has no route that takes a request as it is.")
+            raise Fault.invalid_request(f"{self.spec.label} has no route that takes a request as it is.")
         return await self._connection.forward(path, body | {"model": self.spec.name}, headers)
 
     async def close(self) -> None:
@@ -116,28 +118,24 @@ class LibraryBackend(Backend):
             await self._connection.close()
 
 
-async def _after(response: Any) -> None:
+async def _on_response(response: Any) -> None:
     body = await response.aread()
     if response.status_code >= 300:
         raise read_fault(response.status_code, response.headers, body)
-    _received.get([]).append(body)
+    _raw_bodies.get([]).append(body)
 
 
-def _fault_in(error: BaseException, raw: list[bytes]) -> Fault:
-    for cause in _causes(error):
+def _to_attempt_error(error: BaseException, raw: list[bytes]) -> Fault:
+    cause: BaseException | None = error
+    while cause is not None:
         if isinstance(cause, Fault):
             return cause
-        kinds = {kind.__name__ for kind in type(cause).__mro__}
-        if kinds & {"ConnectError", "ConnectTimeout", "EndpointConnectionError"}:
+        class_names = {cls.__name__ for cls in type(cause).__mro__}
+        if class_names & {"ConnectError", "ConnectTimeout", "EndpointConnectionError"}:
             return Fault("unreachable", str(cause) or "no connection")
-        if kinds & {"TransportError", "HTTPClientError"}:
+        if class_names & {"TransportError", "HTTPClientError"}:
             return Fault("passing", f"the connection broke: {type(cause).__name__}")
-        if isinstance(answer := getattr(cause, "response", None), dict) and "ResponseMetadata" in answer:
-            return read_fault(answer["ResponseMetadata"].get("HTTPStatusCode", 500), {}, str(cause).encode())
+        if isinstance(response := getattr(cause, "response", None), dict) and "ResponseMetadata" in response:
+            return read_fault(response["ResponseMetadata"].get("HTTPStatusCode", 500), {}, str(cause).encode())
+        cause = cause.__cause__ or cause.__context__
     return read_fault(200, {}, raw[-1]) if raw else Fault("rejected", str(error))
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        error = error.__cause__ or error.__context__

@@ -1,4 +1,4 @@
-"""What the client asks of each way of reaching a model: one attempt at a time, failing with a `Fault`."""
+"""The interface to one kind of model. A backend makes single attempts, and raises `AttemptError` when one fails."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -22,23 +22,23 @@ class Forwarded(NamedTuple):
 class Backend(ABC):
     def __init__(self, spec: ModelSpec, base: Path, notify: Callable[[str], None]) -> None:
         self.spec, self.base = spec, base
-        self.secrets = Secrets(spec.base_url)
+        self.redactor = Secrets(spec.base_url)
         self.gate = PrioritySemaphore(spec.slots)
         self.place = spec.server or spec.provider
-        """Where the model is, for messages."""
+        """Where the model runs, as error messages show it."""
         self.key_variable = spec.api_key_env
         self.turn: Callable[[], AbstractAsyncContextManager[None]] | None = None
-        """Held around each attempt on a server that should be kept to one model at a time."""
+        """The lock to hold during each attempt, if the server should run only one model at a time."""
         self.may_truncate = spec.context_window is not None and spec.provider not in ("local", "python")
-        """Whether to check each reply's count of the prompt for a silent cut."""
+        """Whether the server may silently cut a long prompt, so that each reply's input tokens must be checked."""
         self._notify = notify
         self._warned: set[str] = set()
 
     def warn(self, topic: str, message: str) -> None:
-        """Tell the user once about a topic."""
+        """Show a warning, unless one on the same topic has been shown."""
         if topic not in self._warned:
             self._warned.add(topic)
-            self._notify(f"{self.spec.label}: {self.secrets.line(message)}")
+            self._notify(f"{self.spec.label}: {self.redactor.safe_line(message)}")
 
     @abstractmethod
     async def start(self) -> None:
@@ -46,11 +46,11 @@ class Backend(ABC):
 
     @abstractmethod
     async def complete(self, request: Request, seed: int, slot: int) -> Reply:
-        """The request has its `max_tokens`. The reply is not priced."""
+        """Make one attempt. The request's `max_tokens` is always set, and the client adds the reply's cost."""
 
     @abstractmethod
     async def forward(self, path: str, body: dict[str, Any], headers: Mapping[str, str], slot: int) -> Forwarded: ...
 
     @abstractmethod
     async def close(self) -> None:
-        """Safe to call whether or not `start` was, or succeeded."""
+        """Free the backend's resources. This is safe even if `start` was never called, or failed."""

@@ -1,4 +1,4 @@
-"""The one way to call a model."""
+"""The client through which every call to a model is made."""
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
@@ -8,79 +8,80 @@ from typing import Any
 from msgspec.structs import replace
 
 from moot.models.backend import Backend, Forwarded
-from moot.models.dispatch import Dispatcher
-from moot.models.faults import Fault
-from moot.models.prices import Pricing, tariff_for
+from moot.models.errors import Fault
+from moot.models.prices import Pricing, pricing_for
 from moot.models.providers import OPENAI_WIRE
-from moot.models.sizes import fewest_tokens, most_tokens
+from moot.models.retries import RetryLoop
 from moot.models.spec import ModelSpec
-from moot.models.usage import usage_of
+from moot.models.token_bounds import max_prompt_tokens, min_prompt_tokens
+from moot.models.usage import parse_usage
 from moot.models.wire import decode, encode
 from moot.records.call import Reply, Request, Usage
 
-__all__ = ["Client", "Forwarded"]
-
-_ANSWERS = ("overflow", "filtered")
+_NO_ANSWER_KINDS = ("overflow", "filtered")
+"""The kinds of error that count as a reply with no answer."""
 
 
 class Client:
-    """Cheap to build: nothing is connected, downloaded or started until the first call."""
+    """A client is cheap to create: nothing is connected, downloaded or started until the first call."""
 
     def __init__(self, spec: ModelSpec, *, base: Path, notify: Callable[[str], None]) -> None:
         self.spec = spec
         self._base, self._notify = base, notify
-        self._open: tuple[Backend, Dispatcher] | None = None
+        self._active: tuple[Backend, RetryLoop] | None = None
         self._hidden_input = 0
         self._hidden_output = 0
 
     @cached_property
-    def _tariff(self) -> Pricing | None:
-        return tariff_for(self.spec)
+    def _pricing(self) -> Pricing | None:
+        return pricing_for(self.spec)
 
     @property
     def priced(self) -> bool:
-        return self._tariff is not None
+        return self._pricing is not None
 
     def price(self, usage: Usage) -> float | None:
-        return self._tariff.cost(usage) if self._tariff else None
+        return self._pricing.cost(usage) if self._pricing else None
 
     def bound(self, request: Request) -> Usage:
-        """The most that the call can use."""
-        read = most_tokens(request) + self._hidden_input
-        written = (request.max_tokens or self.spec.max_tokens) + self._hidden_output
-        return Usage(1, read, written, written, 0, self._tariff.most(read, written) if self._tariff else None)
+        """The most tokens and money that the request can use."""
+        input_tokens = max_prompt_tokens(request) + self._hidden_input
+        output_tokens = (request.max_tokens or self.spec.max_tokens) + self._hidden_output
+        cost = self._pricing.max_cost(input_tokens, output_tokens) if self._pricing else None
+        return Usage(1, input_tokens, output_tokens, output_tokens, 0, cost)
 
     async def complete(
         self, request: Request, *, seed: int, priority: int = 0, on_sent: Callable[[], None] | None = None
     ) -> Reply:
-        """One reply, or `TransportFailure`, or `ModelUnusable`. `on_sent` is called as each attempt leaves.
+        """Return the model's reply, or raise `TransportFailure` or `ModelUnusable`.
 
-        A request without a temperature is sent without one; one without `max_tokens` gets the model's.
+        `on_sent` is called just before each attempt. A request without a temperature is sent without one, and a
+        request without `max_tokens` gets the model's.
         """
-        backend, dispatcher = self._open or self._opened()
+        backend, retry_loop = self._open()
         if request.max_tokens is None:
             request = replace(request, max_tokens=self.spec.max_tokens)
         cause = "the model said so"
-        reserved = (self.bound(request).total_tokens or 0) if dispatcher.tokens else 0
+        reserved = (self.bound(request).total_tokens or 0) if retry_loop.token_limiter else 0
         try:
-            reply = await dispatcher.run(
+            reply = await retry_loop.run(
                 lambda slot: backend.complete(request, seed, slot),
                 prompt=request.messages[-1].content,
                 priority=priority,
                 tokens=reserved,
                 on_sent=on_sent,
-                final=_ANSWERS,
+                final_kinds=_NO_ANSWER_KINDS,
             )
-        except Fault as fault:
-            reply = Reply("", Usage(1), "overflow" if fault.kind == "overflow" else "refusal")
-            cause = fault.said
+        except Fault as error:
+            reply = Reply("", Usage(1), "overflow" if error.kind == "overflow" else "refusal")
+            cause = error.said
         else:
-            dispatcher.settle(reserved, reply.usage.total_tokens)
-            self._check(backend, request, reply.usage)
-            read = reply.usage.input_tokens
-            if backend.may_truncate and read is not None and read < fewest_tokens(request):
+            retry_loop.refund_unused(reserved, reply.usage.total_tokens)
+            self._check_usage(backend, request, reply.usage)
+            input_tokens = reply.usage.input_tokens
+            if backend.may_truncate and input_tokens is not None and input_tokens < min_prompt_tokens(request):
                 reply = Reply("", reply.usage, "overflow", seconds=reply.seconds)
-                cause = f"the server cut it to {read} tokens"
+                cause = f"the server cut it to {input_tokens} tokens"
         if reply.finish == "overflow":
             backend.warn(
                 "overflow",
@@ -90,12 +91,12 @@ class Client:
         cost = self.price(reply.usage)
         return reply if cost == reply.usage.cost else replace(reply, usage=replace(reply.usage, cost=cost))
 
-    def _check(self, backend: Backend, request: Request, usage: Usage) -> None:
-        """A server that passes a bound widens all later ones."""
+    def _check_usage(self, backend: Backend, request: Request, usage: Usage) -> None:
+        """Warn if the server used more tokens than `bound` allowed for, and raise all later bounds."""
         if usage.input_tokens is None or usage.output_tokens is None:
             backend.warn("usage", "a reply came without token counts, so its tokens and cost are unknown.")
             return
-        if (excess := usage.input_tokens - most_tokens(request)) > self._hidden_input:
+        if (excess := usage.input_tokens - max_prompt_tokens(request)) > self._hidden_input:
             self._hidden_input = 2 * excess
             backend.warn("input", "the server adds a long prompt of its own. A cap allows for it from now on.")
         if (excess := usage.output_tokens - (request.max_tokens or 0)) > self._hidden_output:
@@ -111,40 +112,40 @@ class Client:
         headers: Mapping[str, str] = {},
         on_sent: Callable[[], None] | None = None,
     ) -> Forwarded:
-        """Send someone else's JSON body to a route of this model's server, with the real model name and key.
+        """Send a program's JSON body to a route of this model's server, with the real model name and key.
 
-        What the server holds against the request itself comes back with its status. A stream comes back whole.
+        An error about the request itself is returned with its status, not raised. A stream is returned whole.
         """
-        backend, dispatcher = self._open or self._opened()
+        backend, retry_loop = self._open()
         encoded = encode(body)
         reserved = len(encoded) + self.spec.max_tokens
         try:
-            received = await dispatcher.run(
+            response = await retry_loop.run(
                 lambda slot: backend.forward(path, body, headers, slot),
                 prompt=hash(encoded),
                 priority=priority,
                 tokens=reserved,
                 on_sent=on_sent,
-                final=(*_ANSWERS, "rejected"),
+                final_kinds=(*_NO_ANSWER_KINDS, "rejected"),
             )
-        except Fault as fault:
-            said = backend.secrets.hide(fault.body.decode(errors="replace"))
-            return Forwarded(max(fault.status, 400), said.encode(), "application/json", 0.0)
-        if dispatcher.tokens and isinstance(found := decode(received.body), dict):
-            dispatcher.settle(reserved, usage_of(path, found).total_tokens)
-        return received
+        except Fault as error:
+            error_text = backend.redactor.hide(error.body.decode(errors="replace"))
+            return Forwarded(max(error.status, 400), error_text.encode(), "application/json", 0.0)
+        if retry_loop.token_limiter and isinstance(decoded := decode(response.body), dict):
+            retry_loop.refund_unused(reserved, parse_usage(path, decoded).total_tokens)
+        return response
 
-    def _opened(self) -> tuple[Backend, Dispatcher]:
-        return self.use(backend_for(self.spec)(self.spec, self._base, self._notify))
+    def _open(self) -> tuple[Backend, RetryLoop]:
+        return self._active or self.use(backend_for(self.spec)(self.spec, self._base, self._notify))
 
-    def use(self, backend: Backend) -> tuple[Backend, Dispatcher]:
-        """Before the first call: make attempts through this backend, under the same limits and retries."""
-        self._open = backend, Dispatcher(backend)
-        return self._open
+    def use(self, backend: Backend) -> tuple[Backend, RetryLoop]:
+        """Make all attempts through this backend, with the usual limits and retries. Call it before the first call."""
+        self._active = backend, RetryLoop(backend)
+        return self._active
 
     async def close(self) -> None:
-        if self._open:
-            backend, self._open = self._open[0], None
+        if self._active:
+            backend, self._active = self._active[0], None
             await backend.close()
 
 
@@ -158,9 +159,9 @@ def backend_for(spec: ModelSpec) -> type[Backend]:
 
         return EmbeddedBackend
     if spec.provider not in OPENAI_WIRE:
-        from moot.models.any_llm import LibraryBackend
+        from moot.models.any_llm import AnyLLMBackend
 
-        return LibraryBackend
-    from moot.models.compatible import CompatibleBackend
+        return AnyLLMBackend
+    from moot.models.openai_compatible import OpenAICompatibleBackend
 
-    return CompatibleBackend
+    return OpenAICompatibleBackend

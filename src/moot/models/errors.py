@@ -1,10 +1,53 @@
-"""The two ways in which a call can fail for good."""
+"""The errors of a call to a model: one attempt failed, the call failed, or the model cannot be used at all."""
+
+from typing import Literal
+
+import msgspec
 
 from moot.util.errors import MootError
 
+ErrorKind = Literal[
+    "passing",  # may work next time
+    "timeout",
+    "unreachable",  # no connection was made
+    "busy",  # a rate limit, or a server that is full or loading
+    "rejected",  # this request will never work
+    "adapted",  # the request has been changed to suit the server, and can go again at once
+    "overflow",  # the prompt does not fit the context window
+    "filtered",  # a content filter refused the prompt
+    "bad_key",
+    "not_found",  # no such model or route
+    "quota",
+    "fatal",  # nothing will work, for another reason
+]
+
+
+class Fault(Exception):
+    """One failed attempt. The message is the server's and may hold a key, so show it only through `KeyRedactor`."""
+
+    def __init__(
+        self,
+        kind: ErrorKind,
+        said: str,
+        *,
+        status: int = 0,
+        wait: float | None = None,
+        param: str = "",
+        body: bytes = b"",
+    ) -> None:
+        super().__init__(kind)
+        self.kind: ErrorKind = kind
+        self.said, self.status, self.wait, self.param, self.body = said, status, wait, param, body
+
+    @classmethod
+    def invalid_request(cls, message: str) -> "Fault":
+        """An error for a request that moot itself rejects, with a body like a server's."""
+        body = msgspec.json.encode({"error": {"message": message, "type": "invalid_request_error"}})
+        return cls("rejected", message, status=400, body=body)
+
 
 class TransportFailure(Exception):
-    """This call got no reply, even with retries. Its task's score is missing, and the run goes on."""
+    """This call got no reply, even with retries. Its task's score is missing, and the study goes on."""
 
 
 class ModelUnusable(MootError):

@@ -1,4 +1,4 @@
-"""A model that is the user's own function or class."""
+"""The backend for a model that is the user's own Python function or class."""
 
 import asyncio
 import inspect
@@ -12,17 +12,16 @@ from typing import Any
 import msgspec
 
 from moot.models.backend import Backend, Forwarded
-from moot.models.errors import ModelUnusable, TransportFailure
-from moot.models.faults import Fault
+from moot.models.errors import Fault, ModelUnusable, TransportFailure
 from moot.models.usage import UNKNOWN_USAGE
-from moot.models.wire import chat_completion, chat_request, encode
+from moot.models.wire import encode, parse_chat_request, to_chat_completion
 from moot.records.call import Reply, Request, Usage
 from moot.util.text import replace_surrogates
 
-_OFFERED = ("messages", "request", "seed", "temperature", "max_tokens", "schema", "tools")
+_PARAMETERS = ("messages", "request", "seed", "temperature", "max_tokens", "schema", "tools")
 
 
-class _Counted(msgspec.Struct, forbid_unknown_fields=True):
+class _DictReply(msgspec.Struct, forbid_unknown_fields=True):
     text: str
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -33,43 +32,43 @@ class FunctionBackend(Backend):
 
     async def start(self) -> None:
         self.place = self.spec.name
-        given = self.spec.function(self.base)
-        is_class: bool = inspect.isclass(given)
+        target = self.spec.function(self.base)
+        is_class: bool = inspect.isclass(target)
         try:
-            self._function = given() if is_class else given
+            self._function = target() if is_class else target
             parameters = inspect.signature(self._function).parameters
         except Exception as error:
-            raise ModelUnusable(f"{self.spec.label} cannot be called: {_described(error)}") from error
+            raise ModelUnusable(f"{self.spec.label} cannot be called: {_format_error(error)}") from error
         takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
         first = next(iter(parameters), None)
-        self._first = first if first in _OFFERED else "messages"
-        self._keywords = [name for name in _OFFERED[2:] if name != first and (name in parameters or takes_any)]
+        self._first_parameter = first if first in _PARAMETERS else "messages"
+        self._keywords = [name for name in _PARAMETERS[2:] if name != first and (name in parameters or takes_any)]
         try:
             inspect.signature(self._function).bind(None, **dict.fromkeys(self._keywords), **self.spec.extra)
         except TypeError as error:
             raise ModelUnusable(
-                f"{self.spec.label} should take the messages, and then any of {', '.join(_OFFERED[2:])}: {error}."
+                f"{self.spec.label} should take the messages, and then any of {', '.join(_PARAMETERS[2:])}: {error}."
             ) from None
         if not any(map(inspect.iscoroutinefunction, (self._function, type(self._function).__call__))):
             self._threads = ThreadPoolExecutor(self.spec.slots, thread_name_prefix="moot-model")
 
     async def complete(self, request: Request, seed: int, slot: int) -> Reply:
-        offered = msgspec.structs.asdict(request) | {"request": request, "seed": seed}
-        keywords = {name: offered[name] for name in self._keywords}
-        call = partial(self._function, offered[self._first], **keywords, **self.spec.extra)
+        arguments = msgspec.structs.asdict(request) | {"request": request, "seed": seed}
+        keywords = {name: arguments[name] for name in self._keywords}
+        call = partial(self._function, arguments[self._first_parameter], **keywords, **self.spec.extra)
         started = time.monotonic()
         try:
-            said = await asyncio.get_running_loop().run_in_executor(self._threads, call) if self._threads else call()
-            if inspect.isawaitable(said):
-                said = await said
+            result = await asyncio.get_running_loop().run_in_executor(self._threads, call) if self._threads else call()
+            if inspect.isawaitable(result):
+                result = await result
         except TransportFailure:
             raise
         except ModelUnusable as error:
-            raise Fault("broken", str(error)) from error
+            raise Fault("fatal", str(error)) from error
         except Exception as error:
-            passing = isinstance(error, ConnectionError | TimeoutError)
-            raise Fault("passing" if passing else "rejected", _described(error)) from error
-        reply = _as_reply(said)
+            transient = isinstance(error, ConnectionError | TimeoutError)
+            raise Fault("passing" if transient else "rejected", _format_error(error)) from error
+        reply = _to_reply(result)
         return msgspec.structs.replace(
             reply,
             text=replace_surrogates(reply.text),
@@ -79,32 +78,34 @@ class FunctionBackend(Backend):
 
     async def forward(self, path: str, body: dict[str, Any], headers: Mapping[str, str], slot: int) -> Forwarded:
         if path != "chat/completions" or body.get("stream") or body.get("n") not in (None, 1):
-            raise Fault.of_request(f"{self.spec.label} takes only chat completions, with one choice and no stream.")
+            raise Fault.invalid_request(
+                f"{self.spec.label} takes only chat completions, with one choice and no stream."
+            )
         try:
-            request = chat_request(body, self.spec.max_tokens)
+            request = parse_chat_request(body, self.spec.max_tokens)
         except (LookupError, TypeError, AttributeError) as error:
-            raise Fault.of_request(f"This is not a chat request of text: {_described(error)}") from None
+            raise Fault.invalid_request(f"This is not a chat request of text: {_format_error(error)}") from None
         seed = body.get("seed")
         reply = await self.complete(request, seed if isinstance(seed, int) else secrets.randbits(31), slot)
-        return Forwarded(200, encode(chat_completion(reply, self.spec.name)), "application/json", reply.seconds)
+        return Forwarded(200, encode(to_chat_completion(reply, self.spec.name)), "application/json", reply.seconds)
 
     async def close(self) -> None:
         if self._threads:
             self._threads.shutdown(wait=False, cancel_futures=True)
 
 
-def _as_reply(said: object) -> Reply:
-    if isinstance(said, Reply):
-        return said
-    if isinstance(said, str):
-        return Reply(said, UNKNOWN_USAGE)
+def _to_reply(result: object) -> Reply:
+    if isinstance(result, Reply):
+        return result
+    if isinstance(result, str):
+        return Reply(result, UNKNOWN_USAGE)
     try:
-        counted = msgspec.convert(said, _Counted)
+        parsed = msgspec.convert(result, _DictReply)
     except msgspec.ValidationError as error:
-        wanted = "it should return text, or a dict of text, input_tokens and output_tokens"
-        raise Fault("broken", f"{wanted}: {error}") from None
-    return Reply(counted.text, Usage(1, counted.input_tokens, counted.output_tokens, cost=None))
+        expected = "it should return text, or a dict of text, input_tokens and output_tokens"
+        raise Fault("fatal", f"{expected}: {error}") from None
+    return Reply(parsed.text, Usage(1, parsed.input_tokens, parsed.output_tokens, cost=None))
 
 
-def _described(error: Exception) -> str:
+def _format_error(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"

@@ -1,4 +1,4 @@
-"""Finding a model's key, and keeping it out of all that is shown."""
+"""Reading a model's API key, and hiding it in everything that is shown or stored."""
 
 import os
 import re
@@ -9,17 +9,17 @@ from moot.models.providers import Provider
 from moot.models.spec import ModelSpec
 from moot.util.text import escape_controls, replace_surrogates
 
-_LONGEST_LINE = 400
-_PIECE = 8
+_MAX_LINE_LENGTH = 400
+_FRAGMENT_LENGTH = 8
 
 
-def read_key(spec: ModelSpec, provider: Provider) -> tuple[str | None, str | None]:
-    """The key's variable and the key. The provider's usual key is for its own host, so never for a base_url."""
+def read_api_key(spec: ModelSpec, provider: Provider) -> tuple[str | None, str | None]:
+    """Return the name of the key's variable, and the key. A provider's usual key is never sent to a base_url."""
     variable = spec.api_key_env or (None if spec.base_url else provider.key_env)
     if variable is None:
         return None, None
-    elsewhere = os.environ.get(provider.url_env or "")
-    if elsewhere and not spec.api_key_env and not f"{elsewhere}/".startswith(f"{provider.url}/"):
+    other_url = os.environ.get(provider.url_env or "")
+    if other_url and not spec.api_key_env and not f"{other_url}/".startswith(f"{provider.url}/"):
         raise ModelUnusable(
             f"{spec.label}: {provider.url_env} is set, so {variable} may not be meant for {provider.url}. "
             f"Give that server as base_url (--base-url) with api_key_env, or unset {provider.url_env}."
@@ -32,17 +32,17 @@ def read_key(spec: ModelSpec, provider: Provider) -> tuple[str | None, str | Non
     return variable, key
 
 
-def keys_in(url: str) -> list[str]:
-    """Whatever in an address's query may be a key."""
+def keys_in_url(url: str) -> list[str]:
+    """The values in a URL's query that may be API keys."""
     return [value for name, value in parse_qsl(urlsplit(url).query) if "version" not in name]
 
 
 class Secrets:
-    """The keys that one model's server has been given, and so may echo."""
+    """Hides the API keys that a server was sent, since it may echo them."""
 
     def __init__(self, base_url: str | None) -> None:
         self._keys: list[str] = []
-        for key in keys_in(base_url or ""):
+        for key in keys_in_url(base_url or ""):
             self.add(key)
 
     def add(self, key: str | None) -> None:
@@ -50,17 +50,17 @@ class Secrets:
             self._keys += {key, quote(key, safe=""), key.replace("/", "\\/")}
 
     def hide(self, text: str) -> str:
-        """Hides parts of a key too, since servers echo them cut short or starred."""
+        """Replace each key with `[key]`. Parts of a key count too, since servers echo them shortened or masked."""
         for key in self._keys:
-            size = min(len(key), _PIECE)
-            pieces = "|".join(re.escape(key[at : at + size]) for at in range(len(key) - size + 1))
-            if size == _PIECE:
-                text = re.sub(rf"[\w*-]{{0,200}}?(?:{pieces})[\w*/+=%-]*", "[key]", text.replace(key, "[key]"))
+            size = min(len(key), _FRAGMENT_LENGTH)
+            fragments = "|".join(re.escape(key[start : start + size]) for start in range(len(key) - size + 1))
+            if size == _FRAGMENT_LENGTH:
+                text = re.sub(rf"[\w*-]{{0,200}}?(?:{fragments})[\w*/+=%-]*", "[key]", text.replace(key, "[key]"))
             else:
-                text = re.sub(rf"(?<!\w){pieces}(?!\w)", "[key]", text)
+                text = re.sub(rf"(?<!\w){fragments}(?!\w)", "[key]", text)
         return text
 
-    def line(self, text: str) -> str:
-        """A server's words as one short, safe line."""
-        line = escape_controls(" ".join(self.hide(replace_surrogates(text[:8000])).split()))
-        return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}..."
+    def safe_line(self, text: str) -> str:
+        """A server's message as one short line, without keys or control codes."""
+        text = escape_controls(" ".join(self.hide(replace_surrogates(text[:8000])).split()))
+        return text if len(text) <= _MAX_LINE_LENGTH else f"{text[:_MAX_LINE_LENGTH]}..."

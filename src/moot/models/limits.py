@@ -1,58 +1,59 @@
-"""Who may call next: bounded concurrency in order of priority, and allowances by the minute."""
+"""Limits on calls: a semaphore that serves callers in order of priority, and a rate limiter."""
 
 import asyncio
 import heapq
 import itertools
 import time
+from contextlib import suppress
 
 
 class PrioritySemaphore:
-    """Lets a bounded number through, lowest priority first. The bound shrinks under rate limits and grows back."""
+    """A semaphore that admits the lowest priority first. Its limit shrinks under rate limits and grows back."""
 
     def __init__(self, size: int) -> None:
         self._size = size
         self._limit = float(size)
-        self._narrowed_at = 0.0
-        self._inside = 0
+        self._shrunk_at = 0.0
+        self._in_use = 0
         self._waiting: list[tuple[int, int, asyncio.Future[int]]] = []
         self._arrivals = itertools.count()
 
     async def enter(self, priority: int) -> int:
-        """Returns the slot to hand back to `leave`."""
-        if not self._waiting and self._inside + 1 <= self._limit:
-            self._inside += 1
+        """Wait for a free slot, and return its number, which must be passed to `release`."""
+        if not self._waiting and self._in_use + 1 <= self._limit:
+            self._in_use += 1
             return 0
-        turn: asyncio.Future[int] = asyncio.get_running_loop().create_future()
-        heapq.heappush(self._waiting, (priority, next(self._arrivals), turn))
+        waiter: asyncio.Future[int] = asyncio.get_running_loop().create_future()
+        heapq.heappush(self._waiting, (priority, next(self._arrivals), waiter))
         self._admit()
-        return await self._wait(turn)
+        return await self._wait(waiter)
 
-    async def _wait(self, turn: asyncio.Future[int]) -> int:
+    async def _wait(self, waiter: asyncio.Future[int]) -> int:
         try:
-            return await turn
+            return await waiter
         except asyncio.CancelledError:
-            if turn.done() and not turn.cancelled():
-                self.leave(turn.result())
+            if waiter.done() and not waiter.cancelled():
+                self.leave(waiter.result())
             raise
 
     def leave(self, slot: int) -> None:
-        self._inside -= 1
+        self._in_use -= 1
         self._admit()
 
     def _admit(self) -> None:
-        while self._waiting and self._inside + 1 <= self._limit:
-            turn = heapq.heappop(self._waiting)[2]
-            if not turn.done():
-                self._inside += 1
-                turn.set_result(0)
+        while self._waiting and self._in_use + 1 <= self._limit:
+            waiter = heapq.heappop(self._waiting)[2]
+            if not waiter.done():
+                self._in_use += 1
+                waiter.set_result(0)
 
-    def narrow(self, sent_at: float) -> None:
-        # Requests that left before the last cut say nothing about the present bound.
-        if sent_at >= self._narrowed_at:
+    def shrink(self, sent_at: float) -> None:
+        # A request that was sent before the limit last shrank says nothing about the current limit.
+        if sent_at >= self._shrunk_at:
             self._limit = max(1.0, self._limit * 0.7)
-            self._narrowed_at = time.monotonic()
+            self._shrunk_at = time.monotonic()
 
-    def widen(self) -> None:
+    def grow(self) -> None:
         if self._limit < self._size:
             self._limit = min(self._size, self._limit + 1 / self._limit)
 
@@ -63,21 +64,19 @@ class RateLimiter:
     def __init__(self, per_minute: float) -> None:
         self._seconds_each = 60 / per_minute
         self._free_at = 0.0
-        self._queue = asyncio.Lock()
-        self._returned = asyncio.Event()
+        self._lock = asyncio.Lock()
+        self._refunded = asyncio.Event()
 
-    async def take(self, amount: float) -> None:
-        async with self._queue:
+    async def consume(self, amount: float) -> None:
+        async with self._lock:
             while (wait := self._free_at - time.monotonic()) > 0:
-                self._returned.clear()
-                try:
+                self._refunded.clear()
+                with suppress(TimeoutError):
                     async with asyncio.timeout(wait):
-                        await self._returned.wait()
-                except TimeoutError:
-                    pass
-            # A late wake-up is made good, or fast rates would fall short.
+                        await self._refunded.wait()
+            # Make up for a late wake-up, or high rates would not be reached.
             self._free_at = max(self._free_at, time.monotonic() - 0.02) + amount * self._seconds_each
 
-    def give_back(self, amount: float) -> None:
+    def refund(self, amount: float) -> None:
         self._free_at -= amount * self._seconds_each
-        self._returned.set()
+        self._refunded.set()

@@ -1,4 +1,4 @@
-"""Ollama's own chat route. Its OpenAI route cannot set the window, and cuts long prompts without a word."""
+"""Ollama's own chat route. Its OpenAI route cannot set the context window, and silently cuts long prompts."""
 
 from typing import Any
 
@@ -6,23 +6,23 @@ from moot.models.wire import decode
 
 ROUTE = "../api/chat"
 DEFAULT_WINDOW = 16384
-_BESIDE_OPTIONS = ("model", "tools", "think", "keep_alive", "format")
+_TOP_LEVEL_FIELDS = ("model", "tools", "think", "keep_alive", "format")
 
 
-def native_body(body: dict[str, Any], window: int | None) -> dict[str, Any]:
-    """From an OpenAI chat body. Fields that Ollama keeps under `options` move there."""
+def to_native_body(body: dict[str, Any], window: int | None) -> dict[str, Any]:
+    """Convert an OpenAI chat body to Ollama's, which keeps most fields under `options`."""
     options = dict(body)
-    native = {name: options.pop(name) for name in _BESIDE_OPTIONS if name in options}
+    native = {name: options.pop(name) for name in _TOP_LEVEL_FIELDS if name in options}
     messages = options.pop("messages")
     names = {call["id"]: call["function"]["name"] for message in messages for call in message.get("tool_calls", ())}
     native["messages"] = [_native_message(message, names) for message in messages]
-    if form := options.pop("response_format", None):
-        native["format"] = form["json_schema"]["schema"] if "json_schema" in form else "json"
+    if response_format := options.pop("response_format", None):
+        native["format"] = response_format["json_schema"]["schema"] if "json_schema" in response_format else "json"
     if effort := options.pop("reasoning_effort", None):
         native["think"] = False if effort == "none" else effort
-    cap = options.pop("max_tokens")
-    given = options.pop("options", None) or {}
-    native["options"] = {"num_ctx": window or DEFAULT_WINDOW, **given, **options, "num_predict": cap}
+    max_tokens = options.pop("max_tokens")
+    user_options = options.pop("options", None) or {}
+    native["options"] = {"num_ctx": window or DEFAULT_WINDOW, **user_options, **options, "num_predict": max_tokens}
     return native | {"stream": False, "truncate": False, "shift": False}
 
 
@@ -39,8 +39,8 @@ def _native_message(message: dict[str, Any], names: dict[str, str]) -> dict[str,
     return message | {"tool_calls": calls}
 
 
-def as_completion(native: Any) -> Any:
-    """Ollama's reply as an OpenAI chat completion. Anything else is returned as it is."""
+def from_native_reply(native: Any) -> Any:
+    """Convert Ollama's reply to an OpenAI chat completion. Anything else is returned as it is."""
     if not isinstance(native, dict) or not isinstance(native.get("message"), dict) or native.get("error"):
         return native
     reason = "error" if native.get("done") is False else native.get("done_reason")

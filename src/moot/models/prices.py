@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from moot.models.spec import ModelSpec
 from moot.records.call import Usage
 
-_LISTED_AS = {"gemini": "google", "vertexai": "google", "bedrock": "aws", "azureopenai": "azure", "xai": "x-ai"}
+_CATALOGUE_IDS = {"gemini": "google", "vertexai": "google", "bedrock": "aws", "azureopenai": "azure", "xai": "x-ai"}
 _TOO_SHORT_TO_CACHE = 1023
-_NEVER_LISTED = ("local", "python", "ollama", "vllm", "llamacpp", "lmstudio")
+_SELF_HOSTED = ("local", "python", "ollama", "vllm", "llamacpp", "lmstudio")
 
 
 class Rates(NamedTuple):
@@ -27,71 +27,71 @@ class Pricing:
 
     def cost(self, usage: Usage) -> float | None:
         """The cost of one call, or of a sum of calls at the tier of their mean prompt."""
-        read, written = usage.input_tokens, usage.output_tokens
-        if read is None or written is None:
+        input_tokens, output_tokens = usage.input_tokens, usage.output_tokens
+        if input_tokens is None or output_tokens is None:
             return None
         for rates in self._tiers:
-            if read > rates.above * (usage.calls or 1):
+            if input_tokens > rates.above * (usage.calls or 1):
                 break
         cached = usage.cached_tokens or 0
-        tokens = (read - cached) * rates.input + cached * rates.cached_input + written * rates.output
+        tokens = (input_tokens - cached) * rates.input + cached * rates.cached_input + output_tokens * rates.output
         return tokens / 1e6 + usage.calls * rates.call
 
-    def most(self, read: int, written: int) -> float:
-        """The most that a call of at most these tokens can cost."""
+    def max_cost(self, input_tokens: int, output_tokens: int) -> float:
+        """The highest cost of a call that uses no more than these tokens."""
         return max(
-            (read * max(rates.input, rates.cached_input) + written * rates.output) / 1e6 + rates.call
+            (input_tokens * max(rates.input, rates.cached_input) + output_tokens * rates.output) / 1e6 + rates.call
             for rates in self._tiers
-            if read >= rates.above
+            if input_tokens >= rates.above
         )
 
 
-def tariff_for(spec: ModelSpec) -> Pricing | None:
+def pricing_for(spec: ModelSpec) -> Pricing | None:
     if price := spec.price:
         cached = price.input if price.cached_input is None else price.cached_input
         return Pricing([Rates(0, price.input, price.output, cached)])
-    if (model := _listing(spec)) is None:
+    if (model := _catalogue_entry(spec)) is None:
         return None
-    caches = spec.provider == "openai" or "cache_control" in spec.extra
-    return _listed(model, spec.name, caches)
+    writes_cache = spec.provider == "openai" or "cache_control" in spec.extra
+    return _catalogue_pricing(model, spec.name, writes_cache)
 
 
 def listed_window(spec: ModelSpec) -> int | None:
-    model = _listing(spec)
+    model = _catalogue_entry(spec)
     return model.context_window if model else None
 
 
-def _listing(spec: ModelSpec) -> Any:
-    if spec.base_url or spec.provider in _NEVER_LISTED:
+def _catalogue_entry(spec: ModelSpec) -> Any:
+    if spec.base_url or spec.provider in _SELF_HOSTED:
         return None
     from genai_prices.data_snapshot import get_snapshot
 
     try:
-        provider = _LISTED_AS.get(spec.provider, spec.provider)
+        provider = _CATALOGUE_IDS.get(spec.provider, spec.provider)
         return get_snapshot().find_provider_model(spec.name, None, provider, None)[1]
     except LookupError:
         return None
 
 
-def _listed(model: Any, name: str, caches: bool) -> Pricing | None:
-    # A price that varies with the hour is taken at its dearest, so that a cap holds and no arm is favoured.
+def _catalogue_pricing(model: Any, name: str, writes_cache: bool) -> Pricing | None:
+    # A price that varies with the hour is taken at its highest, so that a cap holds and no arm is favoured.
     today = datetime.now(UTC)
-    listed = max(
+    entry = max(
         (model.get_prices(today.replace(hour=hour)) for hour in range(24)),
         key=lambda prices: _rate(prices.output_mtok, 0),
     )
-    if listed.input_mtok is None and not name.endswith(":free"):
+    if entry.input_mtok is None and not name.endswith(":free"):
         return None
-    cached = listed.input_mtok if listed.cache_read_mtok is None else listed.cache_read_mtok
-    written = listed.cache_write_mtok if caches and listed.cache_write_mtok else listed.input_mtok
-    columns = (listed.input_mtok, listed.output_mtok, cached, written)
+    cached = entry.input_mtok if entry.cache_read_mtok is None else entry.cache_read_mtok
+    cache_write = entry.cache_write_mtok if writes_cache and entry.cache_write_mtok else entry.input_mtok
+    columns = (entry.input_mtok, entry.output_mtok, cached, cache_write)
     starts = {0, _TOO_SHORT_TO_CACHE, *(tier.start for column in columns for tier in getattr(column, "tiers", ()))}
-    call = _rate(listed.requests_kcount, 0) / 1000
+    call = _rate(entry.requests_kcount, 0) / 1000
     tiers = []
     for start in starts:
-        # Where writing to the cache costs extra, all that could be written is taken to have been.
-        read = written if start >= _TOO_SHORT_TO_CACHE else listed.input_mtok
-        tiers.append(Rates(start, _rate(read, start), _rate(listed.output_mtok, start), _rate(cached, start), call))
+        # Where writing to the cache costs extra, assume that every prompt long enough to cache was written to it.
+        input_rate = _rate(cache_write if start >= _TOO_SHORT_TO_CACHE else entry.input_mtok, start)
+        tiers.append(Rates(start, input_rate, _rate(entry.output_mtok, start), _rate(cached, start), call))
     return Pricing(tiers)
 
 

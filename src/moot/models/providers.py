@@ -1,4 +1,4 @@
-"""What moot knows about each provider and about who makes which models."""
+"""The providers that moot knows, and which vendor makes which family of models."""
 
 import re
 from typing import NamedTuple
@@ -8,7 +8,7 @@ class Provider(NamedTuple):
     url: str
     key_env: str | None = None
     url_env: str | None = None
-    """Where the provider's own SDK looks for another address."""
+    """The environment variable with which the provider's own SDK can be sent to another URL."""
     slots: int = 16
 
 
@@ -37,12 +37,12 @@ OWN_WIRE = {
 }
 
 CLOUDS = frozenset({"azureanthropic", "azureopenai", "bedrock", "vertexai", "vertexaianthropic"})
-"""Their SDKs find the address and the credentials themselves, so a base_url could be sent those credentials."""
+"""These providers' SDKs find the address and credentials themselves, and could send the credentials to a base_url."""
 
 PROVIDERS = frozenset({*OPENAI_WIRE, *OWN_WIRE, *CLOUDS, "local", "python"})
-SPELLINGS = {"llama.cpp": "llamacpp", "google": "gemini"}
+PROVIDER_ALIASES = {"llama.cpp": "llamacpp", "google": "gemini"}
 
-# The first match counts, so a model tuned from another stands before its base.
+# The first match counts, so a model tuned from another is listed before its base model.
 _FAMILIES = (
     ("deepseek", "deepseek", "deepseek"),
     ("nemotron", "nemotron", "nvidia"),
@@ -67,10 +67,10 @@ _FAMILIES = (
 )
 
 
-def lineage(name: str) -> tuple[str, str | None]:
-    """A model's family and maker, from its name. An unknown model's family is its name up to the version."""
-    last = re.split(r"[/\\]", name.lower())[-1]
-    for pattern, family, maker in _FAMILIES:
-        if re.search(rf"(?<![a-z0-9])(?:{pattern})", last):
-            return family, maker
-    return re.split(r"[-_:.]?\d|:", last)[0] or last, None
+def family_and_vendor(name: str) -> tuple[str, str | None]:
+    """A model's family and vendor, from its name. An unknown model's family is its name up to the version."""
+    short_name = re.split(r"[/\\]", name.lower())[-1]
+    for pattern, family, vendor in _FAMILIES:
+        if re.search(rf"(?<![a-z0-9])(?:{pattern})", short_name):
+            return family, vendor
+    return re.split(r"[-_:.]?\d|:", short_name)[0] or short_name, None

@@ -1,4 +1,4 @@
-"""A model that says what it is told to, for tests."""
+"""A model with scripted replies, for tests."""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -11,7 +11,7 @@ from moot.util.hashing import fingerprint
 
 
 class ScriptedModel:
-    """Replies from a text, a list taken in turn and begun again at its end, or a function.
+    """A model that replies with a fixed text, the items of a list in a cycle, or the result of a function.
 
     The function, plain or async, takes the messages and perhaps the call's seed. Calls made at once take a list's
     replies in no fixed order, so use a function where it matters who says what. A token is a word, and a reply is cut
@@ -32,19 +32,19 @@ class ScriptedModel:
     async def __call__(self, request: Request, seed: int) -> Reply:
         self.requests.append(request)
         if callable(self._script):
-            said = self._script(request.messages, seed) if self._takes_seed else self._script(request.messages)
-            if inspect.isawaitable(said):
-                said = await said
+            reply = self._script(request.messages, seed) if self._takes_seed else self._script(request.messages)
+            if inspect.isawaitable(reply):
+                reply = await reply
         else:
-            said = self._script[(len(self.requests) - 1) % len(self._script)]
-        if isinstance(said, Reply):
-            return said
-        if not isinstance(said, str):
-            raise TypeError(f"the script gave {type(said).__name__}, not text")
-        words = said.split()
+            reply = self._script[(len(self.requests) - 1) % len(self._script)]
+        if isinstance(reply, Reply):
+            return reply
+        if not isinstance(reply, str):
+            raise TypeError(f"the script gave {type(reply).__name__}, not text")
+        words = reply.split()
         finish: Finish = "stop"
         if request.max_tokens is not None and len(words) > request.max_tokens:
             words = words[: request.max_tokens]
-            said, finish = " ".join(words), "length"
-        read = sum(len(message.content.split()) for message in request.messages)
-        return Reply(said, Usage(1, read, len(words), cost=None), finish)
+            reply, finish = " ".join(words), "length"
+        input_tokens = sum(len(message.content.split()) for message in request.messages)
+        return Reply(reply, Usage(1, input_tokens, len(words), cost=None), finish)

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 
 from moot.models.identity import file_identity, object_identity
-from moot.models.providers import CLOUDS, OPENAI_WIRE, PROVIDERS, SPELLINGS, lineage
+from moot.models.providers import CLOUDS, OPENAI_WIRE, PROVIDER_ALIASES, PROVIDERS, family_and_vendor
 from moot.util.errors import did_you_mean
 from moot.util.hashing import fingerprint
 from moot.util.user_code import import_reference
@@ -17,7 +17,7 @@ _Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)]
 _Count = Annotated[int, Field(gt=0, strict=True)]
 _Amount = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
 
-# Each would make the tokens that are reserved, or the draws that are counted, untrue.
+# `extra` may not set these, since moot's token reservations or its count of draws would then be wrong.
 _RESERVED_FIELDS = {
     **dict.fromkeys(("max_tokens", "max_completion_tokens", "n_predict"), "Set the model's max_tokens instead."),
     **dict.fromkeys(("model", "messages", "stream", "n", "best_of"), "moot sets it for each call."),
@@ -57,7 +57,7 @@ class ModelSpec(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _from_bare_model(cls, value: Any) -> Any:
+    def _from_shorthand(cls, value: Any) -> Any:
         return {"model": value} if isinstance(value, str) or callable(value) else value
 
     @field_validator("model")
@@ -68,7 +68,7 @@ class ModelSpec(BaseModel):
         if not isinstance(model, str):
             raise ValueError("should be a name such as openai/gpt-4o-mini")
         provider, _, name = model.partition("/")
-        provider = SPELLINGS.get(provider, provider)
+        provider = PROVIDER_ALIASES.get(provider, provider)
         if not name.strip():
             raise ValueError(
                 f"{model!r} should look like provider/name. For any OpenAI-compatible server, "
@@ -85,7 +85,7 @@ class ModelSpec(BaseModel):
 
     @field_validator("base_url")
     @classmethod
-    def _web_address(cls, url: str | None) -> str | None:
+    def _http_url(cls, url: str | None) -> str | None:
         if url is None:
             return None
         try:
@@ -141,7 +141,7 @@ class ModelSpec(BaseModel):
 
     @property
     def label(self) -> str:
-        """The model as text, also when it is an object."""
+        """The model as `provider/name`, even when it was given as a Python object."""
         return f"{self.provider}/{self.name}"
 
     @property
@@ -151,18 +151,18 @@ class ModelSpec(BaseModel):
 
     @property
     def family(self) -> str:
-        return self.name if self.provider == "python" else lineage(self.name)[0]
+        return self.name if self.provider == "python" else family_and_vendor(self.name)[0]
 
     @property
     def vendor(self) -> str:
-        """Who makes the model, if its name tells; else who serves it."""
-        maker = None if self.provider == "python" else lineage(self.name)[1]
-        return maker or (urlsplit(self.base_url).netloc if self.base_url else self.provider)
+        """The company that makes the model, if its name shows that. Otherwise its server or provider."""
+        vendor_name = None if self.provider == "python" else family_and_vendor(self.name)[1]
+        return vendor_name or (urlsplit(self.base_url).netloc if self.base_url else self.provider)
 
     @property
     def is_ollama(self) -> bool:
-        on_its_port = self.base_url is not None and urlsplit(self.base_url).port == 11434
-        return self.provider == "ollama" or (self.provider == "openai" and on_its_port)
+        on_ollama_port = self.base_url is not None and urlsplit(self.base_url).port == 11434
+        return self.provider == "ollama" or (self.provider == "openai" and on_ollama_port)
 
     @property
     def slots(self) -> int:
@@ -179,7 +179,7 @@ class ModelSpec(BaseModel):
         return import_reference(self.name, base) if isinstance(self.model, str) else self.model
 
     def identity(self, base: Path) -> str:
-        """A hash of all that decides replies, apart from the request."""
+        """A hash of everything that decides the model's replies, apart from the request."""
         source = None
         if self.provider == "python":
             source = object_identity(self.function(base))

@@ -1,4 +1,4 @@
-"""Each API's token counts as one `Usage`: one call, not yet priced, with None for what is not reported."""
+"""Parsing each API's token counts into the `Usage` of one call. A count that is not reported is None."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -18,13 +18,15 @@ def _count(counts: Any, *path: str) -> int | None:
     return counts if type(counts) is int and 0 <= counts < 2**53 else None
 
 
-def _usage(read: int | None, written: int | None, reasoning: int | None, cached: int | None, thought: bool) -> Usage:
-    if not read:
-        # No prompt is empty: a zero is a server that does not count.
-        read, cached, written = None, None, written or None
+def _make_usage(
+    prompt: int | None, output: int | None, reasoning: int | None, cached: int | None, has_thinking: bool
+) -> Usage:
+    if not prompt:
+        # No prompt is empty: a zero means that the server does not count tokens.
+        prompt, cached, output = None, None, output or None
     if not reasoning:
-        reasoning = None if thought or written is None else 0
-    return Usage(1, read, written, reasoning, None if read is None else min(cached or 0, read), None)
+        reasoning = None if has_thinking or output is None else 0
+    return Usage(1, prompt, output, reasoning, None if prompt is None else min(cached or 0, prompt), None)
 
 
 def shows_thinking(text: str) -> bool:
@@ -35,60 +37,46 @@ def shows_thinking(text: str) -> bool:
     return bool(thinking.replace("<think>", "").strip()) and bool(closed or text.lstrip().startswith("<think>"))
 
 
-def chat_usage(counts: Any, *, thought: bool = False, timings: Any = None) -> Usage:
-    """From the `usage` of a chat completion. `thought` says that the reply shows thinking.
-
-    Older builds of llama.cpp count cached tokens only in `timings`.
-    """
-    read, written = _count(counts, "prompt_tokens"), _count(counts, "completion_tokens")
+def parse_chat_usage(counts: Any, *, has_thinking: bool = False, timings: Any = None) -> Usage:
+    """Parse the `usage` of a chat completion. Older builds of llama.cpp count cached tokens only in `timings`."""
+    prompt, output = _count(counts, "prompt_tokens"), _count(counts, "completion_tokens")
     reasoning = _count(counts, "completion_tokens_details", "reasoning_tokens")
     total = _count(counts, "total_tokens")
-    if read and total is not None and total > read + (written or 0):
+    if prompt and total is not None and total > prompt + (output or 0):
         # Gemini and xAI leave thinking out of the completion's count, and put it in the total.
-        if written is not None:
-            reasoning = reasoning or total - read - written
-        written = total - read
+        if output is not None:
+            reasoning = reasoning or total - prompt - output
+        output = total - prompt
     cached = _count(counts, "prompt_tokens_details", "cached_tokens") or _count(counts, "prompt_cache_hit_tokens")
-    return _usage(read, written, reasoning, cached or _count(timings, "cache_n"), thought)
+    return _make_usage(prompt, output, reasoning, cached or _count(timings, "cache_n"), has_thinking)
 
 
-def responses_usage(counts: Any, *, thought: bool = False) -> Usage:
-    """From the `usage` of OpenAI's Responses API."""
-    reasoning = _count(counts, "output_tokens_details", "reasoning_tokens")
-    cached = _count(counts, "input_tokens_details", "cached_tokens")
-    return _usage(_count(counts, "input_tokens"), _count(counts, "output_tokens"), reasoning, cached, thought)
-
-
-def messages_usage(counts: Any, *, thought: bool = False) -> Usage:
-    """From the `usage` of Anthropic's Messages API, whose input count leaves out what the cache read and wrote."""
-    read, cached = _count(counts, "input_tokens"), _count(counts, "cache_read_input_tokens")
-    if read is not None:
-        read += (cached or 0) + (_count(counts, "cache_creation_input_tokens") or 0)
-    reasoning = _count(counts, "output_tokens_details", "thinking_tokens")
-    return _usage(read, _count(counts, "output_tokens"), reasoning, cached, thought)
-
-
-def embeddings_usage(counts: Any) -> Usage:
-    return Usage(1, _count(counts, "prompt_tokens") or _count(counts, "total_tokens") or None, cost=None)
-
-
-def usage_of(path: str, reply: Mapping[str, Any]) -> Usage:
-    """From a whole decoded reply to `chat/completions`, `responses`, `messages` or `embeddings`."""
+def parse_usage(path: str, reply: Mapping[str, Any]) -> Usage:
+    """The usage in a decoded response from `chat/completions`, `responses`, `messages` or `embeddings`."""
     counts = reply.get("usage")
     if path == "embeddings":
-        return embeddings_usage(counts)
+        return Usage(1, _count(counts, "prompt_tokens") or _count(counts, "total_tokens") or None, cost=None)
     if path == "responses":
-        return responses_usage(counts, thought=any(item.get("summary") for item in _objects(reply.get("output"))))
+        has_thinking = any(item.get("summary") for item in _dicts_in(reply.get("output")))
+        prompt, cached = _count(counts, "input_tokens"), _count(counts, "input_tokens_details", "cached_tokens")
+        reasoning = _count(counts, "output_tokens_details", "reasoning_tokens")
+        return _make_usage(prompt, _count(counts, "output_tokens"), reasoning, cached, has_thinking)
     if path == "messages":
-        kinds = [block.get("type") for block in _objects(reply.get("content"))]
-        return messages_usage(counts, thought="thinking" in kinds or "redacted_thinking" in kinds)
-    messages = _objects([choice.get("message") for choice in _objects(reply.get("choices"))])
-    thought = any(
-        said.get("reasoning") or said.get("reasoning_content") or shows_thinking(str(said.get("content")))
-        for said in messages
+        kinds = [block.get("type") for block in _dicts_in(reply.get("content"))]
+        has_thinking = "thinking" in kinds or "redacted_thinking" in kinds
+        prompt, cached = _count(counts, "input_tokens"), _count(counts, "cache_read_input_tokens")
+        if prompt is not None:
+            # Anthropic's input count leaves out cache reads and writes.
+            prompt += (cached or 0) + (_count(counts, "cache_creation_input_tokens") or 0)
+        reasoning = _count(counts, "output_tokens_details", "thinking_tokens")
+        return _make_usage(prompt, _count(counts, "output_tokens"), reasoning, cached, has_thinking)
+    messages = _dicts_in([choice.get("message") for choice in _dicts_in(reply.get("choices"))])
+    has_thinking = any(
+        message.get("reasoning") or message.get("reasoning_content") or shows_thinking(str(message.get("content")))
+        for message in messages
     )
-    return chat_usage(counts, thought=thought, timings=reply.get("timings"))
+    return parse_chat_usage(counts, has_thinking=has_thinking, timings=reply.get("timings"))
 
 
-def _objects(items: Any) -> list[dict[str, Any]]:
+def _dicts_in(items: Any) -> list[dict[str, Any]]:
     return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []

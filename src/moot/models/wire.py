@@ -1,15 +1,15 @@
-"""OpenAI's chat completions format, to and from moot's records."""
+"""Converting between OpenAI's chat completions format and moot's records."""
 
 import json
 from typing import Any
 
 import msgspec
 
-from moot.models.usage import chat_usage, shows_thinking
+from moot.models.usage import parse_chat_usage, shows_thinking
 from moot.records.call import Finish, Message, Reply, Request, ToolCall, ToolSpec
 from moot.util.text import replace_surrogates
 
-_FINISHES: dict[str | None, Finish] = {
+_FINISH_REASONS: dict[str | None, Finish] = {
     "length": "length",
     "max_tokens": "length",
     "model_length": "length",
@@ -17,6 +17,7 @@ _FINISHES: dict[str | None, Finish] = {
     "content_filter": "refusal",
     "refusal": "refusal",
 }
+_ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 404: "not_found_error", 429: "rate_limit_error"}
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder().decode
 
@@ -29,7 +30,7 @@ def encode(body: Any) -> bytes:
 
 
 def decode(body: bytes) -> Any:
-    """None if it is not JSON."""
+    """The decoded body, or None if it is not JSON."""
     try:
         return _decode(body)
     except (ValueError, RecursionError):
@@ -40,22 +41,23 @@ def decode(body: bytes) -> Any:
             return None
 
 
-def chat_message(message: Message) -> dict[str, Any]:
-    sent: dict[str, Any] = {"role": message.role, "content": message.content}
+def chat_tool_call(call_id: str, name: str, arguments: str) -> dict[str, Any]:
+    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
+
+
+def _to_chat_message(message: Message) -> dict[str, Any]:
+    result: dict[str, Any] = {"role": message.role, "content": message.content}
     if message.tool_calls:
-        sent["tool_calls"] = [
-            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
-            for call in message.tool_calls
-        ]
+        result["tool_calls"] = [chat_tool_call(call.id, call.name, call.arguments) for call in message.tool_calls]
     if message.tool_call_id is not None:
-        sent["tool_call_id"] = message.tool_call_id
-    return sent
+        result["tool_call_id"] = message.tool_call_id
+    return result
 
 
-def chat_body(request: Request, seed: int) -> dict[str, Any]:
-    """The body without its model."""
+def to_chat_body(request: Request, seed: int) -> dict[str, Any]:
+    """The request as the body of a chat request, without the `model` field."""
     body: dict[str, Any] = {
-        "messages": [chat_message(message) for message in request.messages],
+        "messages": [_to_chat_message(message) for message in request.messages],
         "max_tokens": request.max_tokens,
         # Some servers keep 32 bits, signed, and take -1 to mean random.
         "seed": seed & 0x7FFFFFFF,
@@ -69,21 +71,26 @@ def chat_body(request: Request, seed: int) -> dict[str, Any]:
     return body
 
 
-def holds_error(found: dict[str, Any]) -> bool:
+def error_body(status: int, message: str, *, code: str | None = None, param: str | None = None) -> dict[str, Any]:
+    kind = _ERROR_TYPES.get(status, "api_error" if status >= 500 else "invalid_request_error")
+    return {"error": {"message": message, "type": kind, "param": param, "code": code}}
+
+
+def has_error(body: dict[str, Any]) -> bool:
     """Whether a body that came with HTTP 200 reports a failure."""
-    choices = found.get("choices")
+    choices = body.get("choices")
     first = choices[0] if isinstance(choices, list) and choices and isinstance(choices[0], dict) else {}
-    return bool(found.get("error") or first.get("error")) or first.get("finish_reason") in ("error", "abort")
+    return bool(body.get("error") or first.get("error")) or first.get("finish_reason") in ("error", "abort")
 
 
-def chat_reply(found: Any, seconds: float) -> Reply | None:
-    """The reply in a decoded body, or None if that holds an error or is no chat completion."""
+def parse_chat_completion(body: Any, seconds: float) -> Reply | None:
+    """The reply in a decoded body, or None if the body holds an error or is not a chat completion."""
     try:
-        choice = found["choices"][0]
+        choice = body["choices"][0]
         reason, message = choice.get("finish_reason"), choice.get("message")
-        if holds_error(found):
+        if has_error(body):
             return None
-        if message is None and reason in _FINISHES:
+        if message is None and reason in _FINISH_REASONS:
             message = {}
         text = message.get("content") or ""
         reasoning = message.get("reasoning_content") or message.get("reasoning") or ""
@@ -92,13 +99,13 @@ def chat_reply(found: Any, seconds: float) -> Reply | None:
             text = _text_of(text)
         if isinstance(reasoning, dict):
             reasoning = reasoning.get("content") or ""
-        called = message.get("tool_calls")
-        calls = tuple(_tool_call(number, call) for number, call in enumerate(called)) if called else ()
-        finish = _FINISHES.get(reason) or ("tool_calls" if calls else "stop")
+        raw_calls = message.get("tool_calls")
+        calls = tuple(_parse_tool_call(number, call) for number, call in enumerate(raw_calls)) if raw_calls else ()
+        finish = _FINISH_REASONS.get(reason) or ("tool_calls" if calls else "stop")
         if not text and message.get("refusal"):
             text, finish = message["refusal"], "refusal"
-        thought = bool(reasoning.strip()) or shows_thinking(text)
-        usage = chat_usage(found.get("usage"), thought=thought, timings=found.get("timings"))
+        has_thinking = bool(reasoning.strip()) or shows_thinking(text)
+        usage = parse_chat_usage(body.get("usage"), has_thinking=has_thinking, timings=body.get("timings"))
         if usage.output_tokens == 0 and (text or calls):
             usage = msgspec.structs.replace(usage, output_tokens=None, reasoning_tokens=None)
         return Reply(replace_surrogates(text), usage, finish, replace_surrogates(reasoning), calls, seconds)
@@ -106,13 +113,13 @@ def chat_reply(found: Any, seconds: float) -> Reply | None:
         return None
 
 
-def chat_request(body: dict[str, Any], max_tokens: int) -> Request:
-    """The reverse of `chat_body`, for a model that has no server."""
+def parse_chat_request(body: dict[str, Any], max_tokens: int) -> Request:
+    """The reverse of `to_chat_body`, for a model that has no server."""
     messages = tuple(
         Message(
             "system" if message["role"] == "developer" else message["role"],
             _text_of(message.get("content") or ""),
-            tuple(_tool_call(number, call) for number, call in enumerate(message.get("tool_calls") or ())),
+            tuple(_parse_tool_call(number, call) for number, call in enumerate(message.get("tool_calls") or ())),
             message.get("tool_call_id"),
         )
         for message in body["messages"]
@@ -120,14 +127,14 @@ def chat_request(body: dict[str, Any], max_tokens: int) -> Request:
     functions = (tool["function"] for tool in body.get("tools") or ())
     tools = tuple(ToolSpec(f["name"], f.get("description", ""), f.get("parameters", {})) for f in functions)
     schema = (body.get("response_format") or {}).get("json_schema", {}).get("schema")
-    cap = body.get("max_completion_tokens") or body.get("max_tokens") or max_tokens
-    return Request(messages, body.get("temperature"), cap, schema, tools)
+    limit = body.get("max_completion_tokens") or body.get("max_tokens") or max_tokens
+    return Request(messages, body.get("temperature"), limit, schema, tools)
 
 
-def chat_completion(reply: Reply, model: str) -> dict[str, Any]:
-    """The reverse of `chat_reply`."""
+def to_chat_completion(reply: Reply, model: str) -> dict[str, Any]:
+    """The reverse of `parse_chat_completion`."""
     reason = {"refusal": "content_filter", "overflow": "length"}.get(reply.finish, reply.finish)
-    message = chat_message(Message("assistant", reply.text, reply.tool_calls))
+    message = _to_chat_message(Message("assistant", reply.text, reply.tool_calls))
     choice = {"index": 0, "message": message, "finish_reason": reason}
     body = {"id": "chatcmpl-moot", "object": "chat.completion", "created": 0, "model": model, "choices": [choice]}
     usage = reply.usage
@@ -141,7 +148,7 @@ def _text_of(parts: Any) -> str:
     return parts if isinstance(parts, str) else "".join(part["text"] for part in parts if part.get("type") == "text")
 
 
-def _tool_call(number: int, call: dict[str, Any]) -> ToolCall:
+def _parse_tool_call(number: int, call: dict[str, Any]) -> ToolCall:
     arguments = call["function"].get("arguments") or "{}"
     return ToolCall(
         replace_surrogates(call.get("id") or f"call_{number}"),

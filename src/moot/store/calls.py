@@ -15,22 +15,22 @@ from moot.store.texts import Pieces, Texts
 _USAGE = "calls, input_tokens, output_tokens, reasoning_tokens, cached_tokens, cost"
 
 
-class _Message(Struct, array_like=True, omit_defaults=True):
+class _PackedMessage(Struct, array_like=True, omit_defaults=True):
     role: Any
     content: Pieces
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str | None = None
 
 
-class _Request(Struct, array_like=True, omit_defaults=True):
-    messages: list[_Message]
+class _PackedRequest(Struct, array_like=True, omit_defaults=True):
+    messages: list[_PackedMessage]
     temperature: float | None
     max_tokens: int | None
     schema_and_tools: Pieces = []
     raw: RawRequest | None = None
 
 
-class _Reply(Struct, array_like=True, omit_defaults=True):
+class _PackedReply(Struct, array_like=True, omit_defaults=True):
     text: Pieces
     finish: Finish
     seconds: float
@@ -58,26 +58,29 @@ class Calls:
         self, key: bytes, task: str, model: str, identity: str, request: Request, reply: Reply, quoted: Sequence[str]
     ) -> None:
         put = self._texts.put
-        asked = _Request(
-            [_Message(m.role, put(m.content, quoted), m.tool_calls, m.tool_call_id) for m in request.messages],
+        packed_request = _PackedRequest(
+            [_PackedMessage(m.role, put(m.content, quoted), m.tool_calls, m.tool_call_id) for m in request.messages],
             request.temperature,
             request.max_tokens,
             raw=request.raw,
         )
         if request.schema or request.tools:
-            asked.schema_and_tools = put(msgspec.json.encode((request.schema, request.tools)).decode())
-        # Later prompts quote a reply without its thinking, so that part is a piece of its own.
+            packed_request.schema_and_tools = put(msgspec.json.encode((request.schema, request.tools)).decode())
+        # Later prompts quote a reply without its thinking, so that part is stored as a piece of its own.
         text = put(reply.text, (visible(reply.text).strip(),))
-        said = _Reply(text, reply.finish, round(reply.seconds, 4), put(reply.reasoning), reply.tool_calls, reply.raw)
+        packed_reply = _PackedReply(
+            text, reply.finish, round(reply.seconds, 4), put(reply.reasoning), reply.tool_calls, reply.raw
+        )
         usage = msgspec.structs.astuple(reply.usage)
+        records = msgspec.json.encode(packed_request), msgspec.json.encode(packed_reply)
         self._database.write(
             "INSERT INTO calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (key, task, model, identity, time.time(), *usage, msgspec.json.encode(asked), msgspec.json.encode(said)),
+            (key, task, model, identity, time.time(), *usage, *records),
         )
 
     def reply(self, key: bytes) -> Reply | None:
         row = self._database.one(f"SELECT reply, {_USAGE} FROM calls WHERE key = ?", (key,))
-        return None if row is None else self._reply(row[0], row[1:])
+        return None if row is None else self._load_reply(row[0], row[1:])
 
     def get(self, key: str) -> StoredCall | None:
         return next(self._select("WHERE key = ?", (bytes.fromhex(key),)), None)
@@ -88,23 +91,23 @@ class Calls:
     def _select(self, clause: str, values: Sequence[object]) -> Iterator[StoredCall]:
         sql = f"SELECT key, task, model, at, request, reply, {_USAGE} FROM calls {clause}"
         for key, task, model, at, request, reply, *usage in self._database.rows(sql, values):
-            yield StoredCall(key.hex(), task, model, at, self._request(request), self._reply(reply, usage))
+            yield StoredCall(key.hex(), task, model, at, self._load_request(request), self._load_reply(reply, usage))
 
-    def _reply(self, record: bytes, usage: Sequence[Any]) -> Reply:
-        said, get = self._database.decode(record, _Reply), self._texts.get
-        text, reasoning = get(said.text), get(said.reasoning)
-        return Reply(text, Usage(*usage), said.finish, reasoning, said.tool_calls, said.seconds, said.raw)
+    def _load_reply(self, record: bytes, usage: Sequence[Any]) -> Reply:
+        packed, get = self._database.decode(record, _PackedReply), self._texts.get
+        text, reasoning = get(packed.text), get(packed.reasoning)
+        return Reply(text, Usage(*usage), packed.finish, reasoning, packed.tool_calls, packed.seconds, packed.raw)
 
-    def _request(self, record: bytes) -> Request:
-        asked, get = self._database.decode(record, _Request), self._texts.get
+    def _load_request(self, record: bytes) -> Request:
+        packed, get = self._database.decode(record, _PackedRequest), self._texts.get
         schema, tools = msgspec.json.decode(
-            get(asked.schema_and_tools) or "[null, []]", type=tuple[dict[str, Any] | None, tuple[ToolSpec, ...]]
+            get(packed.schema_and_tools) or "[null, []]", type=tuple[dict[str, Any] | None, tuple[ToolSpec, ...]]
         )
-        messages = tuple(Message(m.role, get(m.content), m.tool_calls, m.tool_call_id) for m in asked.messages)
-        return Request(messages, asked.temperature, asked.max_tokens, schema, tools, asked.raw)
+        messages = tuple(Message(m.role, get(m.content), m.tool_calls, m.tool_call_id) for m in packed.messages)
+        return Request(messages, packed.temperature, packed.max_tokens, schema, tools, packed.raw)
 
     def paid(self, *, before: float | None = None) -> Usage:
-        """The sum over all stored calls, or over those made before a time."""
+        """The total usage of all stored calls, or of those made before a time."""
         sums = ", ".join(
             f"CASE WHEN COUNT({column}) = COUNT(*) THEN COALESCE(SUM({column}), 0) END" for column in _USAGE.split(", ")
         )
@@ -115,26 +118,27 @@ class Calls:
     def price_unpriced(self, identity: str, price: Callable[[Usage], float | None]) -> None:
         """Price the calls that were made before their model had a price."""
         sql = f"SELECT id, {_USAGE} FROM calls WHERE cost IS NULL AND identity = ?"
-        for number, cost in [(row[0], price(Usage(*row[1:]))) for row in self._database.rows(sql, (identity,))]:
+        for row_id, cost in [(row[0], price(Usage(*row[1:]))) for row in self._database.rows(sql, (identity,))]:
             if cost is not None:
-                self._database.write("UPDATE calls SET cost = ? WHERE id = ?", (cost, number))
+                self._database.write("UPDATE calls SET cost = ? WHERE id = ?", (cost, row_id))
 
     def leave_unsettled(self, bound: Usage) -> int:
-        """Note that a call may cost this much. The note outlives a kill, so that a cap holds across runs."""
-        number = self._database.write("INSERT INTO unsettled VALUES (NULL, ?, ?)", (bound.total_tokens, bound.cost))
+        """Store the most that a call may cost, and return the row's id. It survives a kill, so a cap still holds."""
+        row_id = self._database.write("INSERT INTO unsettled VALUES (NULL, ?, ?)", (bound.total_tokens, bound.cost))
         self._database.commit()
-        return number
+        return row_id
 
-    def settle(self, number: int) -> None:
-        self._database.write("DELETE FROM unsettled WHERE id = ?", (number,))
+    def settle(self, row_id: int) -> None:
+        self._database.write("DELETE FROM unsettled WHERE id = ?", (row_id,))
 
     def most_spent(self) -> tuple[float | None, float | None]:
-        """Upper bounds on the tokens and the money that this folder has used; None if nothing bounds them."""
+        """Upper bounds on the tokens and the money that this folder has used. Each is None if it has no bound."""
         tokens, cost, unpriced = self._database.one(
             "SELECT TOTAL(input_tokens + output_tokens), TOTAL(cost), "
             "TOTAL(cost IS NULL AND input_tokens + output_tokens IS NOT NULL) FROM calls"
         )
-        open_tokens, open_cost, unbounded, open_unpriced = self._database.one(
+        reserved_tokens, reserved_cost, unbounded, reserved_unpriced = self._database.one(
             "SELECT TOTAL(tokens), TOTAL(cost), TOTAL(tokens IS NULL), TOTAL(cost IS NULL) FROM unsettled"
         )
-        return None if unbounded else tokens + open_tokens, None if unpriced or open_unpriced else cost + open_cost
+        max_tokens = None if unbounded else tokens + reserved_tokens
+        return max_tokens, None if unpriced or reserved_unpriced else cost + reserved_cost

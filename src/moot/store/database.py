@@ -1,8 +1,9 @@
-"""The SQLite file: its schema and format version, one writer at a time, and errors in plain words."""
+"""The SQLite file: its schema and migrations, the lock that allows one writer, and readable errors."""
 
 import asyncio
 import sqlite3
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -39,11 +40,11 @@ FORMAT = len(MIGRATIONS)
 
 
 class StoreError(MootError):
-    """The store cannot be read or written. What it had committed is untouched."""
+    """The store cannot be read or written. Anything already committed is unharmed."""
 
 
 class Database:
-    """Writes made in one turn of the event loop are committed together at the start of the next."""
+    """Writes made in one iteration of the event loop are committed together at the start of the next."""
 
     def __init__(self, folder: Path, *, write: bool) -> None:
         self.path = folder / FILE_NAME
@@ -51,20 +52,22 @@ class Database:
         self._lock: Any = None
         self._failure: StoreError | None = None
         if write:
-            self._take(folder)
+            self._acquire_lock(folder)
         elif not self.path.is_file():
-            beside = folder.parent / f"{folder.stem}.moot"
-            remedy = f"Did you mean {beside}?" if (beside / FILE_NAME).is_file() else "Make one with `moot run`."
-            raise MootError(f"{folder} is not a study folder: it has no {FILE_NAME}. {remedy}")
+            study_folder = folder.parent / f"{folder.stem}.moot"
+            hint = (
+                f"Did you mean {study_folder}?" if (study_folder / FILE_NAME).is_file() else "Make one with `moot run`."
+            )
+            raise MootError(f"{folder} is not a study folder: it has no {FILE_NAME}. {hint}")
         try:
             self._connection = self._connect()
         except BaseException as error:
-            self._release()
+            self._release_lock()
             if isinstance(error, sqlite3.Error):
-                raise self._explain(error) from error
+                raise self._to_store_error(error) from error
             raise
 
-    def _take(self, folder: Path) -> None:
+    def _acquire_lock(self, folder: Path) -> None:
         from filelock import FileLock, Timeout
 
         try:
@@ -76,31 +79,28 @@ class Database:
         except OSError as error:
             raise StoreError(f"Cannot use {folder} as a study folder: {error.strerror}.") from error
 
-    def _release(self) -> None:
+    def _release_lock(self) -> None:
         if self._lock is not None:
             self._lock.release()
 
     def _connect(self) -> sqlite3.Connection:
-        address = f"{self.path.resolve().as_uri()}?mode={'rwc' if self.writable else 'ro'}"
-        connection = sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
+        uri = f"{self.path.resolve().as_uri()}?mode={'rwc' if self.writable else 'ro'}"
+        connection = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
         try:
-            connection.execute("PRAGMA schema_version")
-        except sqlite3.OperationalError:
-            connection.close()
-            if self.writable or self.path.with_name(f"{FILE_NAME}-wal").exists():
-                raise
-            # A read-only folder has no room for the index of a write-ahead log, and here there is no log to read.
-            connection = sqlite3.connect(f"{address}&immutable=1", uri=True, check_same_thread=False)
-        except sqlite3.Error:
-            connection.close()
-            raise
-        try:
-            return self._current(connection)
+            try:
+                connection.execute("PRAGMA schema_version")
+            except sqlite3.OperationalError:
+                if self.writable or self.path.with_name(f"{FILE_NAME}-wal").exists():
+                    raise
+                # SQLite cannot create a write-ahead log's index in a read-only folder. There is no log, so skip it.
+                connection.close()
+                connection = sqlite3.connect(f"{uri}&immutable=1", uri=True, check_same_thread=False)
+            return self._migrate(connection)
         except BaseException:
             connection.close()
             raise
 
-    def _current(self, connection: sqlite3.Connection) -> sqlite3.Connection:
+    def _migrate(self, connection: sqlite3.Connection) -> sqlite3.Connection:
         (application,) = connection.execute("PRAGMA application_id").fetchone()
         (version,) = connection.execute("PRAGMA user_version").fetchone()
         if application != APPLICATION_ID and connection.execute("SELECT 1 FROM sqlite_master").fetchone():
@@ -122,7 +122,7 @@ class Database:
             )
         return connection
 
-    def _explain(self, error: sqlite3.Error) -> StoreError:
+    def _to_store_error(self, error: sqlite3.Error) -> StoreError:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or "decode" in str(error):
             return self.damaged(error)
@@ -139,9 +139,9 @@ class Database:
             "the `.recover` command of sqlite3, or choose another folder."
         )
 
-    def decode(self, record: bytes, shape: type[T]) -> T:
+    def decode(self, record: bytes, record_type: type[T]) -> T:
         try:
-            return msgspec.json.decode(record, type=shape)
+            return msgspec.json.decode(record, type=record_type)
         except (msgspec.MsgspecError, UnicodeDecodeError) as error:
             raise self.damaged(error) from error
 
@@ -149,7 +149,7 @@ class Database:
         try:
             return self._connection.execute(sql, values).fetchone()
         except sqlite3.Error as error:
-            raise self._explain(error) from error
+            raise self._to_store_error(error) from error
 
     def rows(self, sql: str, values: Sequence[object] = ()) -> Iterator[Any]:
         try:
@@ -157,10 +157,10 @@ class Database:
             while batch := cursor.fetchmany(256):
                 yield from batch
         except sqlite3.Error as error:
-            raise self._explain(error) from error
+            raise self._to_store_error(error) from error
 
     def write(self, sql: str, values: Sequence[object] = ()) -> int:
-        """Returns the id of the row inserted."""
+        """Run a statement, and return the id of the row that it inserted."""
         if self._failure:
             raise self._failure
         try:
@@ -172,10 +172,8 @@ class Database:
             raise self._fail(error) from error
 
     def _commit_soon(self) -> None:
-        try:
+        with suppress(RuntimeError):  # No event loop is running.
             asyncio.get_running_loop().call_soon(self._commit_quietly)
-        except RuntimeError:
-            return
 
     def _commit_quietly(self) -> None:
         try:
@@ -188,7 +186,7 @@ class Database:
 
     def _fail(self, error: sqlite3.Error) -> StoreError:
         # Ids handed out in the lost transaction may be cached, so nothing more may be written.
-        self._failure = self._explain(error)
+        self._failure = self._to_store_error(error)
         return self._failure
 
     def commit(self) -> None:
@@ -204,6 +202,6 @@ class Database:
         already_failed = self._failure
         self._commit_quietly()
         self._connection.close()
-        self._release()
+        self._release_lock()
         if not already_failed:
             self.check()

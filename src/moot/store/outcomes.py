@@ -11,7 +11,7 @@ from moot.store.database import Database
 from moot.store.texts import Pieces, Texts
 
 Place = tuple[str, str, int, int]
-"""The keys of an arm and a task, the repeat and the run."""
+"""The arm's key, the task's key, the repeat and the run."""
 
 
 class StoredOutcome(Struct):
@@ -22,7 +22,7 @@ class StoredOutcome(Struct):
 
 
 def without_text(outcome: Outcome) -> Outcome:
-    """The outcome as analysis needs it, which keeps memory independent of the replies' length."""
+    """The outcome without its turns' text, which analysis does not need and which would fill the memory."""
     return replace(outcome, turns=tuple(replace(turn, text="") for turn in outcome.turns))
 
 
@@ -32,7 +32,7 @@ class Outcomes:
         self._texts = texts
 
     def put(self, arm: str, task: str, outcome: Outcome, graded_by: str) -> None:
-        """`arm` and `task` are keys, so a changed study writes beside the old one."""
+        """Store an outcome. `arm` and `task` are keys, so a changed study adds rows and keeps the old ones."""
         texts = msgspec.json.encode([self._texts.put(turn.text) for turn in outcome.turns])
         self._database.write(
             "INSERT INTO outcomes (arm, task, repeat, run, graded_by, record, texts) VALUES (?, ?, ?, ?, ?, ?, ?) "
@@ -44,10 +44,10 @@ class Outcomes:
         )
 
     def discard(self, arm: str, *, keeping: Container[Place]) -> None:
-        """Their calls stay, so any that still hold are played again for nothing."""
-        for place in list(self._database.rows("SELECT arm, task, repeat, run FROM outcomes WHERE arm = ?", (arm,))):
-            if place not in keeping:
-                self._database.write("DELETE FROM outcomes WHERE (arm, task, repeat, run) = (?, ?, ?, ?)", place)
+        """Delete an arm's outcomes, except those in `keeping`. Their calls stay stored, and replay at no cost."""
+        for key in list(self._database.rows("SELECT arm, task, repeat, run FROM outcomes WHERE arm = ?", (arm,))):
+            if key not in keeping:
+                self._database.write("DELETE FROM outcomes WHERE (arm, task, repeat, run) = (?, ?, ?, ?)", key)
 
     def get(self, arm: str, task: str, repeat: int = 0, run: int = 0, *, text: bool = True) -> StoredOutcome | None:
         texts = "texts" if text else "NULL"
@@ -55,26 +55,26 @@ class Outcomes:
             f"SELECT task, graded_by, record, {texts} FROM outcomes WHERE (arm, task, repeat, run) = (?, ?, ?, ?)",
             (arm, task, repeat, run),
         )
-        return None if row is None else self._stored(*row)
+        return None if row is None else self._from_row(*row)
 
     def of(self, arm: str, *, text: bool = False) -> Iterator[StoredOutcome]:
         """An arm's outcomes, by task key, repeat and run."""
         texts = "texts" if text else "NULL"
         sql = f"SELECT task, graded_by, record, {texts} FROM outcomes WHERE arm = ? ORDER BY task, repeat, run"
-        return (self._stored(*row) for row in self._database.rows(sql, (arm,)))
+        return (self._from_row(*row) for row in self._database.rows(sql, (arm,)))
 
     def for_signing(self) -> Iterator[tuple[str, StoredOutcome]]:
         """Every outcome with its arm's key, in a fixed order.
 
-        Each names the grader that first scored it, so that a newer one that agrees does not void a signature.
+        Each names the grader that first scored it, so that regrading with the same result keeps a signature valid.
         """
         sql = (
             "SELECT arm, task, coalesce(first_graded_by, graded_by), record, texts FROM outcomes "
             "ORDER BY arm, task, repeat, run"
         )
-        return ((arm, self._stored(*row)) for arm, *row in self._database.rows(sql, ()))
+        return ((arm, self._from_row(*row)) for arm, *row in self._database.rows(sql, ()))
 
-    def _stored(self, task: str, graded_by: str, record: bytes, texts: bytes | None) -> StoredOutcome:
+    def _from_row(self, task: str, graded_by: str, record: bytes, texts: bytes | None) -> StoredOutcome:
         outcome = self._database.decode(record, Outcome)
         if texts is not None:
             for turn, pieces in zip(outcome.turns, self._database.decode(texts, list[Pieces]), strict=True):

@@ -27,7 +27,7 @@ class Store:
         self._unwritten_memos: dict[str, str] = {}
 
     def recall(self, key: str) -> str | None:
-        """A remembered result that is slow or unsafe to get again, such as a sandbox's or a tool's."""
+        """The value stored under a key. Memos hold results that are slow or unsafe to get again, such as a tool's."""
         row = self.database.one("SELECT value FROM memos WHERE key = ?", (key,))
         return row[0] if row else self._unwritten_memos.get(key)
 
@@ -45,15 +45,15 @@ class Store:
             self.database.write("INSERT INTO documents VALUES (NULL, ?, ?, ?)", (kind, time.time(), body))
             self.database.commit()
 
-    def documents(self, kind: str, shape: type[T]) -> Iterator[tuple[float, T]]:
-        """The documents of a kind with the times when they were added, the latest first."""
-        numbers = list(self.database.rows("SELECT id FROM documents WHERE kind = ? ORDER BY id DESC", (kind,)))
-        for number in numbers:
-            at, body = self.database.one("SELECT at, body FROM documents WHERE id = ?", number)
-            yield at, self.database.decode(body, shape)
+    def documents(self, kind: str, document_type: type[T]) -> Iterator[tuple[float, T]]:
+        """Each document of a kind, with the time when it was added, the latest first."""
+        ids = list(self.database.rows("SELECT id FROM documents WHERE kind = ? ORDER BY id DESC", (kind,)))
+        for row_id in ids:
+            at, body = self.database.one("SELECT at, body FROM documents WHERE id = ?", row_id)
+            yield at, self.database.decode(body, document_type)
 
-    def latest(self, kind: str, shape: type[T]) -> T | None:
-        return next((document for _, document in self.documents(kind, shape)), None)
+    def latest(self, kind: str, document_type: type[T]) -> T | None:
+        return next((document for _, document in self.documents(kind, document_type)), None)
 
     def close(self) -> None:
         self.database.close()

@@ -1,4 +1,4 @@
-"""Each text is stored once. A prompt is kept as pieces, so that the replies it quotes are only pointed to."""
+"""Storing each text once. A prompt is split into pieces, so that it refers to the replies that it quotes."""
 
 import hashlib
 from collections.abc import Iterable
@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from moot.store.database import Database
 
 Pieces = list[int | str]
-"""Ids of stored texts, and scraps too short to be worth an id."""
+"""Ids of stored texts, and strings too short to be worth an id."""
 
-_SCRAP = 12
+_MAX_INLINE_LENGTH = 12
 _CACHED_CHARACTERS = 1_000_000
 
 
@@ -20,24 +20,27 @@ class Texts:
         self._characters = 0
 
     def put(self, text: str, quoted: Iterable[str] = ()) -> Pieces:
-        if len(text) <= _SCRAP:
+        if len(text) <= _MAX_INLINE_LENGTH:
             return [text] if text else []
         pieces = self._recent.get(text)
         if pieces is None:
             pieces = self._older.get(text) or self._split(text, quoted)
-            self._cache(text, pieces)
+            if self._characters > _CACHED_CHARACTERS:
+                self._older, self._recent, self._characters = self._recent, {}, 0
+            self._recent[text] = pieces
+            self._characters += len(text) + 100
         return pieces
 
     def _split(self, text: str, quoted: Iterable[str]) -> Pieces:
-        inside = [quote for quote in quoted if _SCRAP < len(quote) < len(text) and quote in text]
-        if not inside:
+        contained = [quote for quote in quoted if _MAX_INLINE_LENGTH < len(quote) < len(text) and quote in text]
+        if not contained:
             return [self._intern(text)]
-        longest = max(inside, key=len)
+        longest = max(contained, key=len)
         first, *rest = text.split(longest)
-        pieces = list(self.put(first, inside))
+        pieces = list(self.put(first, contained))
         for part in rest:
-            pieces += self.put(longest, inside)
-            pieces += self.put(part, inside)
+            pieces += self.put(longest, contained)
+            pieces += self.put(part, contained)
         return pieces
 
     def _intern(self, text: str) -> int:
@@ -45,22 +48,12 @@ class Texts:
         row = self._database.one("SELECT id FROM texts WHERE digest = ?", (digest,))
         return row[0] if row else self._database.write("INSERT INTO texts VALUES (NULL, ?, ?)", (digest, text))
 
-    def _cache(self, text: str, pieces: Pieces) -> None:
-        if self._characters > _CACHED_CHARACTERS:
-            self._older, self._recent, self._characters = self._recent, {}, 0
-        self._recent[text] = pieces
-        self._characters += len(text) + 100
-
-    def forget(self) -> None:
-        """Call after deleting texts."""
-        self._older, self._recent, self._characters = {}, {}, 0
-
     def get(self, pieces: Pieces) -> str:
         return "".join(piece if isinstance(piece, str) else self._fetch(piece) for piece in pieces)
 
-    def _fetch(self, number: int) -> str:
-        row = self._database.one("SELECT text FROM texts WHERE id = ?", (number,))
+    def _fetch(self, text_id: int) -> str:
+        row = self._database.one("SELECT text FROM texts WHERE id = ?", (text_id,))
         if row is None:
-            raise self._database.damaged(f"text {number} is gone")
+            raise self._database.damaged(f"text {text_id} is gone")
         text: str = row[0]
         return text

@@ -14,7 +14,7 @@ from moot.tools.tool import Tool, ToolContext
 
 @dataclass(frozen=True)
 class _TextTool:
-    """A tool with one argument, which is a text."""
+    """A tool that takes a single string."""
 
     name: str
     description: str
@@ -32,27 +32,20 @@ class _TextTool:
         return await self.run(text, question)
 
 
-def _calculator(context: ToolContext) -> Tool:
-    async def run(expression: str, question: Question) -> str:
-        return calculate(expression)
-
-    return _TextTool("calculator", "Work out an arithmetic expression, such as (3 + 4) * sqrt(2).", "expression", run)
+async def _calculate(expression: str, question: Question) -> str:
+    return calculate(expression)
 
 
-def _search(context: ToolContext) -> Tool:
-    async def run(query: str, question: Question) -> str:
-        return search(query, question.evidence)
-
-    about = "Search all the documents of this task, also those that you were not given, by keywords, title or id."
-    return _TextTool("search", about, "query", run)
+async def _search(query: str, question: Question) -> str:
+    return search(query, question.evidence)
 
 
-def _python(context: ToolContext) -> Tool:
-    async def run(code: str, question: Question) -> str:
-        return await context.grader.run_python(code)
+_CALCULATOR = "Work out an arithmetic expression, such as (3 + 4) * sqrt(2)."
+_SEARCH = "Search all the documents of this task, also those that you were not given, by keywords, title or id."
+_PYTHON = "Run a Python program and return what it prints. Nothing is kept from one run to the next."
 
-    about = "Run a Python program and return what it prints. Nothing is kept from one run to the next."
-    return _TextTool("python", about, "code", run)
-
-
-BUILT_IN: dict[str, Callable[[ToolContext], Tool]] = {"calculator": _calculator, "search": _search, "python": _python}
+BUILT_IN: dict[str, Callable[[ToolContext], Tool]] = {
+    "calculator": lambda _: _TextTool("calculator", _CALCULATOR, "expression", _calculate),
+    "search": lambda _: _TextTool("search", _SEARCH, "query", _search),
+    "python": lambda context: _TextTool("python", _PYTHON, "code", lambda code, _: context.grader.run_python(code)),
+}

@@ -1,4 +1,4 @@
-"""The tools of an MCP server, as a study file grants them."""
+"""An MCP server's entry in a study file, and the tools that the server provides."""
 
 import re
 from dataclasses import dataclass
@@ -13,16 +13,17 @@ from moot.records.agent import Agent
 from moot.records.call import ToolSpec
 from moot.records.question import Question
 from moot.records.stops import NotStored
-from moot.tools.functions import TIME_LIMIT, Seconds
-from moot.tools.mcp_connection import Address, Connection
+from moot.tools.functions import Seconds
+from moot.tools.mcp_connection import McpAddress, McpConnection
 from moot.tools.tool import Tool, ToolContext
+from moot.tools.user_function import TIME_LIMIT
 from moot.util.errors import MootError, did_you_mean
 from moot.util.hashing import fingerprint
 
-_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb")
+_SCRIPT_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb")
 
 
-class ServerGrant(BaseModel):
+class McpServerConfig(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
     command: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
@@ -35,18 +36,18 @@ class ServerGrant(BaseModel):
 
     @field_validator("command", mode="before")
     @classmethod
-    def _words(cls, command: Any) -> Any:
+    def _command_as_list(cls, command: Any) -> Any:
         if isinstance(command, str):
             raise ValueError("should be a list, such as [python, server.py]")
         return [str(word) if type(word) is int else word for word in command] if isinstance(command, list) else command
 
     @field_validator("env", "api_key_env", mode="before")
     @classmethod
-    def _names_not_values(cls, given: Any) -> Any:
-        names = given if isinstance(given, list | tuple) else [] if given is None else [given]
+    def _names_not_values(cls, value: Any) -> Any:
+        names = value if isinstance(value, list | tuple) else [] if value is None else [value]
         if not all(isinstance(name, str) and re.fullmatch(r"[A-Za-z_]\w*", name) for name in names):
             raise ValueError("takes names of environment variables, such as MY_TOKEN, and never their values")
-        return given
+        return value
 
     @model_validator(mode="after")
     def _one_address(self) -> Self:
@@ -62,56 +63,53 @@ class ServerGrant(BaseModel):
                 raise ValueError("url holds a password. Put the key in a variable and name that in api_key_env")
         return self
 
-    def address(self, base: Path) -> Address:
+    def address(self, base: Path) -> McpAddress:
         # Only scripts count as source: another file in the command may be data that the server itself changes.
         command = self.command or ()
-        scripts = [base / word for word in command if word.endswith(_SCRIPTS) and (base / word).is_file()]
+        scripts = [base / word for word in command if word.endswith(_SCRIPT_SUFFIXES) and (base / word).is_file()]
         version = fingerprint(command, self.url, self.env, [script.read_bytes() for script in scripts])[:8]
         # The rest of a command or a URL may hold a key, so it is never shown.
         label = urlsplit(self.url).netloc if self.url else (scripts[0] if scripts else Path(command[0])).name
-        return Address(label, version, command, self.env, self.url, self.api_key_env)
+        return McpAddress(label, version, command, self.env, self.url, self.api_key_env)
 
-    def name(self, base: Path) -> str:
+    def key(self, base: Path) -> str:
         address = self.address(base)
-        narrowed = f"[{','.join(sorted(set(self.only)))}]" if self.only else ""
-        return f"mcp:{address.label}{narrowed}#{fingerprint(address.version, self.timeout)[:8]}"
+        selection = f"[{','.join(sorted(set(self.only)))}]" if self.only else ""
+        return f"mcp:{address.label}{selection}#{fingerprint(address.version, self.timeout)[:8]}"
 
 
 @dataclass(frozen=True)
-class _ServerTool:
+class _McpTool:
     spec: ToolSpec
-    own_name: str
-    connection: Connection
+    mcp_name: str
+    connection: McpConnection
     seconds: float
 
     async def __call__(self, arguments: dict[str, Any], question: Question, agent: Agent) -> str:
-        return await self.connection.call(self.own_name, arguments, self.seconds)
+        return await self.connection.call(self.mcp_name, arguments, self.seconds)
 
 
-async def server_tools(grant: ServerGrant, context: ToolContext) -> tuple[Tool, ...]:
-    """The list is remembered, so that an offline replay, whose results are all stored, needs no server."""
-    address = grant.address(context.base)
-    key, store = f"mcp:{address.version}", context.memo
+async def server_tools(config: McpServerConfig, context: ToolContext) -> tuple[Tool, ...]:
+    """The server's tools. Their list is stored, so that an offline replay needs no server."""
+    address = config.address(context.base)
+    key, memo = f"mcp:{address.version}", context.memo
     if key not in context.services:
-        context.services[key] = Connection(address, context.base)
+        context.services[key] = McpConnection(address, context.base)
         context.cleanup.push_async_callback(context.services[key].close)
-    connection: Connection = context.services[key]
+    connection: McpConnection = context.services[key]
     if not context.offline:
-        store.remember(key, msgspec.json.encode(await connection.tools()).decode())
-    if (listed := store.recall(key)) is None:
+        memo.remember(key, msgspec.json.encode(await connection.tools()).decode())
+    if (stored := memo.recall(key)) is None:
         raise NotStored(f"the tools of the MCP server {address.label} are not stored, and the study was run offline")
-    offered = {spec.name: spec for spec in msgspec.json.decode(listed, type=list[ToolSpec])}
-    if not offered:
+    specs = {spec.name: spec for spec in msgspec.json.decode(stored, type=list[ToolSpec])}
+    if not specs:
         raise MootError(f"The MCP server {address.label} offers no tools.")
-    for name in grant.only or ():
-        if name not in offered:
-            raise MootError(f"The MCP server {address.label} has no tool {name!r}. {did_you_mean(name, offered)}")
-    return tuple(
+    for name in config.only or ():
+        if name not in specs:
+            raise MootError(f"The MCP server {address.label} has no tool {name!r}. {did_you_mean(name, specs)}")
+    tools = []
+    for name in sorted(set(config.only or specs)):
         # MCP allows dots in a name, and providers do not.
-        _ServerTool(msgspec.structs.replace(offered[name], name=_plain(name)), name, connection, grant.timeout)
-        for name in sorted(set(grant.only or offered))
-    )
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64]
+        spec = msgspec.structs.replace(specs[name], name=re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64])
+        tools.append(_McpTool(spec, name, connection, config.timeout))
+    return tuple(tools)

@@ -16,11 +16,11 @@ from moot.util.errors import MootError, import_extra
 from moot.util.text import escape_controls
 
 _START_SECONDS = 120
-_MOST_PAGES = 100
+_MAX_PAGES = 100
 
 
 @dataclass(frozen=True)
-class Address:
+class McpAddress:
     label: str
     version: str
     command: tuple[str, ...]
@@ -29,11 +29,11 @@ class Address:
     api_key_env: str | None
 
 
-class Connection:
-    def __init__(self, address: Address, base: Path) -> None:
+class McpConnection:
+    def __init__(self, address: McpAddress, base: Path) -> None:
         self._address, self._base = address, base
         self._opened: asyncio.Future[Any] | None = None
-        self._holders: list[asyncio.Task[None]] = []
+        self._session_tasks: list[asyncio.Task[None]] = []
         self._tools: list[ToolSpec] = []
 
     async def tools(self) -> list[ToolSpec]:
@@ -41,44 +41,44 @@ class Connection:
         return self._tools
 
     async def call(self, name: str, arguments: dict[str, Any], seconds: float) -> str:
-        """What the tool said. A server that is lost makes the outcome missing: it is no fault of the agent's."""
+        """The tool's output. If the server is lost, the outcome is missing, since the agent is not to blame."""
         from mcp.shared.exceptions import MCPError
         from mcp.types import CONNECTION_CLOSED
 
         client = await self._client()
-        opened, holder = self._opened, self._holders[-1]
+        opened, session_task = self._opened, self._session_tasks[-1]
         try:
             async with asyncio.timeout(seconds):
                 result = await client.call_tool(name, arguments)
         except TimeoutError:
             raise TimeoutError(f"{name} took more than {seconds:g} seconds") from None
         except Exception as error:
-            if holder.done() or (isinstance(error, MCPError) and error.code == CONNECTION_CLOSED):
+            if session_task.done() or (isinstance(error, MCPError) and error.code == CONNECTION_CLOSED):
                 if self._opened is opened:
                     self._opened = None
-                    holder.cancel()
+                    session_task.cancel()
                 raise TransportFailure(f"the MCP server {self._address.label} was lost during {name}") from error
             raise
-        text = "\n".join(map(_text, result.content))
+        text = "\n".join(map(_block_text, result.content))
         if not text and result.structured_content is not None:
             text = msgspec.json.encode(result.structured_content).decode()
         return f"Error: {text}" if result.is_error else text
 
     async def close(self) -> None:
-        for holder in self._holders:
-            if not holder.cancelling():
-                holder.cancel()
-        await asyncio.gather(*self._holders, return_exceptions=True)
+        for session_task in self._session_tasks:
+            if not session_task.cancelling():
+                session_task.cancel()
+        await asyncio.gather(*self._session_tasks, return_exceptions=True)
 
     async def _client(self) -> Any:
-        if self._opened is None or self._holders[-1].done():
+        if self._opened is None or self._session_tasks[-1].done():
             import_extra("mcp", "mcp")
-            variables = self._variables()
+            variables = self._read_variables()
             self._opened = asyncio.get_running_loop().create_future()
-            self._holders.append(asyncio.create_task(self._hold(self._opened, variables)))
+            self._session_tasks.append(asyncio.create_task(self._run_session(self._opened, variables)))
         return await asyncio.shield(self._opened)
 
-    def _variables(self) -> dict[str, str]:
+    def _read_variables(self) -> dict[str, str]:
         address = self._address
         names = (address.api_key_env,) if address.api_key_env else address.env
         for name in names:
@@ -86,24 +86,24 @@ class Connection:
                 raise MootError(f"The MCP server {address.label} needs the environment variable {name}. Set it.")
         return {name: os.environ[name] for name in names}
 
-    async def _hold(self, opened: asyncio.Future[Any], variables: dict[str, str]) -> None:
+    async def _run_session(self, opened: asyncio.Future[Any], variables: dict[str, str]) -> None:
         # The SDK's session must be entered and left by one task, so it has a task of its own.
         with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as log:
             try:
                 async with asyncio.timeout(_START_SECONDS) as starting, AsyncExitStack() as stack:
-                    client = await self._enter(stack, variables, log)
-                    self._tools = await _listed(client)
+                    client = await self._open_client(stack, variables, log)
+                    self._tools = await _list_tools(client)
                     starting.reschedule(None)
                     opened.set_result(client)
                     await asyncio.Event().wait()
             except Exception as error:
                 if not opened.done():
                     log.seek(0)
-                    opened.set_exception(self._unusable(error, log.read(), variables))
+                    opened.set_exception(self._startup_error(error, log.read(), variables))
             finally:
                 opened.cancel()
 
-    async def _enter(self, stack: AsyncExitStack, variables: dict[str, str], log: TextIO) -> Any:
+    async def _open_client(self, stack: AsyncExitStack, variables: dict[str, str], log: TextIO) -> Any:
         from mcp import Client, StdioServerParameters
         from mcp.client.stdio import stdio_client
         from mcp.client.streamable_http import streamable_http_client
@@ -116,28 +116,29 @@ class Connection:
             transport = streamable_http_client(self._address.url, http_client=http)
         else:
             # The SDK adds only PATH, HOME and the like to the variables given, so no key is inherited.
-            program, *words = self._address.command
-            parameters = StdioServerParameters(command=program, args=words, env=variables, cwd=self._base)
+            program, *arguments = self._address.command
+            parameters = StdioServerParameters(command=program, args=arguments, env=variables, cwd=self._base)
             transport = stdio_client(parameters, errlog=log)
         return await stack.enter_async_context(Client(transport))
 
-    def _unusable(self, error: BaseException, log: str, variables: dict[str, str]) -> MootError:
+    def _startup_error(self, error: BaseException, log: str, variables: dict[str, str]) -> MootError:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        said = f"no reply in {_START_SECONDS} seconds" if isinstance(error, TimeoutError) else str(error)
+        reason = f"no reply in {_START_SECONDS} seconds" if isinstance(error, TimeoutError) else str(error)
         if log.strip():
-            said = f"{said}; its last words were: {log.strip().splitlines()[-1]}"
+            reason = f"{reason}; its last words were: {log.strip().splitlines()[-1]}"
         for secret in filter(None, (self._address.url, *(value.strip() for value in variables.values()))):
-            said = said.replace(secret, "[hidden]")
+            reason = reason.replace(secret, "[hidden]")
+        reason = escape_controls(reason or type(error).__name__)[:400]
         return MootError(
-            f"Cannot use the MCP server {self._address.label} ({escape_controls(said or type(error).__name__)[:400]}). "
+            f"Cannot use the MCP server {self._address.label} ({reason}). "
             f"Check its {'url' if self._address.url else 'command'} in `tools:`."
         )
 
 
-async def _listed(client: Any) -> list[ToolSpec]:
+async def _list_tools(client: Any) -> list[ToolSpec]:
     tools, cursor = [], None
-    for _ in range(_MOST_PAGES):
+    for _ in range(_MAX_PAGES):
         page = await client.list_tools(cursor=cursor)
         tools += [ToolSpec(tool.name, tool.description or "", tool.input_schema) for tool in page.tools]
         if not (cursor := page.next_cursor):
@@ -145,6 +146,6 @@ async def _listed(client: Any) -> list[ToolSpec]:
     raise ValueError("its list of tools does not end")
 
 
-def _text(block: Any) -> str:
+def _block_text(block: Any) -> str:
     text = getattr(getattr(block, "resource", block), "text", None)
     return text if isinstance(text, str) else f"({block.type} left out: only text can be shown)"

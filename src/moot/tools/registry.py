@@ -1,4 +1,4 @@
-"""The entries of an agent's `tools:`, and the tools that each one gives."""
+"""Parsing the entries of an agent's `tools:`, and registering the tools that each one provides."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -8,18 +8,18 @@ from pydantic import PlainValidator, ValidationError
 
 from moot.tools.builtin import BUILT_IN
 from moot.tools.functions import FunctionGrant, FunctionTool
-from moot.tools.mcp import ServerGrant, server_tools
+from moot.tools.mcp import McpServerConfig, server_tools
 from moot.tools.tool import Tool, ToolContext
 from moot.util.errors import MootError, did_you_mean
 
-_Grant = str | FunctionGrant | ServerGrant
+_ParsedConfig = str | FunctionGrant | McpServerConfig
 
 
-def _parse(value: object) -> _Grant:
-    if isinstance(value, FunctionGrant | ServerGrant):
+def _parse(value: object) -> _ParsedConfig:
+    if isinstance(value, FunctionGrant | McpServerConfig):
         return value
     if isinstance(value, dict):
-        return FunctionGrant.model_validate(value) if "function" in value else ServerGrant.model_validate(value)
+        return FunctionGrant.model_validate(value) if "function" in value else McpServerConfig.model_validate(value)
     if isinstance(value, str) and value.startswith(("http://", "https://")):
         raise ValueError("an MCP server's address is written as {url: ADDRESS}")
     if callable(value) or (isinstance(value, str) and ":" in value):
@@ -32,42 +32,42 @@ def _parse(value: object) -> _Grant:
     )
 
 
-ToolGrant = Annotated[_Grant | Callable[..., Any] | dict[str, Any], PlainValidator(_parse)]
+ToolGrant = Annotated[_ParsedConfig | Callable[..., Any] | dict[str, Any], PlainValidator(_parse)]
 """A built-in tool's name, a function or its `module:name`, or a mapping for a function or an MCP server."""
 
 
-def _parsed(grant: ToolGrant) -> _Grant:
+def _parse_or_explain(config: ToolGrant) -> _ParsedConfig:
     try:
-        return _parse(grant)
+        return _parse(config)
     except ValidationError as error:
-        said = "; ".join(": ".join([*map(str, fault["loc"]), fault["msg"]]) for fault in error.errors())
+        reason = "; ".join(": ".join([*map(str, item["loc"]), item["msg"]]) for item in error.errors())
     except ValueError as error:
-        said = str(error)
-    raise MootError(f"An agent's `tools:` cannot be used: {said.replace('Value error, ', '')}.")
+        reason = str(error)
+    raise MootError(f"An agent's `tools:` cannot be used: {reason.replace('Value error, ', '')}.")
 
 
-def grant_name(grant: ToolGrant, base: Path) -> str:
-    """The grant's key in `ToolContext.tools`. For a user's own code it ends in `#` and a hash of the source."""
-    parsed = _parsed(grant)
+def grant_name(config: ToolGrant, base: Path) -> str:
+    """The entry's key in `ToolContext.tools`. For a user's own code it ends in `#` and a hash of the source."""
+    parsed = _parse_or_explain(config)
     if isinstance(parsed, FunctionGrant):
-        return FunctionTool(parsed, base).grant_name
-    return parsed if isinstance(parsed, str) else parsed.name(base)
+        return FunctionTool(parsed, base).key
+    return parsed if isinstance(parsed, str) else parsed.key(base)
 
 
-async def register_tools(context: ToolContext, grants: Iterable[ToolGrant]) -> None:
-    """Make the grants usable at the venue's tables. A server is started once, and stops when the venue closes."""
-    for grant in map(_parsed, grants):
-        name = grant_name(grant, context.base)
+async def register_tools(context: ToolContext, configs: Iterable[ToolGrant]) -> None:
+    """Add the entries' tools to the context. An MCP server is started once, and stops when the context closes."""
+    for config in map(_parse_or_explain, configs):
+        key = grant_name(config, context.base)
         tools: tuple[Tool, ...]
-        if isinstance(grant, FunctionGrant):
-            tools = (FunctionTool(grant, context.base),)
-            if context.tools.get(name, tools) != tools:
+        if isinstance(config, FunctionGrant):
+            tools = (FunctionTool(config, context.base),)
+            if context.tools.get(key, tools) != tools:
                 raise MootError(
                     f"Two different tools are both named {tools[0].spec.name!r}, and come from the same source. "
                     "Give each its own __name__, or grant the very same function to every agent."
                 )
-        elif isinstance(grant, ServerGrant):
-            tools = await server_tools(grant, context)
+        elif isinstance(config, McpServerConfig):
+            tools = await server_tools(config, context)
         else:
-            tools = (BUILT_IN[grant](context),)
-        context.tools.setdefault(name, tools)
+            tools = (BUILT_IN[config](context),)
+        context.tools.setdefault(key, tools)

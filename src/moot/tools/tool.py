@@ -1,4 +1,4 @@
-"""What a tool is, and what tools need from the study that they run in."""
+"""The interface of a tool, and the context that tools run in."""
 
 from collections.abc import Awaitable
 from contextlib import AsyncExitStack
@@ -41,7 +41,7 @@ class ToolContext:
     cleanup: AsyncExitStack
     """Closes what a protocol or a tool keeps open between tasks."""
     tools: dict[str, tuple[Tool, ...]] = field(default_factory=dict)
-    """What each grant in an agent's `tools` gives: one function, or all that a server offers."""
+    """The tools of each entry in an agent's `tools:`, by its key: one function, or those of an MCP server."""
     services: dict[str, Any] = field(default_factory=dict)
     """What protocols and tools keep between tasks, each under a name of its own."""
     tools_in_flight: SingleFlight[ToolResult] = field(default_factory=SingleFlight)

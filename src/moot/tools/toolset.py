@@ -1,4 +1,4 @@
-"""Running the tools that one agent was granted. Like a call, an operation is made once, then shared and replayed."""
+"""Running one agent's tools. Like a call to a model, a tool call is made once, and then shared and replayed."""
 
 import time
 from typing import Any
@@ -14,32 +14,32 @@ from moot.tools.tool import Tool, ToolContext, ToolResult
 from moot.util.errors import MootError
 from moot.util.text import replace_surrogates
 
-OUTPUT_CHARACTERS = 8000
+_MAX_CHARACTERS = 8000
 
 
 class Toolset:
     def __init__(self, context: ToolContext, question: Question, agent: Agent) -> None:
         self._context, self._question, self._agent = context, question, agent
-        self._granted: dict[str, tuple[str, Tool]] = {}
-        for grant in sorted(agent.tools):
-            for tool in context.tools[grant]:
-                other, namesake = self._granted.setdefault(tool.spec.name, (grant, tool))
-                if namesake != tool:
+        self._tools: dict[str, tuple[str, Tool]] = {}
+        for tool_key in sorted(agent.tools):
+            for tool in context.tools[tool_key]:
+                first_key, first_tool = self._tools.setdefault(tool.spec.name, (tool_key, tool))
+                if first_tool != tool:
                     raise MootError(
-                        f"One agent would have two tools named {tool.spec.name!r}, from {other} and {grant}; a "
+                        f"One agent would have two tools named {tool.spec.name!r}, from {first_key} and {tool_key}; a "
                         "baseline gets all its team's tools. Rename one, or narrow a server with `only:`."
                     )
-        # In order of name, so that the order of a study file's grants changes no request.
-        self.specs = tuple(tool.spec for _, (_, tool) in sorted(self._granted.items()))
+        # In order of name, so that the order of `tools:` in a study file changes no request.
+        self.specs = tuple(tool.spec for _, (_, tool) in sorted(self._tools.items()))
 
     def __contains__(self, name: str) -> bool:
-        return name in self._granted
+        return name in self._tools
 
-    async def operate(self, call: ToolCall, asked_in: str, number: int) -> ToolResult:
-        """The result of a reply's `number`th tool call; `asked_in` is that reply's key."""
-        grant, tool = self._granted[call.name]
-        # The grant's name holds a hash of its source, so an edited tool runs again.
-        key = f"tool:{asked_in}:{number}:{grant}"
+    async def operate(self, call: ToolCall, reply_key: str, number: int) -> ToolResult:
+        """The result of tool call `number` in the reply whose key is `reply_key`."""
+        tool_key, tool = self._tools[call.name]
+        # The tool's key holds a hash of its source, so an edited tool runs again.
+        key = f"tool:{reply_key}:{number}:{tool_key}"
         return await self._context.tools_in_flight.run(key, lambda: self._replay_or_run(key, tool, call))
 
     async def _replay_or_run(self, key: str, tool: Tool, call: ToolCall) -> ToolResult:
@@ -56,7 +56,7 @@ class Toolset:
         except TransportFailure as failure:
             memo.remember(f"failed:{key}", str(failure))
             raise
-        result = ToolResult(self._shortened(replace_surrogates(text)), round(time.monotonic() - started, 4))
+        result = ToolResult(self._truncate(replace_surrogates(text)), round(time.monotonic() - started, 4))
         memo.remember(key, msgspec.json.encode(result).decode())
         return result
 
@@ -69,7 +69,7 @@ class Toolset:
         except Exception as error:
             return f"Error: {type(error).__name__}: {error}"
 
-    def _shortened(self, text: str) -> str:
-        # A document does not count, since one that was cut would not be on record as read.
-        limit = OUTPUT_CHARACTERS + max((len(d.text) for d in self._question.evidence if d.text in text), default=0)
+    def _truncate(self, text: str) -> str:
+        # The limit allows for one whole document, since a cut document would not be recorded as read.
+        limit = _MAX_CHARACTERS + max((len(d.text) for d in self._question.evidence if d.text in text), default=0)
         return text if len(text) <= limit else f"{text[:limit]}\n(cut short)"

@@ -1,1 +1,1 @@
-"""The HTTP APIs that a user's own program may call, and how a call in one reaches any model."""
+"""The HTTP APIs that an external program may call, and their translation for models that lack them."""

@@ -1,4 +1,4 @@
-"""What the proxy must know of each API that it serves. Chat completions are the form that all are read into."""
+"""The description of one HTTP API that the proxy serves, and helpers for translating it to chat completions."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -9,11 +9,11 @@ from moot.records.call import Finish, ToolCall, Usage
 Json = dict[str, Any]
 
 MALFORMED = (LookupError, TypeError, AttributeError, ValueError)
-"""What reading a body of the wrong shape raises."""
+"""The exceptions that parsing a body of the wrong shape can raise."""
 
 
 class ApiError(Exception):
-    """A request that moot itself turns down."""
+    """moot itself rejects a program's request."""
 
     def __init__(self, status: int, message: str, code: str | None = None) -> None:
         super().__init__(message)
@@ -35,39 +35,35 @@ class Api:
     caps: tuple[str, ...]
     """The fields that limit a reply's length. The first is the one that moot sets."""
     to_chat: Callable[[Json, list[str]], Json]
-    """A request as a chat request. What cannot be carried over is named in the list."""
+    """Translates a request to a chat request, and adds to the list whatever it cannot translate."""
     said: Callable[[Json], list[RawCompletion]]
     from_chat: Callable[[Json, RawCompletion, Usage, str], Json] | None = None
-    """Given the request, a chat model's reply, its usage and a unique name: the reply in this API's form."""
+    """Builds this API's response from the request, a chat model's reply, its usage and a unique id."""
     stream: Callable[[Json, Json], Iterator[bytes]] | None = None
-    """Given the request and its whole reply: the events of a stream."""
+    """Builds the events of a stream from the request and its whole response."""
 
 
-def beyond(body: Json, understood: set[str], neutral: Mapping[str, tuple[object, ...]]) -> list[str]:
-    """The fields that ask for something, other than those understood. `neutral` lists values that ask for nothing."""
+def other_fields(body: Json, supported: set[str], defaults: Mapping[str, tuple[object, ...]]) -> list[str]:
+    """The fields that are set and are not `supported`. A field with one of its `defaults` counts as not set."""
     return [
         name
         for name, value in body.items()
-        if name not in understood and value not in (None, [], {}, *neutral.get(name, ()))
+        if name not in supported and value not in (None, [], {}, *defaults.get(name, ()))
     ]
 
 
-def text_of(content: Any, lost: list[str]) -> str:
-    """The text in a message's content, which is a string or a list of parts."""
+def content_text(content: Any, unsupported: list[str]) -> str:
+    """The text of a message's content: a string, or a list of parts. Other parts are added to `unsupported`."""
     if content is None or isinstance(content, str):
         return content or ""
-    lost += [f"{part.get('type')} content" for part in content if "text" not in part]
+    unsupported += [f"{part.get('type')} content" for part in content if "text" not in part]
     return "\n".join(part["text"] for part in content if "text" in part)
 
 
-def chat_tool(name: str, described: Json, parameters: Any) -> Json:
+def chat_tool(name: str, tool: Json, parameters: Any) -> Json:
     function = {"name": name, "parameters": parameters or {"type": "object", "properties": {}}}
-    return {"type": "function", "function": function | present(described, "description", "strict")}
+    return {"type": "function", "function": function | pick_fields(tool, "description", "strict")}
 
 
-def chat_call(call_id: str, name: str, arguments: str) -> Json:
-    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
-
-
-def present(body: Json, *names: str) -> Json:
+def pick_fields(body: Json, *names: str) -> Json:
     return {name: body[name] for name in names if body.get(name) is not None}

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from moot.models.apis.api import Api, Json, RawCompletion, beyond, text_of
-from moot.models.sse import chat_stream
-from moot.models.wire import chat_reply, encode
+from moot.models.apis.api import Api, Json, RawCompletion, content_text, other_fields
+from moot.models.sse import DONE, chat_chunks, event
+from moot.models.wire import encode, parse_chat_completion
 from moot.records.call import Message, ToolCall
 
-LABELS = {"user", "metadata", "store", "prompt_cache_key", "safety_identifier"}
-"""Fields that have no bearing on the reply."""
+METADATA_FIELDS = {"user", "metadata", "store", "prompt_cache_key", "safety_identifier"}
+"""Fields that do not affect the reply."""
 
-_IN_A_REQUEST = {"messages", "temperature", "max_tokens", "max_completion_tokens", "tools", "seed", "n"}
-_NEUTRAL: dict[str, tuple[object, ...]] = {
+_REQUEST_FIELDS = {"messages", "temperature", "max_tokens", "max_completion_tokens", "tools", "seed", "n"}
+_DEFAULTS: dict[str, tuple[object, ...]] = {
     "tool_choice": ("auto",),
     "parallel_tool_calls": (True,),
     "top_p": (1,),
@@ -22,23 +22,24 @@ _NEUTRAL: dict[str, tuple[object, ...]] = {
 }
 
 
-def beyond_a_request(body: Json) -> list[str]:
-    """What a chat request asks for that moot's own `Request` cannot hold."""
+def unsupported_by_request(body: Json) -> list[str]:
+    """The parts of a chat request that moot's own `Request` cannot hold."""
     has_schema = "json_schema" in (body.get("response_format") or ())
-    lost = beyond(body, _IN_A_REQUEST | LABELS | ({"response_format"} if has_schema else set()), _NEUTRAL)
-    lost += [f"{tool.get('type')} tools" for tool in body.get("tools") or () if "function" not in tool]
+    supported = _REQUEST_FIELDS | METADATA_FIELDS | ({"response_format"} if has_schema else set())
+    unsupported = other_fields(body, supported, _DEFAULTS)
+    unsupported += [f"{tool.get('type')} tools" for tool in body.get("tools") or () if "function" not in tool]
     for message in body["messages"]:
-        text_of(message.get("content"), lost)
-    return lost
+        content_text(message.get("content"), unsupported)
+    return unsupported
 
 
 def transcript(body: Json) -> tuple[Message, ...]:
-    """The text of a chat request."""
+    """The messages of a chat request, with their text only."""
     return tuple(
         Message(
             _ROLES[message["role"]],  # type: ignore[arg-type]
-            text_of(message.get("content"), []),
-            tuple(_tool_call(call["id"], call["function"]) for call in _functions(message)),
+            content_text(message.get("content"), []),
+            tuple(_tool_call(call["id"], call["function"]) for call in _function_calls(message)),
             str(message["tool_call_id"]) if "tool_call_id" in message else None,
         )
         for message in body["messages"]
@@ -48,8 +49,8 @@ def transcript(body: Json) -> tuple[Message, ...]:
 _ROLES = {role: role for role in ("system", "user", "assistant", "tool")} | {"developer": "system", "function": "tool"}
 
 
-def _functions(message: Json) -> list[Json]:
-    """A message's tool calls, with those of free-form tools in the form of a function's."""
+def _function_calls(message: Json) -> list[Json]:
+    """A message's tool calls, with calls to free-form tools rewritten as function calls."""
     return [
         call if "function" in call else {**call, "function": {**call["custom"], "arguments": call["custom"]["input"]}}
         for call in message.get("tool_calls") or ()
@@ -62,36 +63,40 @@ def _tool_call(call_id: str, function: Json) -> ToolCall:
     return ToolCall(str(call_id), str(function["name"]), text)
 
 
-def _said(completion: Json) -> list[RawCompletion]:
-    said = []
+def _parse_choices(completion: Json) -> list[RawCompletion]:
+    choices = []
     for choice in completion["choices"]:
         if message := choice.get("message"):
-            choice = {**choice, "message": {**message, "tool_calls": _functions(message)}}
-        reply = chat_reply({"choices": [choice]}, 0.0)
+            choice = {**choice, "message": {**message, "tool_calls": _function_calls(message)}}
+        reply = parse_chat_completion({"choices": [choice]}, 0.0)
         if reply is None:
             raise ValueError("a choice holds no message")
-        said.append(RawCompletion(reply.text, reply.finish, reply.tool_calls))
-    if not said:
+        choices.append(RawCompletion(reply.text, reply.finish, reply.tool_calls))
+    if not choices:
         raise ValueError("there is no choice")
-    return said
+    return choices
 
 
 def _stream(body: Json, completion: Json) -> Iterator[bytes]:
     options = body.get("stream_options")
-    return chat_stream(completion, include_usage=isinstance(options, dict) and bool(options.get("include_usage")))
+    include_usage = isinstance(options, dict) and bool(options.get("include_usage"))
+    yield from map(event, chat_chunks(completion, include_usage=include_usage))
+    yield DONE
 
 
-def _embedded_texts(body: Json, lost: list[str]) -> Json:
-    lost.append("embeddings")
-    given = body["input"] if isinstance(body["input"], list) else [body["input"]]
-    return {"messages": [{"role": "user", "content": "\n\n".join(text for text in given if isinstance(text, str))}]}
+def _embeddings_to_chat(body: Json, unsupported: list[str]) -> Json:
+    unsupported.append("embeddings")
+    inputs = body["input"] if isinstance(body["input"], list) else [body["input"]]
+    return {"messages": [{"role": "user", "content": "\n\n".join(text for text in inputs if isinstance(text, str))}]}
 
 
-def _nothing_said(reply: Json) -> list[RawCompletion]:
+def _check_embeddings(reply: Json) -> list[RawCompletion]:
     if not isinstance(reply["data"], list):
         raise TypeError("there are no embeddings")
     return []
 
 
-CHAT = Api("chat/completions", ("max_tokens", "max_completion_tokens"), lambda body, _: body, _said, stream=_stream)
-EMBEDDINGS = Api("embeddings", (), _embedded_texts, _nothing_said)
+CHAT = Api(
+    "chat/completions", ("max_tokens", "max_completion_tokens"), lambda body, _: body, _parse_choices, stream=_stream
+)
+EMBEDDINGS = Api("embeddings", (), _embeddings_to_chat, _check_embeddings)

@@ -2,87 +2,85 @@
 
 from collections.abc import Iterator
 
-from moot.models.apis.api import Api, ApiError, Json, RawCompletion, beyond, chat_call, chat_tool, present, text_of
-from moot.models.sse import error_body, event, pieces
-from moot.models.wire import decode, encode
+from moot.models.apis.api import Api, ApiError, Json, RawCompletion, chat_tool, content_text, other_fields, pick_fields
+from moot.models.sse import event, split_deltas
+from moot.models.wire import chat_tool_call, decode, encode
 from moot.records.call import Finish, ToolCall, Usage
 
 _SAME_IN_CHAT = ("max_tokens", "temperature", "top_p")
-_CARRIED = {"messages", "system", "tools", "tool_choice", "output_config", "metadata", "cache_control", *_SAME_IN_CHAT}
-_CHOICES = {"auto": "auto", "any": "required", "none": "none"}
-_REASONS: dict[Finish, str] = {"length": "max_tokens", "tool_calls": "tool_use", "refusal": "refusal"}
-_FINISHES: dict[object, Finish] = {reason: finish for finish, reason in _REASONS.items()}
+_TRANSLATED = ("messages", "system", "tools", "tool_choice", "output_config", "metadata", "cache_control")
+_TOOL_CHOICES = {"auto": "auto", "any": "required", "none": "none"}
+_STOP_REASONS: dict[Finish, str] = {"length": "max_tokens", "tool_calls": "tool_use", "refusal": "refusal"}
+_FINISHES: dict[object, Finish] = {reason: finish for finish, reason in _STOP_REASONS.items()}
 _FINISHES["model_context_window_exceeded"] = "length"
 
 
-def anthropic_error(status: int, message: str) -> Json:
-    return {"type": "error", "error": {"type": error_body(status, message)["error"]["type"], "message": message}}
-
-
-def _to_chat(body: Json, lost: list[str]) -> Json:
-    # Chat does not say which stop sequence ended a reply, so those are among what is lost.
-    lost += beyond(body, _CARRIED, {"thinking": ({"type": "disabled"},)})
-    messages = [{"role": "system", "content": text_of(body["system"], lost)}] if body.get("system") else []
+def _to_chat(body: Json, unsupported: list[str]) -> Json:
+    # Chat does not say which stop sequence ended a reply, so stop sequences are unsupported.
+    unsupported += other_fields(body, {*_TRANSLATED, *_SAME_IN_CHAT}, {"thinking": ({"type": "disabled"},)})
+    messages = [{"role": "system", "content": content_text(body["system"], unsupported)}] if body.get("system") else []
     for message in body["messages"]:
-        messages += _messages(message, lost)
+        messages += _to_chat_messages(message, unsupported)
     if messages[-1]["role"] == "assistant":
-        lost.append("a reply begun for the model")
-    chat = {"messages": messages, **present(body, *_SAME_IN_CHAT)}
+        unsupported.append("a reply begun for the model")
+    chat = {"messages": messages, **pick_fields(body, *_SAME_IN_CHAT)}
     for tool in body.get("tools") or ():
         if "input_schema" in tool:
             chat.setdefault("tools", []).append(chat_tool(tool["name"], tool, tool["input_schema"]))
         else:
-            lost.append(f"{tool.get('type')} tools")
+            unsupported.append(f"{tool.get('type')} tools")
     if choice := body.get("tool_choice"):
-        chat["tool_choice"] = _CHOICES.get(choice["type"]) or {"type": "function", "function": present(choice, "name")}
+        named_tool = {"type": "function", "function": pick_fields(choice, "name")}
+        chat["tool_choice"] = _TOOL_CHOICES.get(choice["type"]) or named_tool
         if choice.get("disable_parallel_tool_use"):
             chat["parallel_tool_calls"] = False
     output = body.get("output_config") or {}
-    lost += beyond(output, {"format"}, {})
-    if form := output.get("format"):
-        chat["response_format"] = {"type": "json_schema", "json_schema": {"name": "reply", "schema": form["schema"]}}
+    unsupported += other_fields(output, {"format"}, {})
+    if output_format := output.get("format"):
+        schema = {"name": "reply", "schema": output_format["schema"]}
+        chat["response_format"] = {"type": "json_schema", "json_schema": schema}
     return chat
 
 
-def _messages(message: Json, lost: list[str]) -> list[Json]:
+def _to_chat_messages(message: Json, unsupported: list[str]) -> list[Json]:
     content = message["content"]
     blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
-    results = [
-        {"role": "tool", "tool_call_id": block["tool_use_id"], "content": text_of(block.get("content"), lost)}
-        for block in blocks
-        if block["type"] == "tool_result"
-    ]
+    results = []
+    for block in blocks:
+        if block["type"] == "tool_result":
+            text = content_text(block.get("content"), unsupported)
+            results.append({"role": "tool", "tool_call_id": block["tool_use_id"], "content": text})
     rest = [block for block in blocks if block["type"] not in ("tool_result", "tool_use")]
-    said: Json = {"role": message["role"], "content": text_of(rest, lost)}
-    if calls := _calls(blocks):
-        said["tool_calls"] = [chat_call(call.id, call.name, call.arguments) for call in calls]
-    return [*results, said] if rest or calls else results
+    chat_message: Json = {"role": message["role"], "content": content_text(rest, unsupported)}
+    if calls := _tool_calls(blocks):
+        chat_message["tool_calls"] = [chat_tool_call(call.id, call.name, call.arguments) for call in calls]
+    return [*results, chat_message] if rest or calls else results
 
 
-def _calls(blocks: list[Json]) -> tuple[ToolCall, ...]:
-    used = (block for block in blocks if block["type"] == "tool_use")
-    return tuple(ToolCall(block["id"], block["name"], encode(block["input"]).decode()) for block in used)
+def _tool_calls(blocks: list[Json]) -> tuple[ToolCall, ...]:
+    tool_uses = (block for block in blocks if block["type"] == "tool_use")
+    return tuple(ToolCall(block["id"], block["name"], encode(block["input"]).decode()) for block in tool_uses)
 
 
-def _said(message: Json) -> list[RawCompletion]:
-    blocks = message["content"]
-    return [RawCompletion(text_of(blocks, []), _FINISHES.get(message.get("stop_reason"), "stop"), _calls(blocks))]
+def _parse_choices(message: Json) -> list[RawCompletion]:
+    blocks, finish = message["content"], _FINISHES.get(message.get("stop_reason"), "stop")
+    return [RawCompletion(content_text(blocks, []), finish, _tool_calls(blocks))]
 
 
-def _from_chat(body: Json, said: RawCompletion, usage: Usage, name: str) -> Json:
-    content: list[Json] = [{"type": "text", "text": said.text}] if said.text else []
-    for call in said.tool_calls:
+def _from_chat(body: Json, choice: RawCompletion, usage: Usage, unique_id: str) -> Json:
+    content: list[Json] = [{"type": "text", "text": choice.text}] if choice.text else []
+    for call in choice.tool_calls:
         arguments = decode(call.arguments.encode())
         if not isinstance(arguments, dict):
             raise ApiError(400, f"The model called {call.name} with arguments that are no JSON object.")
         content.append({"type": "tool_use", "id": call.id, "name": call.name, "input": arguments})
     cached = usage.cached_tokens or 0
     return {
-        "id": f"msg_{name}",
+        "id": f"msg_{unique_id}",
         "type": "message",
         "role": "assistant",
         "content": content,
-        "stop_reason": _REASONS.get(said.finish, "end_turn"),
+        "stop_reason": _STOP_REASONS.get(choice.finish, "end_turn"),
         "stop_sequence": None,
         "usage": {
             "input_tokens": usage.input_tokens and usage.input_tokens - cached,
@@ -99,8 +97,8 @@ def _stream(body: Json, message: Json) -> Iterator[bytes]:
 def _events(message: Json) -> Iterator[tuple[str, Json]]:
     counts = message.get("usage") or {}
     ending = {name: value for name, value in message.items() if name.startswith("stop_")}
-    begun: Json = {"content": [], "usage": counts | {"output_tokens": 0}, **dict.fromkeys(ending)}
-    yield "message_start", {"message": message | begun}
+    start_fields: Json = {"content": [], "usage": counts | {"output_tokens": 0}, **dict.fromkeys(ending)}
+    yield "message_start", {"message": message | start_fields}
     for index, block in enumerate(message["content"]):
         empty, deltas = _deltas(block)
         yield "content_block_start", {"index": index, "content_block": block | empty}
@@ -115,14 +113,14 @@ def _deltas(block: Json) -> tuple[Json, list[Json]]:
     """The fields of a block that start empty, and the deltas that fill them."""
     kind = block["type"]
     if "input" in block:
-        written = pieces(encode(block["input"]).decode())
-        return {"input": {}}, [{"type": "input_json_delta", "partial_json": piece} for piece in written]
+        json_deltas = split_deltas(encode(block["input"]).decode())
+        return {"input": {}}, [{"type": "input_json_delta", "partial_json": piece} for piece in json_deltas]
     if kind not in ("text", "thinking"):
         return {}, []
-    deltas = [{"type": f"{kind}_delta", kind: piece} for piece in pieces(block[kind])]
+    deltas = [{"type": f"{kind}_delta", kind: piece} for piece in split_deltas(block[kind])]
     if "signature" in block:
         return {kind: "", "signature": ""}, [*deltas, {"type": "signature_delta", "signature": block["signature"]}]
     return {kind: ""}, deltas
 
 
-MESSAGES = Api("messages", ("max_tokens",), _to_chat, _said, _from_chat, _stream)
+MESSAGES = Api("messages", ("max_tokens",), _to_chat, _parse_choices, _from_chat, _stream)

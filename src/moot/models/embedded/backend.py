@@ -1,4 +1,4 @@
-"""A model on the embedded engine, which is one more OpenAI-compatible server once it has started."""
+"""The backend for the embedded engine, which is an ordinary OpenAI-compatible server once it has started."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -6,20 +6,20 @@ from functools import partial
 from typing import Any
 
 from moot.models.backend import Forwarded
-from moot.models.compatible import CompatibleBackend
 from moot.models.embedded.process import Engine, engine_for
-from moot.models.embedded.tools import with_tool_calls, without_tools
-from moot.models.faults import Fault
-from moot.models.model_lock import turns_at
-from moot.models.wire import chat_body, decode
+from moot.models.embedded.tool_emulation import with_tool_calls, without_tools
+from moot.models.errors import Fault
+from moot.models.model_lock import model_lock_for
+from moot.models.openai_compatible import OpenAICompatibleBackend
+from moot.models.wire import decode, to_chat_body
 from moot.records.call import Reply, Request
 from moot.util.errors import MootError
 
-# Plain sampling at the given temperature, in place of llama.cpp's own trimming.
+# Plain sampling at the given temperature, without llama.cpp's default top-k, top-p and min-p.
 _SAMPLING = {"temperature": 1.0, "top_k": 0, "top_p": 1.0, "min_p": 0.0, "repeat_penalty": 1.0}
 
 
-class EmbeddedBackend(CompatibleBackend):
+class EmbeddedBackend(OpenAICompatibleBackend):
     _engine: Engine | None = None
 
     async def start(self) -> None:
@@ -28,45 +28,47 @@ class EmbeddedBackend(CompatibleBackend):
         try:
             await engine.start(lambda note: self.warn(note, note))
         except MootError as error:
-            raise MootError(f"{self.spec.label}: {self.secrets.line(str(error))}") from None
+            raise MootError(f"{self.spec.label}: {self.redactor.safe_line(str(error))}") from None
         self.gate = engine.gate
         # Two engines that share the cores each run many times slower.
-        self.turn = partial(turns_at("embedded").of, engine.url)
+        self.turn = partial(model_lock_for("embedded").hold, engine.url)
         self.connect(engine.url, engine.key)
-        self._fixed = _SAMPLING | self._fixed
+        self._base_body = _SAMPLING | self._base_body
 
     async def complete(self, request: Request, seed: int, slot: int) -> Reply:
         assert self._engine
-        plain = without_tools(request)
-        chat = partial(self.chat, chat_body(plain, seed) | {"id_slot": slot})
-        with self._watching():
-            reply = await self._engine.shelf.serve(slot, plain.messages, self._move, chat)
+        plain_request = without_tools(request)
+        chat = partial(self.chat, to_chat_body(plain_request, seed) | {"id_slot": slot})
+        with self._detect_crash():
+            reply = await self._engine.kv_cache.run(slot, plain_request.messages, self._transfer_slot, chat)
         if reply.finish == "length" and (reply.usage.output_tokens or 0) < (request.max_tokens or 0):
             self.warn("window", "a reply was cut off because the window was full. Raise the model's context_window.")
         return with_tool_calls(reply, request)
 
-    async def _move(self, action: str, slot: int, file: str) -> int | None:
+    async def _transfer_slot(self, action: str, slot: int, file: str) -> int | None:
         # The engine checks a slot's tokens against each prompt, so a failure here costs only time.
         try:
-            moved = await self.connection.post(f"../slots/{slot}?action={action}", {"filename": file})
+            response = await self.connection.post(f"../slots/{slot}?action={action}", {"filename": file})
         except Fault:
             return None
-        written: int | None = decode(moved.body).get("n_written")
+        written: int | None = decode(response.body).get("n_written")
         return written
 
     async def forward(self, path: str, body: dict[str, Any], headers: Mapping[str, str], slot: int) -> Forwarded:
         if body.get("n") not in (None, 1):
-            raise Fault.of_request("The embedded engine counts the tokens of one choice only. Send a request for each.")
-        with self._watching():
+            raise Fault.invalid_request(
+                "The embedded engine counts the tokens of one choice only. Send a request for each."
+            )
+        with self._detect_crash():
             return await super().forward(path, body | {"id_slot": slot}, headers, slot)
 
     @contextmanager
-    def _watching(self) -> Iterator[None]:
+    def _detect_crash(self) -> Iterator[None]:
         try:
             yield
         except Fault:
             if self._engine and not self._engine.running:
-                raise Fault("broken", f"the engine stopped. {self._engine.last_words()}") from None
+                raise Fault("fatal", f"the engine stopped. {self._engine.last_error()}") from None
             raise
 
     async def close(self) -> None:

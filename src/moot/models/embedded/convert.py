@@ -1,4 +1,4 @@
-"""Turning a Llama-architecture model in safetensors into a GGUF at Q8_0, with numpy alone."""
+"""Converting a Llama-architecture model from safetensors to a GGUF at Q8_0, with numpy alone."""
 
 import json
 from collections.abc import Iterator
@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from moot.util.errors import MootError
 
 _Q8 = gguf.GGMLQuantizationType.Q8_0
-_STORED_AS = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
-_SPLITTERS = {("Digits", "ByteLevel"): "smollm", ("ByteLevel",): "gpt-2"}
+_NUMPY_TYPES = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
+_PRE_TOKENIZERS = {("Digits", "ByteLevel"): "smollm", ("ByteLevel",): "gpt-2"}
 
 
 class NotConvertible(MootError):
@@ -21,23 +21,23 @@ class NotConvertible(MootError):
         super().__init__(f"moot cannot convert it, because {reason}. Name a GGUF of it: local/OWNER/NAME-GGUF.")
 
 
-def check(folder: Path) -> None:
-    """Refuse, from the small files alone, whatever would be converted wrongly."""
-    config = _json(folder / "config.json")
+def check_convertible(folder: Path) -> None:
+    """Raise if the model would be converted wrongly. This needs only its configuration files, not its weights."""
+    config = _read_json(folder / "config.json")
     if config.get("model_type") != "llama":
         raise NotConvertible(f"its architecture is {config.get('model_type')}, not llama")
     unusual = ("rope_scaling", "attention_bias", "mlp_bias", "quantization_config", "rope_interleaved")
-    if found := [name for name in unusual if config.get(name)]:
-        raise NotConvertible(f"it uses {found[0]}")
-    if _rope(config).get("rope_type", "default") != "default" or config.get("hidden_act", "silu") != "silu":
+    if used := [name for name in unusual if config.get(name)]:
+        raise NotConvertible(f"it uses {used[0]}")
+    if _rope_config(config).get("rope_type", "default") != "default" or config.get("hidden_act", "silu") != "silu":
         raise NotConvertible("its layers are not the usual ones")
-    _splitter(_json(folder / "tokenizer.json"))
-    _template(folder)
+    _pre_tokenizer_name(_read_json(folder / "tokenizer.json"))
+    _chat_template(folder)
 
 
 def convert(folder: Path, target: Path) -> None:
-    check(folder)
-    config = _json(folder / "config.json")
+    check_convertible(folder)
+    config = _read_json(folder / "config.json")
     heads, layers = config["num_attention_heads"], config["num_hidden_layers"]
     key_heads = config.get("num_key_value_heads") or heads
     head_size = config.get("head_dim") or config["hidden_size"] // heads
@@ -52,11 +52,11 @@ def convert(folder: Path, target: Path) -> None:
     writer.add_key_length(head_size)
     writer.add_value_length(head_size)
     writer.add_rope_dimension_count(head_size)
-    writer.add_rope_freq_base(_rope(config).get("rope_theta", 10000.0))
+    writer.add_rope_freq_base(_rope_config(config).get("rope_theta", 10000.0))
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     _add_tokenizer(writer, folder, config)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, layers)
-    for name, weights in _tensors(folder):
+    for name, weights in _read_tensors(folder):
         if name.endswith("inv_freq"):
             continue
         renamed = names.get_name(name, try_suffixes=(".weight",))
@@ -74,7 +74,7 @@ def convert(folder: Path, target: Path) -> None:
     writer.close()
 
 
-def _rope(config: dict[str, Any]) -> dict[str, Any]:
+def _rope_config(config: dict[str, Any]) -> dict[str, Any]:
     return config.get("rope_parameters") or config
 
 
@@ -84,18 +84,18 @@ def _pair_rotary_rows(weights: NDArray[np.float32], heads: int) -> NDArray[np.fl
     return weights.reshape(heads, 2, rows // heads // 2, columns).swapaxes(1, 2).reshape(rows, columns)
 
 
-def _tensors(folder: Path) -> Iterator[tuple[str, NDArray[np.float32]]]:
+def _read_tensors(folder: Path) -> Iterator[tuple[str, NDArray[np.float32]]]:
     for file in sorted(folder.glob("model*.safetensors")):
         with file.open("rb") as stream:
             header_size = int.from_bytes(stream.read(8), "little")
             header = json.loads(stream.read(min(header_size, file.stat().st_size)))
             header.pop("__metadata__", None)
             for name, tensor in header.items():
-                if tensor["dtype"] not in _STORED_AS:
+                if tensor["dtype"] not in _NUMPY_TYPES:
                     raise NotConvertible(f"its weights are {tensor['dtype']}")
                 start, end = tensor["data_offsets"]
                 stream.seek(8 + header_size + start)
-                stored = np.frombuffer(stream.read(end - start), _STORED_AS[tensor["dtype"]]).reshape(tensor["shape"])
+                stored = np.frombuffer(stream.read(end - start), _NUMPY_TYPES[tensor["dtype"]]).reshape(tensor["shape"])
                 if tensor["dtype"] == "BF16":
                     yield name, (stored.astype(np.uint32) << 16).view(np.float32)
                 else:
@@ -103,7 +103,7 @@ def _tensors(folder: Path) -> Iterator[tuple[str, NDArray[np.float32]]]:
 
 
 def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> None:
-    tokenizer = _json(folder / "tokenizer.json")
+    tokenizer = _read_json(folder / "tokenizer.json")
     tokens = [f"[PAD{number}]" for number in range(config["vocab_size"])]
     kinds = [gguf.TokenType.UNUSED] * len(tokens)
     for token, number in tokenizer["model"]["vocab"].items():
@@ -112,41 +112,41 @@ def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]
         tokens[added["id"]] = added["content"]
         kinds[added["id"]] = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre(_splitter(tokenizer))
+    writer.add_tokenizer_pre(_pre_tokenizer_name(tokenizer))
     writer.add_token_list(tokens)
     writer.add_token_types(kinds)
     writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]])
-    settings = _json(folder / "tokenizer_config.json")
+    settings = _read_json(folder / "tokenizer_config.json")
     for role, add in (("bos", writer.add_bos_token_id), ("eos", writer.add_eos_token_id)):
         if token := settings.get(f"{role}_token"):
             add(tokens.index(token if isinstance(token, str) else token["content"]))
     # The chat template writes the opening token where the model wants one.
     writer.add_add_bos_token(False)
-    writer.add_chat_template(_template(folder))
+    writer.add_chat_template(_chat_template(folder))
 
 
-def _splitter(tokenizer: dict[str, Any]) -> str:
+def _pre_tokenizer_name(tokenizer: dict[str, Any]) -> str:
     first = tokenizer.get("pre_tokenizer") or {}
     steps = first.get("pretokenizers", [first])
-    splitter = _SPLITTERS.get(tuple(step.get("type") for step in steps))
+    name = _PRE_TOKENIZERS.get(tuple(step.get("type") for step in steps))
     usual = all(step.get("individual_digits", True) and not step.get("add_prefix_space") for step in steps)
-    if splitter is None or not usual or tokenizer.get("normalizer") or tokenizer["model"].get("type", "BPE") != "BPE":
+    if name is None or not usual or tokenizer.get("normalizer") or tokenizer["model"].get("type", "BPE") != "BPE":
         raise NotConvertible("its tokenizer is of another kind")
-    return splitter
+    return name
 
 
-def _template(folder: Path) -> str:
+def _chat_template(folder: Path) -> str:
     file = folder / "chat_template.jinja"
     template = (
-        file.read_text("utf-8") if file.exists() else _json(folder / "tokenizer_config.json").get("chat_template")
+        file.read_text("utf-8") if file.exists() else _read_json(folder / "tokenizer_config.json").get("chat_template")
     )
     if not isinstance(template, str):
         raise MootError("it has no chat template. Choose a chat model; its name often ends in Instruct.")
     return template
 
 
-def _json(file: Path) -> dict[str, Any]:
+def _read_json(file: Path) -> dict[str, Any]:
     if not file.exists():
         raise NotConvertible(f"it has no {file.name}")
-    found: dict[str, Any] = json.loads(file.read_bytes())
-    return found
+    content: dict[str, Any] = json.loads(file.read_bytes())
+    return content

@@ -1,6 +1,6 @@
-"""Keeping what a slot has read when another conversation takes the slot, so that it need not be read again.
+"""Saving a slot's KV cache to a file when another conversation takes the slot, so that it is not computed again.
 
-A slot's own cache holds one conversation, and the agents of a debate take turns in it.
+A slot caches only one conversation, and the agents of a debate take turns in it.
 """
 
 import asyncio
@@ -16,85 +16,88 @@ import psutil
 
 from moot.records.call import Message, Reply
 
-Move = Callable[[str, int, str], Awaitable[int | None]]
-"""Has the engine `save` or `restore` a slot under a file name. Gives the bytes written, or None if it failed."""
+SlotTransfer = Callable[[str, int, str], Awaitable[int | None]]
+"""Asks the engine to `save` or `restore` a slot under a file name. Returns the bytes written, or None on failure."""
 Chat = Callable[[], Awaitable[Reply]]
 
-_MOST_BYTES = 1_500_000_000
-_WORTH_A_COPY = 0.03
+_MAX_BYTES = 1_500_000_000
+_COPY_COST = 0.03
 """Copying a token's state takes about this share of the time that computing it does."""
-_WORTH_A_WAIT = 0.15
+_MIN_WAIT_GAIN = 0.15
+"""The share of a prompt that waiting for another slot must save."""
 
 
-def _spelt(messages: Iterable[Message]) -> str:
+def _flatten(messages: Iterable[Message]) -> str:
     return "".join(f"\0{message.role}\0{message.content}" for message in messages)
 
 
-def _shared(first: str, second: str) -> int:
+def _common_prefix(first: str, second: str) -> int:
     return bisect_left(range(1, len(first) + 1), True, key=lambda length: not second.startswith(first[:length]))
 
 
 @dataclass
-class _Reading:
+class _ActiveCall:
     prompt: str
     awaited: bool = False
     done: asyncio.Event = field(default_factory=asyncio.Event)
 
 
-class Shelf:
+class KVCache:
     def __init__(self) -> None:
-        in_memory = Path("/dev/shm")
-        roomy = in_memory.is_dir() and shutil.disk_usage(in_memory).free > 2 * _MOST_BYTES
-        self.folder = Path(tempfile.mkdtemp(prefix="moot-", dir=in_memory if roomy else None))
-        self._room = min(_MOST_BYTES, psutil.virtual_memory().available // 8, shutil.disk_usage(self.folder).free // 2)
+        shm = Path("/dev/shm")
+        use_shm = shm.is_dir() and shutil.disk_usage(shm).free > 2 * _MAX_BYTES
+        self.folder = Path(tempfile.mkdtemp(prefix="moot-", dir=shm if use_shm else None))
+        free_memory, free_disk = psutil.virtual_memory().available, shutil.disk_usage(self.folder).free
+        self._capacity = min(_MAX_BYTES, free_memory // 8, free_disk // 2)
         self._in_slots: dict[int, str] = {}
-        self._reading: dict[int, _Reading] = {}
-        self._kept: dict[str, tuple[str, int]] = {}
-        """By conversation, the least recently used first: its file and size."""
+        self._active: dict[int, _ActiveCall] = {}
+        self._saved: dict[str, tuple[str, int]] = {}
+        """The file name and size of each saved conversation, the least recently used first."""
         self._numbers = itertools.count()
 
-    async def serve(self, slot: int, messages: Sequence[Message], move: Move, chat: Chat) -> Reply:
-        """Make the call, once the slot holds the longest start of its prompt that can be had."""
-        prompt, held = _spelt(messages), self._in_slots.pop(slot, "")
-        await self._wait_for_a_reader(prompt, held)
-        reading = self._reading[slot] = _Reading(prompt)
+    async def run(self, slot: int, messages: Sequence[Message], transfer: SlotTransfer, chat: Chat) -> Reply:
+        """Restore the longest saved prefix of the prompt into the slot, then make the call with `chat`."""
+        prompt, in_slot = _flatten(messages), self._in_slots.pop(slot, "")
+        await self._wait_for_similar_call(prompt, in_slot)
+        call = self._active[slot] = _ActiveCall(prompt)
         try:
-            if len(held) - self._at_hand(held, prompt) > _WORTH_A_COPY * len(held):
-                await self._save(slot, held, move)
-            best = max(self._kept, key=lambda kept: (_shared(kept, prompt), -len(kept)), default="")
-            if _shared(best, prompt) - _shared(held, prompt) > _WORTH_A_COPY * len(best):
-                name, _ = self._kept[best] = self._kept.pop(best)
-                await move("restore", slot, name)
+            if len(in_slot) - self._cached_prefix(in_slot, prompt) > _COPY_COST * len(in_slot):
+                await self._save(slot, in_slot, transfer)
+            best = max(self._saved, key=lambda saved: (_common_prefix(saved, prompt), -len(saved)), default="")
+            if _common_prefix(best, prompt) - _common_prefix(in_slot, prompt) > _COPY_COST * len(best):
+                name, _ = self._saved[best] = self._saved.pop(best)
+                await transfer("restore", slot, name)
             reply = await chat()
-            self._in_slots[slot] = _spelt((*messages, Message("assistant", reply.text)))
-            if reading.awaited:
-                await self._save(slot, self._in_slots[slot], move)
+            self._in_slots[slot] = _flatten((*messages, Message("assistant", reply.text)))
+            if call.awaited:
+                await self._save(slot, self._in_slots[slot], transfer)
             return reply
         finally:
-            self._reading.pop(slot).done.set()
+            self._active.pop(slot).done.set()
 
-    def _at_hand(self, text: str, other: str) -> int:
-        """How much of the text's start is on the shelf, or in `other`."""
-        return max(_shared(text, known) for known in (other, *self._kept))
+    def _cached_prefix(self, text: str, other: str) -> int:
+        """The length of the longest prefix of `text` that is saved, or that `other` starts with."""
+        return max(_common_prefix(text, cached) for cached in (other, *self._saved))
 
-    async def _wait_for_a_reader(self, prompt: str, held: str) -> None:
-        """If another slot is reading much the same prompt, its work is copied, since reading it twice saves no time."""
-        other = max(self._reading.values(), key=lambda other: _shared(other.prompt, prompt), default=None)
-        if other and _shared(other.prompt, prompt) - self._at_hand(prompt, held) > _WORTH_A_WAIT * len(prompt):
+    async def _wait_for_similar_call(self, prompt: str, in_slot: str) -> None:
+        """Wait for a slot that is processing much the same prompt, since copying its cache is faster."""
+        other = max(self._active.values(), key=lambda other: _common_prefix(other.prompt, prompt), default=None)
+        gain = _common_prefix(other.prompt, prompt) - self._cached_prefix(prompt, in_slot) if other else 0
+        if other and gain > _MIN_WAIT_GAIN * len(prompt):
             other.awaited = True
             await other.done.wait()
 
-    async def _save(self, slot: int, conversation: str, move: Move) -> None:
+    async def _save(self, slot: int, conversation: str, transfer: SlotTransfer) -> None:
         name = str(next(self._numbers))
-        size = await move("save", slot, name)
+        size = await transfer("save", slot, name)
         if size is None:
             (self.folder / name).unlink(missing_ok=True)
             return
-        for earlier in [kept for kept in self._kept if conversation.startswith(kept)]:
+        for earlier in [saved for saved in self._saved if conversation.startswith(saved)]:
             self._drop(earlier)
-        self._kept[conversation] = name, size
-        while sum(size for _, size in self._kept.values()) > self._room:
-            self._drop(next(iter(self._kept)))
+        self._saved[conversation] = name, size
+        while sum(size for _, size in self._saved.values()) > self._capacity:
+            self._drop(next(iter(self._saved)))
 
     def _drop(self, conversation: str) -> None:
-        (self.folder / self._kept.pop(conversation)[0]).unlink(missing_ok=True)
+        (self.folder / self._saved.pop(conversation)[0]).unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""Starting and ending the engine's process."""
+"""Starting and stopping the embedded engine's process."""
 
 import asyncio
 import json
@@ -11,11 +11,12 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from moot.models.embedded.kv_cache import Shelf
-from moot.models.embedded.slots import SlotGate
+from moot.models.embedded.kv_cache import KVCache
+from moot.models.embedded.slots import SlotSemaphore
 from moot.models.spec import ModelSpec
 from moot.util.errors import MootError
 from moot.util.processes import OWN_PROCESS_GROUP, module_command
@@ -30,29 +31,29 @@ class Engine:
         self._settings = settings
         self.key = secrets.token_urlsafe(24)
         self.url = ""
-        self.gate = SlotGate(1)
+        self.gate = SlotSemaphore(1)
         self.users = 0
         self._process: subprocess.Popen[bytes] | None = None
         self._starting = asyncio.Lock()
 
-    async def start(self, note: Callable[[str], None]) -> None:
+    async def start(self, notify: Callable[[str], None]) -> None:
         async with self._starting:
             if self._process is None:
                 self._launch()
             while not self.url:
                 report = await self._reports.get()
                 if "note" in report:
-                    note(report["note"])
+                    notify(report["note"])
                 elif "url" in report:
-                    self.url, self.gate = f"{report['url']}/v1", SlotGate(report["slots"])
+                    self.url, self.gate = f"{report['url']}/v1", SlotSemaphore(report["slots"])
                 else:
                     self._reports.put_nowait(report)
-                    logged = f" {self.last_words()}" if report.get("see_log") else ""
-                    raise MootError(f"{report['error']}{logged}")
+                    from_log = f" {self.last_error()}" if report.get("see_log") else ""
+                    raise MootError(f"{report['error']}{from_log}")
 
     def _launch(self) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self.shelf = Shelf()
+        self.kv_cache = KVCache()
         self._process = process = subprocess.Popen(
             module_command("moot.models.embedded.serve"),
             stdin=subprocess.PIPE,
@@ -61,56 +62,53 @@ class Engine:
             env={**os.environ, "HF_HUB_DISABLE_PROGRESS_BARS": "1"},
             **OWN_PROCESS_GROUP,
         )
-        self._end = weakref.finalize(self, _end, process, self._log, self.shelf.folder)
+        self._stop = weakref.finalize(self, _stop_process, process, self._log, self.kv_cache.folder)
         assert process.stdin is not None
-        own = {"key": self.key, "parent": os.getpid(), "shelf": str(self.shelf.folder)}
+        process_settings = {"key": self.key, "parent": os.getpid(), "cache_folder": str(self.kv_cache.folder)}
         with process.stdin as settings:
-            settings.write(json.dumps(self._settings | own).encode() + b"\n")
+            settings.write(json.dumps(self._settings | process_settings).encode() + b"\n")
         self._reports: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
-        relayed = (process.stdout, asyncio.get_running_loop(), self._reports)
-        threading.Thread(target=_relay, args=relayed, daemon=True).start()
+        arguments = (process.stdout, asyncio.get_running_loop(), self._reports)
+        threading.Thread(target=_read_reports, args=arguments, daemon=True).start()
 
     @property
     def running(self) -> bool:
         return self._process is not None and self._process.poll() is None
 
-    def last_words(self) -> str:
+    def last_error(self) -> str:
         self._log.seek(0)
         lines = [line for line in self._log.read().decode(errors="replace").splitlines() if line.strip()]
         errors = [line for line in lines if "error" in line.lower()]
-        said = errors[0] if errors else lines[-1] if lines else "It may have run out of memory."
-        return re.sub(r"^[\d.]+ [A-Z] ", "", said)
+        message = errors[0] if errors else lines[-1] if lines else "It may have run out of memory."
+        return re.sub(r"^[\d.]+ [A-Z] ", "", message)
 
     def release(self) -> None:
         self.users -= 1
         if not self.users and self._process:
-            self._end()
+            self._stop()
 
 
-def _relay(stream: IO[bytes], loop: asyncio.AbstractEventLoop, reports: asyncio.Queue[dict[str, Any]]) -> None:
+def _read_reports(stream: IO[bytes], loop: asyncio.AbstractEventLoop, reports: asyncio.Queue[dict[str, Any]]) -> None:
     # A thread, since the event loop of a notebook on Windows cannot read a child's pipe.
-    with stream:
-        try:
-            for line in stream:
-                if line.startswith(b"{"):
-                    loop.call_soon_threadsafe(reports.put_nowait, json.loads(line))
-            loop.call_soon_threadsafe(reports.put_nowait, {"error": "the engine stopped.", "see_log": True})
-        except RuntimeError:
-            return
+    with stream, suppress(RuntimeError):  # The loop has closed.
+        for line in stream:
+            if line.startswith(b"{"):
+                loop.call_soon_threadsafe(reports.put_nowait, json.loads(line))
+        loop.call_soon_threadsafe(reports.put_nowait, {"error": "the engine stopped.", "see_log": True})
 
 
-def _end(process: subprocess.Popen[bytes], log: IO[bytes], shelf: Path) -> None:
+def _stop_process(process: subprocess.Popen[bytes], log: IO[bytes], cache_folder: Path) -> None:
     process.kill()
     process.wait()
     log.close()
-    shutil.rmtree(shelf, ignore_errors=True)
+    shutil.rmtree(cache_folder, ignore_errors=True)
 
 
 _engines: weakref.WeakValueDictionary[str, Engine] = weakref.WeakValueDictionary()
 
 
 def engine_for(spec: ModelSpec, base: Path) -> Engine:
-    """Call `release` on it when done."""
+    """The shared engine for a model. Call its `release` when done."""
     settings = {
         "name": spec.name,
         "base": str(base.resolve()),

@@ -1,4 +1,4 @@
-"""The engine's own process. It reads one line of settings, reports in lines of JSON, and ends with its parent."""
+"""The engine process. It reads one line of settings, writes reports as JSON lines, and exits with its parent."""
 
 import json
 import math
@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 import traceback
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from moot.models.embedded.weights import find_weights
 from moot.util.errors import MootError
 
 _LARGE_MODEL_BYTES = 2**30
-_SLOTS_FOR_A_LARGE_MODEL = 4
+_LARGE_MODEL_SLOTS = 4
 """Each slot has a cache of its own, which for such a model can take a gigabyte."""
 
 
@@ -30,14 +31,15 @@ def main() -> None:
         reports.write(json.dumps(fields) + "\n")
 
     settings = json.loads(sys.stdin.readline())
-    callbacks = threading.Thread(target=_end_with, args=(settings["parent"], settings["shelf"]), daemon=True)
-    callbacks.start()
+    cache_folder = settings["cache_folder"]
+    watchdog = threading.Thread(target=_exit_with_parent, args=(settings["parent"], cache_folder), daemon=True)
+    watchdog.start()
     try:
         weights = find_weights(settings["name"], Path(settings["base"]), lambda note: report(note=note))
         slots = settings["slots"]
         if not settings["slots_chosen"] and weights.stat().st_size > _LARGE_MODEL_BYTES:
-            slots = min(slots, _SLOTS_FOR_A_LARGE_MODEL)
-        server = _serve(weights, settings["key"], slots, settings["window"], settings["shelf"])
+            slots = min(slots, _LARGE_MODEL_SLOTS)
+        server = _start_server(weights, settings["key"], slots, settings["window"], cache_folder)
     except MootError as error:
         report(error=str(error))
     except OSError as error:
@@ -47,21 +49,21 @@ def main() -> None:
         report(error="the engine could not load it.", see_log=True)
     else:
         report(url=server.listening_address, slots=slots)
-    callbacks.join()
+    watchdog.join()
 
 
-def _end_with(parent: int, shelf: str) -> None:
+def _exit_with_parent(parent: int, cache_folder: str) -> None:
     # Polled, since a pipe's end would be missed while any fork of the parent held it open.
     try:
         process = psutil.Process(parent)
         while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
             time.sleep(0.2)
     finally:
-        shutil.rmtree(shelf, ignore_errors=True)
+        shutil.rmtree(cache_folder, ignore_errors=True)
         os._exit(0)
 
 
-def _serve(weights: Path, key: str, slots: int, window: int, shelf: str) -> Any:
+def _start_server(weights: Path, key: str, slots: int, window: int, cache_folder: str) -> Any:
     import xllamacpp
 
     params = xllamacpp.CommonParams()
@@ -69,10 +71,10 @@ def _serve(weights: Path, key: str, slots: int, window: int, shelf: str) -> Any:
     params.hostnames, params.port = ["127.0.0.1"], 0
     params.api_keys = [key]
     params.ui = params.endpoint_slots = False
-    params.slot_save_path = shelf + os.sep
+    params.slot_save_path = cache_folder + os.sep
     params.n_parallel, params.n_ctx = slots, slots * window
     params.n_threads_http = slots + 2
-    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _cores()
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _usable_cores()
     # With these two, a seed gives the same reply whatever else is being decoded.
     params.kv_unified = False
     params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
@@ -82,16 +84,14 @@ def _serve(weights: Path, key: str, slots: int, window: int, shelf: str) -> Any:
     return xllamacpp.Server(params)
 
 
-def _cores() -> int:
-    """More threads than cores slow llama.cpp many times over, so a container's limits count."""
+def _usable_cores() -> int:
+    """The number of usable cores, within a container's limits. More threads than that slow llama.cpp greatly."""
     limits = [psutil.cpu_count(logical=False) or os.cpu_count() or 1]
     if hasattr(os, "sched_getaffinity"):
         limits.append(len(os.sched_getaffinity(0)))
-    try:
+    with suppress(OSError, ValueError):
         quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
         limits.append(math.ceil(int(quota) / int(period)))
-    except (OSError, ValueError):
-        pass
     return min(limits)
 
 

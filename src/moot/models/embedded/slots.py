@@ -1,4 +1,4 @@
-"""Giving each task one of the engine's slots, whose cache then holds the start of the task's next prompt."""
+"""Assigning the engine's slots to tasks, so that a slot's cache holds the start of its task's next prompt."""
 
 import asyncio
 from collections import deque
@@ -6,8 +6,8 @@ from collections import deque
 from moot.models.limits import PrioritySemaphore
 
 
-class SlotGate(PrioritySemaphore):
-    """A call's priority names its task. A slot serves its own task first, then a new one, and only then another's."""
+class SlotSemaphore(PrioritySemaphore):
+    """A call's priority identifies its task. A slot prefers its own task, then a new one, then another slot's."""
 
     def __init__(self, size: int) -> None:
         super().__init__(size)
@@ -16,11 +16,10 @@ class SlotGate(PrioritySemaphore):
         self._queues: dict[int, deque[asyncio.Future[int]]] = {}
 
     async def enter(self, priority: int) -> int:
-        loop = asyncio.get_running_loop()
-        turn: asyncio.Future[int] = loop.create_future()
-        self._queues.setdefault(priority, deque()).append(turn)
+        waiter: asyncio.Future[int] = asyncio.get_running_loop().create_future()
+        self._queues.setdefault(priority, deque()).append(waiter)
         self._admit_soon()
-        return await self._wait(turn)
+        return await self._wait(waiter)
 
     def leave(self, slot: int) -> None:
         self._idle.append(slot)
@@ -32,16 +31,16 @@ class SlotGate(PrioritySemaphore):
 
     def _admit(self) -> None:
         while self._idle and self._queues:
-            slot, task = self._best_pair()
-            turn = self._queues[task].popleft()
+            slot, task = self._next_slot_and_task()
+            waiter = self._queues[task].popleft()
             if not self._queues[task]:
                 del self._queues[task]
-            if not turn.done():
+            if not waiter.done():
                 self._idle.remove(slot)
                 self._tasks[slot] = task
-                turn.set_result(slot)
+                waiter.set_result(slot)
 
-    def _best_pair(self) -> tuple[int, int]:
+    def _next_slot_and_task(self) -> tuple[int, int]:
         for slot in self._idle:
             if (task := self._tasks[slot]) is not None and task in self._queues:
                 return slot, task

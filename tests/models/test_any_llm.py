@@ -4,7 +4,7 @@ import pytest
 
 from moot.models.errors import ModelUnusable
 from moot.records.call import Message, Request, ToolCall, Usage
-from tests.models.asking import ADD, SCHEMA, ask, in_turn
+from tests.models.helpers import ADD, SCHEMA, ask, in_turn
 from tests.support.server import Server, error
 
 

@@ -48,16 +48,16 @@ def model(request):
 
 
 @asynccontextmanager
-async def equipped(folder, *grants, offline=False):
+async def with_tools(folder, *configs, offline=False):
     with Store(folder / "store") as store:
         async with open_context(
             store, {"m": ModelSpec(model=model)}, base=folder, notify=print, offline=offline
         ) as context:
-            await register_tools(context, grants)
+            await register_tools(context, configs)
 
-            async def use(tool, raw=None, /, holding=grants, **arguments):
+            async def use(tool, raw=None, /, holding=configs, **arguments):
                 agent = Agent(
-                    seat=0, model="m", sample_id=0, tools=tuple(grant_name(grant, folder) for grant in holding)
+                    seat=0, model="m", sample_id=0, tools=tuple(grant_name(config, folder) for config in holding)
                 )
                 table = Table(context, QUESTION, [agent], Draws("q"), choose=None)
                 return await table.ask(agent, f"{tool} {raw or json.dumps(arguments)}", role="work")
@@ -122,39 +122,39 @@ def test_search_puts_the_best_document_first(query, first):
 
 
 async def test_what_search_finds_is_on_record_as_read_however_long(tmp_path):
-    async with equipped(tmp_path, "search") as use:
+    async with with_tools(tmp_path, "search") as use:
         turns = [await use("search", query=query) for query in ("river", "goat", "zebra")]
     assert [turn.evidence for turn in turns] == [("d1",), ("d3",), ()]
     assert all((turn.tools, turn.usage.calls) == (("search",), 2) for turn in turns)
 
 
 async def test_python_runs_in_the_sandbox(tmp_path):
-    async with equipped(tmp_path, "python") as use:
+    async with with_tools(tmp_path, "python") as use:
         assert "5050" in (await use("python", code="print(sum(range(101)))")).text
 
 
-async def test_a_tool_outside_the_grant_is_refused_and_never_runs(tmp_path):
+async def test_a_tool_that_the_agent_lacks_is_refused_and_never_runs(tmp_path):
     rung = []
 
     def bell():
         rung.append(True)
 
-    async with equipped(tmp_path, "calculator", bell) as use:
+    async with with_tools(tmp_path, "calculator", bell) as use:
         turn = await use("bell", holding=["calculator"])
     assert (turn.text.split(":")[0], turn.tools, rung) == ("Refused", (), [])
 
 
 async def test_tool_steps_are_bounded(tmp_path):
-    async with equipped(tmp_path, "calculator") as use:
+    async with with_tools(tmp_path, "calculator") as use:
         turn = await use("calculator", expression="forever")
     assert (len(turn.tools), turn.usage.calls, turn.finish) == (TOOL_STEPS, TOOL_STEPS + 1, "tool_calls")
 
 
-async def test_a_functions_arguments_are_checked_and_its_faults_shown(tmp_path):
+async def test_a_functions_arguments_are_checked_and_its_errors_shown(tmp_path):
     async def share(eggs: int, among: int = 2, unit: str = ""):
         return {"each": eggs / among, "unit": unit}
 
-    async with equipped(tmp_path, partial(share, unit="egg")) as use:
+    async with with_tools(tmp_path, partial(share, unit="egg")) as use:
         assert (await use("share", eggs="6")).text == '{"each":3.0,"unit":"egg"}'
         assert "eggs: Input should be a valid integer" in (await use("share", eggs="many")).text
         assert "unit: Unexpected" in (await use("share", eggs=1, unit="box")).text
@@ -168,13 +168,13 @@ async def test_a_blocking_function_holds_up_nothing_and_meets_its_time_limit(tmp
     def wait():
         release.wait()
 
-    async with equipped(tmp_path, {"function": wait, "timeout": 0.05}) as use:
+    async with with_tools(tmp_path, {"function": wait, "timeout": 0.05}) as use:
         turn = await use("wait")
     release.set()
     assert "more than 0.05 seconds" in turn.text and turn.seconds >= 0.04
 
 
-async def test_an_operation_that_arms_share_runs_once(tmp_path):
+async def test_a_tool_call_that_arms_share_runs_once(tmp_path):
     tickets = []
 
     async def ticket():
@@ -183,19 +183,19 @@ async def test_an_operation_that_arms_share_runs_once(tmp_path):
         return tickets[-1]
 
     for _ in ("run", "resume"):
-        async with equipped(tmp_path, ticket) as use:
+        async with with_tools(tmp_path, ticket) as use:
             assert [turn.text for turn in await asyncio.gather(use("ticket"), use("ticket"))] == ["0", "0"]
     assert tickets == [0]
 
 
 async def test_an_edited_function_runs_again(tmp_path):
-    said = []
+    results = []
     for value in ("1", "222"):
         sys.modules.pop("edited_tool", None)
         (tmp_path / "edited_tool.py").write_text(f"def count():\n    return {value}\n")
-        async with equipped(tmp_path, "edited_tool:count") as use:
-            said.append((await use("count")).text)
-    assert said == ["1", "222"]
+        async with with_tools(tmp_path, "edited_tool:count") as use:
+            results.append((await use("count")).text)
+    assert results == ["1", "222"]
 
 
 async def test_two_tools_of_one_name_are_told_apart_or_refused(tmp_path):
@@ -207,9 +207,9 @@ async def test_two_tools_of_one_name_are_told_apart_or_refused(tmp_path):
 
     assert grant_name(make(1), tmp_path) == grant_name(make(1), tmp_path) != grant_name(make(2), tmp_path)
     with pytest.raises(MootError, match="Two different tools"):
-        async with equipped(tmp_path, make([1]), make([2])):
+        async with with_tools(tmp_path, make([1]), make([2])):
             pass
-    async with equipped(tmp_path, make(1), "calculator") as use:
+    async with with_tools(tmp_path, make(1), "calculator") as use:
         with pytest.raises(MootError, match="two tools named 'calculator'"):
             await use("calculator")
 
@@ -219,7 +219,7 @@ def takes_a_lock(lock: threading.Event):
 
 
 @pytest.mark.parametrize(
-    ("grant", "message"),
+    ("config", "message"),
     [
         ("calculater", "Did you mean 'calculator'"),
         ("no_such_module:f", "Cannot import"),
@@ -232,16 +232,16 @@ def takes_a_lock(lock: threading.Event):
         ({"command": ["x"], "tools": ["legs"]}, "tools: Extra"),
     ],
 )
-def test_a_bad_grant_is_named_before_any_call(grant, message, tmp_path):
+def test_a_bad_entry_is_named_before_any_call(config, message, tmp_path):
     with pytest.raises(MootError, match=message):
-        grant_name(grant, tmp_path)
+        grant_name(config, tmp_path)
 
 
-def test_a_grants_name_is_readable_and_holds_no_key(tmp_path):
-    grant = {"url": "https://tools.example/mcp?key=hush", "only": ["b", "a"]}
-    name = grant_name(grant, tmp_path)
+def test_a_tool_key_is_readable_and_holds_no_secret(tmp_path):
+    config = {"url": "https://tools.example/mcp?key=hush", "only": ["b", "a"]}
+    name = grant_name(config, tmp_path)
     assert name.split("#")[0] == "mcp:tools.example[a,b]"
-    assert name == grant_name(TypeAdapter(ToolGrant).validate_python(grant), tmp_path)
+    assert name == grant_name(TypeAdapter(ToolGrant).validate_python(config), tmp_path)
 
 
 async def test_an_mcp_server_over_stdio_and_its_replay_without_it(tmp_path, monkeypatch):
@@ -250,7 +250,7 @@ async def test_an_mcp_server_over_stdio_and_its_replay_without_it(tmp_path, monk
     shutil.copy(SERVER, tmp_path)
     whole = {"command": [sys.executable, SERVER.name], "env": ["FARM_TOKEN"]}
     narrow, hasty = {**whole, "only": ["legs"]}, {**whole, "timeout": 0.1}
-    async with equipped(tmp_path, whole, narrow, hasty) as use:
+    async with with_tools(tmp_path, whole, narrow, hasty) as use:
         use = partial(use, holding=[whole])
         assert (await use("legs", hens=3, holding=[narrow])).text == "6"
         assert (await use("has_variable", name="FARM_TOKEN", holding=[narrow])).text.startswith("Refused")
@@ -263,10 +263,10 @@ async def test_an_mcp_server_over_stdio_and_its_replay_without_it(tmp_path, monk
         assert (await use("legs", hens=4)).text == "8"
     # The server could not start without its variable.
     monkeypatch.delenv("FARM_TOKEN")
-    async with equipped(tmp_path, narrow, offline=True) as use:
+    async with with_tools(tmp_path, narrow, offline=True) as use:
         assert (await use("legs", hens=3)).text == "6"
     with pytest.raises(MootError, match="Did you mean 'legs'"):
-        async with equipped(tmp_path, {**whole, "only": ["leg"]}, offline=True):
+        async with with_tools(tmp_path, {**whole, "only": ["leg"]}, offline=True):
             pass
 
 
@@ -276,7 +276,7 @@ async def test_an_mcp_server_by_url(tmp_path):
     with subprocess.Popen([sys.executable, SERVER, str(port)], stderr=subprocess.PIPE, text=True) as server:
         try:
             assert any(f":{port}" in line for line in server.stderr)
-            async with equipped(tmp_path, {"url": f"http://127.0.0.1:{port}/mcp"}) as use:
+            async with with_tools(tmp_path, {"url": f"http://127.0.0.1:{port}/mcp"}) as use:
                 assert (await use("legs", hens=5)).text == "10"
                 server.kill()
                 server.wait()
@@ -292,5 +292,5 @@ async def test_an_mcp_server_by_url(tmp_path):
 )
 async def test_a_server_that_cannot_start_says_why(command, message, tmp_path):
     with pytest.raises(MootError, match=f"Cannot use the MCP server.*{message}"):
-        async with equipped(tmp_path, {"command": command}):
+        async with with_tools(tmp_path, {"command": command}):
             pass

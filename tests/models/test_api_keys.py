@@ -5,10 +5,10 @@ from aiohttp import web
 
 from moot.models.errors import ModelUnusable
 from moot.models.providers import OPENAI_WIRE
-from tests.models.asking import KEY, ask
+from tests.models.helpers import KEY, ask
 from tests.support.server import Server, error
 
-EVERY_WIRE = ["openai/test", "openrouter/test", "anthropic/test", "gemini/test"]
+EVERY_API = ["openai/test", "openrouter/test", "anthropic/test", "gemini/test"]
 
 
 @pytest.fixture(autouse=True)
@@ -24,7 +24,7 @@ def own_host(monkeypatch):
         yield server
 
 
-@pytest.mark.parametrize("model", EVERY_WIRE)
+@pytest.mark.parametrize("model", EVERY_API)
 async def test_a_providers_key_does_not_go_to_a_base_url(serve, monkeypatch, model):
     for name in ("OPENAI", "OPENROUTER", "ANTHROPIC", "GEMINI", "GOOGLE"):
         monkeypatch.setenv(f"{name}_API_KEY", KEY)
@@ -52,7 +52,7 @@ async def test_a_key_that_is_set_for_another_server_is_not_sent(own_host, connec
     assert not own_host.requests
 
 
-@pytest.mark.parametrize("model", EVERY_WIRE)
+@pytest.mark.parametrize("model", EVERY_API)
 async def test_no_redirect_is_followed(serve, model):
     with Server(lambda _: "ok") as other:
         moved = {"Location": f"{other.url}/chat/completions"}

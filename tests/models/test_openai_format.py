@@ -1,9 +1,9 @@
 import pytest
 from aiohttp import web
 
-from moot.models.usage import usage_of
+from moot.models.usage import parse_usage
 from moot.records.call import Message, Request, ToolCall, Usage
-from tests.models.asking import ADD, SCHEMA, ask, prompt_of, request
+from tests.models.helpers import ADD, SCHEMA, ask, prompt_of, request
 from tests.support.server import completion, error
 
 
@@ -57,11 +57,11 @@ async def test_usage_is_normalised_and_never_guessed(serve, counts, message, exp
 def test_usage_of_the_other_apis():
     cached = {"input_tokens": 5, "cache_read_input_tokens": 100, "cache_creation_input_tokens": 10, "output_tokens": 7}
     thought = {"usage": cached, "content": [{"type": "thinking"}]}
-    assert usage_of("messages", thought) == Usage(1, 115, 7, None, 100, None)
+    assert parse_usage("messages", thought) == Usage(1, 115, 7, None, 100, None)
     counts = {"input_tokens": 5, "output_tokens": 7, "output_tokens_details": {"reasoning_tokens": 3}}
-    assert usage_of("responses", {"usage": counts}) == Usage(1, 5, 7, 3, 0, None)
-    assert usage_of("embeddings", {"usage": {"prompt_tokens": 4}}) == Usage(1, 4, 0, 0, 0, None)
-    assert usage_of("chat/completions", {"choices": 3}).total_tokens is None
+    assert parse_usage("responses", {"usage": counts}) == Usage(1, 5, 7, 3, 0, None)
+    assert parse_usage("embeddings", {"usage": {"prompt_tokens": 4}}) == Usage(1, 4, 0, 0, 0, None)
+    assert parse_usage("chat/completions", {"choices": 3}).total_tokens is None
 
 
 @pytest.mark.parametrize("raw", [rb"a\ud83d", b"a\xf0\x9f"])
@@ -104,8 +104,8 @@ async def test_tools_there_and_back(serve):
 async def test_refused_parameters_are_learnt_once(serve, notes):
     def reasoning_model(body):
         if "max_tokens" in body:
-            said = "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."
-            return error(400, said, param="max_tokens", code="unsupported_parameter")
+            message = "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."
+            return error(400, message, param="max_tokens", code="unsupported_parameter")
         if "temperature" in body:
             return error(400, "Only 1 will do.", param="temperature", code="unsupported_value")
         if "seed" in body:

@@ -21,7 +21,7 @@ async def ask_many(client, count):
 
 
 def in_turn(*replies):
-    """A `respond` that gives these in order, and then the last for ever."""
+    """A `respond` function that gives these replies in order, and then repeats the last."""
     left = list(replies)
     return lambda body: left.pop(0) if len(left) > 1 else left[0]
 

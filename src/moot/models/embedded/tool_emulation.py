@@ -1,4 +1,4 @@
-"""Tool calls as JSON under a schema, for models whose chat template knows nothing of tools."""
+"""Emulating tool calls with JSON under a schema, for models whose chat template does not support tools."""
 
 import json
 import re
@@ -22,17 +22,17 @@ def without_tools(request: Request) -> Request:
     if not request.tools and not any(message.tool_calls for message in request.messages):
         return request
     names = {call.id: call.name for message in request.messages for call in message.tool_calls}
-    messages = [_plain(message, names) for message in request.messages]
+    messages = [_plain_message(message, names) for message in request.messages]
     if not request.tools:
         return replace(request, messages=tuple(messages))
-    listed = "\n".join(f"- {t.name}: {t.description} Arguments: {_json(t.parameters)}" for t in request.tools)
-    instructions = _INSTRUCTIONS.format(tools=listed)
+    tool_list = "\n".join(f"- {t.name}: {t.description} Arguments: {_json(t.parameters)}" for t in request.tools)
+    instructions = _INSTRUCTIONS.format(tools=tool_list)
     if messages[0].role == "system":
         messages[0] = Message("system", f"{messages[0].content}\n\n{instructions}")
     else:
         messages.insert(0, Message("system", instructions))
     parts = [tool.parameters or {"type": "object"} for tool in request.tools] + [request.schema or {"type": "string"}]
-    moved = {f"part{number}": _rebased(part, f"#/$defs/part{number}") for number, part in enumerate(parts)}
+    moved = {f"part{number}": _rebase_refs(part, f"#/$defs/part{number}") for number, part in enumerate(parts)}
     *arguments, reply = ({"$ref": f"#/$defs/{name}"} for name in moved)
     options = [_object(tool={"const": t.name}, arguments=a) for t, a in zip(request.tools, arguments, strict=True)]
     schema = {"$defs": moved, "anyOf": [*options, _object(reply=reply)]}
@@ -40,43 +40,43 @@ def without_tools(request: Request) -> Request:
 
 
 def with_tool_calls(reply: Reply, request: Request) -> Reply:
-    """Read a reply to `without_tools(request)` as a server with tools would have given it."""
+    """Convert the reply to `without_tools(request)` into the one that a server with tools would have given."""
     if not request.tools:
         return reply
     try:
-        said = json.loads(reply.text, strict=False)
+        parsed = json.loads(reply.text, strict=False)
     except ValueError:
-        return replace(reply, text=_cut_reply(reply.text))
-    if not isinstance(said, dict):
+        return replace(reply, text=_truncated_text(reply.text))
+    if not isinstance(parsed, dict):
         return reply
-    if "tool" in said:
+    if "tool" in parsed:
         name = f"call_{fingerprint(len(request.messages), reply.text)[:8]}"
-        call = ToolCall(name, said["tool"], replace_surrogates(_json(said.get("arguments", {}))))
+        call = ToolCall(name, parsed["tool"], replace_surrogates(_json(parsed.get("arguments", {}))))
         return replace(reply, text="", finish="tool_calls", tool_calls=(call,))
-    text = said.get("reply", reply.text)
+    text = parsed.get("reply", reply.text)
     return replace(reply, text=replace_surrogates(_json(text) if request.schema else str(text)))
 
 
-def _cut_reply(text: str) -> str:
-    """What there is of a reply that was cut off. A cut tool call is no reply, so that no answer is read from it."""
-    begun = re.match(r'\s*\{\s*"reply"\s*:\s*("(?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*)', text)
-    return replace_surrogates(json.loads(f'{begun[1]}"', strict=False)) if begun else ""
+def _truncated_text(text: str) -> str:
+    """The text of a reply that was cut off. A cut tool call gives no text, so that no answer is read from it."""
+    match = re.match(r'\s*\{\s*"reply"\s*:\s*("(?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*)', text)
+    return replace_surrogates(json.loads(f'{match[1]}"', strict=False)) if match else ""
 
 
-def _plain(message: Message, names: dict[str, str]) -> Message:
+def _plain_message(message: Message, names: dict[str, str]) -> Message:
     if message.role == "tool":
         return Message("user", f"Result of {names.get(message.tool_call_id or '', 'the tool')}: {message.content}")
     calls = [f'{{"tool": {_json(call.name)}, "arguments": {call.arguments}}}' for call in message.tool_calls]
     return Message(message.role, "\n".join(filter(None, [message.content, *calls])))
 
 
-def _rebased(schema: Any, root: str) -> Any:
-    """A schema whose references still hold after it is moved to `root`."""
+def _rebase_refs(schema: Any, root: str) -> Any:
+    """Rewrite a schema's references so that they still hold after it is moved to `root`."""
     if isinstance(schema, list):
-        return [_rebased(item, root) for item in schema]
+        return [_rebase_refs(item, root) for item in schema]
     if not isinstance(schema, dict):
         return schema
-    moved = {name: _rebased(value, root) for name, value in schema.items()}
+    moved = {name: _rebase_refs(value, root) for name, value in schema.items()}
     if isinstance(target := schema.get("$ref"), str) and target.startswith("#"):
         moved["$ref"] = root + target[1:]
     return moved

@@ -1,4 +1,4 @@
-"""The most and the fewest tokens that a prompt can be, without knowing the model's tokenizer."""
+"""Upper and lower bounds on a prompt's tokens that hold for any tokenizer."""
 
 import unicodedata
 
@@ -6,34 +6,34 @@ import msgspec
 
 from moot.records.call import Request
 
-_FOR_A_MESSAGE = 8
-_FOR_A_TEMPLATE = 96
+_MESSAGE_OVERHEAD = 8
+_TEMPLATE_OVERHEAD = 96
 """A chat template may add a date, or a system prompt of its own."""
-_FOR_TOOLS = 800
+_TOOLS_OVERHEAD = 800
 """Providers explain tools and schemas to the model in a hidden prompt."""
 
 
-def most_tokens(request: Request) -> int:
-    """No tokenizer makes more than one token of a byte."""
-    tokens = _FOR_A_TEMPLATE
+def max_prompt_tokens(request: Request) -> int:
+    """An upper bound on the prompt's tokens. No tokenizer makes more than one token of a byte."""
+    tokens = _TEMPLATE_OVERHEAD
     for message in request.messages:
-        tokens += _FOR_A_MESSAGE + _bytes(message.content)
+        tokens += _MESSAGE_OVERHEAD + _max_bytes(message.content)
         if message.tool_calls or message.tool_call_id:
             tokens += 64 + 2 * len(msgspec.json.encode((message.tool_calls, message.tool_call_id)))
     if request.tools or request.schema:
         # Templates print these indented.
-        tokens += _FOR_TOOLS + 2 * len(msgspec.json.encode((request.tools, request.schema)))
+        tokens += _TOOLS_OVERHEAD + 2 * len(msgspec.json.encode((request.tools, request.schema)))
     return tokens
 
 
-def _bytes(text: str) -> int:
+def _max_bytes(text: str) -> int:
     if text.isascii():
         return len(text)
     # Some tokenizers normalise first, which can lengthen a text.
     return max(len(form.encode(errors="surrogatepass")) for form in (text, unicodedata.normalize("NFKC", text)))
 
 
-def fewest_tokens(request: Request) -> int:
-    """Tokenizers split at spaces, so a prompt has a token for each word. Templates may drop earlier thinking."""
+def min_prompt_tokens(request: Request) -> int:
+    """A lower bound on the prompt's tokens: one for each word, less earlier thinking, which templates may drop."""
     texts = (message.content.rpartition("</think>")[2] for message in request.messages)
     return sum(min(len(text.split()), len(text) // 4) for text in texts)

@@ -4,8 +4,8 @@ import msgspec
 import pytest
 
 from moot.models.faults import read_fault
-from moot.models.wire import chat_reply
-from tests.models.asking import ask, in_turn
+from moot.models.wire import parse_chat_completion
+from tests.models.helpers import ask, in_turn
 from tests.support.server import completion
 
 BILLING = "You exceeded your current quota, please check your plan and billing details."
@@ -26,7 +26,7 @@ def part_way(**fields):
     return {"choices": [{"message": {"content": "The ans"}, "finish_reason": "error", **error(**fields)}]}
 
 
-FAULTS = {
+ERRORS = {
     **{f"openai {code}": (429, error(code=code), "quota") for code in SPENT},
     "openai slow down": (429, error(code="slow_down"), "busy"),
     "openai conflict": (409, error(), "passing"),
@@ -49,9 +49,9 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize(("status", "body", "kind"), FAULTS.values(), ids=FAULTS)
-def test_each_fault_is_read_for_what_it_is(status, body, kind):
-    assert chat_reply(body, 0.0) is None
+@pytest.mark.parametrize(("status", "body", "kind"), ERRORS.values(), ids=ERRORS)
+def test_each_error_is_classified(status, body, kind):
+    assert parse_chat_completion(body, 0.0) is None
     assert read_fault(status, {}, msgspec.json.encode(body)).kind == kind
 
 
@@ -74,6 +74,6 @@ REPLIES = {
 
 
 @pytest.mark.parametrize(("body", "expected"), REPLIES.values(), ids=REPLIES)
-def test_each_reply_is_read_for_what_it_is(body, expected):
-    reply = chat_reply(body, 0.0)
+def test_each_reply_is_parsed(body, expected):
+    reply = parse_chat_completion(body, 0.0)
     assert (reply.text, reply.reasoning, reply.finish, reply.usage.output_tokens, reply.usage.cached_tokens) == expected

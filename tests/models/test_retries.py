@@ -7,11 +7,11 @@ from email.utils import formatdate
 import pytest
 from aiohttp import web
 
-from moot.models import dispatch
-from moot.models.connection import Connection
-from moot.models.errors import ModelUnusable, TransportFailure
-from moot.models.faults import Fault, read_fault
-from tests.models.asking import ask, ask_many, in_turn, prompt_of
+from moot.models import retries
+from moot.models.connection import HttpConnection
+from moot.models.errors import Fault, ModelUnusable, TransportFailure
+from moot.models.faults import read_fault
+from tests.models.helpers import ask, ask_many, in_turn, prompt_of
 from tests.support.server import Server, completion, error
 
 PASSING = [
@@ -31,9 +31,9 @@ PASSING = [
 ]
 
 
-@pytest.mark.parametrize("fault", PASSING)
-async def test_a_passing_fault_is_retried(serve, fault):
-    server, client = serve(in_turn(fault(), "four"))
+@pytest.mark.parametrize("failure", PASSING)
+async def test_a_transient_error_is_retried(serve, failure):
+    server, client = serve(in_turn(failure(), "four"))
     assert (await ask(client)).text == "four"
     assert server.requests[0] == server.requests[1]
 
@@ -54,7 +54,7 @@ DAILY = {"message": "Retry in 3s.", "details": [{"violations": [{"quotaId": "Gen
 
 
 @pytest.mark.parametrize(
-    ("respond", "said"),
+    ("respond", "expected"),
     [
         (lambda _: error(401, "Who\nare you?"), "wants a key"),
         (lambda _: error(400, "API key not valid."), "wants a key"),
@@ -67,12 +67,12 @@ DAILY = {"message": "Retry in 3s.", "details": [{"violations": [{"quotaId": "Gen
         (lambda _: error(429, "Later.", headers={"Retry-After": "7200"}), "wait of 7200 s"),
     ],
 )
-async def test_an_unusable_model_stops_every_call_in_one_line(serve, respond, said):
+async def test_an_unusable_model_stops_every_call_in_one_line(serve, respond, expected):
     server, client = serve(respond, concurrency=2)
     failures = [*await ask_many(client, 40), *await ask_many(client, 1)]
     assert {type(failure) for failure in failures} == {ModelUnusable}
     (message,) = {str(failure) for failure in failures}
-    assert said in message and server.url in message and "\n" not in message
+    assert expected in message and server.url in message and "\n" not in message
     assert len(server.requests) <= 2
 
 
@@ -91,27 +91,29 @@ async def test_a_dead_server(connect):
 
 
 async def test_one_connection_that_times_out_does_not_condemn_a_server(serve, monkeypatch):
-    post, failed = Connection.post, []
+    post, failed = HttpConnection.post, []
 
     async def slow_at_first(*arguments):
         if not failed:
             failed.append(True)
-            await asyncio.sleep(2 * dispatch.AT_FIRST.unreachable_seconds)
+            await asyncio.sleep(2 * retries.BEFORE_FIRST_REPLY.unreachable_seconds)
             raise Fault("unreachable", "no connection in time")
         return await post(*arguments)
 
-    monkeypatch.setattr(Connection, "post", slow_at_first)
+    monkeypatch.setattr(HttpConnection, "post", slow_at_first)
     _, client = serve(lambda _: "here")
     assert (await ask(client)).text == "here"
 
 
 async def test_a_server_that_has_answered_may_restart(connect, monkeypatch):
-    monkeypatch.setattr(dispatch, "ONCE_ANSWERED", dataclasses.replace(dispatch.ONCE_ANSWERED, unreachable_seconds=60))
+    monkeypatch.setattr(
+        retries, "AFTER_FIRST_REPLY", dataclasses.replace(retries.AFTER_FIRST_REPLY, unreachable_seconds=60)
+    )
     with Server(lambda _: "one") as server:
         client = connect(base_url=server.url)
         await ask(client)
     waiting = asyncio.create_task(ask(client))
-    await asyncio.sleep(4 * dispatch.AT_FIRST.unreachable_seconds)
+    await asyncio.sleep(4 * retries.BEFORE_FIRST_REPLY.unreachable_seconds)
     with Server(lambda _: "two", port=server.port):
         assert (await waiting).text == "two"
 

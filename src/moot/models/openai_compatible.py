@@ -1,0 +1,101 @@
+"""The backend for OpenAI-compatible servers, Ollama included."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+from urllib.parse import urlsplit
+
+from moot.models import ollama
+from moot.models.backend import Backend, Forwarded
+from moot.models.connection import HttpConnection
+from moot.models.errors import Fault
+from moot.models.faults import read_fault
+from moot.models.keys import read_api_key
+from moot.models.model_lock import model_lock_for
+from moot.models.providers import OPENAI_WIRE
+from moot.models.request_adapter import RequestAdapter
+from moot.models.wire import decode, parse_chat_completion, to_chat_body
+from moot.records.call import Reply, Request
+
+_NO_COMPRESSION = {"id": "context-compression", "enabled": False}
+
+
+class OpenAICompatibleBackend(Backend):
+    _connection: HttpConnection | None = None
+    _is_ollama = False
+    _use_native_route = False
+
+    async def start(self) -> None:
+        spec, provider = self.spec, OPENAI_WIRE[self.spec.provider]
+        self.place = spec.server or provider.url
+        self.key_variable, key = read_api_key(spec, provider)
+        url = urlsplit(spec.base_url or provider.url)
+        self.connect((url._replace(path="/v1") if spec.is_ollama and not url.path else url).geturl(), key)
+        if spec.is_ollama:
+            self._switch_to_ollama()
+        if spec.provider == "openrouter" or url.hostname == "openrouter.ai":
+            self.may_truncate = True
+            self._base_body["plugins"] = [_NO_COMPRESSION, *self._base_body.get("plugins", ())]
+
+    def connect(self, url: str, key: str | None) -> None:
+        self.redactor.add(key)
+        self._connection = HttpConnection(url, key)
+        # Only OpenAI is sure to know `max_completion_tokens`. Ollama would ignore it and set no limit.
+        refused = ("max_tokens",) if url.startswith("https://api.openai.com/") else ()
+        self._adapter = RequestAdapter(self.warn, refused=refused)
+        self._base_body: dict[str, Any] = {**self.spec.extra, "model": self.spec.name}
+
+    def _switch_to_ollama(self) -> None:
+        self._is_ollama = self._use_native_route = self.may_truncate = True
+        # Ollama loads the model again when the context window changes.
+        loaded_model = (self.spec.name, self.spec.context_window)
+        self.turn = partial(model_lock_for(urlsplit(self.place).netloc).hold, loaded_model)
+
+    @property
+    def connection(self) -> HttpConnection:
+        assert self._connection is not None
+        return self._connection
+
+    async def complete(self, request: Request, seed: int, slot: int) -> Reply:
+        return await self.chat(to_chat_body(request, seed))
+
+    async def chat(self, body: dict[str, Any]) -> Reply:
+        body = self._adapter.apply(self._base_body | body)
+        try:
+            response = await (
+                self._post_native(body) if self._use_native_route else self.connection.post("chat/completions", body)
+            )
+            decoded = decode(response.body)
+            completion = ollama.from_native_reply(decoded) if self._is_ollama else decoded
+            reply = parse_chat_completion(completion, response.seconds)
+            if reply is None:
+                raise read_fault(200, {}, response.body)
+        except Fault as error:
+            raise self._adapter.learn(error, body) from None
+        if not self._is_ollama and decoded.get("system_fingerprint") == "fp_ollama":
+            self._switch_to_ollama()
+        return reply
+
+    async def _post_native(self, body: dict[str, Any]) -> Forwarded:
+        try:
+            return await self.connection.post(ollama.ROUTE, ollama.to_native_body(body, self.spec.context_window))
+        except Fault as error:
+            if error.status not in (403, 404, 405, 501) or "model" in error.said:
+                raise
+        self._use_native_route = False
+        self.warn(
+            "native",
+            "Ollama's /api/chat is out of reach, so moot cannot set the window and may miss a prompt that was "
+            "slightly cut. Set OLLAMA_CONTEXT_LENGTH on the server.",
+        )
+        raise Fault("adapted", "no /api/chat")
+
+    async def forward(self, path: str, body: dict[str, Any], headers: Mapping[str, str], slot: int) -> Forwarded:
+        if self._is_ollama:
+            self.warn("forward", "Ollama cuts a long prompt on this route unseen. Set OLLAMA_CONTEXT_LENGTH on it.")
+        base_body = self._base_body if path == "chat/completions" else {}
+        return await self.connection.forward(path, base_body | body | {"model": self.spec.name}, headers)
+
+    async def close(self) -> None:
+        if self._connection:
+            await self._connection.close()

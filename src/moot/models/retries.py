@@ -1,0 +1,245 @@
+"""Making one call under a model's limits, retrying it, and deciding when the model is unusable."""
+
+import asyncio
+import random
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+from moot.models.backend import Backend
+from moot.models.errors import Fault, ModelUnusable, TransportFailure
+from moot.models.limits import RateLimiter
+from moot.util.errors import MootError
+
+_Result = TypeVar("_Result")
+_Attempt = Callable[[int], Awaitable[_Result]]
+
+
+@dataclass(frozen=True)
+class RetryPolicy:
+    attempts: int
+    timeouts: int
+    refusals: int
+    """How often the server may refuse the key or the model's name."""
+    unreachable_seconds: float
+    busy_seconds: float
+    """How long a server may answer every call with a rate limit."""
+    failed_prompts: int
+    """How many different prompts may fail, with no reply between them, before the model counts as unusable."""
+    first_pause: float = 0.1
+
+
+BEFORE_FIRST_REPLY = RetryPolicy(
+    attempts=6, timeouts=2, refusals=1, unreachable_seconds=1, busy_seconds=90, failed_prompts=3
+)
+AFTER_FIRST_REPLY = RetryPolicy(
+    attempts=8, timeouts=4, refusals=3, unreachable_seconds=30, busy_seconds=600, failed_prompts=16
+)
+_MAX_PAUSE_SECONDS = 10.0
+_SILENCE_WARNING_SECONDS = 20.0
+
+
+class RetryLoop:
+    def __init__(self, backend: Backend) -> None:
+        spec = backend.spec
+        self._backend = backend
+        self._request_limiter = RateLimiter(spec.requests_per_minute) if spec.requests_per_minute else None
+        self.token_limiter = RateLimiter(spec.tokens_per_minute) if spec.tokens_per_minute else None
+        self._started = False
+        self._starting = asyncio.Lock()
+        self._answered_at: float | None = None
+        self._failed_prompts: set[object] = set()
+        self._unusable_reason: str | None = None
+        self._deadlines: set[asyncio.Timeout] = set()
+        self._giving_up = 0
+        self._jitter = random.Random()
+
+    @property
+    def _policy(self) -> RetryPolicy:
+        return BEFORE_FIRST_REPLY if self._answered_at is None else AFTER_FIRST_REPLY
+
+    async def run(
+        self,
+        attempt: _Attempt[_Result],
+        *,
+        prompt: object,
+        priority: int,
+        tokens: int,
+        on_sent: Callable[[], None] | None,
+        final_kinds: tuple[str, ...],
+    ) -> _Result:
+        """Repeat `attempt(slot)` until it succeeds. An error of one of the `final_kinds` is raised, not retried."""
+        if self._unusable_reason:
+            raise ModelUnusable(self._unusable_reason)
+        try:
+            # There is no deadline until `_stop` sets one, which ends the call wherever it is waiting.
+            async with asyncio.timeout(None) as deadline:
+                self._deadlines.add(deadline)
+                if not self._started:
+                    await self._start()
+                return await self._retry(partial(self._send, attempt, on_sent), prompt, priority, tokens, final_kinds)
+        except TimeoutError:
+            if self._unusable_reason:
+                raise ModelUnusable(self._unusable_reason) from None
+            raise
+        finally:
+            self._deadlines.discard(deadline)
+
+    def refund_unused(self, reserved: int, used: int | None) -> None:
+        """Return to the tokens-per-minute limit what a call reserved and did not use, if its usage is known."""
+        if self.token_limiter and used is not None:
+            self.token_limiter.refund(reserved - used)
+
+    async def _start(self) -> None:
+        async with self._starting:
+            if self._unusable_reason:
+                raise ModelUnusable(self._unusable_reason)
+            if not self._started:
+                try:
+                    await self._backend.start()
+                except MootError as error:
+                    raise self._stop(str(error)) from None
+                self._started = True
+                asyncio.get_running_loop().call_later(_SILENCE_WARNING_SECONDS, self._warn_if_silent)
+
+    def _warn_if_silent(self) -> None:
+        if self._deadlines and self._answered_at is None:
+            place, timeout = self._backend.place, self._backend.spec.timeout
+            self._backend.warn(
+                "silence", f"no reply yet from {place}. A call waits {timeout:g} s, the model's timeout."
+            )
+
+    async def _retry(
+        self, send: _Attempt[_Result], prompt: object, priority: int, tokens: int, final_kinds: tuple[str, ...]
+    ) -> _Result:
+        gate = self._backend.gate
+        counts: Counter[str] | None = None
+        failing_since = 0.0
+        while True:
+            slot = await gate.enter(priority)
+            try:
+                if self._request_limiter:
+                    await self._request_limiter.consume(1)
+                if self.token_limiter:
+                    await self.token_limiter.consume(tokens)
+                sent_at = time.monotonic()
+                try:
+                    result = await send(slot)
+                except Fault as caught:
+                    error = caught
+                else:
+                    self._answered_at = time.monotonic()
+                    self._failed_prompts.clear()
+                    gate.grow()
+                    return result
+                if self.token_limiter and error.kind != "timeout":
+                    self.token_limiter.refund(tokens)
+                if error.kind in final_kinds:
+                    raise error
+                if counts is None:
+                    counts, failing_since = Counter(), sent_at
+                counts[error.kind] += 1
+                pause = self._retry_delay(error, counts, failing_since)
+                if error.kind == "busy" and pause is not None:
+                    # The slot is kept, or the next call would take it and be refused too.
+                    gate.shrink(sent_at)
+                    await asyncio.sleep(pause)
+                    continue
+            finally:
+                gate.leave(slot)
+            if pause is None:
+                raise await self._give_up(error, prompt)
+            await asyncio.sleep(pause)
+
+    async def _send(self, attempt: _Attempt[_Result], on_sent: Callable[[], None] | None, slot: int) -> _Result:
+        backend, seconds = self._backend, self._backend.spec.timeout
+        async with backend.turn() if backend.turn else nullcontext():
+            if self._unusable_reason:
+                raise ModelUnusable(self._unusable_reason)
+            if on_sent:
+                on_sent()
+            try:
+                async with asyncio.timeout(seconds):
+                    return await attempt(slot)
+            except TimeoutError:
+                raise Fault("timeout", f"no reply within {seconds:g} s (the model's timeout)") from None
+
+    def _retry_delay(self, error: Fault, counts: Counter[str], failing_since: float) -> float | None:
+        """Seconds until the next attempt, or None to give up on this call. Raises if the model is unusable."""
+        policy = self._policy
+        silent_for = time.monotonic() - max(failing_since, self._answered_at or 0.0)
+        wait = error.wait or 0.0
+        if error.kind in ("quota", "fatal") or counts["bad_key"] + counts["not_found"] >= policy.refusals:
+            raise self._stop(self._explain(error))
+        # It takes two failures, since one slow connection can use up the time on a server that is only busy.
+        if error.kind == "unreachable" and counts["unreachable"] > 1 and silent_for >= policy.unreachable_seconds:
+            raise self._stop(self._explain(error))
+        if wait > policy.busy_seconds or (error.kind == "busy" and silent_for > policy.busy_seconds):
+            raise self._stop(self._explain(error))
+        if error.kind == "adapted":
+            return 0.0
+        if (
+            error.kind == "rejected"
+            or counts["timeout"] >= policy.timeouts
+            or counts["passing"] + counts["timeout"] >= policy.attempts
+            or counts["busy"] >= 10 * policy.attempts
+        ):
+            return None
+        backoff = min(_MAX_PAUSE_SECONDS, policy.first_pause * 2 ** min(counts[error.kind] - 1, 20))
+        pause = max(wait, backoff * self._jitter.uniform(0.5, 1))
+        if pause >= 5:
+            self._backend.warn(f"waiting {error.kind}", f"waiting to try again ({error.said})")
+        return pause
+
+    async def _give_up(self, error: Fault, prompt: object) -> Exception:
+        """The error for a call that has run out of retries: `ModelUnusable` if too many prompts have failed."""
+        self._failed_prompts.add(prompt)
+        self._giving_up += 1
+        try:
+            # Errors come back faster than replies, so wait in case a call in progress succeeds.
+            while self._giving_up < len(self._deadlines) and 1 <= self._failure_ratio < 8:
+                await asyncio.sleep(0.02)
+        finally:
+            self._giving_up -= 1
+        if self._failure_ratio >= 1:
+            return self._stop(self._explain(error))
+        self._backend.warn("failure", f"a call failed for good ({error.said})")
+        return TransportFailure(f"{self._backend.spec.label}: {self._backend.redactor.safe_line(error.said)}")
+
+    @property
+    def _failure_ratio(self) -> float:
+        """The prompts that have failed since the last reply, as a multiple of the policy's limit."""
+        return len(self._failed_prompts) / self._policy.failed_prompts
+
+    def _stop(self, message: str) -> ModelUnusable:
+        """Mark the model as unusable, end every call in progress, and return the error to raise."""
+        if self._unusable_reason is None:
+            self._unusable_reason = message
+            for deadline in self._deadlines:
+                deadline.reschedule(0)
+        return ModelUnusable(self._unusable_reason)
+
+    def _explain(self, error: Fault) -> str:
+        backend = self._backend
+        place, variable = backend.place, backend.key_variable
+        busy = f"asks for a wait of {error.wait:.0f} s" if error.wait else "stays busy"
+        problem, fix = {
+            "bad_key": (
+                (f"{place} refused the key in {variable}", "Check the key and what it may use.")
+                if variable
+                else (f"{place} wants a key", "Name its environment variable with api_key_env (--api-key-env).")
+            ),
+            "not_found": (
+                f"{place} has no such model",
+                "Check its name" + (" and the base_url, which usually ends in /v1." if backend.spec.base_url else "."),
+            ),
+            "quota": (f"the quota at {place} is used up", "Add credit or wait, then run again to resume."),
+            "unreachable": (f"cannot reach {place}", "Check the address, and that the server is running."),
+            "busy": (f"{place} {busy}", "Run again later to resume."),
+            "fatal": ("cannot be used", ""),
+        }.get(error.kind, (f"calls to {place} keep failing", "When that is put right, run again to resume."))
+        return f"{backend.spec.label}: {problem} ({backend.redactor.safe_line(error.said)}). {fix}".strip()
