@@ -1,6 +1,6 @@
 """The errors of a call to a model: one attempt failed, the call failed, or the model cannot be used at all."""
 
-from typing import Literal
+from typing import Literal, Self
 
 import msgspec
 
@@ -40,7 +40,7 @@ class Fault(Exception):
         self.said, self.status, self.wait, self.param, self.body = said, status, wait, param, body
 
     @classmethod
-    def invalid_request(cls, message: str) -> "Fault":
+    def invalid_request(cls, message: str) -> Self:
         """An error for a request that moot itself rejects, with a body like a server's."""
         body = msgspec.json.encode({"error": {"message": message, "type": "invalid_request_error"}})
         return cls("rejected", message, status=400, body=body)
