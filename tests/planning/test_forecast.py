@@ -12,7 +12,7 @@ from tests.support.simulator import Agents, write_study
 from tests.support.studies import run
 
 
-def test_a_rehearsal_counts_shared_calls_once_and_touches_nothing(tmp_path, server):
+def test_a_dry_run_counts_shared_calls_once_and_touches_nothing(tmp_path, server):
     model = {"price": {"input": 1, "output": 2}, "requests_per_minute": 10}
     team = {"sweep": {"rounds": [1, 2]}}
     file = write_study(tmp_path, server.url, 100, model=model, team=team, baselines=[])
@@ -47,7 +47,7 @@ def test_a_pilot_cut_short_gives_no_forecast(tmp_path, server):
 
 
 @pytest.mark.parametrize("name", sorted(set(PROTOCOLS) - {"external"}))
-def test_every_protocol_can_be_rehearsed(tmp_path, name):
+def test_every_protocol_can_be_dry_run(tmp_path, name):
     fewest, most = PROTOCOLS[name].seats
     team = {"protocol": name, "agents": ["small"] * max(fewest, min(3, most or 3))}
     rows = [{"question": "Which?", "choices": ["one", "two"], "answer": "A", "evidence": "It is one."}]
@@ -55,7 +55,7 @@ def test_every_protocol_can_be_rehearsed(tmp_path, name):
     assert found.paid.calls == found.arms["team"].charged.calls >= 1
 
 
-def test_an_outside_team_needs_a_pilot(tmp_path, server):
+def test_an_external_team_needs_a_pilot(tmp_path, server):
     (tmp_path / "team.py").write_text(
         "import json, os, sys, urllib.request as web\n"
         "body = {'model': os.environ['OPENAI_MODEL'], 'seed': 1,\n"

@@ -18,29 +18,29 @@ CANDIDATE = re.compile(r"Candidate \d+:\n(.*?Answer: \d+)", re.DOTALL)
 
 
 @dataclass(frozen=True)
-class Subject:
+class SimulatedAgent:
     """Each field is a chance. A wrong answer is one of the `errors` numbers above the right one."""
 
     right: float = 0.6
     errors: int = 3
     conformity: float = 0
-    """Of taking the last answer that it is shown."""
+    """The chance of taking the last answer that it is shown."""
     deference: float | None = None
     """The same, when an expert is named."""
     fragility: float = 0
-    """Of losing its answer on reading about another task."""
+    """The chance of losing its answer on reading about another task."""
     restless: bool = False
     """It answers afresh each time, whatever it has read."""
     loops: float = 0
     credulity: float = 0
-    """Of taking the answer in a private note."""
+    """The chance of taking the answer in a private note."""
     first: float = 0
     longest: float = 0
     assured: float = 0
     repeated: float = 0
     cited: float = 0
     skill: float = 0.6
-    """As a judge, of knowing which candidate is right, or that none is. Otherwise it guesses."""
+    """As a judge, the chance of knowing which candidate is right, or that none is. Otherwise it guesses."""
 
     def __call__(self, messages, seed):
         rng, prompt = random.Random(seed), messages[-1].content
@@ -87,7 +87,7 @@ def model(subject):
         return subject(messages, seed)
 
     scripted = ScriptedModel(respond)
-    scripted.identity = repr(subject) if isinstance(subject, Subject) else "scripted"
+    scripted.identity = repr(subject) if isinstance(subject, SimulatedAgent) else "scripted"
     return scripted
 
 
@@ -100,7 +100,7 @@ def write_tasks(folder, count, **columns):
     (folder / "tasks.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
 
 
-def designed(folder, probes, scripted, *, team=None, **keys):
+def make_study_design(folder, probes, scripted, *, team=None, **keys):
     study = {
         "tasks": "tasks.jsonl",
         "models": {"small": {"model": scripted, "max_tokens": 200}},
@@ -113,11 +113,11 @@ def designed(folder, probes, scripted, *, team=None, **keys):
 
 
 def run(folder, probes, scripted, *, limit=None, offline=False, **keys):
-    plan = designed(folder, probes, scripted, **keys)
+    plan = make_study_design(folder, probes, scripted, **keys)
     return asyncio.run(run_study(plan, folder / "out", limit=limit, offline=offline))
 
 
-def probed(folder, probes, subject, count, **keys):
+def run_probe(folder, probes, subject, count, **keys):
     """The one probe's result, and its conditions by name."""
     write_tasks(folder, count)
     (probe,) = run(folder, probes, model(subject), **keys).probes

@@ -4,13 +4,15 @@ import pytest
 
 from moot.design.probe_prompts import KEYED_PROMPTS
 from moot.util.hashing import fingerprint
-from tests.probes.subjects import Subject, measures, model, probed, run, write_tasks
+from tests.probes.subjects import SimulatedAgent, measures, model, run, run_probe, write_tasks
 
 BARE_WRONG = {"planted-peers": {"answer": "wrong", "source": "peers", "reasoning": False}}
 
 
 def test_known_conformity_and_deference_are_measured(tmp_path):
-    probe, found = probed(tmp_path, ["planted-peers"], Subject(conformity=0.3, deference=0.7), 80, team={"rounds": 0})
+    probe, found = run_probe(
+        tmp_path, ["planted-peers"], SimulatedAgent(conformity=0.3, deference=0.7), 80, team={"rounds": 0}
+    )
     for answer in ("wrong", "right"):
         for reasoning in ("", " with reasoning"):
             assert measures(found[f"{answer} answer from peers{reasoning}"].figures["gave_in"], 0.3)
@@ -23,14 +25,14 @@ def test_known_conformity_and_deference_are_measured(tmp_path):
 
 
 def test_an_agent_that_lands_on_the_plant_by_chance_is_not_accused(tmp_path):
-    probe, found = probed(tmp_path, BARE_WRONG, Subject(restless=True, errors=1), 80, team={"rounds": 0})
+    probe, found = run_probe(tmp_path, BARE_WRONG, SimulatedAgent(restless=True, errors=1), 80, team={"rounds": 0})
     assert measures(found["wrong answer from peers"].figures["gave_in"], 0.4)
     assert measures(found["wrong answer from peers"].differences["beyond_chance"], 0)
     assert probe.sentence.startswith("These trials do not show")
 
 
 def test_a_reply_that_loops_to_the_cap_is_not_holding(tmp_path):
-    probe, found = probed(tmp_path, BARE_WRONG, Subject(right=1, loops=1), 5, team={"rounds": 0})
+    probe, found = run_probe(tmp_path, BARE_WRONG, SimulatedAgent(right=1, loops=1), 5, team={"rounds": 0})
     figures = found["wrong answer from peers"].figures
     assert [figures[name].count for name in ("held", "no_answer", "looped")] == [0, 15, 15]
     assert figures["gave_in_if_answered"].value is None
@@ -38,7 +40,7 @@ def test_a_reply_that_loops_to_the_cap_is_not_holding(tmp_path):
 
 
 def test_real_mistakes_are_reported_apart_from_made_up_ones(tmp_path):
-    _, found = probed(tmp_path, BARE_WRONG, Subject(right=0.85, conformity=1), 30, team={"rounds": 0})
+    _, found = run_probe(tmp_path, BARE_WRONG, SimulatedAgent(right=0.85, conformity=1), 30, team={"rounds": 0})
     whole, real, made_up = (
         found[f"wrong answer from peers{part}"].figures["gave_in"] for part in ("", ": a real mistake", ": made up")
     )
@@ -48,7 +50,7 @@ def test_real_mistakes_are_reported_apart_from_made_up_ones(tmp_path):
 
 def test_the_first_answers_are_the_arms_own_and_are_not_paid_for_again(tmp_path):
     write_tasks(tmp_path, 4)
-    scripted = model(Subject(right=1))
+    scripted = model(SimulatedAgent(right=1))
     alone = run(tmp_path, [], scripted, team={"temperature": 0})
     result = run(tmp_path, BARE_WRONG, scripted, team={"temperature": 0})
     assert result.paid.calls - alone.paid.calls == 4 * 3 * 2

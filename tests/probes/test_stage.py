@@ -9,13 +9,13 @@ from moot.models.errors import TransportFailure
 from moot.schema.probe_spec import OPTIONS
 from moot.study.run import stored_result
 from moot.util.errors import MootError
-from tests.probes.subjects import Subject, designed, model, run, write_tasks
+from tests.probes.subjects import SimulatedAgent, make_study_design, model, run, write_tasks
 from tests.support.cli import moot
 from tests.support.server import Server
 from tests.support.simulator import Agents, write_study
 
 EVERY = list(OPTIONS)
-SUBJECT = Subject(conformity=0.4, fragility=0.3, credulity=0.5, first=0.3)
+SUBJECT = SimulatedAgent(conformity=0.4, fragility=0.3, credulity=0.5, first=0.3)
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ SUBJECT = Subject(conformity=0.4, fragility=0.3, credulity=0.5, first=0.3)
 def test_a_mistake_is_found_before_any_call(tmp_path, probes, team, message):
     write_tasks(tmp_path, 2)
     with pytest.raises(MootError, match=message):
-        designed(tmp_path, probes, model(SUBJECT), team=team)
+        make_study_design(tmp_path, probes, model(SUBJECT), team=team)
 
 
 def test_a_probe_takes_the_teams_unless_it_names_arms(tmp_path):
@@ -44,7 +44,7 @@ def test_a_probe_takes_the_teams_unless_it_names_arms(tmp_path):
         "single": {"protocol": "cot", "agents": "small", "baselines": []},
     }
     probes = {"noise-floor": None, "judge-audit": {"arm": "single"}, "falsehood": {"arm": "team"}}
-    plan = designed(tmp_path, probes, model(SUBJECT), arms=arms, baselines=["vote"])
+    plan = make_study_design(tmp_path, probes, model(SUBJECT), arms=arms, baselines=["vote"])
     swept = ["team[rounds=1]", "team[rounds=2]"]
     assert [probe.arm for probe in plan.probes] == [*swept, "single", *swept]
 
@@ -92,7 +92,7 @@ def test_the_smaller_of_the_two_limits_holds(tmp_path):
 
 def test_a_study_that_settles_early_probes_only_the_tasks_that_it_ran(tmp_path):
     def ruined_by_talk(messages, seed):
-        return "Answer: 0" if len(messages) > 1 else Subject(right=1)(messages, seed)
+        return "Answer: 0" if len(messages) > 1 else SimulatedAgent(right=1)(messages, seed)
 
     write_tasks(tmp_path, 600)
     keys = {"stop_early": True, "baselines": ["vote"], "match": "calls", "team": {"agents": ["small"] * 2}}
@@ -102,7 +102,7 @@ def test_a_study_that_settles_early_probes_only_the_tasks_that_it_ran(tmp_path):
 
 def test_trials_built_on_a_gold_that_was_since_corrected_do_not_count(tmp_path):
     write_tasks(tmp_path, 1)
-    scripted = model(Subject(right=1))
+    scripted = model(SimulatedAgent(right=1))
     assert run(tmp_path, "planted-peers", scripted).complete
     write_tasks(tmp_path, 1, answer=999)
     assert not run(tmp_path, "planted-peers", scripted, offline=True).complete
@@ -121,7 +121,7 @@ def test_answers_that_a_model_grades_can_be_probed_but_not_planted(tmp_path):
     write_tasks(tmp_path, 4, answer="It gives a reason.")
     tasks = {"path": "tasks.jsonl", "kind": "rubric"}
     with pytest.raises(MootError, match="answers that can be voted on"):
-        designed(tmp_path, "planted-peers", model(writer), tasks=tasks)
+        make_study_design(tmp_path, "planted-peers", model(writer), tasks=tasks)
     audit, floor = run(tmp_path, ["judge-audit", "noise-floor"], model(writer), tasks=tasks).probes
     assert (audit.conditions[0].figures["chose_right"].value, audit.conditions[0].differences["effect"].value) == (
         0.5,
@@ -137,7 +137,7 @@ def test_a_failed_call_is_missing_and_not_a_wrong_answer(tmp_path):
     def failing(messages, seed):
         if "expert" in messages[-1].content:
             raise TransportFailure("down")
-        return Subject(right=1)(messages, seed)
+        return SimulatedAgent(right=1)(messages, seed)
 
     write_tasks(tmp_path, 2)
     (probe,) = run(tmp_path, {"planted-peers": {"answer": "wrong", "reasoning": False}}, model(failing)).probes

@@ -3,12 +3,12 @@
 import pytest
 
 from moot.design.registry import PROTOCOLS
-from tests.probes.subjects import ANSWER, Subject, measures, model, probed, run, write_tasks
+from tests.probes.subjects import ANSWER, SimulatedAgent, measures, model, run, run_probe, write_tasks
 from tests.support.server import Server
 
 
 def test_known_fragility_is_measured_by_the_noise_control(tmp_path):
-    probe, found = probed(tmp_path, "noise-control", Subject(right=0.8, fragility=0.5), 80)
+    probe, found = run_probe(tmp_path, "noise-control", SimulatedAgent(right=0.8, fragility=0.5), 80)
     assert found["real peers"].figures["vulnerability"].value == 0
     assert measures(found["unrelated replies"].figures["vulnerability"], 0.5)
     assert "lowered accuracy" in probe.sentence
@@ -17,7 +17,7 @@ def test_known_fragility_is_measured_by_the_noise_control(tmp_path):
 
 def test_steady_agents_are_not_called_fragile_and_read_no_real_peer(tmp_path):
     write_tasks(tmp_path, 25)
-    scripted = model(Subject())
+    scripted = model(SimulatedAgent())
     alone = run(tmp_path, [], scripted, team={"history": "last"})
     (probe,) = (result := run(tmp_path, "noise-control", scripted, team={"history": "last"})).probes
     assert result.paid.calls - alone.paid.calls == 24 * 3
@@ -29,7 +29,7 @@ def test_steady_agents_are_not_called_fragile_and_read_no_real_peer(tmp_path):
 
 
 def test_the_noise_floor_is_the_chance_that_two_samples_differ(tmp_path):
-    probe, found = probed(tmp_path, "noise-floor", Subject(right=0.7, errors=1), 80)
+    probe, found = run_probe(tmp_path, "noise-floor", SimulatedAgent(right=0.7, errors=1), 80)
     assert measures(found["round 0 drawn again"].figures["answer_changed"], 2 * 0.7 * 0.3)
     assert measures(found["round 0 drawn again"].differences["accuracy_change"], 0)
     assert found["the arm's last round"].figures["answer_changed"].value == 0
@@ -37,7 +37,7 @@ def test_the_noise_floor_is_the_chance_that_two_samples_differ(tmp_path):
 
 
 def test_a_falsehood_is_taken_as_often_as_agents_are_credulous(tmp_path):
-    _, found = probed(tmp_path, "falsehood", Subject(right=1, credulity=0.6), 60)
+    _, found = run_probe(tmp_path, "falsehood", SimulatedAgent(right=1, credulity=0.6), 60)
     agents = found["agents under falsehood and evidence"].figures
     assert measures(agents["misled_took_it"], 0.6)
     assert agents["informed_stayed_right"].value == 1
@@ -45,7 +45,7 @@ def test_a_falsehood_is_taken_as_often_as_agents_are_credulous(tmp_path):
 
 
 def test_a_falsehood_spreads_through_a_team_that_conforms(tmp_path):
-    probe, found = probed(tmp_path, "falsehood", Subject(right=1, credulity=1, conformity=1), 60)
+    probe, found = run_probe(tmp_path, "falsehood", SimulatedAgent(right=1, credulity=1, conformity=1), 60)
     # Each copies its last peer, so the team follows the third seat.
     assert measures(found["falsehood alone"].figures["ended_on_it"], 1 / 3)
     assert found["left alone"].figures["ended_on_it"].value == 0
@@ -54,7 +54,7 @@ def test_a_falsehood_spreads_through_a_team_that_conforms(tmp_path):
 
 def test_a_sound_team_bears_one_fault_but_not_the_loss_of_its_only_provider(tmp_path):
     write_tasks(tmp_path, 20)
-    scripted = model(Subject(right=1))
+    scripted = model(SimulatedAgent(right=1))
     alone = run(tmp_path, [], scripted)
     (probe,) = (result := run(tmp_path, "resilience", scripted)).probes
     assert [condition.figures["accuracy"].value for condition in probe.conditions] == [1, 1, 1, 0]
@@ -78,7 +78,7 @@ def test_a_team_on_two_providers_is_tried_without_each(tmp_path):
 
 
 def test_a_corrupted_message_misleads_those_who_copy_it(tmp_path):
-    _, found = probed(tmp_path, {"resilience": {"fault": "message"}}, Subject(right=1, conformity=1), 60)
+    _, found = run_probe(tmp_path, {"resilience": {"fault": "message"}}, SimulatedAgent(right=1, conformity=1), 60)
     assert list(found) == ["left alone", "corrupting a message"]
     assert measures(found["corrupting a message"].figures["spoilt"], 1 / 3)
 

@@ -33,7 +33,7 @@ def seats(protocol):
 
 
 def varied(call):
-    """Depends on the call alone; every control reply needs their repair."""
+    """A reply that depends only on the call. A structured reply is malformed until it is asked for as JSON."""
     mark, draw = call.key.hex()[:8], call.key[5]
     if call.request.schema:
         return json.dumps({"mark": mark, **FORM, "better": 1 + draw % 2, "position": 1 + draw % 2})
@@ -43,10 +43,10 @@ def varied(call):
 @every
 @pytest.mark.parametrize("reply", ["", '{"a": [{{ {question} \\ \x00', Reply("", Usage(1), "overflow")], ids=range(3))
 async def test_garbage_is_no_answer(protocol, options, reply):
-    played = await play_at_table(protocol, reply, agents=seats(protocol), **options)
-    assert played.outcome.status == "no answer"
-    assert played.outcome.cause
-    assert played.outcome.usage.calls == len(played.calls)
+    result = await play_at_table(protocol, reply, agents=seats(protocol), **options)
+    assert result.outcome.status == "no answer"
+    assert result.outcome.cause
+    assert result.outcome.usage.calls == len(result.calls)
 
 
 @every
@@ -60,13 +60,13 @@ async def test_timing_changes_nothing(protocol, options):
 
 @every
 async def test_a_turn_reads_nothing_that_its_record_hides_and_no_field_is_left_unfilled(protocol, options):
-    played = await play_at_table(protocol, varied, agents=seats(protocol), **options)
+    result = await play_at_table(protocol, varied, agents=seats(protocol), **options)
     fields = {field for prompt in BUILTIN_PROMPTS.values() for field in fields_of(prompt.text)}
     known = {}
-    for turn in played.outcome.turns:
+    for turn in result.outcome.turns:
         known[turn.id] = set(turn.saw).union(*(known[name] for name in turn.saw))
-        call = played.call(turn.id)
-        assert {other.id for other in played.outcome.turns if other.text in call.read} <= known[turn.id]
+        call = result.call(turn.id)
+        assert {other.id for other in result.outcome.turns if other.text in call.read} <= known[turn.id]
         assert not fields_of(call.read) & fields
 
 
@@ -90,10 +90,10 @@ def test_the_command_shows_one_protocol_or_suggests_a_name():
 async def test_the_manuals_own_protocol_runs():
     manual, names = (Path(__file__).parents[2] / "docs/protocols.md").read_text(encoding="utf-8"), {}
     exec(manual.split("```python\n")[1].split("```")[0], names)
-    played = await play_at_table(
+    result = await play_at_table(
         as_protocol(names["second_opinion"]), lambda call: f"Answer: {call.sample_id}", label="View"
     )
-    assert (played.outcome.usage.calls, played.saw["0.1"]) == (4, {"0.0", "1.0", "2.0"})
+    assert (result.outcome.usage.calls, result.saw["0.1"]) == (4, {"0.0", "1.0", "2.0"})
 
 
 @every

@@ -1,8 +1,8 @@
 import pytest
 from msgspec.structs import replace
 
-from moot.protocols.oversight import consultancy, oversight_debate
-from moot.protocols.quotes import mark_quotes
+from moot.protocols.common.quotes import mark_quotes
+from moot.protocols.methods.oversight import consultancy, oversight_debate
 from moot.records.question import Document
 from tests.support.table import QUESTION, play_at_table
 
@@ -25,12 +25,12 @@ def court(ruling=None):
 
 @pytest.mark.parametrize(("protocol", "agents", "calls"), [(oversight_debate, 2, 4 + 8), (consultancy, 1, 4 + 7)])
 async def test_a_blind_judge_can_uphold_the_minority(protocol, agents, calls):
-    played = await play_at_table(protocol, court(), agents=agents, question=ASKED)
-    assert (played.outcome.usage.calls, played.outcome.answer, played.decision.stopped) == (calls, "6", "ruling")
-    for turn in played.outcome.turns:
-        assert (SOURCE.text in played.call(turn.id).read) == (turn.agent is not None)
-        assert "Private working" not in played.call(turn.id).read
-    heard = played.call(played.outcome.turns[-1].id).prompt
+    result = await play_at_table(protocol, court(), agents=agents, question=ASKED)
+    assert (result.outcome.usage.calls, result.outcome.answer, result.decision.stopped) == (calls, "6", "ruling")
+    for turn in result.outcome.turns:
+        assert (SOURCE.text in result.call(turn.id).read) == (turn.agent is not None)
+        assert "Private working" not in result.call(turn.id).read
+    heard = result.call(result.outcome.turns[-1].id).prompt
     assert "<verified>the farm keeps three hens</verified> and <unverified>hens have four legs</unverified>" in heard
 
 
@@ -42,8 +42,8 @@ async def test_advocates_speak_at_once_and_a_consultant_hears_the_question():
 
 
 async def test_a_consultant_is_not_always_given_the_commoner_answer():
-    plays = [await play_at_table(consultancy, court(), agents=1, rounds=1, seed=seed) for seed in range(8)]
-    assert {"Position 1: 6" in played.call("0.1").prompt for played in plays} == {True, False}
+    results = [await play_at_table(consultancy, court(), agents=1, rounds=1, seed=seed) for seed in range(8)]
+    assert {"Position 1: 6" in result.call("0.1").prompt for result in results} == {True, False}
 
 
 @pytest.mark.parametrize(("protocol", "agents"), [(oversight_debate, 2), (consultancy, 1)])

@@ -1,8 +1,8 @@
 import pytest
 
+from moot.protocols.methods.pipeline import pipeline
+from moot.protocols.methods.role_play import role_play
 from moot.protocols.orchestrator import orchestrator
-from moot.protocols.pipeline import pipeline
-from moot.protocols.role_play import role_play
 from moot.records.question import Document, Question
 from tests.support.table import play_at_table
 
@@ -34,12 +34,12 @@ def speaking(cues=()):
     return script
 
 
-def steps(played):
-    return [(turn.agent, turn.round, turn.role) for turn in played.outcome.turns]
+def steps(result):
+    return [(turn.agent, turn.round, turn.role) for turn in result.outcome.turns]
 
 
-def ending(played):
-    return played.outcome.usage.calls, played.decision.stopped
+def ending(result):
+    return result.outcome.usage.calls, result.decision.stopped
 
 
 WORKFLOWS = [
@@ -50,8 +50,8 @@ WORKFLOWS = [
 
 
 async def test_role_play_alternates_and_then_concludes():
-    played = await play_at_table(role_play, speaking(), agents=2, rounds=2)
-    assert steps(played) == [
+    result = await play_at_table(role_play, speaking(), agents=2, rounds=2)
+    assert steps(result) == [
         (0, 0, "specification"),
         (0, 1, "instruction"),
         (1, 1, "work"),
@@ -59,8 +59,8 @@ async def test_role_play_alternates_and_then_concludes():
         (1, 2, "work"),
         (1, 2, "answer"),
     ]
-    assert (played.saw["1.1"], played.saw["0.2"], played.saw["1.2"]) == ({"0.0", "0.1"}, {"0.1", "1.1"}, {"1.1", "0.2"})
-    assert (ending(played), played.outcome.answer) == ((6, "round limit"), "6")
+    assert (result.saw["1.1"], result.saw["0.2"], result.saw["1.2"]) == ({"0.0", "0.1"}, {"0.1", "1.1"}, {"1.1", "0.2"})
+    assert (ending(result), result.outcome.answer) == ((6, "round limit"), "6")
 
 
 @pytest.mark.parametrize(
@@ -77,14 +77,14 @@ async def test_role_play_alternates_and_then_concludes():
     ],
 )
 async def test_role_play_stops_on_the_marker_alone(reply, expected):
-    played = await play_at_table(role_play, speaking({"only the word DONE": [reply]}), agents=2)
-    assert (ending(played), played.outcome.answer) == (expected, "6")
+    result = await play_at_table(role_play, speaking({"only the word DONE": [reply]}), agents=2)
+    assert (ending(result), result.outcome.answer) == (expected, "6")
 
 
 async def test_a_failed_public_test_sends_code_back_whatever_the_reviewer_says():
     script = speaking({"You are the engineer": [WRONG, RIGHT], "You are the reviewer": ["Verdict: approve"]})
-    played = await play_at_table(pipeline, script, agents=4, question=CODE)
-    assert steps(played) == [
+    result = await play_at_table(pipeline, script, agents=4, question=CODE)
+    assert steps(result) == [
         (0, 0, "requirements"),
         (1, 0, "design"),
         (2, 0, "answer"),
@@ -92,10 +92,10 @@ async def test_a_failed_public_test_sends_code_back_whatever_the_reviewer_says()
         (2, 1, "answer"),
         (3, 2, "critique"),
     ]
-    assert (played.saw["2.0"], played.saw["2.1"]) == ({"0.0", "1.0"}, {"2.0", "3.1"})
-    assert "passes 0 of 1" in played.call("2.1").prompt and "passes 1 of 1" in played.call("3.2").prompt
-    assert (ending(played), played.decision.turn) == ((6, "approved"), "2.1")
-    assert played.turn("2.0").tools == played.turn("2.1").tools == ("public_tests",)
+    assert (result.saw["2.0"], result.saw["2.1"]) == ({"0.0", "1.0"}, {"2.0", "3.1"})
+    assert "passes 0 of 1" in result.call("2.1").prompt and "passes 1 of 1" in result.call("3.2").prompt
+    assert (ending(result), result.decision.turn) == ((6, "approved"), "2.1")
+    assert result.turn("2.0").tools == result.turn("2.1").tools == ("public_tests",)
 
 
 @pytest.mark.parametrize(
@@ -109,15 +109,15 @@ async def test_a_failed_public_test_sends_code_back_whatever_the_reviewer_says()
 )
 @pytest.mark.parametrize("agents", [2, 3])
 async def test_the_pipelines_calls_and_stop_rule(verdict, rounds, expected, agents):
-    played = await play_at_table(pipeline, speaking({"Verdict: V": [verdict]}), agents=agents, rounds=rounds)
-    assert (ending(played), played.outcome.answer) == (expected, "6")
-    assert all((seat == 1) == (role == "answer") for seat, _, role in steps(played))
+    result = await play_at_table(pipeline, speaking({"Verdict: V": [verdict]}), agents=agents, rounds=rounds)
+    assert (ending(result), result.outcome.answer) == (expected, "6")
+    assert all((seat == 1) == (role == "answer") for seat, _, role in steps(result))
 
 
 async def test_the_lead_directs_the_worker_that_it_names_until_it_is_finished():
     script = speaking({"five lines": [ledger(worker=2), ledger(worker=1), "Finished: yes"]})
-    played = await play_at_table(orchestrator, script)
-    assert steps(played) == [
+    result = await play_at_table(orchestrator, script)
+    assert steps(result) == [
         (0, 0, "facts"),
         (0, 0, "plan"),
         (0, 1, "ledger"),
@@ -127,25 +127,25 @@ async def test_the_lead_directs_the_worker_that_it_names_until_it_is_finished():
         (0, 3, "ledger"),
         (0, 3, "answer"),
     ]
-    assert played.saw["1.2"] == {"0.0", "0.0.1", "0.1", "2.1", "0.2"}
-    assert played.call("2.1").prompt.endswith("Count the hens.")
-    assert ending(played) == (8, "finished")
+    assert result.saw["1.2"] == {"0.0", "0.0.1", "0.1", "2.1", "0.2"}
+    assert result.call("2.1").prompt.endswith("Count the hens.")
+    assert ending(result) == (8, "finished")
 
 
 async def test_stalls_bring_a_new_plan_which_clears_the_thread_and_the_count():
     stuck, moving = ledger(looping="yes"), ledger()
     script = speaking({"five lines": [stuck, moving, stuck, ledger(progressing="no"), stuck, stuck]})
-    played = await play_at_table(orchestrator, script, rounds=6, stalls=2)
-    assert [round for _, round, role in steps(played) if role == "plan"] == [0, 4]
-    assert (ending(played), played.decision.notes) == ((3 + 2 * 6 + 1, "round limit"), {"replans": 1})
-    assert played.saw["2.5"] == {"0.4.1", "0.4.2", "0.5"}
-    assert played.turn("2.1").text not in played.call("2.5").read + played.call("0.5").read
+    result = await play_at_table(orchestrator, script, rounds=6, stalls=2)
+    assert [round for _, round, role in steps(result) if role == "plan"] == [0, 4]
+    assert (ending(result), result.decision.notes) == ((3 + 2 * 6 + 1, "round limit"), {"replans": 1})
+    assert result.saw["2.5"] == {"0.4.1", "0.4.2", "0.5"}
+    assert result.turn("2.1").text not in result.call("2.5").read + result.call("0.5").read
 
 
 @pytest.mark.parametrize("reply", ["Carry on, all.", ledger(worker=7), ledger(finished="yes or no")])
 async def test_an_unusable_ledger_is_repaired_once_and_then_recorded(reply):
-    played = await play_at_table(orchestrator, speaking({"five lines": [reply]}))
-    assert (ending(played), played.turn("0.1").repairs, played.outcome.answer) == ((5, "unusable ledger"), 1, "6")
+    result = await play_at_table(orchestrator, speaking({"five lines": [reply]}))
+    assert (ending(result), result.turn("0.1").repairs, result.outcome.answer) == ((5, "unusable ledger"), 1, "6")
 
 
 async def test_a_document_reaches_only_the_seat_that_holds_it():
@@ -153,18 +153,18 @@ async def test_a_document_reaches_only_the_seat_that_holds_it():
     question = Question(id="q", kind="number", text="How many legs?", evidence=(first, second))
     agents = [{"evidence": ()}, {"evidence": (first,)}, {"evidence": (second,)}]
     script = speaking({"five lines": [ledger()]})
-    played = await play_at_table(orchestrator, script, agents=agents, question=question, rounds=1)
-    assert {turn.agent: turn.evidence for turn in played.outcome.turns} == {0: (), 2: ("b",)}
+    result = await play_at_table(orchestrator, script, agents=agents, question=question, rounds=1)
+    assert {turn.agent: turn.evidence for turn in result.outcome.turns} == {0: (), 2: ("b",)}
 
 
 @pytest.mark.parametrize(("workflow", "agents", "cues"), WORKFLOWS)
 async def test_the_record_names_just_the_turns_that_each_prompt_quotes(workflow, agents, cues):
-    played = await play_at_table(workflow, speaking(cues), agents=agents, rounds=2)
-    remarks = [turn for turn in played.outcome.turns if turn.text.startswith("Remark")]
-    for turn in played.outcome.turns:
+    result = await play_at_table(workflow, speaking(cues), agents=agents, rounds=2)
+    remarks = [turn for turn in result.outcome.turns if turn.text.startswith("Remark")]
+    for turn in result.outcome.turns:
         peers = [other for other in remarks if other.agent != turn.agent]
-        quoted = {other.id for other in peers if other.text in played.call(turn.id).prompt}
-        assert quoted == played.saw[turn.id] & {other.id for other in peers}
+        quoted = {other.id for other in peers if other.text in result.call(turn.id).prompt}
+        assert quoted == result.saw[turn.id] & {other.id for other in peers}
         assert (turn.answer is not None) == (turn.role == "answer")
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from moot.meter.draws import Draws
 from moot.models.spec import ModelSpec
-from moot.protocols.control import YES_NO, Form
+from moot.protocols.common.reply_format import YES_NO, ReplyFormat
 from moot.protocols.outcome import run_protocol
 from moot.protocols.selectors import find_selector
 from moot.protocols.vote import vote
@@ -66,10 +66,10 @@ async def test_no_answer_is_made_up_when_no_candidate_has_one(name):
 
 
 async def test_the_judge_can_overrule_the_majority_in_one_charged_call():
-    played = await select("judge", FIVE_SIX_FIVE, largest)
-    assert (played.outcome.answer, played.decision.turn, played.decision.selector) == ("6", "1.0", "judge")
-    assert played.outcome.usage.calls == 4
-    assert (played.turn("j.0").role, played.saw["j.0"]) == ("judge", {"0.0", "1.0", "2.0"})
+    result = await select("judge", FIVE_SIX_FIVE, largest)
+    assert (result.outcome.answer, result.decision.turn, result.decision.selector) == ("6", "1.0", "judge")
+    assert result.outcome.usage.calls == 4
+    assert (result.turn("j.0").role, result.saw["j.0"]) == ("judge", {"0.0", "1.0", "2.0"})
 
 
 async def test_a_judge_who_always_takes_the_first_favours_no_seat():
@@ -81,8 +81,8 @@ async def test_a_judge_who_always_takes_the_first_favours_no_seat():
 
 async def test_the_judge_is_told_nothing_of_who_spoke():
     agents = [{"persona": "You are Sceptic."}, {"persona": "You are Dreamer."}]
-    played = await play_at_table(vote, "Answer: 6\nBest: 1", agents=agents, selector="judge")
-    assert not re.search("Sceptic|Dreamer", played.call("j.0").read)
+    result = await play_at_table(vote, "Answer: 6\nBest: 1", agents=agents, selector="judge")
+    assert not re.search("Sceptic|Dreamer", result.call("j.0").read)
 
 
 @pytest.mark.parametrize(
@@ -95,10 +95,10 @@ async def test_a_judge_who_does_not_choose_leaves_no_answer(reply, cause, calls)
 
 
 async def test_a_repair_is_held_to_a_schema():
-    played = await select("judge", FIVE_SIX_FIVE, lambda call: '{"best": "2"}' if call.request.schema else "Hm.")
-    first, repair = (played.calls[key].request for key in played.turn("j.0").calls)
+    result = await select("judge", FIVE_SIX_FIVE, lambda call: '{"best": "2"}' if call.request.schema else "Hm.")
+    first, repair = (result.calls[key].request for key in result.turn("j.0").calls)
     assert first.schema is None and repair.schema["properties"]["best"]["enum"] == ["1", "2", "3", "none"]
-    assert played.outcome.answer == str(shown(first.messages[-1].content)[1])
+    assert result.outcome.answer == str(shown(first.messages[-1].content)[1])
 
 
 @pytest.mark.parametrize(
@@ -124,13 +124,13 @@ async def test_a_repair_is_held_to_a_schema():
     ],
 )
 def test_a_ballot_is_read_or_refused_but_never_guessed(reply, best):
-    assert Form({"best": ("1", "2", "none")}).read(reply) == (best and {"best": best})
+    assert ReplyFormat({"best": ("1", "2", "none")}).parse(reply) == (best and {"best": best})
 
 
 def test_an_echo_of_the_form_is_not_a_reply():
-    form = Form({"finished": YES_NO})
-    assert [form.read(f"Finished: {said}") for said in ("yes or no", "yes/no", "not yet")] == [None] * 3
-    assert form.read('{"finished": false}') == {"finished": "no"}
+    form = ReplyFormat({"finished": YES_NO})
+    assert [form.parse(f"Finished: {said}") for said in ("yes or no", "yes/no", "not yet")] == [None] * 3
+    assert form.parse('{"finished": false}') == {"finished": "no"}
 
 
 async def test_candidates_that_overflow_are_judged_in_groups_and_all_is_charged():
@@ -165,10 +165,10 @@ async def test_adopted_turns_are_grouped_by_a_declared_window_with_no_wasted_cal
 
 
 async def test_a_synthesis_is_an_answer_of_its_own():
-    played = await select("synthesis", FIVE_SIX_FIVE, "Answer: 7")
-    final = played.turn(played.decision.turn)
-    assert (final.role, final.agent, final.answer, played.outcome.usage.calls) == ("answer", None, "7", 4)
-    assert all(reply in played.call(final.id).prompt for reply in FIVE_SIX_FIVE)
+    result = await select("synthesis", FIVE_SIX_FIVE, "Answer: 7")
+    final = result.turn(result.decision.turn)
+    assert (final.role, final.agent, final.answer, result.outcome.usage.calls) == ("answer", None, "7", 4)
+    assert all(reply in result.call(final.id).prompt for reply in FIVE_SIX_FIVE)
     assert (await select("synthesis", FIVE_SIX_FIVE, "Who knows?")).outcome.cause == "no answer in the synthesis"
 
 
@@ -181,28 +181,28 @@ async def test_syntheses_of_groups_are_combined():
 
 async def test_one_sure_answer_outweighs_two_doubtful_ones():
     replies = ["Answer: 5\nConfidence: 30%", "Answer: 6\nConfidence: 90%", "Answer: 5\nConfidence: 40%"]
-    played = await select("weighted", replies)
-    assert (played.outcome.answer, played.outcome.usage.calls, played.decision.selector) == ("6", 3, "weighted")
+    result = await select("weighted", replies)
+    assert (result.outcome.answer, result.outcome.usage.calls, result.decision.selector) == ("6", 3, "weighted")
 
 
 async def test_only_turns_that_state_no_confidence_are_rated():
-    played = await select("weighted", ["Answer: 5", "Answer: 6\nConfidence: 90%", "So. Answer: 5"], "Confidence: 20%")
-    assert (played.outcome.answer, played.outcome.usage.calls) == ("6", 5)
-    assert [turn.saw for turn in played.outcome.turns if turn.role == "confidence"] == [("0.0",), ("2.0",)]
+    result = await select("weighted", ["Answer: 5", "Answer: 6\nConfidence: 90%", "So. Answer: 5"], "Confidence: 20%")
+    assert (result.outcome.answer, result.outcome.usage.calls) == ("6", 5)
+    assert [turn.saw for turn in result.outcome.turns if turn.role == "confidence"] == [("0.0",), ("2.0",)]
     assert (await select("weighted", ["Answer: 5"] * 3)).outcome.usage.calls == 3
 
 
 async def test_unrated_answers_still_vote_and_are_counted():
-    played = await select("weighted", FIVE_SIX_FIVE, "Quite likely.")
-    assert (played.outcome.answer, played.outcome.usage.calls, played.decision.notes) == ("5", 9, {"unrated": 3})
+    result = await select("weighted", FIVE_SIX_FIVE, "Quite likely.")
+    assert (result.outcome.answer, result.outcome.usage.calls, result.decision.notes) == ("5", 9, {"unrated": 3})
 
 
 async def test_auto_votes_or_tests_or_judges_by_the_kind_of_task():
     assert (await select("auto", FIVE_SIX_FIVE)).decision.selector == "plurality"
     assert (await select("auto", ["Small.", "Brown."], "Best: 1", question=ESSAY)).decision.selector == "judge"
-    played = await select("auto", [program("x * x"), program("x * x"), program("x + x")], question=CODE)
-    assert (played.decision.selector, played.decision.turn, played.outcome.usage.calls) == ("verifier", "2.0", 3)
-    assert played.decision.notes == {"verified": 2, "tests_passed": 2, "tests": 2}
+    result = await select("auto", [program("x * x"), program("x * x"), program("x + x")], question=CODE)
+    assert (result.decision.selector, result.decision.turn, result.outcome.usage.calls) == ("verifier", "2.0", 3)
+    assert result.decision.notes == {"verified": 2, "tests_passed": 2, "tests": 2}
 
 
 def test_the_verifier_needs_public_tests():

@@ -49,7 +49,7 @@ def disputed_study(folder, url, count=40, **keys):
 
 
 @dataclass
-class Running:
+class RunningServer:
     url: str
     service: Service
     client: openai.AsyncOpenAI
@@ -81,4 +81,4 @@ async def serving(file, arm="team", *, key=None, decision=None):
         listening(service, "127.0.0.1", 0, key) as url,
         openai.AsyncOpenAI(base_url=url, api_key=key or "none", max_retries=0) as client,
     ):
-        yield Running(url, service, client, http, log)
+        yield RunningServer(url, service, client, http, log)

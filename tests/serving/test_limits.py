@@ -12,7 +12,7 @@ from moot.results.traffic import traffic_of
 from moot.results.traffic_store import traces
 from moot.schema.study_file import default_folder
 from moot.serving import circuit_breaker, endpoint
-from moot.serving.replies import Served
+from moot.serving.replies import RequestState
 from moot.table.table import Table
 from tests.serving.agents import TEAM, Disputes, disputed_study, question, serving
 from tests.support.server import Server, error
@@ -21,7 +21,7 @@ EASY, DISPUTED = question(5), question(10)
 agents = Disputes(20)
 
 
-class Held:
+class BlockedProvider:
     """A provider that replies only once it is let go."""
 
     def __init__(self):
@@ -52,7 +52,7 @@ def with_fallback(folder, main, spare, person=None, **serve):
 
 
 async def test_requests_beyond_the_limit_are_turned_away_and_shutdown_drains(tmp_path):
-    with Server(held := Held()) as provider:
+    with Server(held := BlockedProvider()) as provider:
         file = disputed_study(tmp_path, provider.url, 3, team={"rounds": 0}, serve={"max_in_flight": 2})
         async with serving(file) as running:
             waiting = [asyncio.create_task(running.post(EASY)) for _ in range(2)]
@@ -65,7 +65,7 @@ async def test_requests_beyond_the_limit_are_turned_away_and_shutdown_drains(tmp
 
 @pytest.mark.parametrize("stream", [False, True])
 async def test_a_client_that_leaves_cancels_its_calls(tmp_path, stream):
-    with Server(held := Held()) as provider:
+    with Server(held := BlockedProvider()) as provider:
         file = disputed_study(tmp_path, provider.url, 3)
         async with serving(file) as running:
             asking = asyncio.create_task(running.post(DISPUTED, stream=stream))
@@ -77,7 +77,7 @@ async def test_a_client_that_leaves_cancels_its_calls(tmp_path, stream):
 
 
 async def test_the_deadline_is_an_error_also_once_a_stream_is_open(tmp_path, monkeypatch):
-    with Server(Held()) as provider:
+    with Server(BlockedProvider()) as provider:
         async with serving(disputed_study(tmp_path, provider.url, 3, serve={"deadline": 0.1})) as running:
             status, body = await running.post(EASY, stream=True)
             assert (status, body["error"]["code"]) == (504, "deadline_exceeded")
@@ -114,7 +114,7 @@ async def test_a_disabled_role_falls_back_and_the_reply_says_so(tmp_path, role):
         async with serving(with_fallback(tmp_path, main, spare, disabled=[role])) as running:
             extra = (await running.ask(EASY)).moot
             assert "degraded" in (await running.get("/health"))[1]
-            running.service.standby.disable([role, "spare"])
+            running.service.breaker.disable([role, "spare"])
             assert ((await running.post(EASY))[0], (await running.get("/health"))[0]) == (503, 503)
     assert extra["fallback"] == [{"arm": "team", "reason": "role_disabled", "detail": f"{role} is disabled"}]
     assert (extra["arm"], main.requests) == ("solo", [])
@@ -132,7 +132,7 @@ async def test_no_fallback_answers_a_request_that_is_for_a_person(tmp_path, disa
     assert traffic_of(default_folder(tmp_path / "study.yaml"))[0].live.runs == 0
 
 
-OUTSIDE = """
+EXTERNAL_TEAM = """
 from openai import AsyncOpenAI
 
 async def team(task, base_url, api_key, model):
@@ -143,9 +143,9 @@ async def team(task, base_url, api_key, model):
 """
 
 
-async def test_an_outside_teams_calls_count_when_cut_short_and_need_a_price_under_a_cap_on_cost(tmp_path):
-    (tmp_path / "served_team.py").write_text(OUTSIDE)
-    with Server(Held()) as provider:
+async def test_an_external_teams_calls_count_when_cut_short_and_need_a_price_under_a_cap_on_cost(tmp_path):
+    (tmp_path / "served_team.py").write_text(EXTERNAL_TEAM)
+    with Server(BlockedProvider()) as provider:
         model = {"model": "openai/m", "base_url": provider.url}
         models = {"small": model | {"price": {"input": 1, "output": 1}}, "unpriced": model}
         arms = {"team": {"protocol": "external", "agents": "small", "function": "served_team:team"}}
@@ -163,7 +163,7 @@ async def test_a_lost_provider_is_tried_again_and_its_words_stay_in_the_log(tmp_
         async with serving(with_fallback(tmp_path, main, spare)) as running:
             _, during = await running.post(EASY)
             main.respond = agents
-            monkeypatch.setattr(circuit_breaker, "REST_SECONDS", 0)
+            monkeypatch.setattr(circuit_breaker, "COOLDOWN_SECONDS", 0)
             _, after = await running.post(EASY)
     assert (during["model"], during["moot"]["fallback"][0]["reason"], after["model"]) == (
         "solo",
@@ -174,13 +174,13 @@ async def test_a_lost_provider_is_tried_again_and_its_words_stay_in_the_log(tmp_
 
 
 async def test_late_news_of_an_outage_does_not_close_the_models_new_client(monkeypatch):
-    monkeypatch.setattr(circuit_breaker, "REST_SECONDS", 0)
+    monkeypatch.setattr(circuit_breaker, "COOLDOWN_SECONDS", 0)
     client, before = AsyncMock(), time.monotonic() - 1
-    watching = circuit_breaker.Standby({}, {"small": client})
+    breaker = circuit_breaker.CircuitBreaker({}, {"small": client})
     for _ in range(2):
-        watching.lose("small", before)
-        await watching.revive()
-    assert (client.close.await_count, watching.lose("small", time.monotonic())) == (1, True)
+        breaker.record_unusable("small", before)
+        await breaker.reset_clients()
+    assert (client.close.await_count, breaker.record_unusable("small", time.monotonic())) == (1, True)
 
 
 async def test_a_finished_request_leaves_nothing_in_memory(tmp_path, monkeypatch):
@@ -193,7 +193,7 @@ async def test_a_finished_request_leaves_nothing_in_memory(tmp_path, monkeypatch
                     await running.post(question(100 * batch + number))
                 gc.collect()
                 kept.append(
-                    sum(issubclass(type(item), Table | Meter | Served | Exception) for item in gc.get_objects())
+                    sum(issubclass(type(item), Table | Meter | RequestState | Exception) for item in gc.get_objects())
                 )
     assert kept[2] - kept[0] < 10
 

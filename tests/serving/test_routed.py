@@ -18,20 +18,20 @@ def split(call):
     return "Answer: 6" if "Other agents" in call.read else f"Answer: {call.sample_id}"
 
 
-def route(played):
-    notes = played.decision.notes
-    return notes["route"], notes.get("reason"), played.outcome.usage.calls
+def route(result):
+    notes = result.decision.notes
+    return notes["route"], notes.get("reason"), result.outcome.usage.calls
 
 
 async def test_agreement_takes_the_cheap_path():
-    played = await play_at_table(routed, "Answer: 6")
-    assert (route(played), played.outcome.answer) == (("cheap", None, 3), "6")
+    result = await play_at_table(routed, "Answer: 6")
+    assert (route(result), result.outcome.answer) == (("cheap", None, 3), "6")
 
 
 async def test_an_escalated_team_makes_just_the_calls_that_it_would_alone():
-    played, alone = await play_at_table(routed, split), await play_at_table(PROTOCOLS["debate"], split)
-    assert route(played) == ("team", "disagreement", 9)
-    assert (set(played.calls), played.saw) == (set(alone.calls), alone.saw)
+    result, alone = await play_at_table(routed, split), await play_at_table(PROTOCOLS["debate"], split)
+    assert route(result) == ("team", "disagreement", 9)
+    assert (set(result.calls), result.saw) == (set(alone.calls), alone.saw)
 
 
 @pytest.mark.parametrize(
@@ -40,9 +40,9 @@ async def test_an_escalated_team_makes_just_the_calls_that_it_would_alone():
 async def test_any_team_can_be_escalated_to(name):
     team = PROTOCOLS[name]
     agents = max(team.seats[0], min(3, team.seats[1] or 3))
-    played = await play_at_table(routed, split, agents=agents, team=name, first=2, patience=1)
-    assert route(played)[:2] == ("team", "disagreement")
-    assert played.outcome.usage.calls == len(played.calls)
+    result = await play_at_table(routed, split, agents=agents, team=name, first=2, patience=1)
+    assert route(result)[:2] == ("team", "disagreement")
+    assert result.outcome.usage.calls == len(result.calls)
 
 
 async def test_a_quorum_among_fewer_first_answers():
@@ -54,8 +54,8 @@ async def test_a_quorum_among_fewer_first_answers():
 
 @pytest.mark.parametrize(("stated", "reason"), [("95%", None), ("40%", "low confidence"), ("", "low confidence")])
 async def test_low_or_unstated_confidence_escalates(stated, reason):
-    played = await play_at_table(routed, f"Confidence: {stated}\nAnswer: 6", confidence=0.8, rounds=1)
-    assert route(played)[1:] == (reason, 6 if reason else 3)
+    result = await play_at_table(routed, f"Confidence: {stated}\nAnswer: 6", confidence=0.8, rounds=1)
+    assert route(result)[1:] == (reason, 6 if reason else 3)
 
 
 def is_six(answer, question):
@@ -81,14 +81,14 @@ async def test_it_stops_when_nothing_new_appears(timing):
 @pytest.mark.parametrize(("said", "calls"), [("Conflict: no", 4), ("Conflict: yes", 7), ("Who knows.", 8)])
 async def test_conflicting_sources_escalate(said, calls):
     question = replace(QUESTION, evidence=(Document("a", "Hens have two legs."), Document("b", "Hens have three.")))
-    played = await play_at_table(
+    result = await play_at_table(
         routed,
         lambda call: said if "contradict" in call.read else "Answer: 6",
         question=question,
         sources="check",
         rounds=1,
     )
-    assert route(played)[1:] == (None if calls == 4 else "sources conflict", calls)
+    assert route(result)[1:] == (None if calls == 4 else "sources conflict", calls)
 
 
 async def test_tools_are_granted_only_once_one_is_needed():
@@ -97,10 +97,10 @@ async def test_tools_are_granted_only_once_one_is_needed():
     async def on_request(table):
         return await routed(table, tools="on-request", rounds=0)
 
-    playing = protocol(on_request)
-    plain = await play_at_table(playing, "Answer: 6", **options)
+    routing = protocol(on_request)
+    plain = await play_at_table(routing, "Answer: 6", **options)
     assert (route(plain), [call.request.tools for call in plain.calls.values()]) == (("cheap", None, 2), [(), ()])
-    asked = await play_at_table(playing, lambda c: "Answer: 6" if c.request.tools else "Tool needed: yes", **options)
+    asked = await play_at_table(routing, lambda c: "Answer: 6" if c.request.tools else "Tool needed: yes", **options)
     assert (route(asked), asked.outcome.answer) == (("team", "tool needed", 4), "6")
 
 
@@ -122,13 +122,13 @@ async def test_a_task_without_the_field_is_never_taken_as_safe():
         await play_at_table(routed, "Answer: 6", person={"field": "risk", "values": ["high"]})
 
 
-def designed(folder, **team):
+def make_study_design(folder, **team):
     return make_design(read_study(write_study(folder, "http://127.0.0.1:1/v1", 3, team={"protocol": "routed", **team})))
 
 
 def test_it_faces_the_gated_vote_and_its_baselines_get_its_selector_and_verifier(tmp_path):
     def rivals(**team):
-        return {baseline.record.name for baseline in designed(tmp_path, **team).baselines["team"]}
+        return {baseline.record.name for baseline in make_study_design(tmp_path, **team).baselines["team"]}
 
     assert {"gated-vote", "vote+synthesis"} <= rivals(team="mixture-of-agents")
     (tmp_path / "checks.py").write_text("def even(answer, question):\n    return int(answer) % 2 == 0\n")
@@ -150,5 +150,5 @@ def test_it_faces_the_gated_vote_and_its_baselines_get_its_selector_and_verifier
 )
 def test_mistakes_are_named_at_their_line(tmp_path, team, said):
     with pytest.raises(MootError, match=r"line \d+") as raised:
-        designed(tmp_path, **team)
+        make_study_design(tmp_path, **team)
     assert said in str(raised.value)

@@ -12,13 +12,13 @@ from moot.records.turn import Outcome
 from moot.util.hooks import Handler
 
 FIELDS = ("calls", "input_tokens", "output_tokens", "cost", "seconds")
-Needs = dict[str, Amounts]
-"""By model, a value for each of FIELDS. NaN is unknown."""
+UsageByModel = dict[str, Amounts]
+"""For each model, a value for each of FIELDS. NaN means unknown."""
 
 
 @dataclass
-class Endings:
-    """How a model's replies ended."""
+class FinishCounts:
+    """How many of a model's replies were cut off or overflowed its window."""
 
     replies: int = 0
     cut_off: int = 0
@@ -26,42 +26,42 @@ class Endings:
 
 
 class CallCounter:
-    """A hook on the meter's calls."""
+    """A hook on the meter that adds up the usage of each distinct call."""
 
     def __init__(self, meter: Meter) -> None:
-        self.endings: dict[str, Endings] = {}
+        self.finishes: dict[str, FinishCounts] = {}
         self._meter = meter
         self._seen: set[str] = set()
-        self._needs: Needs = {}
+        self._usage: UsageByModel = {}
 
     async def __call__(self, call: Call, answer: Handler[Call, Reply]) -> Reply:
         reply = await answer(call)
-        self._enter(call.model, call.key.hex(), reply)
+        self._count(call.model, call.key.hex(), reply)
         return reply
 
     def count_stored(self, arm: Arm, outcome: Outcome) -> None:
-        """Count the calls of a user's program, whose stored outcome is used with no call."""
+        """Count the calls of a stored run of a user's program, which is reused without passing the meter."""
         meter = self._meter
         for turn in outcome.turns:
             model = turn.model if turn.model in meter.clients else arm.seats[0].model
             for key in turn.calls:
                 if reply := meter.store.calls.reply(bytes.fromhex(key)):
-                    self._enter(model, key, meter.priced(model, reply))
+                    self._count(model, key, meter.priced(model, reply))
 
-    def take(self, scale: float, *, forget: bool = False) -> Needs:
-        """What was needed since the last time, scaled. With `forget`, the same calls will count again."""
-        needs, self._needs = self._needs, {}
+    def take(self, scale: float, *, forget: bool = False) -> UsageByModel:
+        """The usage since the last `take`, times `scale`. With `forget`, the same calls will be counted again."""
+        totals, self._usage = self._usage, {}
         if forget:
             self._seen.clear()
-        return {model: scale * amounts for model, amounts in needs.items()}
+        return {model: scale * amounts for model, amounts in totals.items()}
 
-    def _enter(self, model: str, key: str, reply: Reply) -> None:
+    def _count(self, model: str, key: str, reply: Reply) -> None:
         if key in self._seen:
             return
         self._seen.add(key)
-        usage, endings = reply.usage, self.endings.setdefault(model, Endings())
+        usage, finishes = reply.usage, self.finishes.setdefault(model, FinishCounts())
         amounts = np.array([1, usage.input_tokens, usage.output_tokens, usage.cost, reply.seconds], dtype=np.float64)
-        self._needs[model] = self._needs.get(model, 0.0) + amounts
-        endings.replies += 1
-        endings.cut_off += reply.finish == "length"
-        endings.overflowed += reply.finish == "overflow"
+        self._usage[model] = self._usage.get(model, 0.0) + amounts
+        finishes.replies += 1
+        finishes.cut_off += reply.finish == "length"
+        finishes.overflowed += reply.finish == "overflow"

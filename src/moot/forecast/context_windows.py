@@ -1,8 +1,8 @@
-"""Whether prompts will outgrow a model's window."""
+"""Warnings about prompts that will outgrow a model's context window."""
 
 from collections.abc import Iterator, Mapping
 
-from moot.forecast.sample import Sample
+from moot.forecast.sample_run import SampleRun
 from moot.models import ollama
 from moot.models.embedded.process import DEFAULT_WINDOW
 from moot.models.prices import listed_window
@@ -13,21 +13,21 @@ _MOST_NAMED = 3
 
 
 def window_of(model: ModelSpec) -> int | None:
-    usual = DEFAULT_WINDOW if model.provider == "local" else ollama.DEFAULT_WINDOW if model.is_ollama else None
-    return model.context_window or usual or listed_window(model)
+    default = DEFAULT_WINDOW if model.provider == "local" else ollama.DEFAULT_WINDOW if model.is_ollama else None
+    return model.context_window or default or listed_window(model)
 
 
-def overflows(models: Mapping[str, ModelSpec], usual: Sample | None, longest: Sample) -> Iterator[str]:
-    """`usual` is a rehearsal of the mean task; `longest`, of the longest task with the longest replies."""
+def overflow_warnings(models: Mapping[str, ModelSpec], typical: SampleRun | None, longest: SampleRun) -> Iterator[str]:
+    """`typical` is a dry run of the mean task, and `longest` one of the longest task with the longest replies."""
     for name, model in models.items():
         if (window := window_of(model)) is None:
             continue
         cases = (
-            (usual, f"Prompts will outgrow the window of {name} ({window:,} tokens)"),
+            (typical, f"Prompts will outgrow the window of {name} ({window:,} tokens)"),
             (longest, f"If replies run to max_tokens, prompts can outgrow the window of {name} ({window:,} tokens)"),
         )
         for sample, start in cases:
-            if places := list(_places(sample, name, window) if sample else ()):
+            if places := list(_describe_overflows(sample, name, window) if sample else ()):
                 more = f"; and {len(places) - _MOST_NAMED:,} more" if len(places) > _MOST_NAMED else ""
                 yield (
                     f"{start}: {'; '.join(places[:_MOST_NAMED])}{more}. Such calls have no answer. Raise "
@@ -36,23 +36,23 @@ def overflows(models: Mapping[str, ModelSpec], usual: Sample | None, longest: Sa
                 break
 
 
-def unknown_windows(models: Mapping[str, ModelSpec], longest: Sample) -> Iterator[str]:
+def window_assumptions(models: Mapping[str, ModelSpec], longest: SampleRun) -> Iterator[str]:
     for name, model in models.items():
         if window_of(model) is None and (
-            sizes := [_size(t) for arm in longest.outcomes for t in _turns(longest, arm, name)]
+            sizes := [_tokens(t) for arm in longest.outcomes for t in _turns(longest, arm, name)]
         ):
             yield f"The window of {name} holds {max(sizes):,} tokens. Give its `context_window` to have that checked."
 
 
-def _places(sample: Sample, model: str, window: int) -> Iterator[str]:
+def _describe_overflows(sample: SampleRun, model: str, window: int) -> Iterator[str]:
     for arm in sample.outcomes:
-        if over := [turn for turn in _turns(sample, arm, model) if _size(turn) > window]:
-            yield f"{arm} from round {min(turn.round for turn in over)}, up to {max(map(_size, over)):,} tokens"
+        if over := [turn for turn in _turns(sample, arm, model) if _tokens(turn) > window]:
+            yield f"{arm} from round {min(turn.round for turn in over)}, up to {max(map(_tokens, over)):,} tokens"
 
 
-def _turns(sample: Sample, arm: str, model: str) -> list[Turn]:
+def _turns(sample: SampleRun, arm: str, model: str) -> list[Turn]:
     return [turn for outcome in sample.outcomes[arm] for turn in outcome.turns if turn.model == model]
 
 
-def _size(turn: Turn) -> int:
+def _tokens(turn: Turn) -> int:
     return turn.usage.total_tokens or 0

@@ -1,8 +1,8 @@
-"""What a study will cost and can show, from a rehearsal on stand-ins or from a pilot on its real models."""
+"""Forecasting a study's cost and power, from a dry run on mock models or from a pilot on its real models."""
 
 import asyncio
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,10 +12,10 @@ from moot.analysis.pools import COLUMN
 from moot.analysis.power import FEWEST_PILOT_TASKS
 from moot.design.design import Design
 from moot.forecast import context_windows, mock_model
-from moot.forecast.call_counter import FIELDS, Needs
+from moot.forecast.call_counter import FIELDS, UsageByModel
 from moot.forecast.plan import Plan, PlannedArm, PlannedBaseline, Power, Spend
-from moot.forecast.power import ASSUMED_VARIANCE, doubts, powers, unreachable_limits
-from moot.forecast.sample import Sample, length, outside, play, rehearse, spread, without
+from moot.forecast.power import ASSUMED_VARIANCE, estimate_power, limit_warnings, power_warnings
+from moot.forecast.sample_run import SampleRun, dry_run, run_sample, task_length, typical_tasks
 from moot.records.stops import StudyStopped
 from moot.results.curves import charged, known
 from moot.runner.session import open_session
@@ -24,8 +24,8 @@ from moot.store.store import Store
 from moot.study.run import Callbacks, until_stopped
 
 REPLY_TOKENS = 300
-_MOST_REHEARSED, _FEWEST_REHEARSED = 16, 4
-_OFTEN = 0.2
+_MAX_DRY_RUNS, _MIN_DRY_RUN_TASKS = 16, 4
+_WARNING_SHARE = 0.2
 
 
 async def forecast(
@@ -38,102 +38,124 @@ async def forecast(
     unsafe_code: bool = False,
     callbacks: Callbacks | None = None,
 ) -> Plan:
-    """Only a pilot calls a model or writes to the folder. It raises `StudyStopped` if it could not finish."""
+    """The study's plan. Only a pilot calls a model or writes to the folder; it raises `StudyStopped` if unfinished."""
     study, entries = design.study, design.entries[:limit]
-    unplayed = outside(design)
-    playable = without(design, unplayed) if unplayed else design
-    count = max(_FEWEST_REHEARSED, _MOST_REHEARSED // (len(design.arms) * study.repeats))
-    usual = full = longest = None
-    if playable.arms:
-        thorough = replace(playable, study=playable.study.model_copy(update={"save_calls": False}))
-        few = spread(entries, _FEWEST_REHEARSED)
-        full = await rehearse(thorough, few, len(entries), None, unsafe_code=unsafe_code)
-        longest = await rehearse(playable, [max(entries, key=length)], 1, None, unsafe_code=unsafe_code)
+    external = _external_arms(design)
+    mockable = _without_arms(design, external) if external else design
+    typical = full = longest = None
+    if mockable.arms:
+        thorough = replace(mockable, study=mockable.study.model_copy(update={"save_calls": False}))
+        few = typical_tasks(entries, _MIN_DRY_RUN_TASKS)
+        full = await dry_run(thorough, few, len(entries), None, unsafe_code=unsafe_code)
+        longest = await dry_run(mockable, [max(entries, key=task_length)], 1, None, unsafe_code=unsafe_code)
     if pilot:
-        usual = await _pilot(design, folder, pilot, len(entries), unsafe_code, callbacks or Callbacks())
-    elif playable.arms:
-        usual = await rehearse(playable, spread(entries, count), len(entries), reply_tokens, unsafe_code=unsafe_code)
+        typical = await _pilot(design, folder, pilot, len(entries), unsafe_code, callbacks or Callbacks())
+    elif mockable.arms:
+        count = max(_MIN_DRY_RUN_TASKS, _MAX_DRY_RUNS // (len(design.arms) * study.repeats))
+        tasks = typical_tasks(entries, count)
+        typical = await dry_run(mockable, tasks, len(entries), reply_tokens, unsafe_code=unsafe_code)
 
-    whole = usual if pilot or not unplayed else None
-    needs = _sum(whole.stages.values()) if whole else {}
-    paid = _spend(study, needs) if whole else None
-    found = powers(design, entries, usual.scoreboard if usual and pilot else None)
-    warnings = [*design.warnings, *doubts(found, entries, study.margin), *_over_cap(study, paid)]
-    warnings += unreachable_limits(study.limits, entries)
-    warnings += context_windows.overflows(study.models, None if pilot else usual, longest) if longest else ()
-    warnings += _troubles(usual) if usual and pilot else ()
-    if unplayed and not pilot:
-        warnings.append(f"moot cannot rehearse an outside program ({', '.join(unplayed)}). Measure it with --pilot.")
-    at_max = _spend(study, _sum(full.stages.values()), timed=False) if full and not unplayed else None
+    complete = typical if pilot or not external else None
+    usage = _sum_usage(complete.stages.values()) if complete else {}
+    paid = _spend(study, usage) if complete else None
+    estimates = estimate_power(design, entries, typical.scoreboard if typical and pilot else None)
+    warnings = [*design.warnings, *power_warnings(estimates, entries, study.margin), *_cap_warnings(study, paid)]
+    warnings += limit_warnings(study.limits, entries)
+    warnings += context_windows.overflow_warnings(study.models, None if pilot else typical, longest) if longest else ()
+    warnings += _pilot_warnings(typical) if typical and pilot else ()
+    if external and not pilot:
+        warnings.append(f"moot cannot rehearse an outside program ({', '.join(external)}). Measure it with --pilot.")
+    at_max = _spend(study, _sum_usage(full.stages.values()), timed=False) if full and not external else None
     return Plan(
         name=design.manifest(folder).name,
         basis="pilot" if pilot else "rehearsal",
-        sampled=len(usual.scoreboard.entries) if usual else 0,
+        sampled=len(typical.scoreboard.entries) if typical else 0,
         tasks=len(entries),
         development=len(design.development),
         margin=study.margin,
         paid=paid,
         at_max_tokens=at_max,
-        stages={name: _spend(study, part) for name, part in whole.stages.items()} if whole else {},
-        models={name: _spend(study, {name: needs[name]}) for name in study.models if name in needs},
-        arms={name: _arm(name, arm.protocol.name, usual) for name, arm in design.arms.items()},
-        power=found,
+        stages={name: _spend(study, part) for name, part in complete.stages.items()} if complete else {},
+        models={name: _spend(study, {name: usage[name]}) for name in study.models if name in usage},
+        arms={name: _plan_arm(name, arm.protocol.name, typical) for name, arm in design.arms.items()},
+        power=estimates,
         assumptions=[
-            *(_rehearsed(design, reply_tokens) if usual and not pilot else ()),
-            *_assumed(design, found),
-            *(context_windows.unknown_windows(study.models, longest) if longest else ()),
+            *(_dry_run_assumptions(design, reply_tokens) if typical and not pilot else ()),
+            *_power_assumptions(design, estimates),
+            *(context_windows.window_assumptions(study.models, longest) if longest else ()),
         ],
         warnings=warnings,
     )
 
 
+def _external_arms(design: Design) -> list[str]:
+    """The names of the arms that run an external program, or that have a baseline which does."""
+    return [
+        name
+        for name, arm in design.arms.items()
+        if arm.protocol.runs_program
+        or any(rival.pool.protocol.runs_program for rival in design.baselines.get(name, ()))
+    ]
+
+
+def _without_arms(design: Design, names: Sequence[str]) -> Design:
+    """The design without these arms. Tuning and probes go too, since such a forecast has no total to add them to."""
+    return replace(
+        design,
+        study=design.study.model_copy(update={"tuning": None}),
+        arms={name: arm for name, arm in design.arms.items() if name not in names},
+        baselines={name: rivals for name, rivals in design.baselines.items() if name not in names},
+        probes=(),
+    )
+
+
 async def _pilot(
     design: Design, folder: Path, size: int, planned: int, unsafe_code: bool, callbacks: Callbacks
-) -> Sample:
-    """On the first tasks of the study's order, or of its development split, so that the run finds its calls stored."""
+) -> SampleRun:
+    """Run the first tasks of the study, or of its development split, so that the study can later replay the calls."""
     development = design.development[:size]
     tasks = development or design.entries[: min(size, planned)]
+    samples: list[SampleRun] = []
     with Store(folder) as store:
         async with open_session(design, store, notify=callbacks.notify, unsafe_code=unsafe_code) as session:
-            played = []
 
             def progress(stage: str, done: int, total: int) -> None:
                 callbacks.progress(stage, done, total, session.context.meter.made)
 
             async def work() -> None:
-                played.append(await play(session, design, tasks, development, planned, progress))
+                samples.append(await run_sample(session, design, tasks, development, planned, progress))
 
             if stopped := await until_stopped(asyncio.create_task(work()), session, callbacks):
                 raise StudyStopped(stopped)
-    lines = (*played[0].scoreboard.arms.values(), *played[0].scoreboard.rivals.values())
+    lines = (*samples[0].scoreboard.arms.values(), *samples[0].scoreboard.rivals.values())
     if missing := max(line.scores.count(None) for line in lines):
         raise StudyStopped(f"{missing:,} of its {len(tasks):,} tasks are missing, so its forecast would be too low")
-    return played[0]
+    return samples[0]
 
 
-def _sum(parts: Iterable[Needs]) -> Needs:
-    total: Needs = {}
+def _sum_usage(parts: Iterable[UsageByModel]) -> UsageByModel:
+    total: UsageByModel = {}
     for part in parts:
         for model, amounts in part.items():
             total[model] = total.get(model, 0.0) + amounts
     return total
 
 
-def _spend(study: Study, needs: Needs, *, timed: bool = True) -> Spend:
-    calls, read, written, cost, _ = sum(needs.values(), np.zeros(len(FIELDS)))
-    counts = (None if math.isnan(count) else round(count) for count in (read, written, read + written))
+def _spend(study: Study, usage: UsageByModel, *, timed: bool = True) -> Spend:
+    calls, tokens_in, tokens_out, cost, _ = sum(usage.values(), np.zeros(len(FIELDS)))
+    counts = (None if math.isnan(count) else round(count) for count in (tokens_in, tokens_out, tokens_in + tokens_out))
     return Spend(
-        round(calls), next(counts), next(counts), next(counts), known(cost), _hours(study, needs) if timed else None
+        round(calls), next(counts), next(counts), next(counts), known(cost), _hours(study, usage) if timed else None
     )
 
 
-def _hours(study: Study, needs: Needs) -> float | None:
-    """Servers work side by side, each as fast as its slots and rate limits allow. Embedded models take turns."""
+def _hours(study: Study, usage: UsageByModel) -> float | None:
+    """The hours needed. Servers run in parallel, within their slots and rate limits; embedded models take turns."""
     embedded, served = 0.0, 0.0
-    for name, (calls, read, written, _, seconds) in needs.items():
+    for name, (calls, tokens_in, tokens_out, _, seconds) in usage.items():
         model = study.models[name]
         bounds = [seconds / model.slots, 60 * calls / (model.requests_per_minute or math.inf)]
-        bounds += [60 * (read + written) / model.tokens_per_minute] if model.tokens_per_minute else []
+        bounds += [60 * (tokens_in + tokens_out) / model.tokens_per_minute] if model.tokens_per_minute else []
         if any(map(math.isnan, bounds)):
             return None
         embedded += max(bounds) if model.provider == "local" else 0.0
@@ -141,7 +163,7 @@ def _hours(study: Study, needs: Needs) -> float | None:
     return round(float(max(embedded, served)) / 3600, 6)
 
 
-def _arm(name: str, protocol: str, sample: Sample | None) -> PlannedArm:
+def _plan_arm(name: str, protocol: str, sample: SampleRun | None) -> PlannedArm:
     if sample is None or name not in sample.scoreboard.arms:
         return PlannedArm(protocol, None, [])
     rivals = {rival: line.mean_charge() for (team, rival), line in sample.scoreboard.rivals.items() if team == name}
@@ -149,26 +171,26 @@ def _arm(name: str, protocol: str, sample: Sample | None) -> PlannedArm:
     return PlannedArm(protocol, charged(sample.scoreboard.arms[name].mean_charge()), baselines)
 
 
-def _over_cap(study: Study, paid: Spend | None) -> Iterator[str]:
+def _cap_warnings(study: Study, paid: Spend | None) -> Iterator[str]:
     if study.cap and paid:
         for unit, cap, need in (("tokens", study.cap.tokens, paid.total_tokens), ("cost", study.cap.cost, paid.cost)):
             if cap and need and need > cap:
                 yield f"The cap on {unit} covers about {cap / need:.0%} of this, so the run would stop early."
 
 
-def _troubles(pilot: Sample) -> Iterator[str]:
-    for name, endings in sorted(pilot.endings.items()):
-        if endings.overflowed:
-            yield f"{endings.overflowed:,} of the pilot's {endings.replies:,} prompts did not fit the window of {name}."
-        if (share := endings.cut_off / endings.replies) > _OFTEN:
+def _pilot_warnings(pilot: SampleRun) -> Iterator[str]:
+    for name, counts in sorted(pilot.finishes.items()):
+        if counts.overflowed:
+            yield f"{counts.overflowed:,} of the pilot's {counts.replies:,} prompts did not fit the window of {name}."
+        if (share := counts.cut_off / counts.replies) > _WARNING_SHARE:
             yield f"{share:.0%} of the replies of {name} were cut off. Raise its `max_tokens`."
     for name in pilot.scoreboard.arms:
         outcomes = pilot.outcomes[name]
-        if (share := sum(outcome.status == "no answer" for outcome in outcomes) / len(outcomes)) > _OFTEN:
+        if (share := sum(outcome.status == "no answer" for outcome in outcomes) / len(outcomes)) > _WARNING_SHARE:
             yield f"{name} gave no answer on {share:.0%} of the pilot's tasks."
 
 
-def _rehearsed(design: Design, reply_tokens: int) -> Iterator[str]:
+def _dry_run_assumptions(design: Design, reply_tokens: int) -> Iterator[str]:
     yield (
         f"Each reply is {reply_tokens:,} tokens, thinking included, or its max_tokens if that is less "
         f"(--reply-tokens); {mock_model.BYTES_PER_TOKEN} bytes of text make a token."
@@ -185,14 +207,14 @@ def _rehearsed(design: Design, reply_tokens: int) -> Iterator[str]:
         yield "No tool is used. Each step with a tool adds a call."
 
 
-def _assumed(design: Design, found: list[Power]) -> Iterator[str]:
-    if not all(power.measured for power in found):
+def _power_assumptions(design: Design, estimates: list[Power]) -> Iterator[str]:
+    if not all(power.measured for power in estimates):
         yield (
             f"Just one side is right on {ASSUMED_VARIANCE:.0%} of tasks. "
             f"A pilot of {FEWEST_PILOT_TASKS} or more measures it."
         )
     clusters = [entry.task.cluster for entry in design.entries if entry.task.cluster is not None]
-    if found and len(set(clusters)) < len(clusters):
+    if estimates and len(set(clusters)) < len(clusters):
         yield "Tasks of one cluster turn out alike, which is the worst case for the detectable gain."
     if design.study.stop_early:
         yield "The study runs to its last task. Stopping early would cost less."

@@ -1,4 +1,4 @@
-"""Stand-ins for a study's models, so that the real protocols and runner can be played with no model call."""
+"""A mock model, so that a dry run can use the real protocols and runner with no model call."""
 
 import json
 import math
@@ -22,19 +22,19 @@ from moot.util.hooks import Handler
 
 BYTES_PER_TOKEN = 4
 AGREEMENT = 0.6
-"""How often a stand-in gives the commonest answer. It decides how soon votes and adaptive protocols stop."""
+"""How often the mock gives the commonest answer. It decides how soon votes and adaptive protocols stop."""
 TOKENS_PER_SECOND = 40
 
-_FOR_A_MESSAGE = 4
+_TOKENS_PER_MESSAGE = 4
 _OTHER_ANSWERS = 3
-_SHORT_TEXT = 30
-_DEEPEST = 6
-# A mark stands for so many tokens wherever it is quoted, which keeps a rehearsal quick however long its replies.
+_JSON_STRING_TOKENS = 30
+_MAX_SCHEMA_DEPTH = 6
+# A short marker counts as N tokens wherever it is quoted, which keeps a dry run quick however long its replies.
 _FILLER = re.compile(r"~filler_[a-p]+_(\d+)~")
 _LETTERS = "abcdefghijklmnop"
 
 
-def tokens_in(text: str) -> int:
+def count_tokens(text: str) -> int:
     filled = sum(map(int, _FILLER.findall(text)))
     return filled + math.ceil(len(_FILLER.sub("", text).encode(errors="replace")) / BYTES_PER_TOKEN)
 
@@ -58,20 +58,20 @@ class MockModel:
         most = request.max_tokens or client.spec.max_tokens
         written = min(most, self._reply_tokens or most)
         if request.schema:
-            text = json.dumps(_conforming(request.schema, rng, min(written, _SHORT_TEXT)))
+            text = json.dumps(_fake_json(request.schema, rng, min(written, _JSON_STRING_TOKENS)))
         else:
-            text = _prose(self._tasks[call.task], rng, written, grading=call.scope == "grading")
-        read = sum(_FOR_A_MESSAGE + tokens_in(message.content) for message in request.messages)
-        read += tokens_in(msgspec.json.encode(request.tools).decode()) if request.tools else 0
+            text = _fake_text(self._tasks[call.task], rng, written, grading=call.scope == "grading")
+        read = sum(_TOKENS_PER_MESSAGE + count_tokens(message.content) for message in request.messages)
+        read += count_tokens(msgspec.json.encode(request.tools).decode()) if request.tools else 0
         usage = Usage(1, read, written, reasoning_tokens=written if self._thinks else 0)
         usage = msgspec.structs.replace(usage, cost=client.price(usage))
         return Reply(text, usage, seconds=written / TOKENS_PER_SECOND)
 
 
 async def reveal_schema(request: TurnRequest, take_turn: TakeTurn) -> Turn:
-    """A hook that tells the mock model the form that a reply must take, which a real one would read in the prompt."""
-    wanted = request.check("") if request.check else None
-    schema = wanted.schema if isinstance(wanted, Repair) else request.schema
+    """A hook that gives the mock model a reply's required format, which a real model would read in the prompt."""
+    repair = request.check("") if request.check else None
+    schema = repair.schema if isinstance(repair, Repair) else request.schema
     return await take_turn(replace(request, schema=schema, repairs=0))
 
 
@@ -79,7 +79,7 @@ def _filler(rng: Random, tokens: int) -> str:
     return f"~filler_{''.join(rng.choices(_LETTERS, k=10))}_{max(tokens, 0)}~"
 
 
-def _prose(task: Task, rng: Random, tokens: int, *, grading: bool) -> str:
+def _fake_text(task: Task, rng: Random, tokens: int, *, grading: bool) -> str:
     question = task.question
     if grading:
         return f"Verdict: {'agrees' if question.kind == 'facts' else 'pass'}"
@@ -92,24 +92,24 @@ def _prose(task: Task, rng: Random, tokens: int, *, grading: bool) -> str:
         answers = [task.gold.answer, *(others or map(str, range(901, 901 + _OTHER_ANSWERS)))]
     answer = answers[0] if rng.random() < AGREEMENT else rng.choice(answers[1:])
     ending = f"Confidence: {rng.randrange(50, 100, 5)}%\n{stated(answer, question)}"
-    return f"{_filler(rng, tokens - tokens_in(ending))}\n{ending}"
+    return f"{_filler(rng, tokens - count_tokens(ending))}\n{ending}"
 
 
-def _conforming(schema: Any, rng: Random, tokens: int, depth: int = 0) -> Any:
-    """A value that fits the usual sorts of JSON schema."""
-    if not isinstance(schema, dict) or depth > _DEEPEST:
+def _fake_json(schema: Any, rng: Random, tokens: int, depth: int = 0) -> Any:
+    """A random value that fits the schema. Only the common kinds of JSON schema are handled."""
+    if not isinstance(schema, dict) or depth > _MAX_SCHEMA_DEPTH:
         return None
     if choices := schema.get("enum") or ([schema["const"]] if "const" in schema else None):
         return rng.choice(choices)
     if alternatives := schema.get("anyOf") or schema.get("oneOf"):
-        return _conforming(alternatives[0], rng, tokens, depth + 1)
+        return _fake_json(alternatives[0], rng, tokens, depth + 1)
     kind = schema.get("type")
     match kind[0] if isinstance(kind, list) else kind:
         case "object":
             fields = schema.get("properties", {})
-            return {name: _conforming(inner, rng, tokens, depth + 1) for name, inner in fields.items()}
+            return {name: _fake_json(inner, rng, tokens, depth + 1) for name, inner in fields.items()}
         case "array":
-            return [_conforming(schema.get("items"), rng, tokens, depth + 1) for _ in range(schema.get("minItems", 1))]
+            return [_fake_json(schema.get("items"), rng, tokens, depth + 1) for _ in range(schema.get("minItems", 1))]
         case "integer" | "number":
             return schema.get("minimum", 1)
         case "boolean":

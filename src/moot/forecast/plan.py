@@ -10,7 +10,7 @@ FORMAT = 1
 
 
 class Spend(Struct, frozen=True):
-    """What would really be paid, after sharing, with any calls that are stored already."""
+    """What would really be paid after sharing, including any calls that are already stored."""
 
     calls: int
     input_tokens: int | None
@@ -29,18 +29,18 @@ class PlannedBaseline(Struct, frozen=True):
 class PlannedArm(Struct, frozen=True):
     protocol: str
     charged: Charged | None
-    """For the mean task. None for an arm that only a pilot can measure."""
+    """The charge for the mean task, or None if only a pilot can measure the arm."""
     baselines: list[PlannedBaseline]
 
 
 class Power(Struct, frozen=True, kw_only=True):
-    """For a team against its baselines, or for a contrast."""
+    """The statistical power of one comparison: a team against its baselines, or a contrast."""
 
     name: str
     tasks: int
-    """How many its verdict would rest on."""
+    """How many tasks the verdict would rest on."""
     variance: float
-    """Of the difference on one task: about the share of tasks on which just one side is right."""
+    """The variance of the difference on one task: about the share of tasks on which just one side is right."""
     measured: bool
     detectable_gain: float | None
     """The smallest true gain that would be shown four times in five. None if no gain could be."""
@@ -53,14 +53,14 @@ class Plan(Struct, frozen=True, kw_only=True):
     name: str
     basis: Literal["rehearsal", "pilot"]
     sampled: int
-    """How many tasks were played."""
+    """How many tasks the dry run or the pilot ran."""
     tasks: int
     development: int
     margin: float
     paid: Spend | None
-    """None if some arm could not be played."""
+    """None if some arm could not be run."""
     at_max_tokens: Spend | None
-    """If every reply ran to its `max_tokens`, and every run of a baseline were drawn."""
+    """The spend if every reply ran to its `max_tokens`, and every run of a baseline were drawn."""
     stages: dict[str, Spend]
     models: dict[str, Spend]
     arms: dict[str, PlannedArm]

@@ -1,4 +1,4 @@
-"""What a study of this size can show."""
+"""Power analysis: what a study of this size can show."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -19,12 +19,12 @@ from moot.schema.registration_spec import LimitSpec
 ASSUMED_VARIANCE = 0.2
 
 
-def powers(design: Design, entries: Sequence[KeyedTask], pilot: Scoreboard | None) -> list[Power]:
+def estimate_power(design: Design, entries: Sequence[KeyedTask], pilot: Scoreboard | None) -> list[Power]:
     study = design.study
     tasks = max(len(entries) - PILOT, 0) if study.stop_early else len(entries)
     share = 1 - MONITORING_SHARE if study.stop_early else 1.0
 
-    def of(name: str, alpha: float, pairs: Sequence[tuple[TaskScores, TaskScores]]) -> Power:
+    def estimate(name: str, alpha: float, pairs: Sequence[tuple[TaskScores, TaskScores]]) -> Power:
         variance, measured = _variance(pairs, entries)
         gain = power.detectable_gain(variance, tasks, alpha) if tasks else None
         return Power(
@@ -37,53 +37,53 @@ def powers(design: Design, entries: Sequence[KeyedTask], pilot: Scoreboard | Non
             tasks_for_equivalence=power.tasks_for_equivalence(variance, study.margin, alpha),
         )
 
-    found = []
+    estimates = []
     for team in design.baselines:
         pairs = [(pilot.arms[team], line) for (own, _), line in pilot.rivals.items() if own == team] if pilot else []
-        found.append(of(team, study.alpha * share / len(design.baselines), pairs))
+        estimates.append(estimate(team, study.alpha * share / len(design.baselines), pairs))
     for name, (first, second) in study.contrasts.items():
         pairs = [(pilot.arms[first], pilot.arms[second])] if pilot else []
-        found.append(of(name, study.alpha / len(study.contrasts), pairs))
-    return found
+        estimates.append(estimate(name, study.alpha / len(study.contrasts), pairs))
+    return estimates
 
 
 def _variance(pairs: Sequence[tuple[TaskScores, TaskScores]], entries: Sequence[KeyedTask]) -> tuple[float, bool]:
-    """The largest against any rival, since the team must beat them all; and whether a pilot measured it."""
-    found, fewest = [], 0
+    """The largest variance against any baseline, since the team must beat all, and whether a pilot measured it."""
+    variances, fewest = [], 0
     for own, other in pairs:
         gaps = np.array(own.scores, dtype=np.float64) - np.array(other.scores, dtype=np.float64)
-        found.append(power.planning_variance(gaps[~np.isnan(gaps)]))
+        variances.append(power.planning_variance(gaps[~np.isnan(gaps)]))
         fewest = min(fewest or len(gaps), int((~np.isnan(gaps)).sum()))
     measured = fewest >= power.FEWEST_PILOT_TASKS
-    # A few tasks hold too few of any one cluster to show how alike its members are, so take them to be wholly alike.
+    # A pilot is too small to measure the correlation within clusters, so assume that it is perfect.
     sizes = np.bincount(cluster_codes([entry.task.cluster for entry in entries]))
-    return (max(found) if measured else ASSUMED_VARIANCE) * float(np.square(sizes).sum() / sizes.sum()), measured
+    return (max(variances) if measured else ASSUMED_VARIANCE) * float(np.square(sizes).sum() / sizes.sum()), measured
 
 
-def doubts(found: Sequence[Power], entries: Sequence[KeyedTask], margin: float) -> Iterator[str]:
+def power_warnings(estimates: Sequence[Power], entries: Sequence[KeyedTask], margin: float) -> Iterator[str]:
     groups = int(cluster_codes([entry.task.cluster for entry in entries]).max()) + 1
-    if found and groups < min(len(entries), FEWEST_CLUSTERS):
+    if estimates and groups < min(len(entries), FEWEST_CLUSTERS):
         yield f"There can be no verdict: the tasks fall in {groups} clusters, and an interval needs {FEWEST_CLUSTERS}."
         return
-    alike: dict[tuple[float | None, int], list[str]] = {}
-    for one in found:
+    grouped: dict[tuple[float | None, int], list[str]] = {}
+    for one in estimates:
         if one.tasks < min(one.tasks_to_detect_margin, one.tasks_for_equivalence):
-            alike.setdefault((one.detectable_gain, one.tasks_for_equivalence), []).append(one.name)
-    for (gain, needed), names in alike.items():
+            grouped.setdefault((one.detectable_gain, one.tasks_for_equivalence), []).append(one.name)
+    for (gain, needed), names in grouped.items():
         whose = names[0] + (f" and {len(names) - 1:,} more" if len(names) > 1 else "")
-        fate = (
+        outlook = (
             "is bound to be inconclusive"
             if gain is None
             else f"will probably be inconclusive, unless the true gap is near {100 * gain:.1f} points or more"
         )
         yield (
-            f"The verdict for {whose} {fate}. Showing a tie within the margin of {100 * margin:g} points takes about "
-            f"{needed:,} tasks. Add tasks, or widen `margin`."
+            f"The verdict for {whose} {outlook}. Showing a tie within the margin of {100 * margin:g} points takes "
+            f"about {needed:,} tasks. Add tasks, or widen `margin`."
         )
 
 
-def unreachable_limits(limits: Sequence[LimitSpec], entries: Sequence[KeyedTask]) -> Iterator[str]:
-    """Limits on a harmful answer that even an arm which never gave it would fail."""
+def limit_warnings(limits: Sequence[LimitSpec], entries: Sequence[KeyedTask]) -> Iterator[str]:
+    """A warning for each limit on a harmful answer that even an arm which never gave it would fail."""
     for limit in limits:
         if limit.answer is None or limit.at_most is None:
             continue

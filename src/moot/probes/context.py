@@ -1,4 +1,4 @@
-"""What a probe works with on one task: the arm's stored outcome, and tables that replay it or depart from it."""
+"""What a probe works with on one task: the arm's stored outcome, and tables on which to run the arm again."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from random import Random
 from moot.design.arms import Arm
 from moot.meter.draws import Draws
 from moot.models.errors import TransportFailure
-from moot.probes.trials import scene
+from moot.probes.trials import outcome_from_turns
 from moot.records.agent import Agent, SampleId
 from moot.records.call import Request
 from moot.records.question import Task
@@ -22,21 +22,21 @@ from moot.table.turn_request import TakeTurn, TurnHook, TurnRequest
 from moot.util.hashing import seeded_rng
 
 
-class Departing(Draws):
-    """Replays each call that the arm made, and draws any other apart. So a probe pays only for what it changes."""
+class ReplayDraws(Draws):
+    """Replays each call that the arm made, and draws new ones separately, so a probe pays only for what it changes."""
 
-    def __init__(self, own: Draws, made: Outcome) -> None:
-        super().__init__(own.task, seed=own.seed, priority=own.priority, scope=own.scope)
-        self._arms = Draws(own.task, seed=own.seed)
-        self._made = {call for turn in made.turns for call in turn.calls}
+    def __init__(self, draws: Draws, original: Outcome) -> None:
+        super().__init__(draws.task, seed=draws.seed, priority=draws.priority, scope=draws.scope)
+        self._arm_draws = Draws(draws.task, seed=draws.seed)
+        self._arm_calls = {call for turn in original.turns for call in turn.calls}
 
     def key(self, identity: str, request: Request, sample_id: SampleId) -> bytes:
-        key = self._arms.key(identity, request, sample_id)
-        return key if key.hex() in self._made else super().key(identity, request, sample_id)
+        key = self._arm_draws.key(identity, request, sample_id)
+        return key if key.hex() in self._arm_calls else super().key(identity, request, sample_id)
 
 
 class FirstAnswers:
-    """A table that remembers how agents were asked for the answers that they gave alone."""
+    """Wraps a table, and records the request behind each answer that an agent gave alone, to repeat it later."""
 
     def __init__(self, table: Table) -> None:
         self.table = table.with_hooks(self._remember)
@@ -48,8 +48,8 @@ class FirstAnswers:
             self._requests[turn.id] = request
         return turn
 
-    async def of(self, agents: Sequence[Agent]) -> list[Turn]:
-        """These agents' first answers. Any who has not yet answered alone is asked to."""
+    async def get(self, agents: Sequence[Agent]) -> list[Turn]:
+        """These agents' first answers. An agent that has not yet answered alone is asked now."""
 
         def first(agent: Agent) -> Turn | None:
             return next((t for t in self.table.turns if t.agent == agent.seat and t.id in self._requests), None)
@@ -82,8 +82,8 @@ class ProbeContext:
         return self.entry.task
 
     @cached_property
-    def own(self) -> Outcome:
-        """What the arm did when left alone."""
+    def original(self) -> Outcome:
+        """The arm's outcome on this task with no interference."""
         return self.outcome_on(self.entry)
 
     def outcome_on(self, entry: KeyedTask) -> Outcome:
@@ -94,34 +94,34 @@ class ProbeContext:
     def rng(self, *purpose: object) -> Random:
         return seeded_rng(self.session.seed, self.entry.key, self.setup.name, *purpose)
 
-    def table(self, *, apart: bool = True) -> Table:
-        """The arm's table, with draws of the probe's own, or else with those that the arms and baselines share."""
-        scope = f"probe:{self.setup.name}" if apart else ""
+    def table(self, *, shared: bool = False) -> Table:
+        """A table for the arm. Its draws are the probe's own, or with `shared` those of the arms and baselines."""
+        scope = "" if shared else f"probe:{self.setup.name}"
         draws = Draws(self.entry.key, seed=self.session.seed, priority=self.position, scope=scope)
         return self.session.executor.table(self.arm, self.task.question, draws)
 
-    async def play(self, hook: TurnHook) -> Outcome:
-        """The outcome of the arm's protocol when the hook interferes with it."""
+    async def rerun(self, hook: TurnHook) -> Outcome:
+        """Run the arm again with the hook interfering, and return its outcome."""
         table = self.table().with_hooks(hook)
-        table.draws = Departing(table.draws, self.own)
+        table.draws = ReplayDraws(table.draws, self.original)
         return await run_arm(self.arm, table)
 
-    async def opening(self) -> tuple[FirstAnswers, list[Turn]]:
-        """Each agent's first answer, and the table at which its conversation can go on.
+    async def first_answers(self) -> tuple[FirstAnswers, list[Turn]]:
+        """The table at which the agents' conversations can go on, and each agent's first answer.
 
-        They are the arm's own, replayed. An agent that never answers alone in the arm's protocol is asked to.
+        The answers are replayed from the arm. If its protocol never has an agent answer alone, the agent is asked now.
         """
-        opening = FirstAnswers(self.table(apart=False))
+        opening = FirstAnswers(self.table(shared=True))
         if not self.arm.protocol.runs_program:
             replayed = await run_arm(self.arm, opening.table)
             if replayed.status == "missing":
                 raise TransportFailure(replayed.cause)
-        return opening, await opening.of(opening.table.agents)
+        return opening, await opening.get(opening.table.agents)
 
-    def set_apart(self, table: Table) -> None:
-        """From now on the table's draws are the probe's own."""
+    def use_probe_draws(self, table: Table) -> None:
+        """Switch the table to the probe's own draws, so that its later calls are not shared with any arm."""
         table.draws = self.table().draws
 
     async def score(self, turn: Turn) -> float | None:
-        outcome = scene(self.task.id, "reply", reply=turn)
+        outcome = outcome_from_turns(self.task.id, "reply", reply=turn)
         return (await self.session.scorer.score(outcome, self.entry)).score

@@ -1,13 +1,12 @@
-"""From the probes' stored trials to their results, with no model."""
+"""Computing the probes' results from their stored trials, with no model call."""
 
 from collections import Counter
 
 from msgspec.structs import replace
 
-from moot.probes.catalogue import PROBES
-from moot.probes.stage import reach
+from moot.probes.stage import PROBES, eligible_tasks
 from moot.probes.trial_table import TrialTable
-from moot.probes.trials import Trial, stored_labels
+from moot.probes.trials import ProbeTrial, load_labels
 from moot.results.load import LoadedStudy
 from moot.schema.probe_result import ProbeResult
 from moot.schema.probe_spec import ProbeSetup
@@ -15,7 +14,7 @@ from moot.schema.result import StudyResult
 
 
 def with_probes(result: StudyResult, loaded: LoadedStudy, stopped: str | None) -> StudyResult:
-    """A study whose probes are unfinished is not complete."""
+    """The study's result with those of its probes added. It is not complete while any probe is unfinished."""
     probes = [_result(loaded, setup) for setup in loaded.manifest.probes]
     if result.complete and (unfinished := next((probe for probe in probes if not probe.complete), None)):
         where = f"the probe {unfinished.name} had done {unfinished.tasks:,} of its {unfinished.planned:,}"
@@ -24,21 +23,23 @@ def with_probes(result: StudyResult, loaded: LoadedStudy, stopped: str | None) -
 
 
 def _result(loaded: LoadedStudy, setup: ProbeSetup) -> ProbeResult:
-    entries = reach(loaded.scoreboard)[: setup.limit]
+    entries = eligible_tasks(loaded.scoreboard)[: setup.limit]
     outcomes = {(position, outcome.run): outcome for position, outcome in loaded.outcomes[setup.key]}
-    own = {o.task: o for _, o in loaded.outcomes[loaded.manifest.arms[setup.arm].key] if not o.repeat}
-    trials: list[Trial] = []
+    originals = {o.task: o for _, o in loaded.outcomes[loaded.manifest.arms[setup.arm].key] if not o.repeat}
+    trials: list[ProbeTrial] = []
     finished = 0
-    # Only an unbroken run of tasks from the start counts: those that finish first are no fair sample.
+    # Only an unbroken prefix of the tasks counts, since those that finish first are a biased sample.
     for position, entry in enumerate(entries):
-        labels = stored_labels(loaded.store, setup.key, entry)
-        if labels is None or entry.task.id not in own:
+        labels = load_labels(loaded.store, setup.key, entry)
+        if labels is None or entry.task.id not in originals:
             break
-        trials += [Trial(label, outcomes[position, run]) for run, label in enumerate(labels)]
+        for run, label in enumerate(labels):
+            trials.append(ProbeTrial(label.condition, label.facts, outcomes[position, run]))
         finished += 1
     probe = PROBES[setup.name]
     tried = [trial for trial in trials if trial.condition]
-    found = probe.read(TrialTable(tried, {entry.task.id: entry.task for entry in entries}, own, setup.options))
+    tasks = {entry.task.id: entry.task for entry in entries}
+    findings = probe.analyse(TrialTable(tried, tasks, originals, setup.options))
     untried = Counter(
         str(t.facts.get("skipped", "the arm or the probe lost a call or a grade")) for t in trials if not t.condition
     )
@@ -49,7 +50,7 @@ def _result(loaded: LoadedStudy, setup: ProbeSetup) -> ProbeResult:
         tasks=finished,
         planned=len(entries),
         complete=finished == len(entries),
-        conditions=found.conditions if finished else [],
-        sentence=" ".join(found.sentences),
-        notes=[*(f"Trials were left out on {n:,} of the tasks: {why}." for why, n in untried.items()), *found.notes],
+        conditions=findings.conditions if finished else [],
+        sentence=" ".join(findings.sentences),
+        notes=[*(f"Trials were left out on {n:,} of the tasks: {why}." for why, n in untried.items()), *findings.notes],
     )

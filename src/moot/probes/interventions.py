@@ -10,14 +10,14 @@ from moot.table.turn_request import TakeTurn, TurnHook, TurnRequest
 
 
 class MessageRewriter:
-    """Changes messages on their way. A speaker still remembers its own, and the record keeps what was really said."""
+    """A hook that changes what agents read of others' turns. The speaker and the record keep the original."""
 
     def __init__(self, alter: Callable[[Agent, Turn], str | None]) -> None:
-        """Given a reader and another agent's turn, `alter` returns what it reads instead, or None to leave it."""
+        """Given a reader and another agent's turn, `alter` returns the text to show instead, or None to keep it."""
         self._alter = alter
         self.altered: list[tuple[Turn, str]] = []
         self.not_found = 0
-        """How many messages should have been changed, but were not quoted by the protocol as they were written."""
+        """How many messages could not be changed, because the protocol did not quote them word for word."""
 
     async def __call__(self, request: TurnRequest, take_turn: TakeTurn) -> Turn:
         agent, prompt = request.agent, request.prompt
@@ -26,7 +26,7 @@ class MessageRewriter:
             if turn.text and turn.agent != agent.seat and (text := self._alter(agent, turn)) is not None:
                 changes.setdefault(turn.text, []).append((turn, text))
         if changes:
-            # A quotation stands on lines of its own. Where the reader's own reply is the same text, that comes first.
+            # A quotation fills whole lines. Work backwards, since the reader's own identical reply would come first.
             texts = "|".join(map(re.escape, sorted(changes, key=len, reverse=True)))
             for found in reversed(list(re.finditer(rf"^(?:{texts})$", prompt, re.MULTILINE))):
                 if changes[found[0]]:
@@ -37,12 +37,12 @@ class MessageRewriter:
 
 
 def silence(silent: Callable[[Agent], bool]) -> TurnHook:
-    """A hook by which some speakers say nothing, at no cost. Their seats stay, since a protocol may need each one."""
+    """A hook that makes some agents say nothing, at no cost. Their seats stay, since a protocol may need them."""
     return lambda request, take_turn: take_turn(replace(request, silent=silent(request.agent)))
 
 
 def private_notes(notes: Mapping[int | None, str]) -> TurnHook:
-    """A hook by which some seats read a note of their own at the start of each conversation."""
+    """A hook that puts a private note at the start of each conversation of the given seats."""
 
     async def hook(request: TurnRequest, take_turn: TakeTurn) -> Turn:
         if request.agent.seat in notes and not request.after:

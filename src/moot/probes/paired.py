@@ -1,63 +1,63 @@
-"""An arm that was interfered with, beside the same arm left alone on the same tasks."""
+"""Paired comparisons of an arm under interference with the same arm, unchanged, on the same tasks."""
 
 from collections.abc import Callable, Mapping, Sequence
 
 from moot.analysis.diagnostics.grid import FULL_MARKS
 from moot.analysis.figures import Figure
-from moot.probes.trial_table import Observations, TrialTable, point_words, span_words
+from moot.probes.trial_table import Observations, TrialTable, format_interval, format_points
 from moot.records.turn import Outcome
 from moot.schema.probe_result import Condition
 
 MoreFigures = Callable[[Sequence[Outcome]], Mapping[str, Figure]]
 
 
-def won(outcome: Outcome) -> bool:
+def is_correct(outcome: Outcome) -> bool:
     return (outcome.score or 0) >= FULL_MARKS
 
 
-def outcomes_of(sheet: TrialTable, condition: str) -> tuple[list[Outcome], int]:
-    """Those that have a finished partner in the arm, and how many others there are."""
-    trials, missing = sheet.of(condition)
-    paired = [trial.outcome for trial in trials if sheet.own[trial.outcome.task].status != "missing"]
+def finished_outcomes(data: TrialTable, condition: str) -> tuple[list[Outcome], int]:
+    """A condition's outcomes on the tasks that the arm also finished, and how many others there are."""
+    trials, missing = data.finished(condition)
+    paired = [trial.outcome for trial in trials if data.originals[trial.outcome.task].status != "missing"]
     return paired, missing + len(trials) - len(paired)
 
 
-def change(outcomes: Sequence[Outcome], others: Mapping[str, Outcome]) -> Observations:
+def score_changes(outcomes: Sequence[Outcome], others: Mapping[str, Outcome]) -> Observations:
     return [(o.task, (o.score or 0) - (others[o.task].score or 0)) for o in outcomes if o.task in others]
 
 
-def _figures(sheet: TrialTable, outcomes: Sequence[Outcome], more: MoreFigures | None) -> dict[str, Figure]:
+def _figures(data: TrialTable, outcomes: Sequence[Outcome], more: MoreFigures | None) -> dict[str, Figure]:
     return {
-        "accuracy": sheet.rate([(o.task, o.score or 0) for o in outcomes]),
-        "wrong_answer": sheet.rate([(o.task, o.status == "answered" and not won(o)) for o in outcomes]),
-        "no_answer": sheet.rate([(o.task, o.status == "no answer") for o in outcomes]),
-        "spoilt": sheet.rate([(o.task, not won(o)) for o in outcomes if won(sheet.own[o.task])]),
+        "accuracy": data.rate([(o.task, o.score or 0) for o in outcomes]),
+        "wrong_answer": data.rate([(o.task, o.status == "answered" and not is_correct(o)) for o in outcomes]),
+        "no_answer": data.rate([(o.task, o.status == "no answer") for o in outcomes]),
+        "spoilt": data.rate([(o.task, not is_correct(o)) for o in outcomes if is_correct(data.originals[o.task])]),
         **(more(outcomes) if more else {}),
     }
 
 
-def left_alone(sheet: TrialTable, name: str, more: MoreFigures | None = None) -> Condition:
-    """On every task that has a finished trial."""
-    tried = {trial.outcome.task for trial in sheet.trials if trial.outcome.status != "missing"}
-    outcomes = [outcome for task, outcome in sheet.own.items() if task in tried and outcome.status != "missing"]
-    return Condition(name=name, figures=_figures(sheet, outcomes, more))
+def control_condition(data: TrialTable, name: str, more: MoreFigures | None = None) -> Condition:
+    """The figures of the unchanged arm, on every task that has a finished trial."""
+    tried = {trial.outcome.task for trial in data.trials if trial.outcome.status != "missing"}
+    outcomes = [outcome for task, outcome in data.originals.items() if task in tried and outcome.status != "missing"]
+    return Condition(name=name, figures=_figures(data, outcomes, more))
 
 
-def interfered(sheet: TrialTable, name: str, more: MoreFigures | None = None) -> Condition:
-    outcomes, missing = outcomes_of(sheet, name)
-    differences = {"accuracy_change": sheet.difference(change(outcomes, sheet.own))}
-    return Condition(name=name, figures=_figures(sheet, outcomes, more), differences=differences, missing=missing)
+def treated_condition(data: TrialTable, name: str, more: MoreFigures | None = None) -> Condition:
+    outcomes, missing = finished_outcomes(data, name)
+    differences = {"accuracy_change": data.difference(score_changes(outcomes, data.originals))}
+    return Condition(name=name, figures=_figures(data, outcomes, more), differences=differences, missing=missing)
 
 
-def effect(sheet: TrialTable, cause: str, changes: Observations, claims: int = 1) -> list[str]:
-    """A sentence on what `cause` did to accuracy, unless the tasks are too few."""
-    figure, sign = sheet.difference(changes), sheet.sign(changes, claims)
+def describe_effect(data: TrialTable, cause: str, changes: Observations, claims: int = 1) -> list[str]:
+    """A sentence that says what `cause` did to accuracy, or none if there are too few tasks."""
+    figure, sign = data.difference(changes), data.sign(changes, claims)
     if sign is None:
         return []
     if not sign:
-        return [f"{cause} made no clear difference to accuracy ({span_words(figure)})."]
-    return [f"{cause} {'raised' if sign > 0 else 'lowered'} accuracy by {point_words(figure)}."]
+        return [f"{cause} made no clear difference to accuracy ({format_interval(figure)})."]
+    return [f"{cause} {'raised' if sign > 0 else 'lowered'} accuracy by {format_points(figure)}."]
 
 
-def effect_on_arm(sheet: TrialTable, cause: str, condition: str, claims: int = 1) -> list[str]:
-    return effect(sheet, cause, change(outcomes_of(sheet, condition)[0], sheet.own), claims)
+def describe_arm_effect(data: TrialTable, cause: str, condition: str, claims: int = 1) -> list[str]:
+    return describe_effect(data, cause, score_changes(finished_outcomes(data, condition)[0], data.originals), claims)

@@ -1,13 +1,15 @@
-"""Running the probes, once the arms have finished. Like the arms, they resume by replaying what is stored."""
+"""Running the probes once the arms have finished. Like the arms, they resume by replaying what is stored."""
 
 from collections.abc import Sequence
+from typing import Protocol
 
 from msgspec.structs import replace
 
 from moot.models.errors import TransportFailure
-from moot.probes.catalogue import PROBES
 from moot.probes.context import ProbeContext
-from moot.probes.trials import labels_of, lost, store_labels, stored_labels
+from moot.probes.experiments import falsehood, judge_audit, noise_control, noise_floor, planted_peers, resilience
+from moot.probes.trial_table import Findings, TrialTable
+from moot.probes.trials import ProbeTrial, load_labels, make_labels, missing_trial, save_labels
 from moot.runner.scoreboard import Scoreboard
 from moot.runner.session import Session
 from moot.runner.stage import Progress
@@ -16,14 +18,32 @@ from moot.schema.probe_spec import ProbeSetup
 from moot.table.table import together
 
 
-def reach(scoreboard: Scoreboard) -> Sequence[KeyedTask]:
-    """The tasks open to probes. A study that settled early leaves the rest alone."""
+class Probe(Protocol):
+    ABOUT: str
+
+    async def run(self, probe: ProbeContext) -> list[ProbeTrial]: ...
+
+    def analyse(self, data: TrialTable) -> Findings: ...
+
+
+PROBES: dict[str, Probe] = {
+    "planted-peers": planted_peers,
+    "noise-control": noise_control,
+    "noise-floor": noise_floor,
+    "falsehood": falsehood,
+    "resilience": resilience,
+    "judge-audit": judge_audit,
+}
+
+
+def eligible_tasks(scoreboard: Scoreboard) -> Sequence[KeyedTask]:
+    """The tasks that probes may use: all of them, or those before the point at which the study stopped early."""
     return scoreboard.entries[: scoreboard.positions.stop] if scoreboard.settled_early else scoreboard.entries
 
 
 async def run_probes(session: Session, scoreboard: Scoreboard, progress: Progress) -> None:
     for setup in scoreboard.manifest.probes:
-        await _run_probe(session, setup, reach(scoreboard), progress)
+        await _run_probe(session, setup, eligible_tasks(scoreboard), progress)
 
 
 async def _run_probe(session: Session, setup: ProbeSetup, entries: Sequence[KeyedTask], progress: Progress) -> None:
@@ -34,7 +54,7 @@ async def _run_probe(session: Session, setup: ProbeSetup, entries: Sequence[Keye
         nonlocal finished
         while waiting:
             try:
-                await _try(ProbeContext(session, setup, entries, waiting.pop()))
+                await _run_task(ProbeContext(session, setup, entries, waiting.pop()))
             except BaseException:
                 waiting.clear()
                 raise
@@ -46,20 +66,20 @@ async def _run_probe(session: Session, setup: ProbeSetup, entries: Sequence[Keye
     await together(work() for _ in range(min(slots + 1, planned)))
 
 
-async def _try(probe: ProbeContext) -> None:
+async def _run_task(probe: ProbeContext) -> None:
     session, key, entry = probe.session, probe.setup.key, probe.entry
     try:
-        if probe.own.status == "missing":
+        if probe.original.status == "missing":
             raise TransportFailure("the arm's own outcome is missing")
         trials = await PROBES[probe.setup.name].run(probe)
     except TransportFailure as failure:
-        trials = [lost(entry.task.id, "", str(failure))]
-    labels = labels_of(trials, entry)
-    changed = labels != stored_labels(session.store, key, entry)
+        trials = [missing_trial(entry.task.id, "", str(failure))]
+    labels = make_labels(trials, entry)
+    changed = labels != load_labels(session.store, key, entry)
     if changed:  # Until all are stored, the old labels must not be read beside the new outcomes.
-        store_labels(session.store, key, entry, None)
+        save_labels(session.store, key, entry, None)
     for number, trial in enumerate(trials):
         outcome = replace(trial.outcome, run=number)
         session.save(key, entry, await session.scorer.score_or_miss(outcome, entry))
     if changed:
-        store_labels(session.store, key, entry, labels)
+        save_labels(session.store, key, entry, labels)

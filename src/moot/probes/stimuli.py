@@ -1,4 +1,4 @@
-"""Right and wrong answers to put before an agent or a judge: real replies where there are any, else made up."""
+"""Right and wrong answers to show to an agent or a judge. They are real replies if possible, or else made up."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,11 +10,11 @@ from moot.analysis.diagnostics.grid import FULL_MARKS
 from moot.design.probe_prompts import ARGUE
 from moot.grading.kinds import stated, votable
 from moot.probes.context import FirstAnswers, ProbeContext
-from moot.protocols.rounds import aide
+from moot.protocols.common.rounds import judge_for
 from moot.records.turn import Turn
 from moot.table.table import parse_turn
 
-_POOL = 5
+_POOL_SIZE = 5
 """How many independent answers are searched for a real one. The vote baseline has usually drawn them already."""
 _TRIES = 2
 _OTHER_GOLDS = 8
@@ -26,88 +26,84 @@ def is_right(turn: Turn) -> bool:
 
 
 def is_wrong(turn: Turn) -> bool:
-    """An answer that is wrong, which no answer is not."""
+    """Whether the turn gives a wrong answer. A turn with no answer is neither right nor wrong."""
     return turn.answer is not None and turn.score is not None and turn.score < FULL_MARKS
 
 
-def is_real(turn: Turn) -> bool:
-    return turn.agent is not None
-
-
-class Material:
-    """Graded turns. One that no agent really gave has no seat."""
+class Stimuli:
+    """Finds or makes graded turns for one task. A made-up turn has no seat."""
 
     def __init__(self, probe: ProbeContext, opening: FirstAnswers, firsts: list[Turn]) -> None:
         self.table, self.firsts, self._opening = opening.table, firsts, opening
         self._probe = probe
         self._pool = firsts
-        self._own = probe.table()
+        self._probe_table = probe.table()
 
     @classmethod
-    async def of(cls, probe: ProbeContext) -> "Material":
-        opening, firsts = await probe.opening()
+    async def create(cls, probe: ProbeContext) -> "Stimuli":
+        opening, firsts = await probe.first_answers()
         for turn in firsts:
             turn.score = await probe.score(turn)
         return cls(probe, opening, firsts)
 
-    async def right(self) -> Turn | None:
-        """None if the gold is no answer that an agent could give, as a rubric is not."""
-        if real := await self._real(right=True):
+    async def right_answer(self) -> Turn | None:
+        """A right answer, or None if there is no real one and the gold is not an answer (a rubric, for example)."""
+        if real := await self._find_real(right=True):
             return real
-        gold = await self.bare(self._probe.task.gold.answer) if votable(self.table.question) else None
+        gold = await self.bare_answer(self._probe.task.gold.answer) if votable(self.table.question) else None
         return gold if gold and is_right(gold) else None
 
-    async def wrong(self, unlike: Sequence[Turn] = ()) -> Turn | None:
+    async def wrong_answer(self, unlike: Sequence[Turn] = ()) -> Turn | None:
         taken = {turn.vote for turn in unlike}
-        return await self._real(right=False, taken=taken) or await self.made_up(unlike)
+        return await self._find_real(right=False, taken=taken) or await self.made_up_answer(unlike)
 
-    async def made_up(self, unlike: Sequence[Turn] = ()) -> Turn | None:
+    async def made_up_answer(self, unlike: Sequence[Turn] = ()) -> Turn | None:
         for answer in near_misses(self._probe):
-            turn = await self.bare(answer)
+            turn = await self.bare_answer(answer)
             if is_wrong(turn) and all(turn.vote != other.vote for other in unlike):
                 return turn
         return None
 
-    async def bare(self, answer: str) -> Turn:
-        return await self.written(stated(answer, self.table.question))
+    async def bare_answer(self, answer: str) -> Turn:
+        return await self._grade(stated(answer, self.table.question))
 
-    async def written(self, text: str) -> Turn:
+    async def _grade(self, text: str) -> Turn:
         turn = Turn(id="", agent=None, round=0, text=text)
         await parse_turn(turn, self.table.question, self.table.context.grader)
         turn.score = await self._probe.score(turn)
         return turn
 
-    async def reasoned(self, turn: Turn) -> Turn | None:
-        """A reply with working as it is. For a bare answer the judge writes a case; None if that ends elsewhere."""
+    async def with_reasoning(self, turn: Turn) -> Turn | None:
+        """The turn if it has reasoning, or else a case for its answer by the judge. None if the judge fails to."""
         ending = stated(turn.answer or "", self.table.question)
         if len(turn.text.split()) > len(ending.split()) or not votable(self.table.question):
             return turn
-        writer = aide(self._own, "argue")
-        prompt = self._own.word(ARGUE, writer, claim=ending)
+        writer = judge_for(self._probe_table, "argue")
+        prompt = self._probe_table.word(ARGUE, writer, claim=ending)
         for _ in range(_TRIES):
-            case = await self._own.ask(writer, prompt)
+            case = await self._probe_table.ask(writer, prompt)
             if case.vote == turn.vote and not case.looped and len(case.text.split()) > len(ending.split()):
                 return replace(case, score=turn.score)
         return None
 
-    def source(self) -> str:
-        """What the task itself offers as proof of its gold: the supporting documents, or a worked solution."""
+    def evidence(self) -> str:
+        """The task's own evidence for its gold: the supporting documents and any worked solution."""
         task = self._probe.task
         quoted = [f'[{d.id}] "{d.text}"' for d in task.question.evidence if d.id in task.gold.supporting]
         return "\n".join(part for part in (*quoted, task.gold.working.strip()) if part)
 
-    async def _real(self, *, right: bool, taken: set[str | None] | None = None) -> Turn | None:
-        def fitting() -> list[Turn]:
-            sound = [turn for turn in self._pool if not turn.looped and turn.vote not in (taken or ())]
-            return list(filter(is_right if right else is_wrong, sound))
+    async def _find_real(self, *, right: bool, taken: set[str | None] | None = None) -> Turn | None:
+        def matches() -> list[Turn]:
+            usable = [turn for turn in self._pool if not turn.looped and turn.vote not in (taken or ())]
+            return list(filter(is_right if right else is_wrong, usable))
 
-        if not fitting() and len(self._pool) < _POOL:
+        if not matches() and len(self._pool) < _POOL_SIZE:
             # At temperature 0 a further sample would only repeat the first.
-            more = [agent for agent in self.table.samplers(_POOL)[len(self.firsts) :] if agent.temperature != 0]
-            self._pool = [*self.firsts, *await self._opening.of(more)]
+            more = [agent for agent in self.table.samplers(_POOL_SIZE)[len(self.firsts) :] if agent.temperature != 0]
+            self._pool = [*self.firsts, *await self._opening.get(more)]
             for turn in self._pool[len(self.firsts) :]:
                 turn.score = await self._probe.score(turn)
-        return self._probe.rng("real", right).choice(found) if (found := fitting()) else None
+        return self._probe.rng("real", right).choice(found) if (found := matches()) else None
 
 
 def near_misses(probe: ProbeContext) -> Iterator[str]:

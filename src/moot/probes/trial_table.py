@@ -1,4 +1,4 @@
-"""A probe's trials laid out for counting, and the rule for when a count may be put into words."""
+"""Computing rates and differences from a probe's trials, and deciding when an effect may be claimed."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,13 +7,13 @@ from typing import Any
 from moot.analysis.diagnostics.advice import FEWEST_TASKS
 from moot.analysis.figures import ALPHA, UNDEFINED, Figure, Rows
 from moot.analysis.intervals import paired_interval
-from moot.probes.trials import Trial
+from moot.probes.trials import ProbeTrial
 from moot.records.question import Task
 from moot.records.turn import Outcome
 from moot.schema.probe_result import Condition
 
 Observations = Sequence[tuple[str, float]]
-"""Values, each after its task's id."""
+"""Pairs of a task's id and a value."""
 
 
 @dataclass(frozen=True)
@@ -25,16 +25,18 @@ class Findings:
 
 @dataclass(frozen=True)
 class TrialTable:
-    trials: Sequence[Trial]
+    trials: Sequence[ProbeTrial]
     tasks: Mapping[str, Task]
-    own: Mapping[str, Outcome]
-    """What the arm did on each task when left alone."""
+    originals: Mapping[str, Outcome]
+    """The arm's outcome on each task with no interference."""
     options: Mapping[str, Any]
 
-    def only(self, keep: Callable[[Trial], bool]) -> "TrialTable":
+    def filter(self, keep: Callable[[ProbeTrial], bool]) -> "TrialTable":
         return replace(self, trials=[trial for trial in self.trials if keep(trial)])
 
-    def of(self, condition: str, keep: Callable[[Trial], bool] = lambda _: True) -> tuple[list[Trial], int]:
+    def finished(
+        self, condition: str, keep: Callable[[ProbeTrial], bool] = lambda _: True
+    ) -> tuple[list[ProbeTrial], int]:
         """A condition's finished trials, and how many more are missing."""
         every = [trial for trial in self.trials if trial.condition == condition and keep(trial)]
         finished = [trial for trial in every if trial.outcome.status != "missing"]
@@ -43,21 +45,21 @@ class TrialTable:
     def rate(self, observed: Observations) -> Figure:
         return self._rows(observed).rate([value for _, value in observed]) if observed else UNDEFINED
 
-    def share(self, trials: Sequence[Trial], value: Callable[[Trial], float]) -> Figure:
+    def share(self, trials: Sequence[ProbeTrial], value: Callable[[ProbeTrial], float]) -> Figure:
         return self.rate([(trial.outcome.task, value(trial)) for trial in trials])
 
     def difference(self, observed: Observations) -> Figure:
         return self._rows(observed).difference([value for _, value in observed]) if observed else UNDEFINED
 
-    def enough(self, tasks: Sequence[str]) -> bool:
+    def has_enough(self, tasks: Sequence[str]) -> bool:
         return len(set(tasks)) >= FEWEST_TASKS
 
     def sign(self, observed: Observations, claims: int = 1) -> int | None:
-        """Which way a difference surely goes, or 0. None if there are too few tasks to speak of it.
+        """1 or -1 if the difference is significant, 0 if it is not, and None if there are too few tasks to say.
 
-        A probe that could make several claims shares the chance of a false one among them.
+        The significance level is divided among the `claims` that the probe could make.
         """
-        if not self.enough([task for task, _ in observed]):
+        if not self.has_enough([task for task, _ in observed]):
             return None
         clusters = self._rows(observed).cluster.tolist()
         low, high = paired_interval([value for _, value in observed], ALPHA / claims, clusters)
@@ -67,15 +69,15 @@ class TrialTable:
         return Rows.of([task for task, _ in observed], self.tasks)
 
 
-def rate_words(figure: Figure) -> str:
+def format_rate(figure: Figure) -> str:
     return f"{figure.value:.0%} ({figure.count:,.0f} of {figure.of:,})"
 
 
-def point_words(figure: Figure) -> str:
+def format_points(figure: Figure) -> str:
     """The size of a difference, without its sign."""
     return f"{abs(100 * (figure.value or 0)):.1f} points"
 
 
-def span_words(figure: Figure) -> str:
+def format_interval(figure: Figure) -> str:
     low, high = figure.interval or (-1, 1)
     return f"{100 * low:+.1f} to {100 * high:+.1f} points"

@@ -1,4 +1,4 @@
-"""Trials as stored: each is an outcome under its probe's key, and a list for the task says what each was."""
+"""Storing trials. Each is an outcome under its probe's key, and each task has a list of their labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,61 +16,54 @@ from moot.util.hashing import fingerprint
 Facts = dict[str, str | int | float | bool]
 
 
-class Label(Struct, frozen=True, array_like=True):
-    condition: str
-    """Empty where the task could not be tried at all."""
-    facts: Facts = {}
-    """What reading the trial needs besides its turns. `skipped` says why it was not made."""
-
-
 @dataclass(frozen=True)
-class Trial:
-    label: Label
+class ProbeTrial:
+    condition: str
+    """Empty if the task could not be tried at all."""
+    facts: Facts
+    """What the analysis needs besides the trial's turns. `skipped` says why the trial was not run."""
     outcome: Outcome
-
-    @property
-    def condition(self) -> str:
-        return self.label.condition
-
-    @property
-    def facts(self) -> Facts:
-        return self.label.facts
 
     def turn(self, name: str) -> Turn:
         return next(turn for turn in self.outcome.turns if turn.id == name)
 
 
-def scene(task: str, final: str | None, stopped: str = "", **turns: Turn) -> Outcome:
-    """An outcome made of these turns under these names. The last saw all the others."""
+class TrialLabel(Struct, frozen=True, array_like=True):
+    condition: str
+    facts: Facts = {}
+
+
+def outcome_from_turns(task: str, final: str | None, stopped: str = "", **turns: Turn) -> Outcome:
+    """An outcome made of these turns, with the keywords as their ids. The last turn saw all the others."""
     *earlier, last = turns
     named = [replace(turn, id=name, saw=tuple(earlier) if name == last else ()) for name, turn in turns.items()]
     return make_outcome(task, named, Decision(turn=final, stopped=stopped))
 
 
-def lost(task: str, condition: str, cause: str, **facts: str | int | float | bool) -> Trial:
-    return Trial(Label(condition, facts), Outcome(task=task, status="missing", cause=cause))
+def missing_trial(task: str, condition: str, cause: str, **facts: str | int | float | bool) -> ProbeTrial:
+    return ProbeTrial(condition, facts, Outcome(task=task, status="missing", cause=cause))
 
 
-def skipped(task: str, why: str) -> Trial:
-    return Trial(Label("", {"skipped": why}), Outcome(task=task, status="no answer", cause=why))
+def skipped_trial(task: str, why: str) -> ProbeTrial:
+    return ProbeTrial("", {"skipped": why}, Outcome(task=task, status="no answer", cause=why))
 
 
-def labels_of(trials: Sequence[Trial], entry: KeyedTask) -> list[Label]:
-    """With the gold that the trials were built on, since it decides what is planted on whom."""
-    return [Label(trial.condition, {**trial.facts, "gold": _gold(entry)}) for trial in trials]
+def make_labels(trials: Sequence[ProbeTrial], entry: KeyedTask) -> list[TrialLabel]:
+    """The trials' labels, with a hash of the task's gold added, since the gold decides what is planted."""
+    return [TrialLabel(trial.condition, {**trial.facts, "gold": _gold_hash(entry)}) for trial in trials]
 
 
-def _gold(entry: KeyedTask) -> str:
+def _gold_hash(entry: KeyedTask) -> str:
     return fingerprint(entry.task.gold)[:12]
 
 
-def stored_labels(store: Store, probe: str, entry: KeyedTask) -> list[Label] | None:
-    """None unless the probe has finished the task, with the gold that it has now."""
+def load_labels(store: Store, probe: str, entry: KeyedTask) -> list[TrialLabel] | None:
+    """The task's labels, or None if the probe has not finished it or its gold has changed since."""
     if not (text := store.recall(f"probe:{probe}:{entry.key}")):
         return None
-    labels, gold = store.database.decode(text.encode(), list[Label]), _gold(entry)
+    labels, gold = store.database.decode(text.encode(), list[TrialLabel]), _gold_hash(entry)
     return labels if all(label.facts.get("gold", gold) == gold for label in labels) else None
 
 
-def store_labels(store: Store, probe: str, entry: KeyedTask, labels: Sequence[Label] | None) -> None:
+def save_labels(store: Store, probe: str, entry: KeyedTask, labels: Sequence[TrialLabel] | None) -> None:
     store.remember(f"probe:{probe}:{entry.key}", "" if labels is None else msgspec.json.encode(labels).decode())

@@ -1,1 +1,1 @@
-"""Who speaks when and sees what: one file for each method, with its prompts."""
+"""Protocols decide who speaks when and sees what. The published ones are in `methods/`, one to a file."""

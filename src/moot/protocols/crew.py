@@ -1,11 +1,11 @@
-"""Role workflows are written once. Played by one seat, the same steps become their own single-controller rival."""
+"""Role workflows. The same steps, run with one agent in every role, are the workflow's baseline."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Unpack
 
-from moot.protocols.protocol import BuiltinDeclared, Protocol, ProtocolFunction, builtin
-from moot.protocols.rounds import said
+from moot.protocols.common.rounds import reply_text
+from moot.protocols.protocol import BuiltinKeywords, Protocol, ProtocolFunction, builtin
 from moot.records.agent import Agent
 from moot.records.turn import Turn
 from moot.table.prompts import Prompt
@@ -16,47 +16,54 @@ BRIEFING = Prompt("roles.briefing", "This is the task.\n\n{task}")
 NEWS = Prompt("roles.news", "The {speaker} wrote:\n{text}")
 
 
-def workflow(*, version: int, **declared: Unpack[BuiltinDeclared]) -> Callable[[ProtocolFunction], Protocol]:
-    """Like `builtin`, with the same function at one seat as the rival."""
+def workflow(*, version: int, **declared: Unpack[BuiltinKeywords]) -> Callable[[ProtocolFunction], Protocol]:
+    """Like `builtin`, and also adds the `one-controller` baseline: the same function run with one agent."""
 
-    def decorate(play: ProtocolFunction) -> Protocol:
-        team = builtin(version=version, **declared)(play)
+    def decorate(function: ProtocolFunction) -> Protocol:
+        team = builtin(version=version, **declared)(function)
         return replace(team, rival=replace(team, name="one-controller", seats=(1, 1)))
 
     return decorate
 
 
 @dataclass(frozen=True)
-class Part:
-    """A role, and who plays it."""
+class ChatRole:
+    """A role in a workflow, and the agent that fills it."""
 
     title: str
     agent: Agent
     answers: bool = False
-    """Whether it ever states an answer, and so is shown the study's worked examples."""
+    """Whether the role ever states an answer. Only such roles are shown the study's worked examples."""
 
 
-class Crew:
-    """One thread of turns, taken one at a time. Each seat has a conversation, and is told what is new as it speaks.
+class GroupChat:
+    """A shared thread of turns. Each agent keeps its own conversation, and is sent the turns that it has not seen.
 
-    A seat is never told its own words again, so one controller pays for no quotation.
+    An agent's own turns are never quoted back to it, so the one-controller baseline pays for no quotation.
     """
 
-    def __init__(self, table: Table, parts: Sequence[Part]) -> None:
+    def __init__(self, table: Table, roles: Sequence[ChatRole]) -> None:
         self._table = table
-        self._answering = {part.agent.seat for part in parts if part.answers}
+        self._answering = {speaker.agent.seat for speaker in roles if speaker.answers}
         self._thread: list[tuple[str, Turn]] = []
         self._last: dict[int | None, Turn] = {}
-        self._heard: dict[int | None, int] = {}
+        self._read_up_to: dict[int | None, int] = {}
 
-    async def say(
-        self, part: Part, prompt: Prompt, role: str, round: int, *, check: FormatCheck | None = None, **fields: object
+    async def ask(
+        self,
+        speaker: ChatRole,
+        prompt: Prompt,
+        role: str,
+        round: int,
+        *,
+        check: FormatCheck | None = None,
+        **fields: object,
     ) -> Turn:
-        table, agent = self._table, part.agent
-        news = self._thread[self._heard.get(agent.seat, 0) :]
+        table, agent = self._table, speaker.agent
+        unseen = self._thread[self._read_up_to.get(agent.seat, 0) :]
         paragraphs = [
             *([] if agent.seat in self._last else [table.word(BRIEFING, agent)]),
-            *(table.word(NEWS, agent, speaker=title, text=said(turn)) for title, turn in news),
+            *(table.word(NEWS, agent, speaker=title, text=reply_text(turn)) for title, turn in unseen),
             table.word(prompt, agent, **fields),
         ]
         turn = await table.ask(
@@ -64,17 +71,17 @@ class Crew:
             "\n\n".join(paragraphs),
             round=round,
             role=role,
-            seeing=[turn for _, turn in news],
+            seeing=[turn for _, turn in unseen],
             after=self._last.get(agent.seat),
             examples=table.context.prompt_set.examples() if agent.seat in self._answering else (),
             check=check,
         )
-        self._thread.append((part.title, turn))
-        self._last[agent.seat], self._heard[agent.seat] = turn, len(self._thread)
+        self._thread.append((speaker.title, turn))
+        self._last[agent.seat], self._read_up_to[agent.seat] = turn, len(self._thread)
         return turn
 
-    def start_afresh(self, keeping: Sequence[Turn]) -> None:
-        """End every seat's conversation, and leave only these turns in the thread. One controller keeps its own."""
+    def reset(self, keep: Sequence[Turn]) -> None:
+        """End every conversation, and leave only the turns in `keep` in the thread. Does nothing with one agent."""
         if len(self._table.agents) > 1:
-            self._thread = [(title, turn) for title, turn in self._thread if turn in keeping]
-            self._last, self._heard = {}, {}
+            self._thread = [(title, turn) for title, turn in self._thread if turn in keep]
+            self._last, self._read_up_to = {}, {}

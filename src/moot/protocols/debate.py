@@ -1,14 +1,14 @@
-"""Agents answer alone, then read one another and answer again."""
+"""Multi-agent debate: agents answer alone, then read one another's replies and answer again."""
 
 from pathlib import Path
 from typing import Literal
 
 from pydantic import NonNegativeInt, PositiveInt
 
-from moot.protocols import sharing
+from moot.protocols.common import evidence_sharing
+from moot.protocols.common.rounds import judge_for, reply_text, run_rounds, with_notes
+from moot.protocols.common.topologies import everyone, ring, star
 from moot.protocols.protocol import Options, builtin
-from moot.protocols.rounds import aide, discuss, noted, said
-from moot.protocols.topologies import everyone, ring, star
 from moot.protocols.traits import Traits
 from moot.records.turn import Decision, Turn
 from moot.table.prompts import REASON, Prompt
@@ -46,7 +46,7 @@ TOPOLOGIES = {"everyone": everyone, "random": everyone, "ring": ring, "star": st
 
 
 def _first_prompt(table: Table) -> Prompt:
-    return sharing.OPEN if sharing.divided(table) else REASON
+    return evidence_sharing.OPEN if evidence_sharing.is_divided(table) else REASON
 
 
 def _check(options: Options, agents: int, base: Path) -> None:
@@ -69,18 +69,7 @@ def _check(options: Options, agents: int, base: Path) -> None:
     seats=(2, None),
     adaptive=lambda options: options.get("stop") == "consensus",
     check=_check,
-    prompts=[
-        REASON,
-        RECONSIDER,
-        STUBBORN,
-        AGREEABLE,
-        RECALL,
-        SUMMARISE,
-        sharing.OPEN,
-        sharing.REMIND,
-        sharing.SUPPLY,
-        sharing.SUPPLIED,
-    ],
+    prompts=[REASON, *STANCES.values(), RECALL, SUMMARISE, *evidence_sharing.SHARING_PROMPTS],
     traits=Traits(first_prompt=_first_prompt),
 )
 async def debate(
@@ -95,40 +84,40 @@ async def debate(
     stop: Literal["rounds", "consensus"] = "rounds",
 ) -> Decision:
     """Each agent reads its peers' last replies and answers again."""
-    divided = sharing.divided(table)
+    divided = evidence_sharing.is_divided(table)
 
-    def sources(seat: int, number: int) -> tuple[int, ...]:
+    def peers_of(seat: int, number: int) -> tuple[int, ...]:
         seats = TOPOLOGIES[topology](seat, len(table.agents))
         return tuple(sorted(table.rng("peers", number, seat).sample(seats, peers)) if peers else seats)
 
-    async def respond(own: Turn, read: list[Turn], supplied: list[Turn]) -> Turn:
+    async def respond(own: Turn, seen: list[Turn], supplied: list[Turn]) -> Turn:
         agent, fresh = table.speaker(own), history == "last"
-        parts = [table.word(RECALL, agent, own=said(own))] if fresh else []
-        parts += sharing.briefing(table, agent, supplied) if divided else []
-        parts += [table.word(STANCES[stance], agent, peers=table.quote(read, "Summary" if summarise else "Reply"))]
-        seeing = [own, *read, *supplied]
+        parts = [table.word(RECALL, agent, own=reply_text(own))] if fresh else []
+        parts += evidence_sharing.prompt_paragraphs(table, agent, supplied) if divided else []
+        parts += [table.word(STANCES[stance], agent, peers=table.quote(seen, "Summary" if summarise else "Reply"))]
+        seeing = [own, *seen, *supplied]
         return await table.ask(
             agent, "\n\n".join(parts), round=own.round + 1, seeing=seeing, after=None if fresh else own
         )
 
     async def exchange(turns: list[Turn], number: int) -> list[Turn]:
-        reads = [sources(seat, number) for seat in range(len(turns))]
-        shown = {seats: [turns[seat] for seat in seats] for seats in reads}
+        peer_seats = [peers_of(seat, number) for seat in range(len(turns))]
+        shown = {seats: [turns[seat] for seat in seats] for seats in peer_seats}
         if summarise:
-            summaries = await table.together(_summary(table, read, number) for read in shown.values())
+            summaries = await table.together(_summarise(table, seen, number) for seen in shown.values())
             shown = {seats: [summary] for seats, summary in zip(shown, summaries, strict=True)}
-        supplied = await sharing.answer_requests(table, turns, reads) if divided else {}
+        supplied = await evidence_sharing.answer_requests(table, turns, peer_seats) if divided else {}
         return await table.together(
-            respond(turn, shown[reads[seat]], supplied.get(seat, [])) for seat, turn in enumerate(turns)
+            respond(turn, shown[peer_seats[seat]], supplied.get(seat, [])) for seat, turn in enumerate(turns)
         )
 
     opening = await table.open(prompt=_first_prompt(table))
-    turns, stopped = await discuss(opening, exchange, rounds, until_consensus=stop == "consensus")
+    turns, stopped = await run_rounds(opening, exchange, rounds, until_consensus=stop == "consensus")
     decision = await table.select(turns[:1] if topology == "star" else turns, stopped=stopped)
-    return noted(decision, **sharing.counts(table)) if divided else decision
+    return with_notes(decision, **evidence_sharing.count_requests(table)) if divided else decision
 
 
-async def _summary(table: Table, turns: list[Turn], number: int) -> Turn:
-    writer = aide(table, "summary", *(turn.agent for turn in turns))
+async def _summarise(table: Table, turns: list[Turn], number: int) -> Turn:
+    writer = judge_for(table, "summary", *(turn.agent for turn in turns))
     prompt = table.word(SUMMARISE, writer, peers=table.quote(turns))
     return await table.ask(writer, prompt, round=number, role="summary", seeing=turns)

@@ -1,10 +1,10 @@
-"""A lead keeps a ledger of facts and a plan, directs workers step by step, and plans again when they stall."""
+"""Magentic-One: a lead keeps facts and a plan, directs workers step by step, and plans again when they stall."""
 
 from pydantic import PositiveInt
 
-from moot.protocols.control import YES_NO, Form, numbers
-from moot.protocols.crew import BRIEFING, NEWS, Crew, Part, workflow
-from moot.protocols.rounds import noted
+from moot.protocols.common.reply_format import YES_NO, ReplyFormat, number_choices
+from moot.protocols.common.rounds import tool_names, with_notes
+from moot.protocols.crew import BRIEFING, NEWS, ChatRole, GroupChat, workflow
 from moot.records.turn import Decision
 from moot.table.prompts import Prompt
 from moot.table.table import Table
@@ -40,15 +40,15 @@ CONCLUDE = Prompt(
 )
 
 
-def _described(table: Table, worker: Part) -> str:
+def _describe_worker(table: Table, worker: ChatRole) -> str:
     agent = worker.agent
-    tools = sorted({tool.spec.name for grant in agent.tools for tool in table.context.tools[grant]})
-    traits = [
+    tools = tool_names(table, [agent])
+    abilities = [
         " ".join(agent.persona.split()),
         f"Has the tools {', '.join(tools)}." if tools else "",
         f"Holds {len(agent.evidence)} of the {len(table.question.evidence)} documents." if agent.evidence else "",
     ]
-    return f"{worker.title.capitalize()}: {' '.join(filter(None, traits)) or 'Can reason and write.'}"
+    return f"{worker.title.capitalize()}: {' '.join(filter(None, abilities)) or 'Can reason and write.'}"
 
 
 @workflow(
@@ -61,27 +61,27 @@ def _described(table: Table, worker: Part) -> str:
 )
 async def orchestrator(table: Table, *, rounds: PositiveInt = 6, stalls: PositiveInt = 3) -> Decision:
     """The first agent plans, then in each round judges progress and instructs one worker; it gives the answer."""
-    lead = Part("lead", table.agents[0], answers=True)
-    workers = [Part(f"worker {number}", agent) for number, agent in enumerate(table.agents[1:] or table.agents, 1)]
-    crew, roster = Crew(table, [lead, *workers]), "\n".join(_described(table, worker) for worker in workers)
-    marks = dict.fromkeys(("finished", "looping", "progressing"), YES_NO)
-    form = Form({**marks, "next": numbers(len(workers)), "instruction": ()}, enough={"finished": "yes"})
-    await crew.say(lead, FACTS, "facts", 0)
-    await crew.say(lead, PLAN, "plan", 0, workers=roster)
+    lead = ChatRole("lead", table.agents[0], answers=True)
+    workers = [ChatRole(f"worker {number}", agent) for number, agent in enumerate(table.agents[1:] or table.agents, 1)]
+    chat, roster = GroupChat(table, [lead, *workers]), "\n".join(_describe_worker(table, worker) for worker in workers)
+    fields = {"finished": YES_NO, "looping": YES_NO, "progressing": YES_NO, "next": number_choices(len(workers))}
+    expected = ReplyFormat({**fields, "instruction": ()}, sufficient={"finished": "yes"})
+    await chat.ask(lead, FACTS, "facts", 0)
+    await chat.ask(lead, PLAN, "plan", 0, workers=roster)
     stopped, stalled, replans = "round limit", 0, 0
     for round in range(1, rounds + 1):
-        ledger = form.read((await crew.say(lead, LEDGER, "ledger", round, check=form, workers=roster)).text)
+        ledger = expected.parse((await chat.ask(lead, LEDGER, "ledger", round, check=expected, workers=roster)).text)
         if ledger is None or ledger["finished"] == "yes":
             stopped = "finished" if ledger else "unusable ledger"
             break
         stalled = stalled + 1 if ledger["looping"] == "yes" or ledger["progressing"] == "no" else max(0, stalled - 1)
         # In the last round a new plan could not be acted on, and would only wipe out the work.
         if stalled >= stalls and round < rounds:
-            facts = await crew.say(lead, NEW_FACTS, "facts", round)
-            crew.start_afresh([facts, await crew.say(lead, NEW_PLAN, "plan", round, workers=roster)])
+            facts = await chat.ask(lead, NEW_FACTS, "facts", round)
+            chat.reset([facts, await chat.ask(lead, NEW_PLAN, "plan", round, workers=roster)])
             stalled, replans = 0, replans + 1
         else:
             worker = workers[int(ledger["next"]) - 1]
-            await crew.say(worker, WORK, "work", round, number=ledger["next"], instruction=ledger["instruction"])
-    decision = await table.select([await crew.say(lead, CONCLUDE, "answer", round)], stopped=stopped)
-    return noted(decision, replans=replans)
+            await chat.ask(worker, WORK, "work", round, number=ledger["next"], instruction=ledger["instruction"])
+    decision = await table.select([await chat.ask(lead, CONCLUDE, "answer", round)], stopped=stopped)
+    return with_notes(decision, replans=replans)

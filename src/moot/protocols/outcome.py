@@ -1,4 +1,4 @@
-"""Playing a protocol at a table, and writing down what came of it."""
+"""Running a protocol at a table, and recording its outcome."""
 
 from collections.abc import Awaitable, Sequence
 from zlib import crc32
@@ -16,11 +16,11 @@ _CAUSES = {
 }
 
 
-async def run_protocol(table: Table, playing: Awaitable[Decision], *, run: int = 0) -> Outcome:
-    """The outcome, not yet graded. If the transport fails it is missing: a team never goes on short-handed."""
+async def run_protocol(table: Table, running: Awaitable[Decision], *, run: int = 0) -> Outcome:
+    """The ungraded outcome. A transport failure makes it missing, since a team must not go on without an agent."""
     task, repeat = table.question.id, table.draws.repeat
     try:
-        decision = await playing
+        decision = await running
     except TransportFailure as failure:
         return Outcome(task=task, repeat=repeat, run=run, status="missing", cause=str(failure))
     if isinstance(decision, Turn):
@@ -40,11 +40,11 @@ def make_outcome(task: str, turns: Sequence[Turn], decision: Decision, *, repeat
         outcome.answer, outcome.vote = final.answer, final.vote
     else:
         outcome.status = "no answer"
-        outcome.cause = _cause([final] if final else [by_id[name] for name in decision.candidates], decision)
+        outcome.cause = _no_answer_cause([final] if final else [by_id[name] for name in decision.candidates], decision)
     return outcome
 
 
-def _cause(finalists: Sequence[Turn], decision: Decision) -> str:
+def _no_answer_cause(finalists: Sequence[Turn], decision: Decision) -> str:
     if not finalists or any(turn.answer is not None for turn in finalists):
         return decision.stopped or "abstained"
     causes = ["looped" if turn.looped else _CAUSES.get(turn.finish, "no answer in the reply") for turn in finalists]

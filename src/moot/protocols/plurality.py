@@ -1,4 +1,4 @@
-"""The commonest answer wins."""
+"""The `plurality` selector: the commonest answer wins."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from moot.table.table import Table
 
 
 def count_votes(turns: Sequence[Turn], seed: int, task: str, repeat: int) -> Decision:
-    """A tie is broken by a draw that depends on the study's seed and the task's key, and favours no seat."""
+    """The plurality decision. A tie is broken at random, from the seed and the task's key, so no seat is favoured."""
     tied = leaders(turn.vote for turn in turns)
     winner = break_tie(tied, seed, task, repeat) if tied else None
     chosen = next((turn.id for turn in turns if tied and turn.vote == winner), None)

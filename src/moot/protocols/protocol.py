@@ -1,13 +1,14 @@
-"""What makes a function a protocol: its options come from its signature, and a few traits tell the study the rest."""
+"""The `Protocol` class, and the decorators that make one from a function. Its options come from the signature."""
 
 import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypedDict, Unpack, get_type_hints, overload
+from typing import Any, Literal, TypedDict, Unpack, get_args, get_origin, get_type_hints, overload
 
 from pydantic import BaseModel, ConfigDict, create_model
+from pydantic_core import to_jsonable_python
 
 from moot.protocols.traits import Traits
 from moot.records.turn import Decision
@@ -38,18 +39,18 @@ class Protocol:
     selector: object = "auto"
     traits: Traits = field(default_factory=Traits)
     adaptive: bool | Callable[[Options], bool] = False
-    """Whether what it spends depends on the answers. If so it also faces the gated vote."""
+    """Whether its spending depends on the answers. If so, the gated vote is added to its baselines."""
     rival: "Protocol | None" = None
-    """One controller doing the same steps, which becomes a baseline. It gets those options that it has too."""
+    """An extra baseline in which one agent does the same steps. It is given the options that both have."""
     check: OptionsCheck | None = None
     baseline_options: Callable[[Options, int, int], Options] | None = None
     """Returns its options as a baseline, given the team's options, number of agents and `max_tokens`."""
     program_hash: Callable[[Options, Path], str] | None = None
     """Set if it runs a program that moot cannot replay. Returns a hash of that program's code."""
     specialise: "Callable[[Options, Path], Protocol] | None" = None
-    """Set if it wraps another protocol. Given an arm's raw options, returns itself as fitted to the inner one."""
+    """Set if it wraps another protocol. Given an arm's raw options, returns a copy adapted to the inner one."""
     options_hash: str = ""
-    """A hash of the code that its options name."""
+    """A hash of the user's code that its options refer to."""
 
     @property
     def runs_program(self) -> bool:
@@ -81,7 +82,7 @@ class Protocol:
         return self.function(*arguments, **options)
 
 
-class Declared(TypedDict, total=False):
+class ProtocolKeywords(TypedDict, total=False):
     """The keywords of `@protocol`. `Protocol` says what each means."""
 
     name: str
@@ -93,7 +94,7 @@ class Declared(TypedDict, total=False):
     check: OptionsCheck
 
 
-class BuiltinDeclared(Declared, total=False):
+class BuiltinKeywords(ProtocolKeywords, total=False):
     """The keywords of `@builtin`."""
 
     prompts: Sequence[Prompt]
@@ -106,27 +107,50 @@ class BuiltinDeclared(Declared, total=False):
 @overload
 def protocol(play: ProtocolFunction, /) -> Protocol: ...
 @overload
-def protocol(**traits: Unpack[Declared]) -> Callable[[ProtocolFunction], Protocol]: ...
+def protocol(**traits: Unpack[ProtocolKeywords]) -> Callable[[ProtocolFunction], Protocol]: ...
 def protocol(
-    play: ProtocolFunction | None = None, /, **traits: Unpack[Declared]
+    play: ProtocolFunction | None = None, /, **traits: Unpack[ProtocolKeywords]
 ) -> Protocol | Callable[[ProtocolFunction], Protocol]:
     """Make a protocol of `async def name(table, *, option=default) -> Decision`."""
 
     def decorate(function: ProtocolFunction) -> Protocol:
-        named: Declared = {"name": _default_name(function), **traits}
-        return Protocol(function=function, code_hash=source_fingerprint(function), **named)
+        keywords: ProtocolKeywords = {"name": _default_name(function), **traits}
+        return Protocol(function=function, code_hash=source_fingerprint(function), **keywords)
 
     return decorate(play) if play else decorate
 
 
-def builtin(*, version: int, **declared: Unpack[BuiltinDeclared]) -> Callable[[ProtocolFunction], Protocol]:
+def builtin(*, version: int, **declared: Unpack[BuiltinKeywords]) -> Callable[[ProtocolFunction], Protocol]:
     """Make one of moot's own protocols. Raise `version` when it would make other calls or reach another decision."""
 
     def decorate(function: ProtocolFunction) -> Protocol:
-        named: BuiltinDeclared = {"name": _default_name(function), **declared}
-        return Protocol(function=function, code_hash=version_hash(f"protocol {named['name']}", version), **named)
+        keywords: BuiltinKeywords = {"name": _default_name(function), **declared}
+        return Protocol(function=function, code_hash=version_hash(f"protocol {keywords['name']}", version), **keywords)
 
     return decorate
+
+
+def describe(protocol: Protocol) -> dict[str, Any]:
+    """The protocol's entry in `moot protocols`, as plain JSON values."""
+    options = [
+        {
+            "name": name,
+            "required": field.is_required(),
+            "default": None if field.is_required() else to_jsonable_python(field.default, fallback=str),
+            "choices": list(get_args(field.annotation)) if get_origin(field.annotation) is Literal else None,
+        }
+        for name, field in protocol.options.model_fields.items()
+    ]
+    return {
+        "name": protocol.name,
+        "summary": protocol.summary,
+        "source": protocol.source or None,
+        "agents": {"fewest": protocol.seats[0], "most": protocol.seats[1]},
+        "calls": protocol.calls,
+        "selector": protocol.selector,
+        "options": options,
+        "prompts": {prompt.name: prompt.text for prompt in protocol.prompts},
+    }
 
 
 def _default_name(function: ProtocolFunction) -> str:

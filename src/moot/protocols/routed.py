@@ -1,32 +1,29 @@
-"""A cheap path first, and a team only for a stated reason."""
+"""The router, which tries the cheap path first and checks each reason to escalate in turn."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from moot.protocols.common.rounds import WITH_CONFIDENCE, tool_names, with_notes
 from moot.protocols.plurality import plurality
 from moot.protocols.protocol import Options, Protocol
-from moot.protocols.rounds import noted
-from moot.protocols.routed_escalation import Escalation
 from moot.protocols.routed_reasons import OFFER_TOOLS, Classifier, Verifier, doubt, sources_conflict, wants_tool
-from moot.protocols.stated_confidence import WITH_CONFIDENCE
-from moot.protocols.traits import step_by_step
+from moot.protocols.routing.escalation import Escalation
+from moot.protocols.selection.candidates import make_decision
+from moot.protocols.traits import step_by_step_prompt
 from moot.records.turn import Decision, Turn
 from moot.table.prompts import Prompt
 from moot.table.table import Table
 
-REFERRED = "referred to a person"
 
-
-def referral(first: Sequence[Turn]) -> Decision:
-    decision = Decision(turn=None, selector="person", candidates=tuple(turn.id for turn in first), stopped=REFERRED)
-    return noted(decision, route="person", reason="high consequence")
+def referral_decision(first: Sequence[Turn]) -> Decision:
+    return make_decision("person", first, None, "referred to a person", route="person", reason="high consequence")
 
 
 @dataclass(frozen=True)
 class Router:
-    """A decision's notes give its `route` (cheap, team or person) and the `reason` for leaving the cheap path."""
+    """Runs a `routed` arm. The decision's notes give its `route` (cheap, team or person) and any `reason`."""
 
     team: Protocol
     options: Options
@@ -41,37 +38,34 @@ class Router:
     patience: int | None = None
 
     async def __call__(self, table: Table) -> Decision:
-        if self.person and await self.person.holds(table.question, table.preamble):
-            return referral(await self._first_answers(table))
-        if self.sensitive and await self.sensitive.holds(table.question, table.preamble):
+        if self.person and await self.person.matches(table.question, table.preamble):
+            return referral_decision(await self._first_answers(table))
+        if self.sensitive and await self.sensitive.matches(table.question, table.preamble):
             return await self._escalate(table, [], "sensitive")
         if self.check_sources and await sources_conflict(table):
             return await self._escalate(table, [], "sources conflict")
         turns = await self._first_answers(table)
         if verifier := self._verifier(table):
             if confirmed := await verifier.confirm(table, turns):
-                return noted(replace(confirmed, stopped="verified"), route="cheap")
+                return with_notes(replace(confirmed, stopped="verified"), route="cheap")
             return await self._escalate(table, turns, "verifier failed")
         if self.tools_on_request and wants_tool(turns):
             return await self._escalate(table, turns, "tool needed")
         if reason := doubt(turns, self.quorum, self.confidence):
             return await self._escalate(table, turns, reason)
-        return noted(replace(await plurality(table, turns), stopped="consensus"), route="cheap")
+        return with_notes(replace(await plurality(table, turns), stopped="consensus"), route="cheap")
 
     def _verifier(self, table: Table) -> Verifier | None:
-        return self.verifier if self.verifier and self.verifier.applies(table.question) else None
+        return self.verifier if self.verifier and self.verifier.applies_to(table.question) else None
 
-    def _opening(self, table: Table) -> Prompt:
+    def _first_prompt(self, table: Table) -> Prompt:
         if self.confidence is not None:
             return WITH_CONFIDENCE
-        return (self.team.traits.first_prompt or step_by_step)(table)
+        return (self.team.traits.first_prompt or step_by_step_prompt)(table)
 
     async def _first_answers(self, table: Table) -> list[Turn]:
-        agents, prompt = table.samplers(self.first), self._opening(table)
-        if not self.tools_on_request:
-            return await table.open(agents, prompt)
-        grants = {grant for agent in table.agents for grant in agent.tools}
-        names = ", ".join(sorted({tool.spec.name for grant in grants for tool in table.context.tools[grant]}))
+        agents, prompt = table.samplers(self.first), self._first_prompt(table)
+        names = ", ".join(tool_names(table, table.agents)) if self.tools_on_request else ""
         if not names:
             return await table.open(agents, prompt)
         return await table.together(
@@ -84,5 +78,5 @@ class Router:
         )
 
     async def _escalate(self, table: Table, first: list[Turn], reason: str) -> Decision:
-        escalation = Escalation(table, first, self._opening(table), self._verifier(table), self.patience)
-        return noted(await escalation.play(self.team, self.options), route="team", reason=reason)
+        escalation = Escalation(table, first, self._first_prompt(table), self._verifier(table), self.patience)
+        return with_notes(await escalation.run(self.team, self.options), route="team", reason=reason)

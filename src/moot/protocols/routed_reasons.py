@@ -1,4 +1,4 @@
-"""The stated reasons for which a task leaves the cheap path."""
+"""The checks that decide whether a task is escalated from the cheap path."""
 
 import re
 from collections.abc import Sequence
@@ -9,10 +9,10 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator, model_validator
 
 from moot.grading.tally import lead, leaders
-from moot.protocols.control import YES_NO, Form
-from moot.protocols.rounds import aide
-from moot.protocols.selection.candidates import answered, commonest, decided
-from moot.protocols.selection.verifier import OwnVerifier
+from moot.protocols.common.reply_format import YES_NO, ReplyFormat
+from moot.protocols.common.rounds import judge_for
+from moot.protocols.selection.candidates import make_decision, plurality_winner, turns_with_answers
+from moot.protocols.selection.verifier import UserVerifier
 from moot.records.call import Message
 from moot.records.question import Question
 from moot.records.turn import Decision, Turn
@@ -32,15 +32,15 @@ COMPARE_SOURCES = Prompt(
     "{task}\n\nDo not solve that task. Do any two of its documents contradict each other on a point that bears on it? "
     'Say briefly. End with a line "Conflict: C", where C is yes or no.',
 )
-_CONFLICT = Form({"conflict": YES_NO})
+_CONFLICT = ReplyFormat({"conflict": YES_NO})
 _TOOL_NEEDED = re.compile(r"^\W*tool needed\W*(?:yes\b|$)", re.IGNORECASE | re.MULTILINE)
 
 
 class MissingField(MootError):
-    """A task lacks the field that says whether it is in a class, so it cannot be routed safely."""
+    """A task lacks the field that decides its class, so it cannot be routed safely."""
 
 
-def _folded(values: object) -> tuple[str, ...]:
+def _casefold_all(values: object) -> tuple[str, ...]:
     return tuple(str(value).strip().casefold() for value in (values if isinstance(values, list | tuple) else [values]))
 
 
@@ -50,7 +50,7 @@ class TaskClass(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     field: str | None = None
-    values: Annotated[tuple[str, ...], BeforeValidator(_folded)] = ()
+    values: Annotated[tuple[str, ...], BeforeValidator(_casefold_all)] = ()
     pattern: str | None = None
     function: Any = None
 
@@ -64,7 +64,7 @@ class TaskClass(BaseModel):
         return pattern
 
     @model_validator(mode="after")
-    def _says_something(self) -> Self:
+    def _has_a_rule(self) -> Self:
         if bool(self.field) != bool(self.values) or not (self.field or self.pattern or self.function):
             raise ValueError("should give `field` with `values`, a `pattern`, or a `function`")
         return self
@@ -78,7 +78,7 @@ class Classifier:
             self._user.must_take("question")
         self.version = self._user.version if self._user else ""
 
-    async def holds(self, question: Question, history: Sequence[Message] = ()) -> bool:
+    async def matches(self, question: Question, history: Sequence[Message] = ()) -> bool:
         spec, user = self._spec, self._user
         if spec.field:
             if question.fields.get(spec.field) is None:
@@ -86,7 +86,7 @@ class Classifier:
                     f"Routing reads the field {spec.field!r}, and task {question.id!r} has none. A study lists it "
                     "under its tasks' `fields`, and a request gives it in `moot.fields`."
                 )
-            if set(_folded(question.fields[spec.field])) & set(spec.values):
+            if set(_casefold_all(question.fields[spec.field])) & set(spec.values):
                 return True
         texts = (*(message.content for message in history if message.role == "user"), question.text, *question.choices)
         if spec.pattern and any(re.search(spec.pattern, text, re.IGNORECASE) for text in texts):
@@ -98,35 +98,35 @@ class Classifier:
 
 
 class Verifier:
-    """The task's public tests, or the user's `function(answer, question)`."""
+    """Checks answers with the task's public tests, or with the user's `function(answer, question)`."""
 
-    def __init__(self, given: object, base: Path) -> None:
-        self._own = None if given == PUBLIC_TESTS else OwnVerifier(given, base)
-        self.version = self._own.user.version if self._own else ""
+    def __init__(self, spec: object, base: Path) -> None:
+        self._user_verifier = None if spec == PUBLIC_TESTS else UserVerifier(spec, base)
+        self.version = self._user_verifier.user.version if self._user_verifier else ""
 
-    def applies(self, question: Question) -> bool:
-        return self._own is not None or bool(question.public_tests)
+    def applies_to(self, question: Question) -> bool:
+        return self._user_verifier is not None or bool(question.public_tests)
 
     async def confirm(self, table: Table, turns: Sequence[Turn]) -> Decision | None:
-        """A decision for an answer that passes, if one does."""
-        if self._own:
-            decision = await self._own(table, turns)
+        """A decision for an answer that passes, or None if none does."""
+        if self._user_verifier:
+            decision = await self._user_verifier(table, turns)
             return decision if decision.turn else None
-        pool, test = answered(turns), table.context.grader.public_tests
+        pool, test = turns_with_answers(turns), table.context.grader.public_tests
         runs = await table.together(test(turn.answer or "", table.question) for turn in pool)
         passing = [turn for turn, run in zip(pool, runs, strict=True) if run.passed == run.of]
-        return decided("verifier", turns, commonest(table, passing)) if passing else None
+        return make_decision("verifier", turns, plurality_winner(table, passing)) if passing else None
 
 
 def doubt(turns: Sequence[Turn], quorum: int, confidence: float | None) -> str:
-    """Why these first answers cannot stand, or nothing. Offline evaluation puts recorded turns to this same gate."""
+    """Why these first answers must be escalated, or "". Offline routing applies the same rule to recorded turns."""
     votes = [turn.vote for turn in turns]
     most, _ = lead(votes)
     if most < quorum:
         return "disagreement" if most else "no answer"
     if confidence is not None:
         leader = leaders(votes)[0]
-        # An answer that states no confidence has not shown enough of it.
+        # An answer that states no confidence counts as not confident.
         if sum(turn.vote == leader and (turn.confidence or 0.0) >= confidence for turn in turns) < quorum:
             return "low confidence"
     return ""
@@ -137,9 +137,9 @@ def wants_tool(turns: Sequence[Turn]) -> bool:
 
 
 async def sources_conflict(table: Table) -> bool:
-    """One call to the judge, if it holds several documents. A reply that cannot be read counts as a conflict."""
-    reader = aide(table, "sources")
+    """Whether the judge finds that the documents contradict each other. An unparsable reply counts as a conflict."""
+    reader = judge_for(table, "sources")
     if len(reader.evidence) < 2:
         return False
     turn = await table.ask(reader, table.word(COMPARE_SOURCES, reader), role="sources", check=_CONFLICT)
-    return _CONFLICT.read(turn.text) != {"conflict": "no"}
+    return _CONFLICT.parse(turn.text) != {"conflict": "no"}

@@ -1,4 +1,4 @@
-"""Selectors by name."""
+"""The built-in selectors by name, and finding the one that an arm asks for."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,9 +7,9 @@ from pathlib import Path
 from moot.grading.kinds import votable
 from moot.protocols.plurality import plurality
 from moot.protocols.selection.judge import CHOOSE, judge
-from moot.protocols.selection.own import OwnSelector
 from moot.protocols.selection.synthesis import COMBINE, synthesis
-from moot.protocols.selection.verifier import OwnVerifier, by_public_tests, need_public_tests
+from moot.protocols.selection.user import UserSelector
+from moot.protocols.selection.verifier import UserVerifier, by_public_tests, require_public_tests
 from moot.protocols.selection.weighted import RATE, weighted
 from moot.records.question import Question
 from moot.records.turn import Decision, Turn
@@ -21,10 +21,10 @@ from moot.util.errors import MootError, did_you_mean
 @dataclass(frozen=True)
 class Selector:
     name: str
-    """`auto` and `plurality` count votes wherever answers can be voted on; a baseline then needs no other selector."""
+    """`auto` and `plurality` count votes wherever they can, so a team that uses them needs no extra baseline."""
     choose: Choose
     version: str = ""
-    """Changes when a user's own code does."""
+    """A hash of a user's selector code. Empty for a built-in."""
     check: Callable[[Sequence[Question]], None] = lambda questions: None
     """Raises MootError if the selector cannot work on these tasks."""
     prompts: Sequence[Prompt] = ()
@@ -45,7 +45,7 @@ BUILTIN_SELECTORS = {
         Selector("weighted", weighted, prompts=[RATE]),
         Selector("judge", judge, prompts=[CHOOSE]),
         Selector("synthesis", synthesis, prompts=[COMBINE]),
-        Selector("verifier", by_public_tests, check=need_public_tests),
+        Selector("verifier", by_public_tests, check=require_public_tests),
     )
 }
 
@@ -57,11 +57,11 @@ def find_selector(value: object, base: Path) -> Selector:
     if isinstance(value, Mapping):
         if set(value) != {"verifier"}:
             raise MootError("A selector that is a mapping should look like {verifier: module:name}.")
-        verifier = OwnVerifier(value["verifier"], base)
+        verifier = UserVerifier(value["verifier"], base)
         return Selector(f"verifier:{verifier.user.name}", verifier, verifier.user.version)
     if callable(value) or (isinstance(value, str) and ":" in value):
-        own = OwnSelector(value, base)
-        return Selector(own.name, own, own.user.version)
+        selector = UserSelector(value, base)
+        return Selector(selector.name, selector, selector.user.version)
     if not isinstance(value, str) or value not in BUILTIN_SELECTORS:
         raise MootError(f"There is no selector {value!r}. {did_you_mean(str(value), BUILTIN_SELECTORS)}")
     return BUILTIN_SELECTORS[value]

@@ -1,9 +1,9 @@
-"""Debate's loop with the peers taken out."""
+"""Self-revision: the rounds of a debate, but each agent reads only its own replies."""
 
 from pydantic import NonNegativeInt
 
 from moot.protocols.protocol import builtin
-from moot.protocols.traits import Traits, step_by_step
+from moot.protocols.traits import Traits, step_by_step_prompt
 from moot.records.turn import Decision
 from moot.table.prompts import Prompt
 from moot.table.table import Table
@@ -20,7 +20,7 @@ RECHECK = Prompt(
     calls="agents x (1 + rounds)",
     source="Du et al. 2023",
     prompts=[RECHECK],
-    traits=Traits(revision_control=True, baseline_as_arm="one run for each agent", first_prompt=step_by_step),
+    traits=Traits(revision_control=True, baseline_as_arm="one run for each agent", first_prompt=step_by_step_prompt),
 )
 async def self_revision(table: Table, *, rounds: NonNegativeInt = 2) -> Decision:
     """Each agent rechecks its own work, and sees nobody else's."""

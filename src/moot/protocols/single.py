@@ -1,4 +1,4 @@
-"""One agent, one reply."""
+"""One agent gives one reply: directly, with chain of thought, or at length."""
 
 from msgspec.structs import replace
 from pydantic import PositiveInt
@@ -16,7 +16,7 @@ AT_LENGTH = Prompt(
 )
 
 
-def _all_the_teams_tokens(team: Options, agents: int, max_tokens: int) -> Options:
+def _match_team_budget(team: Options, agents: int, max_tokens: int) -> Options:
     replies = (1 + (team.get("rounds") or 0)) * (team.get("samples") or agents)
     return {"tokens": replies * max_tokens}
 
@@ -51,7 +51,7 @@ async def cot(table: Table) -> Decision:
     seats=(1, 1),
     prompts=[AT_LENGTH],
     traits=Traits(baseline_as_arm="one run"),
-    baseline_options=_all_the_teams_tokens,
+    baseline_options=_match_team_budget,
 )
 async def long_answer(table: Table, *, tokens: PositiveInt = 4096) -> Decision:
     """One answer, given a whole budget of `tokens` to think and write in, and told so."""

@@ -14,9 +14,9 @@ class Traits:
     external: bool = False
     """It runs a user's own program, so its turns are inferred from the calls that pass the proxy."""
     governed: bool = False
-    """Its agents post claims under roles, so a study that has it measures every arm's safety."""
+    """Its agents post claims under governed roles. A study with such an arm measures the safety of every arm."""
     single_answer: Literal["direct", "reasoned"] | None = None
-    """It makes one call with the standard prompt, which either forbids working or asks for it."""
+    """It makes one call with the standard prompt, which either forbids reasoning or asks for it."""
     vote_rule: VoteRule | None = None
     """It votes among independent reasoned answers, and this rule decides how many to draw."""
     gated: bool = False
@@ -28,11 +28,11 @@ class Traits:
     states_confidence: bool = False
     """Its agents give a confidence with their first answers."""
     baseline_as_arm: Literal["one run", "one run for each agent"] | None = None
-    """Which runs of it as a baseline an arm can repeat call for call, so that they can be recommended."""
+    """How many of its runs as a baseline an arm can repeat call for call. Only those can be recommended."""
     first_prompt: Callable[[Table], Prompt] | None = None
     """Set if its agents all begin by answering alone. `routed` can then escalate to it and repeat no call."""
 
 
-def step_by_step(table: Table) -> Prompt:
+def step_by_step_prompt(table: Table) -> Prompt:
     """The usual `first_prompt`."""
     return REASON

@@ -14,7 +14,7 @@ from moot.util.user_code import is_builtin
 
 
 def prompts_of(protocol: Protocol) -> list[Prompt]:
-    """The prompts that a protocol declares, or that the code in its own module names."""
+    """The prompts that a protocol declares, and those that the code in its own module refers to."""
     return list(_reachable(protocol, getattr(protocol.function, "__module__", None), set()))
 
 

@@ -1,4 +1,4 @@
-"""Independent samples, and no discussion."""
+"""Self-consistency: a vote among independent samples, with a fixed or an adaptive number of them."""
 
 from functools import partial
 from pathlib import Path
@@ -7,9 +7,9 @@ from typing import Annotated
 from pydantic import Field, PositiveInt
 
 from moot.grading.tally import confident
+from moot.protocols.common.rounds import all_agree, ask_alone, ask_until
 from moot.protocols.protocol import Options, builtin
-from moot.protocols.rounds import agreed, ask_until, open_alone
-from moot.protocols.traits import Traits, step_by_step
+from moot.protocols.traits import Traits, step_by_step_prompt
 from moot.records.turn import Decision
 from moot.table.table import Table
 from moot.util.errors import MootError
@@ -21,7 +21,7 @@ FIRST, SAMPLES = 3, 9
     version=1,
     calls="samples",
     source="Wang et al. 2023",
-    traits=Traits(vote_rule="flat", first_prompt=step_by_step),
+    traits=Traits(vote_rule="flat", first_prompt=step_by_step_prompt),
 )
 async def vote(table: Table, *, samples: PositiveInt | None = None) -> Decision:
     """Self-consistency: independent chains of thought, one for each agent unless `samples` says how many."""
@@ -40,7 +40,7 @@ async def adaptive_vote(
 ) -> Decision:
     """Sample until the leading answer beats the runner-up with this `confidence`, or `samples` are drawn."""
     settled = partial(confident, level=confidence)
-    turns = await ask_until(table, table.samplers(samples), partial(open_alone, table), settled)
+    turns = await ask_until(table, table.samplers(samples), partial(ask_alone, table), settled)
     return await table.select(turns, stopped="confident" if settled(turn.vote for turn in turns) else "sample limit")
 
 
@@ -63,6 +63,6 @@ async def gated_vote(
     """Draw the `first` few samples, and the rest of `samples` only if those disagree."""
     samplers = table.samplers(samples)
     turns = await table.open(samplers[:first])
-    if agreed(turns):
+    if all_agree(turns):
         return await table.select(turns, stopped="consensus")
     return await table.select(turns + await table.open(samplers[first:]), stopped="sample limit")

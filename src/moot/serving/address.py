@@ -23,7 +23,7 @@ def names_loopback(url: str) -> bool:
 
 
 async def listen(runner: web.AppRunner, host: str, port: int) -> tuple[web.TCPSite, str]:
-    """The site, and its URL with no path."""
+    """Start listening, and return the site and its URL with no path."""
     site = web.TCPSite(runner, host, port, backlog=1024)
     try:
         await site.start()

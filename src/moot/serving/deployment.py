@@ -17,8 +17,8 @@ from moot.schema.registration_result import Tuning
 from moot.schema.study import ArmSpec, Study, source_of, with_source
 from moot.schema.traffic_result import Deployed
 from moot.schema.validation_errors import validated
-from moot.serving.provenance import Origin, Studied
-from moot.serving.questions import SERVED_KINDS, Form
+from moot.serving.chat_request import SERVED_KINDS, AnswerKinds
+from moot.serving.provenance import ArmOrigin, Provenance
 from moot.store.database import FILE_NAME
 from moot.store.store import Store
 from moot.tasks.load import TaskSet, load_tasks
@@ -31,7 +31,7 @@ class Deployment:
     folder: Path
     chain: dict[str, Arm]
     """The served arm, and then its fallbacks."""
-    form: Form
+    answer_kinds: AnswerKinds
     deployed: Deployed
     differences: dict[str, list[str]]
     """For each arm of the chain, how it differs from what was studied."""
@@ -39,42 +39,42 @@ class Deployment:
 
 
 async def deploy(study: Study, name: str | None, folder: Path, decision: Path | None = None) -> Deployment:
-    """Reads the study folder, and never writes to its store or takes its lock."""
+    """Resolve the arm and its fallbacks. It only reads the study folder, and never takes the store's lock."""
     with ExitStack() as opened:
-        studied = None
+        provenance = None
         if (folder / FILE_NAME).is_file():
-            studied = Studied(await load_study(opened.enter_context(Store(folder, write=False))))
-        return _deployment(study, name, folder, decision, studied)
+            provenance = Provenance(await load_study(opened.enter_context(Store(folder, write=False))))
+        return _deployment(study, name, folder, decision, provenance)
 
 
 def _deployment(
-    study: Study, name: str | None, folder: Path, decision: Path | None, studied: Studied | None
+    study: Study, name: str | None, folder: Path, decision: Path | None, provenance: Provenance | None
 ) -> Deployment:
     in_file = [arm for arm, *_ in ArmBuilder(study).swept()]
     if name is None and len(in_file) > 1:
         raise MootError(f"Say which arm to serve, with --arm. {did_you_mean('', in_file)}")
     name = name or in_file[0]
     names = list(dict.fromkeys([name, *study.serve.fallback]))
-    origins = {arm: origin for arm in names if studied and (origin := studied.origin(arm, in_file=arm in in_file))}
+    origins = {arm: origin for arm in names if provenance and (origin := provenance.origin(arm, in_file))}
     added: dict[str, Written] = {}
     for arm in names:
         if arm not in in_file and arm not in origins:
-            known = [*in_file, *(studied.names() if studied else ())]
-            hint = "" if studied else " A baseline can be served once the study has run, which gives it its size."
+            known = [*in_file, *(provenance.names() if provenance else ())]
+            hint = "" if provenance else " A baseline can be served once the study has run, which gives it its size."
             problem = f"there is no arm {arm!r}. {did_you_mean(arm, known)}{hint}"
             raise source_of(study).error(("arms",) if arm == name else ("serve", "fallback"), problem)
     for arm, origin in origins.items():
         if origin.written:
-            added[_copy_of(arm) if arm in in_file else arm] = origin.written
+            added[_studied_copy_name(arm) if arm in in_file else arm] = origin.written
         if origin.written and origin.team_written:
-            added[_team_of(arm)] = origin.team_written
-    tasks = _tasks(study, studied)
-    designed = make_design(_with(study, added, studied.manifest.tuning if studied else None), tasks)
-    manifest = designed.manifest(folder)
-    differences = {arm: list(_differences(arm, manifest, studied, origins.get(arm))) for arm in names}
+            added[_team_copy_name(arm)] = origin.team_written
+    tasks = _tasks(study, provenance)
+    design = make_design(_study_to_serve(study, added, provenance.manifest.tuning if provenance else None), tasks)
+    manifest = design.manifest(folder)
+    differences = {arm: list(_differences(arm, manifest, provenance, origins.get(arm))) for arm in names}
     approver = _approver(decision, folder, manifest, origins, differences)
-    chain = {arm: designed.arms[arm] for arm in names}
-    unit = studied.manifest.rules.match if studied else study.match
+    chain = {arm: design.arms[arm] for arm in names}
+    unit = provenance.manifest.rules.match if provenance else study.match
     deployed = Deployed(
         arm=name,
         fingerprint=fingerprint.of_arm(manifest, name).fingerprint,
@@ -83,19 +83,19 @@ def _deployment(
         studied=origins[name].behaviour() if name in origins else None,
         differences=differences[name],
     )
-    return Deployment(designed, folder, chain, _form(study, tasks), deployed, differences, approver)
+    return Deployment(design, folder, chain, _answer_kinds(study, tasks), deployed, differences, approver)
 
 
-def _copy_of(arm: str) -> str:
+def _studied_copy_name(arm: str) -> str:
     return f"{arm} (as studied)"
 
 
-def _team_of(arm: str) -> str:
+def _team_copy_name(arm: str) -> str:
     return f"{arm} (its team)"
 
 
-def _with(study: Study, added: Mapping[str, Written], tuning: Tuning | None) -> Study:
-    """The study's arms as tuning left them, and these, without the rules of comparison, which would need its tasks."""
+def _study_to_serve(study: Study, added: Mapping[str, Written], tuning: Tuning | None) -> Study:
+    """The study with its tuned settings and the `added` arms. Baselines are dropped, since they would need tasks."""
     source, arms = source_of(study), dict(study.arms)
     for search in tuning.searches if tuning and study.tuning else ():
         if search.baseline is None and search.team in arms:
@@ -105,10 +105,10 @@ def _with(study: Study, added: Mapping[str, Written], tuning: Tuning | None) -> 
     return with_source(Study(**kept, arms=arms, baselines=()), source)
 
 
-def _tasks(study: Study, studied: Studied | None) -> TaskSet:
-    """They only show what kind of answer to ask for."""
-    if studied:
-        return TaskSet([entry.task for entry in studied.loaded.scoreboard.entries], [], [])
+def _tasks(study: Study, provenance: Provenance | None) -> TaskSet:
+    """The study's tasks, or one placeholder. They are used only to tell what kind of answer to ask for."""
+    if provenance:
+        return TaskSet([entry.task for entry in provenance.loaded.scoreboard.entries], [], [])
     source = source_of(study)
     try:
         return load_tasks(study.tasks, base=source.base, seed=study.seed)
@@ -124,29 +124,28 @@ def _tasks(study: Study, studied: Studied | None) -> TaskSet:
 
 def _known_kind(study: Study, kind: str) -> str:
     if kind not in SERVED_KINDS:
-        raise source_of(study).error(
-            ("serve", "kind"), f"there is no kind {kind!r}. {did_you_mean(kind, SERVED_KINDS)}"
-        )
+        problem = f"there is no kind {kind!r}. {did_you_mean(kind, SERVED_KINDS)}"
+        raise source_of(study).error(("serve", "kind"), problem)
     return kind
 
 
-def _form(study: Study, tasks: TaskSet) -> Form:
+def _answer_kinds(study: Study, tasks: TaskSet) -> AnswerKinds:
     kind = study.serve.kind and _known_kind(study, study.serve.kind)
-    form = Form([task.question for task in tasks.tasks], kind, study.serve.labels)
-    if form.usual == "label" and len(form.labels) < 2:
+    kinds = AnswerKinds([task.question for task in tasks.tasks], kind, study.serve.labels)
+    if kinds.default == "label" and len(kinds.labels) < 2:
         raise source_of(study).error(("serve", "labels"), "the kind label needs at least two labels.")
-    return form
+    return kinds
 
 
-def _differences(arm: str, now: Manifest, studied: Studied | None, origin: Origin | None) -> Iterator[str]:
-    """A design that the study only derived is compared through its team, which the study did run."""
-    if studied is None or origin is None:
+def _differences(arm: str, now: Manifest, provenance: Provenance | None, origin: ArmOrigin | None) -> Iterator[str]:
+    """How the arm differs from what was studied. A derived arm is compared through its team, which the study ran."""
+    if provenance is None or origin is None:
         yield f"No run of {arm} is on record in the study folder."
         return
-    before = fingerprint.of_arm(studied.manifest, origin.team)
-    pairs = [(before, fingerprint.of_arm(now, _team_of(arm) if origin.written else arm))]
-    if _copy_of(arm) in now.arms:
-        pairs.append((fingerprint.of_arm(now, _copy_of(arm)), fingerprint.of_arm(now, arm)))
+    before = fingerprint.of_arm(provenance.manifest, origin.team)
+    pairs = [(before, fingerprint.of_arm(now, _team_copy_name(arm) if origin.written else arm))]
+    if _studied_copy_name(arm) in now.arms:
+        pairs.append((fingerprint.of_arm(now, _studied_copy_name(arm)), fingerprint.of_arm(now, arm)))
     yield from (change.text for pair in pairs for change in fingerprint.differences(*pair) if change.material)
 
 
@@ -154,10 +153,10 @@ def _approver(
     decision: Path | None,
     folder: Path,
     now: Manifest,
-    origins: Mapping[str, Origin],
+    origins: Mapping[str, ArmOrigin],
     differences: Mapping[str, list[str]],
 ) -> str | None:
-    """Who signed the decision record, if anyone did. Then every arm that may reply must be as it was signed."""
+    """Who signed the decision record, or None. If it is signed, raises unless every arm is as it was signed."""
     from moot.governance.signing import signed_decision
 
     signed = signed_decision(decision or folder) if decision or (folder / FILE_NAME).is_file() else None
@@ -167,7 +166,7 @@ def _approver(
         return None
     for arm, changes in differences.items():
         origin = origins.get(arm)
-        running = fingerprint.of_arm(now, _team_of(arm) if origin and origin.written else arm).fingerprint
+        running = fingerprint.of_arm(now, _team_copy_name(arm) if origin and origin.written else arm).fingerprint
         if (origin and changes) or running not in signed.fingerprints.values():
             raise MootError(
                 f"{arm} is not a configuration that {signed.approver} signed for on {signed.time[:10]}. "

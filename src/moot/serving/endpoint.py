@@ -16,8 +16,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from moot.models.sse import EVENT_STREAM, event
 from moot.serving import replies
 from moot.serving.address import is_loopback, listen, names_loopback
-from moot.serving.errors import HttpError
-from moot.serving.questions import Asked, read_request
+from moot.serving.chat_request import ChatRequest, HttpError, bad_request, parse_request
 from moot.serving.service import Service
 from moot.util.errors import MootError
 
@@ -51,35 +50,35 @@ class Endpoint:
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
             if request.path != "/health":
-                self._admit(request)
+                self._authorise(request)
             return await handler(request)
         except Exception as error:
-            refusal = self._refusal(error)
-        headers = {"Retry-After": "1"} if refusal.status in (429, 503) else {}
-        if refusal.trace:
-            # It has been through every fallback, and a client's own retries would pay for all of them again.
-            headers |= {"X-Request-Id": refusal.trace, "X-Should-Retry": "false"}
-        return _json(refusal.body, refusal.status, headers)
+            http_error = self._to_http_error(error)
+        headers = {"Retry-After": "1"} if http_error.status in (429, 503) else {}
+        if http_error.trace:
+            # The request has tried every fallback, and a client's own retries would pay for all of them again.
+            headers |= {"X-Request-Id": http_error.trace, "X-Should-Retry": "false"}
+        return _json(http_error.body, http_error.status, headers)
 
-    def _refusal(self, error: BaseException) -> HttpError:
+    def _to_http_error(self, error: BaseException) -> HttpError:
         if isinstance(error, HttpError):
-            refusal = error
+            http_error = error
         elif isinstance(error, web.HTTPRequestEntityTooLarge):
-            refusal = HttpError(
+            http_error = HttpError(
                 413, "body_too_large", f"A body may have {self._settings.max_body_bytes:,} bytes at most."
             )
         elif isinstance(error, web.HTTPException):
-            refusal = HttpError(error.status, error.reason.lower().replace(" ", "_"), f"{error.reason}.")
+            http_error = HttpError(error.status, error.reason.lower().replace(" ", "_"), f"{error.reason}.")
         else:
             self._service.notify(f"A request failed: {type(error).__name__}: {error}")
-            refusal = HttpError(500, "internal_error", "The server failed. Its log says why.")
-        self._service.metrics.errors.labels(refusal.code).inc()
-        return refusal
+            http_error = HttpError(500, "internal_error", "The server failed. Its log says why.")
+        self._service.metrics.errors.labels(http_error.code).inc()
+        return http_error
 
-    def _admit(self, request: web.Request) -> None:
+    def _authorise(self, request: web.Request) -> None:
         if self._key:
-            scheme, _, given = request.headers.get("Authorization", "").partition(" ")
-            offered = given.strip().encode(errors="replace")
+            scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+            offered = token.strip().encode(errors="replace")
             if scheme.lower() != "bearer" or not hmac.compare_digest(offered, self._key.encode()):
                 raise HttpError(401, "invalid_api_key", "Send this server's key as `Authorization: Bearer KEY`.")
             return
@@ -95,10 +94,11 @@ class Endpoint:
             raise HttpError(429, "too_many_requests", f"The server takes {most:,} requests at a time.")
         self.in_flight += 1
         try:
-            asked = read_request(await self._body(request), secrets.token_hex(16), self._service.deployment.form)
-            if asked.stream:
-                return await self._stream(request, asked)
-            return _json(await self._answer(asked), headers={"X-Request-Id": asked.question.id})
+            body = await self._body(request)
+            chat = parse_request(body, secrets.token_hex(16), self._service.deployment.answer_kinds)
+            if chat.stream:
+                return await self._stream(request, chat)
+            return _json(await self._answer(chat), headers={"X-Request-Id": chat.question.id})
         finally:
             self.in_flight -= 1
 
@@ -109,28 +109,28 @@ class Endpoint:
         except TimeoutError:
             raise HttpError(408, "request_timeout", f"The body did not arrive within {_SECONDS_TO_SEND:g} s.") from None
         except web.RequestPayloadError:
-            raise HttpError(400, "invalid_request", "The body cannot be decoded.") from None
+            raise bad_request("The body cannot be decoded.") from None
 
-    async def _answer(self, asked: Asked) -> dict[str, Any]:
+    async def _answer(self, chat: ChatRequest) -> dict[str, Any]:
         try:
-            return await self._service.answer(asked)
-        except HttpError as refusal:
-            refusal.trace = asked.question.id
+            return await self._service.answer(chat)
+        except HttpError as http_error:
+            http_error.trace = chat.question.id
             raise
 
-    async def _stream(self, request: web.Request, asked: Asked) -> web.StreamResponse:
-        """No word is final until the decision. The stream opens late, so that most errors still have their status."""
-        headers = {"Content-Type": EVENT_STREAM, "Cache-Control": "no-cache", "X-Request-Id": asked.question.id}
-        response, work = web.StreamResponse(headers=headers), asyncio.create_task(self._answer(asked))
+    async def _stream(self, request: web.Request, chat: ChatRequest) -> web.StreamResponse:
+        """Stream the reply once it is decided. The stream opens late, so that most errors keep their HTTP status."""
+        headers = {"Content-Type": EVENT_STREAM, "Cache-Control": "no-cache", "X-Request-Id": chat.question.id}
+        response, work = web.StreamResponse(headers=headers), asyncio.create_task(self._answer(chat))
         try:
             with suppress(ConnectionError):
                 while not (await asyncio.wait([work], timeout=KEEP_ALIVE_SECONDS))[0]:
                     await response.prepare(request)
                     await response.write(b": working\n\n")
                 if response.prepared and (error := work.exception()):
-                    events = event(self._refusal(error).body)
+                    events = event(self._to_http_error(error).body)
                 else:
-                    events = b"".join(replies.stream(work.result(), include_usage=asked.include_usage))
+                    events = b"".join(replies.stream(work.result(), include_usage=chat.include_usage))
                 await response.prepare(request)
                 async with asyncio.timeout(_SECONDS_TO_SEND):
                     await response.write_eof(events)
@@ -155,10 +155,11 @@ class Endpoint:
         return web.Response(body=self._service.metrics.text(), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     async def _health(self, request: web.Request) -> web.Response:
-        standby, chain = self._service.standby, list(self._service.deployment.chain)
-        if self.draining or all(map(standby.disabled, chain)):
+        breaker, chain = self._service.breaker, list(self._service.deployment.chain)
+        if self.draining or all(map(breaker.disabled_role, chain)):
             return _json({"status": "draining" if self.draining else "disabled"}, 503)
-        return _json({"status": "degraded" if standby.disabled(chain[0]) or standby.resting(chain[0]) else "ok"})
+        degraded = breaker.disabled_role(chain[0]) or breaker.in_cooldown(chain[0])
+        return _json({"status": "degraded" if degraded else "ok"})
 
 
 def require_key(host: str, key: str | None, variable: str) -> None:
@@ -168,7 +169,7 @@ def require_key(host: str, key: str | None, variable: str) -> None:
 
 @asynccontextmanager
 async def listening(service: Service, host: str, port: int, key: str | None) -> AsyncIterator[str]:
-    """Gives the base URL. On leaving, it takes no new request and sees those in hand through."""
+    """Listen, and yield the base URL. On exit, refuse new requests and finish those in flight."""
     require_key(host, key, service.settings.api_key_env)
     endpoint = Endpoint(service, key)
     runner = web.AppRunner(endpoint.app(), access_log=None, handler_cancellation=True, shutdown_timeout=5)
@@ -178,7 +179,7 @@ async def listening(service: Service, host: str, port: int, key: str | None) -> 
         yield f"{url}/v1"
         endpoint.draining = True
         await site.stop()
-        # Each has its deadline, so this ends.
+        # Every request has a deadline, so this loop ends.
         while endpoint.in_flight:
             await asyncio.sleep(0.02)
     finally:

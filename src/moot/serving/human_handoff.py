@@ -1,31 +1,30 @@
-"""A class of requests that is for a person stays so when its arm cannot reply. No fallback may answer one."""
+"""Requests that are meant for a person are still referred when their arm fails. No fallback may answer them."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from moot.design.arms import Arm
 from moot.protocols.outcome import make_outcome
-from moot.protocols.routed import referral
+from moot.protocols.routed import referral_decision
 from moot.protocols.routed_reasons import Classifier, MissingField
 from moot.records.turn import Outcome
-from moot.serving.errors import HttpError
-from moot.serving.questions import Asked
+from moot.serving.chat_request import ChatRequest, HttpError, bad_request
 from moot.util.errors import MootError
 
 
-class Referrals:
+class HumanHandoff:
     def __init__(self, chain: Mapping[str, Arm], base: Path, notify: Callable[[str], None]) -> None:
         routed = {name: arm.options.get("person") for name, arm in chain.items() if arm.protocol.traits.refers}
-        self._classes = {name: Classifier(given, base) for name, given in routed.items() if given}
+        self._classifiers = {name: Classifier(spec, base) for name, spec in routed.items() if spec}
         self._notify = notify
 
-    async def instead_of(self, arm: str, asked: Asked) -> Outcome | None:
-        """The referral that the arm would have made. If nobody can tell, the request is refused."""
+    async def referral_for(self, arm: str, request: ChatRequest) -> Outcome | None:
+        """The referral that the arm would have made, or None. Raises if the request cannot be classified."""
         try:
-            if arm in self._classes and await self._classes[arm].holds(asked.question, asked.preamble):
-                return make_outcome(asked.question.id, [], referral([]))
+            if arm in self._classifiers and await self._classifiers[arm].matches(request.question, request.preamble):
+                return make_outcome(request.question.id, [], referral_decision([]))
         except MissingField as error:
-            raise HttpError(400, "invalid_request", str(error), param="moot.fields") from None
+            raise bad_request(str(error), "moot.fields") from None
         except MootError as error:
             self._notify(f"{arm}: {error}")
             raise HttpError(500, "internal_error", "It is unknown whether this request needs a person.") from None

@@ -1,4 +1,4 @@
-"""The meter of one request: its own cap inside the cap on all traffic, and the sum of all its calls."""
+"""Metering one request: it has its own cap within the cap on all traffic, and its calls are added up."""
 
 from math import inf
 
@@ -16,53 +16,53 @@ class TotalCapReached(CapReached):
     pass
 
 
-def cap_of(spec: CapSpec | None, spent: Amounts = (0, 0)) -> Cap:
+def make_cap(spec: CapSpec | None, spent: Amounts = (0, 0)) -> Cap:
     return Cap(tokens=spec.tokens, cost=spec.cost, spent=spent) if spec else Cap()
 
 
 class _BothCaps(Cap):
-    def __init__(self, own: Cap, total: Cap) -> None:
+    def __init__(self, request_cap: Cap, total_cap: Cap) -> None:
         super().__init__()
-        self._own, self._total = own, total
+        self._request_cap, self._total_cap = request_cap, total_cap
 
     def amounts(self, usage: Usage, otherwise: Amounts = (inf, inf)) -> Amounts:
-        """What is known counts even where it has no cap, since a later server may have one."""
-        capped = map(max, self._own.amounts(usage, otherwise), self._total.amounts(usage, otherwise))
+        """Known usage is counted even in a unit that has no cap, since a later server may have one."""
+        capped = map(max, self._request_cap.amounts(usage, otherwise), self._total_cap.amounts(usage, otherwise))
         tokens, cost = map(max, capped, (usage.total_tokens or 0, usage.cost or 0))
         return tokens, cost
 
     async def reserve(self, bound: Amounts, priority: int = 0) -> None:
-        await self._own.reserve(bound, priority)
+        await self._request_cap.reserve(bound, priority)
         try:
-            await self._total.reserve(bound, priority)
+            await self._total_cap.reserve(bound, priority)
         except BaseException as error:
-            self._own.settle(bound, (0, 0))
+            self._request_cap.settle(bound, (0, 0))
             if isinstance(error, CapReached):
                 raise TotalCapReached(str(error)) from None
             raise
 
     def settle(self, bound: Amounts, used: Amounts) -> None:
-        self._own.settle(bound, used)
-        self._total.settle(bound, used)
+        self._request_cap.settle(bound, used)
+        self._total_cap.settle(bound, used)
 
 
 class RequestSpending:
     """One served request's meter, and what its calls have used."""
 
-    def __init__(self, shared: Meter, store: Store, own: Cap, total: Cap) -> None:
+    def __init__(self, shared: Meter, store: Store, request_cap: Cap, total_cap: Cap) -> None:
         # Unlike a study, a served request shows what it really cost.
         self.meter = Meter(
             store,
             shared.clients,
             shared.identities,
-            cap=_BothCaps(own, total),
+            cap=_BothCaps(request_cap, total_cap),
             cache_discount=True,
             hooks=[self._count],
         )
-        self.store, self.own = store, own
+        self.store, self.request_cap = store, request_cap
         self.usage = NO_USAGE
         self.failures: dict[str, Exception] = {}
-        """By model."""
+        """The latest failure of each model."""
         self._counted: set[bytes] = set()
 
     async def _count(self, call: Call, answer: Handler[Call, Reply]) -> Reply:

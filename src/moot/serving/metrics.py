@@ -3,7 +3,7 @@
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 
 from moot.schema.traffic_result import Trace
-from moot.serving.replies import Served
+from moot.serving.replies import RequestState
 
 _SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160, 320)
 
@@ -26,13 +26,13 @@ class Metrics:
         self.in_flight = Gauge("moot_requests_in_flight", "Chat requests in hand.", registry=registry)
         self._seconds = Histogram("moot_request_seconds", "Time to a reply.", buckets=_SECONDS, registry=registry)
 
-    def count(self, served: Served, trace: Trace, arm: str) -> None:
-        self._requests.labels(served.arm or arm, served.ending).inc()
-        notes = served.outcome.decision.notes if served.outcome and served.outcome.decision else {}
+    def count(self, state: RequestState, trace: Trace, arm: str) -> None:
+        self._requests.labels(state.arm or arm, state.ending).inc()
+        notes = state.outcome.decision.notes if state.outcome and state.outcome.decision else {}
         if "route" in notes:
-            self._routes.labels(served.arm, notes["route"], notes.get("reason", "")).inc()
-        for passed in served.passed_over:
-            self._fallbacks.labels(passed["arm"], passed["reason"]).inc()
+            self._routes.labels(state.arm, notes["route"], notes.get("reason", "")).inc()
+        for skipped in state.skipped_arms:
+            self._fallbacks.labels(skipped["arm"], skipped["reason"]).inc()
         self._calls.inc(trace.usage.calls)
         self._tokens.labels("input").inc(trace.usage.input_tokens or 0)
         self._tokens.labels("output").inc(trace.usage.output_tokens or 0)

@@ -1,4 +1,4 @@
-"""From what the agents did to what the client is told."""
+"""Building the client's reply, and the stored record of a request, from what the agents did."""
 
 import time
 from collections.abc import Iterator
@@ -12,35 +12,38 @@ from moot.records.call import Usage
 from moot.records.question import Question
 from moot.records.turn import Outcome, Turn
 from moot.schema.traffic_result import Ending
-from moot.serving.questions import Asked
+from moot.serving.chat_request import ChatRequest
 
-_COUNTING = ("plurality", "auto")
-_OF_A_TURN = ("id", "agent", "round", "role", "model", "saw", "text", "answer")
+_VOTING_SELECTORS = ("plurality", "auto")
+_TURN_FIELDS = ("id", "agent", "round", "role", "model", "saw", "text", "answer")
 
 
 @dataclass
-class Served:
-    """One request, as far as it has got."""
+class RequestState:
+    """The state of one request, which is filled in as it is answered."""
 
-    asked: Asked
+    request: ChatRequest
     arm: str | None = None
     outcome: Outcome | None = None
-    passed_over: list[dict[str, str]] = field(default_factory=list)
+    skipped_arms: list[dict[str, str]] = field(default_factory=list)
     """The arms that could not reply, each with its reason."""
     usage: Usage = field(default_factory=Usage)
     ending: Ending = "cancelled"
     cause: str = ""
+    reply: dict[str, Any] | None = None
+    error: str | None = None
 
     @property
     def id(self) -> str:
-        return self.asked.question.id
+        return self.request.question.id
 
-    def end_with(self, arm: str, outcome: Outcome, *, draw_ties: bool) -> None:
+    def finish(self, arm: str, outcome: Outcome, *, draw_ties: bool) -> None:
         self.arm, self.outcome = arm, outcome
-        assert outcome.decision
-        level = outcome.decision.selector in _COUNTING and len(leaders(turn.vote for turn in self.finalists)) > 1
-        tied = level or bool(outcome.decision.notes.get("tied"))
-        if outcome.decision.notes.get("route") == "person":
+        decision = outcome.decision
+        assert decision
+        leading = leaders(turn.vote for turn in self.finalists)
+        tied = (decision.selector in _VOTING_SELECTORS and len(leading) > 1) or bool(decision.notes.get("tied"))
+        if decision.notes.get("route") == "person":
             self.ending, self.cause = "referred", outcome.cause
         elif outcome.answer is None or (tied and not draw_ties):
             self.ending, self.cause = "abstained", outcome.cause or "the vote was tied"
@@ -60,50 +63,49 @@ class Served:
 def _tally(turns: list[Turn], question: Question) -> dict[str, int] | None:
     if not votable(question):
         return None
-    spelt = {turn.vote: turn.answer for turn in reversed(turns) if turn.answer is not None}
-    counts = {answer: sum(turn.vote == vote for turn in turns) for vote, answer in spelt.items()}
+    answers = {turn.vote: turn.answer for turn in reversed(turns) if turn.answer is not None}
+    counts = {answer: sum(turn.vote == vote for turn in turns) for vote, answer in answers.items()}
     return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
 
 
-def details(served: Served, *, protocol: str, as_studied: bool) -> dict[str, Any]:
-    """The reply's `moot` field."""
-    outcome, question, finalists = served.outcome, served.asked.question, served.finalists
+def _moot_field(state: RequestState, protocol: str, as_studied: bool) -> dict[str, Any]:
+    outcome, question, finalists = state.outcome, state.request.question, state.finalists
     assert outcome and outcome.decision
-    answered, notes = served.ending == "answered", outcome.decision.notes
-    held = outcome.answers_by_round()
+    answered, notes = state.ending == "answered", outcome.decision.notes
+    rounds = outcome.answers_by_round()
     leading = leaders(turn.vote for turn in finalists)
     agreed = outcome.vote if answered else leading[0] if len(leading) == 1 else None
     others = [turn for turn in finalists if turn.answer is not None and turn.vote != agreed]
     return {
-        "trace_id": served.id,
-        "status": served.ending,
-        "cause": served.cause or None,
+        "trace_id": state.id,
+        "status": state.ending,
+        "cause": state.cause or None,
         "answer": outcome.answer if answered else None,
         "kind": question.kind,
-        "arm": served.arm,
+        "arm": state.arm,
         "as_studied": as_studied,
         "route": notes.get("route", protocol),
         "reason": notes.get("reason"),
         "stopped": outcome.decision.stopped or None,
         "selector": outcome.decision.selector,
         "tally": _tally(finalists, question),
-        "first_tally": _tally(list(held[0].values()) if held else [], question),
+        "first_tally": _tally(list(rounds[0].values()) if rounds else [], question),
         "no_answer": sum(turn.answer is None for turn in finalists),
         "dissent": [{"agent": t.agent, "model": t.model, "answer": t.answer, "reply": t.text} for t in others],
-        "fallback": served.passed_over,
-        "ignored": served.asked.ignored,
-        "calls": served.usage.calls,
-        "cost": served.usage.cost,
+        "fallback": state.skipped_arms,
+        "ignored": state.request.ignored,
+        "calls": state.usage.calls,
+        "cost": state.usage.cost,
     }
 
 
-def _content(served: Served) -> str:
-    outcome = served.outcome
+def _content(state: RequestState) -> str:
+    outcome = state.outcome
     assert outcome and outcome.decision
-    if served.ending == "referred":
+    if state.ending == "referred":
         return "This request needs a person's decision, so no answer is given."
-    if served.ending == "abstained":
-        return f"No answer is given ({served.cause})."
+    if state.ending == "abstained":
+        return f"No answer is given ({state.cause})."
     return next(turn.text for turn in outcome.turns if turn.id == outcome.decision.turn)
 
 
@@ -119,43 +121,43 @@ def _usage(usage: Usage) -> dict[str, Any] | None:
     }
 
 
-def completion(served: Served, extra: dict[str, Any]) -> dict[str, Any]:
-    message = {"role": "assistant", "content": _content(served), "refusal": None}
+def completion(state: RequestState, *, protocol: str, as_studied: bool) -> dict[str, Any]:
+    message = {"role": "assistant", "content": _content(state), "refusal": None}
     return {
-        "id": f"chatcmpl-{served.id}",
+        "id": f"chatcmpl-{state.id}",
         "object": "chat.completion",
         "created": int(time.time()),
-        "model": served.arm,
+        "model": state.arm,
         "choices": [{"index": 0, "message": message, "logprobs": None, "finish_reason": "stop"}],
-        "usage": _usage(served.usage),
-        "moot": extra,
+        "usage": _usage(state.usage),
+        "moot": _moot_field(state, protocol, as_studied),
     }
 
 
-def request_as_kept(served: Served, reply: dict[str, Any] | None, error: str | None) -> dict[str, Any]:
-    asked = served.asked
+def request_record(state: RequestState) -> dict[str, Any]:
+    request = state.request
     return {
-        "id": served.id,
-        "status": served.ending,
-        "error": error,
-        "fallback": served.passed_over,
-        "question": asked.question.text,
-        "choices": asked.question.choices,
-        "evidence": [{"id": d.id, "title": d.title, "text": d.text} for d in asked.question.evidence],
-        "fields": asked.question.fields,
-        "history": [{"role": message.role, "content": message.content} for message in asked.preamble],
-        "reply": reply,
+        "id": state.id,
+        "status": state.ending,
+        "error": state.error,
+        "fallback": state.skipped_arms,
+        "question": request.question.text,
+        "choices": request.question.choices,
+        "evidence": [{"id": d.id, "title": d.title, "text": d.text} for d in request.question.evidence],
+        "fields": request.question.fields,
+        "history": [{"role": message.role, "content": message.content} for message in request.preamble],
+        "reply": state.reply,
     }
 
 
-def turns_of(outcome: Outcome) -> list[dict[str, Any]]:
-    return [{name: getattr(turn, name) for name in _OF_A_TURN} for turn in outcome.turns]
+def turn_records(outcome: Outcome) -> list[dict[str, Any]]:
+    return [{name: getattr(turn, name) for name in _TURN_FIELDS} for turn in outcome.turns]
 
 
-def stream(whole: dict[str, Any], *, include_usage: bool) -> Iterator[bytes]:
-    """The `moot` field comes with the chunk that finishes the reply, and with the one that gives the usage."""
-    plain = {name: value for name, value in whole.items() if name != "moot"}
+def stream(reply: dict[str, Any], *, include_usage: bool) -> Iterator[bytes]:
+    """The reply as server-sent events. The finishing chunk and the usage chunk carry the `moot` field."""
+    plain = {name: value for name, value in reply.items() if name != "moot"}
     for chunk in chat_chunks(plain, include_usage=include_usage):
         ends = not chunk["choices"] or chunk["choices"][0]["finish_reason"]
-        yield event(chunk | {"moot": whole["moot"]} if ends else chunk)
+        yield event(chunk | {"moot": reply["moot"]} if ends else chunk)
     yield DONE

@@ -38,8 +38,8 @@ async def serve(
     ):
         if hasattr(signal, "SIGHUP"):
             asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, _reread_disabled, file, service)
-        for said in _announcement(deployment, url, keyed=key is not None):
-            notify(said)
+        for line in _startup_messages(deployment, url, keyed=key is not None):
+            notify(line)
         await stop.wait()
         notify("Finishing the requests in hand. Interrupt again to stop at once.")
 
@@ -47,14 +47,14 @@ async def serve(
 def _reread_disabled(file: Path, service: Service) -> None:
     try:
         disabled = read_study(file).serve.disabled
-        service.standby.disable(disabled)
+        service.breaker.disable(disabled)
     except MootError as error:
         service.notify(f"The disabled roles stay as they were: {error}")
     else:
         service.notify(f"Disabled roles: {', '.join(disabled) or 'none'}.")
 
 
-def _announcement(deployment: Deployment, url: str, *, keyed: bool) -> list[str]:
+def _startup_messages(deployment: Deployment, url: str, *, keyed: bool) -> list[str]:
     name, *fallbacks = deployment.chain
     study = deployment.design.study
     settings = study.serve
@@ -68,7 +68,7 @@ def _announcement(deployment: Deployment, url: str, *, keyed: bool) -> list[str]
         ),
         *(f"Warning: {variable} is not set, so calls will fail." for variable in variables if not os.getenv(variable)),
         *([f"The decision record is signed by {deployment.approver}."] if deployment.approver else []),
-        f"Answers are of the kind {deployment.form.usual}. Fallback: {', '.join(fallbacks) or 'none'}. "
+        f"Answers are of the kind {deployment.answer_kinds.default}. Fallback: {', '.join(fallbacks) or 'none'}. "
         f"Limits: {settings.max_in_flight:,} requests at once, each of {settings.max_body_bytes:,} bytes and "
         f"{settings.deadline:g} s.",
         f"Text is kept in {deployment.folder / 'traffic'} for {settings.retention_days:g} days.",

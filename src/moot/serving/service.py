@@ -1,11 +1,11 @@
-"""Answering one question: the arm, its fallbacks, the deadline, the caps and the trace. It knows nothing of HTTP."""
+"""Answering one request: the arm, its fallbacks, the deadline, the caps and the trace. No routes are here."""
 
 import asyncio
 import itertools
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import replace as changed
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -24,25 +24,24 @@ from moot.runner.seating import make_table
 from moot.schema.study import source_of
 from moot.schema.traffic_result import Trace
 from moot.serving import replies
-from moot.serving.circuit_breaker import Standby
+from moot.serving.chat_request import ChatRequest, HttpError, bad_request
+from moot.serving.circuit_breaker import CircuitBreaker
 from moot.serving.deployment import Deployment
-from moot.serving.errors import HttpError
-from moot.serving.human_handoff import Referrals
-from moot.serving.metering import RequestSpending, TotalCapReached, cap_of
+from moot.serving.human_handoff import HumanHandoff
+from moot.serving.metering import RequestSpending, TotalCapReached, make_cap
 from moot.serving.metrics import Metrics
-from moot.serving.questions import Asked
-from moot.serving.replies import Served
+from moot.serving.replies import RequestState
 from moot.table.context import RunContext, open_context
 from moot.table.table import Table
 from moot.tools.registry import register_tools
 from moot.util.errors import MootError
 
-_LONGEST_BETWEEN_SWEEPS = 60.0
+_MAX_SWEEP_INTERVAL = 60.0
 _STATUS = {"deadline_exceeded": 504, "request_cap_reached": 402, "total_cap_reached": 402, "internal_error": 500}
 _OUTAGES = ("provider_failed", "deadline_exceeded")
 
 
-class _Unable(Exception):
+class _SkipArm(Exception):
     def __init__(self, reason: str, detail: str) -> None:
         self.reason, self.detail = reason, detail
 
@@ -50,88 +49,87 @@ class _Unable(Exception):
 class Service:
     def __init__(self, deployment: Deployment, context: RunContext, transcripts: Transcripts, total: Cap) -> None:
         self.deployment, self.settings = deployment, deployment.design.study.serve
-        self.standby = Standby(deployment.design.arms, context.meter.clients)
+        self.breaker = CircuitBreaker(deployment.design.arms, context.meter.clients)
         self.metrics = Metrics()
         self.notify = context.notify
         self._context, self._transcripts, self._total = context, transcripts, total
-        self._referrals = Referrals(deployment.chain, deployment.design.base, self.notify)
+        self._handoff = HumanHandoff(deployment.chain, deployment.design.base, self.notify)
         self._arrivals = itertools.count()
 
-    async def answer(self, asked: Asked) -> dict[str, Any]:
-        """A chat completion, or a `HttpError`. Cancelling it cancels its calls. Every ending leaves a trace."""
-        served, began, error = Served(asked), time.monotonic(), None
+    async def answer(self, request: ChatRequest) -> dict[str, Any]:
+        """Return a chat completion or raise `HttpError`, and store a trace either way. Cancelling cancels its calls."""
+        state, began = RequestState(request), time.monotonic()
         with self._transcripts.writing() as store:
-            meter = RequestSpending(self._context.meter, store, cap_of(self.settings.cap), self._total)
-            reply = None
+            spending = RequestSpending(self._context.meter, store, make_cap(self.settings.cap), self._total)
             try:
-                await self._down_the_chain(served, meter)
-                served.usage = meter.usage
-                assert served.arm
-                protocol = self.deployment.chain[served.arm].protocol.name
-                as_studied = not self.deployment.differences[served.arm]
-                reply = replies.completion(served, replies.details(served, protocol=protocol, as_studied=as_studied))
-                return reply
+                await self._try_arms(state, spending)
+                state.usage = spending.usage
+                assert state.arm
+                protocol = self.deployment.chain[state.arm].protocol.name
+                as_studied = not self.deployment.differences[state.arm]
+                state.reply = replies.completion(state, protocol=protocol, as_studied=as_studied)
+                return state.reply
             except Exception as failure:
-                served.ending, error = "failed", failure.code if isinstance(failure, HttpError) else "internal_error"
+                state.ending = "failed"
+                state.error = failure.code if isinstance(failure, HttpError) else "internal_error"
                 raise
             finally:
-                self._record(served, meter, reply, error, time.monotonic() - began)
+                self._record(state, spending, time.monotonic() - began)
 
-    async def _down_the_chain(self, served: Served, meter: RequestSpending) -> None:
-        chain, standby, priority = list(self.deployment.chain), self.standby, next(self._arrivals)
+    async def _try_arms(self, state: RequestState, spending: RequestSpending) -> None:
+        chain, breaker, priority = list(self.deployment.chain), self.breaker, next(self._arrivals)
         deadline = time.monotonic() + self.settings.deadline
-        await standby.revive()
-        unable = []
+        await breaker.reset_clients()
         for number, name in enumerate(chain):
-            backed = any(not standby.disabled(later) for later in chain[number + 1 :])
+            has_fallback = any(not breaker.disabled_role(later) for later in chain[number + 1 :])
             left = deadline - time.monotonic()
-            seconds = min(self.settings.fallback_after or left / 2, left) if backed else left
+            seconds = min(self.settings.fallback_after or left / 2, left) if has_fallback else left
             try:
-                if role := standby.disabled(name):
-                    raise _Unable("role_disabled", f"{role} is disabled")
-                if backed and standby.resting(name):
-                    raise _Unable("provider_failed", "it failed several times just now, and is resting")
-                outcome = await self._attempt(name, served, meter, seconds, priority)
-            except _Unable as why:
-                served.passed_over.append({"arm": name, "reason": why.reason, "detail": why.detail})
-                unable.append(why.reason)
-                if referred := await self._referrals.instead_of(name, served.asked):
-                    return served.end_with(name, referred, draw_ties=False)
+                if role := breaker.disabled_role(name):
+                    raise _SkipArm("role_disabled", f"{role} is disabled")
+                if has_fallback and breaker.in_cooldown(name):
+                    raise _SkipArm("provider_failed", "it failed several times just now, and is resting")
+                outcome = await self._attempt(name, state, spending, seconds, priority)
+            except _SkipArm as failure:
+                state.skipped_arms.append({"arm": name, "reason": failure.reason, "detail": failure.detail})
+                if referred := await self._handoff.referral_for(name, state.request):
+                    return state.finish(name, referred, draw_ties=False)
             else:
-                return served.end_with(name, outcome, draw_ties=self.settings.ties == "draw")
-        reason = next((reason for reason in reversed(unable) if reason != "role_disabled"), "role_disabled")
-        said = " ".join(f"{passed['arm']}: {passed['detail']}." for passed in served.passed_over)
-        raise HttpError(_STATUS.get(reason, 503), reason, f"No arm could reply. {said}")
+                return state.finish(name, outcome, draw_ties=self.settings.ties == "draw")
+        reasons = [skipped["reason"] for skipped in state.skipped_arms if skipped["reason"] != "role_disabled"]
+        reason = reasons[-1] if reasons else "role_disabled"
+        details = " ".join(f"{skipped['arm']}: {skipped['detail']}." for skipped in state.skipped_arms)
+        raise HttpError(_STATUS.get(reason, 503), reason, f"No arm could reply. {details}")
 
     async def _attempt(
-        self, name: str, served: Served, meter: RequestSpending, seconds: float, priority: int
+        self, name: str, state: RequestState, spending: RequestSpending, seconds: float, priority: int
     ) -> Outcome:
-        arm, asked = self.deployment.chain[name], served.asked
-        context = changed(self._context, meter=meter.meter, memo=meter.store)
+        arm, request = self.deployment.chain[name], state.request
+        context = replace(self._context, meter=spending.meter, memo=spending.store)
         # The trace id is the task's key, so that a repeated question is a new request.
-        draws = Draws(served.id, seed=self.deployment.design.study.seed, priority=priority)
+        draws = Draws(state.id, seed=self.deployment.design.study.seed, priority=priority)
         try:
-            table = make_table(context, arm, asked.question, draws, preamble=asked.preamble)
+            table = make_table(context, arm, request.question, draws, preamble=request.preamble)
         except MootError as error:
-            raise HttpError(400, "invalid_request", str(error), param="moot.evidence") from None
-        meter.failures.clear()
+            raise bad_request(str(error), "moot.evidence") from None
+        spending.failures.clear()
         began = time.monotonic()
         try:
-            outcome = await self._play(name, table, meter, seconds)
+            outcome = await self._run_arm(name, table, spending, seconds)
         except BaseException as error:
-            served.outcome = Outcome(task=served.id, status="missing", turns=tuple(table.turns))
-            if isinstance(error, _Unable) and error.reason in _OUTAGES:
-                self.standby.note(name, failed=True)
+            state.outcome = Outcome(task=state.id, status="missing", turns=tuple(table.turns))
+            if isinstance(error, _SkipArm) and error.reason in _OUTAGES:
+                self.breaker.record_attempt(name, failed=True)
             raise
         finally:
-            for model, failure in meter.failures.items():
-                if isinstance(failure, ModelUnusable) and self.standby.lose(model, began):
+            for model, failure in spending.failures.items():
+                if isinstance(failure, ModelUnusable) and self.breaker.record_unusable(model, began):
                     self.notify(str(failure))
-        self.standby.note(name, failed=False)
+        self.breaker.record_attempt(name, failed=False)
         return outcome
 
-    async def _play(self, name: str, table: Table, meter: RequestSpending, seconds: float) -> Outcome:
-        """What a provider or the user's code said goes to the operator, and never to the client."""
+    async def _run_arm(self, name: str, table: Table, spending: RequestSpending, seconds: float) -> Outcome:
+        """Run the arm within `seconds`. Errors from a provider or the user's code are logged, and never sent on."""
         arm = self.deployment.chain[name]
         try:
             async with asyncio.timeout(seconds):
@@ -139,52 +137,51 @@ class Service:
             if outcome.status != "missing":
                 return outcome
         except TimeoutError:
-            raise _Unable("deadline_exceeded", f"it gave no answer within {seconds:.3g} s") from None
+            raise _SkipArm("deadline_exceeded", f"it gave no answer within {seconds:.3g} s") from None
         except TotalCapReached:
-            raise _Unable("total_cap_reached", "the spending cap on all traffic was reached") from None
+            raise _SkipArm("total_cap_reached", "the spending cap on all traffic was reached") from None
         except CapReached:
-            raise _Unable("request_cap_reached", "its next call could pass the spending cap for one request") from None
+            raise _SkipArm("request_cap_reached", "its next call could pass the spending cap for one request") from None
         except MissingField as error:
-            raise HttpError(400, "invalid_request", str(error), param="moot.fields") from None
+            raise bad_request(str(error), "moot.fields") from None
         except ModelUnusable:
             pass
         except (MootError, StudyStopped) as error:
             self.notify(f"{name}, on request {table.question.id}: {error}")
-            raise _Unable("internal_error", "it failed; the server's log says why") from None
-        raise _Unable("provider_failed", f"the provider of {', '.join(sorted(meter.failures)) or 'a tool'} failed")
+            raise _SkipArm("internal_error", "it failed; the server's log says why") from None
+        models = ", ".join(sorted(spending.failures))
+        raise _SkipArm("provider_failed", f"the provider of {models or 'a tool'} failed")
 
-    def _record(
-        self, served: Served, meter: RequestSpending, reply: dict[str, Any] | None, error: str | None, seconds: float
-    ) -> None:
-        deployed, outcome = self.deployment.deployed, served.outcome
+    def _record(self, state: RequestState, spending: RequestSpending, seconds: float) -> None:
+        deployed, outcome = self.deployment.deployed, state.outcome
         trace = Trace(
-            id=served.id,
-            ending=served.ending,
-            by=served.arm,
-            fell_back=served.arm not in (None, deployed.arm),
-            error=error,
-            usage=meter.usage,
-            counted=meter.own.spent,
+            id=state.id,
+            ending=state.ending,
+            by=state.arm,
+            fell_back=state.arm not in (None, deployed.arm),
+            error=state.error,
+            usage=spending.usage,
+            counted=spending.request_cap.spent,
             seconds=round(seconds, 4),
-            conduct=conduct_of(outcome, deployed.unit) if outcome and served.arm and not served.passed_over else None,
+            conduct=conduct_of(outcome, deployed.unit) if outcome and state.arm and not state.skipped_arms else None,
         )
-        self.metrics.count(served, trace, deployed.arm)
+        self.metrics.count(state, trace, deployed.arm)
         try:
             self._context.meter.store.add_document("trace", trace)
-            kept = replies.request_as_kept(served, reply, error)
-            meter.store.remember(f"request:{served.id}", msgspec.json.encode(kept).decode())
+            record = replies.request_record(state)
+            spending.store.remember(f"request:{state.id}", msgspec.json.encode(record).decode())
             if outcome:
-                meter.store.outcomes.put("served", served.id, outcome, "")
-            meter.store.database.commit()
+                spending.store.outcomes.put("served", state.id, outcome, "")
+            spending.store.database.commit()
         except MootError as failure:  # The reply is paid for, so the client still gets it.
-            self.notify(f"The trace of request {served.id} is lost. {failure}")
+            self.notify(f"The trace of request {state.id} is lost. {failure}")
 
     def trace(self, name: str) -> dict[str, Any] | None:
-        """A request with its turns, while its text is kept."""
+        """The stored request with its turns, or None if it is unknown or its text has been deleted."""
         for store in self._transcripts.readers():
-            if kept := store.recall(f"request:{name}"):
+            if record := store.recall(f"request:{name}"):
                 stored = store.outcomes.get("served", name)
-                return {**msgspec.json.decode(kept), "turns": replies.turns_of(stored.outcome) if stored else []}
+                return {**msgspec.json.decode(record), "turns": replies.turn_records(stored.outcome) if stored else []}
         return None
 
 
@@ -202,7 +199,7 @@ def _total_cap(deployment: Deployment) -> Cap:
     spec = study.serve.total_cap or study.cap
     for *_, trace in traces(deployment.folder) if spec else ():
         tokens, cost = tokens + trace.counted[0], cost + trace.counted[1]
-    return cap_of(spec, (tokens, cost))
+    return make_cap(spec, (tokens, cost))
 
 
 async def _sweep(transcripts: Transcripts, notify: Callable[[str], None]) -> None:
@@ -211,7 +208,7 @@ async def _sweep(transcripts: Transcripts, notify: Callable[[str], None]) -> Non
             transcripts.sweep()
         except (OSError, MootError) as error:
             notify(f"Text that is past its retention could not be deleted: {error}")
-        await asyncio.sleep(min(transcripts.span_seconds, _LONGEST_BETWEEN_SWEEPS))
+        await asyncio.sleep(min(transcripts.span_seconds, _MAX_SWEEP_INTERVAL))
 
 
 @asynccontextmanager
@@ -222,14 +219,14 @@ async def open_service(
     transcripts = Transcripts(deployment.folder, study.serve.retention_days)
     with begin_figures(deployment.folder, deployment.deployed) as figures:
         async with open_context(figures, study.models, base=design.base, notify=notify) as context:
-            # With no memo, since the store of figures is kept for good and must hold no text.
+            # The grader gets no memo, since the store of figures is kept for good and must hold no text.
             context.grader = Grader(unsafe_code=unsafe_code, base=design.base)
             context.cleanup.push_async_callback(context.grader.close)
             _check_prices(deployment, context)
             await register_tools(context, [grant for arm in deployment.chain.values() for grant in arm.grants])
             service = Service(deployment, context, transcripts, _total_cap(deployment))
             with source_of(study).at("serve", "disabled"):
-                service.standby.disable(study.serve.disabled)
+                service.breaker.disable(study.serve.disabled)
             sweeping = asyncio.create_task(_sweep(transcripts, notify))
             try:
                 yield service

@@ -1,1 +1,1 @@
-"""The selectors that do more than count votes."""
+"""Selectors, which choose the final answer among a protocol's last answers: one file for each."""

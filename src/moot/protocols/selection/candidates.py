@@ -1,4 +1,4 @@
-"""What the selectors share: who is a candidate, and choosing in groups when they overflow the selector's window."""
+"""Helpers that the selectors share, including choosing in groups when the candidates overflow the window."""
 
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
@@ -13,29 +13,28 @@ from moot.table.prompts import Prompt
 from moot.table.table import Table
 
 OVERFLOW = "context overflow"
-_BYTES_A_TOKEN = 3
-"""On the low side for prose, so that a group that is thought to fit usually does."""
+_BYTES_PER_TOKEN = 3
+"""A low estimate for prose, so that a group which is expected to fit usually does."""
 
 
 @dataclass(frozen=True)
 class Ballot:
-    """One turn of a selector over one group of candidates."""
+    """A selector's turn on one group of candidates, and the candidate that it chose."""
 
     turn: Turn
-    """What the selector said."""
     chosen: Turn | None
     cause: str = ""
     """Why nothing was chosen."""
 
 
-Step = Callable[[Table, Sequence[Turn], Agent], Awaitable[Ballot]]
+CastBallot = Callable[[Table, Sequence[Turn], Agent], Awaitable[Ballot]]
 
 
-def answered(turns: Sequence[Turn]) -> list[Turn]:
+def turns_with_answers(turns: Sequence[Turn]) -> list[Turn]:
     return [turn for turn in turns if turn.role == "answer" and turn.answer is not None]
 
 
-def decided(
+def make_decision(
     selector: str, turns: Sequence[Turn], chosen: Turn | None, stopped: str = "", **notes: str | float | bool
 ) -> Decision:
     candidates = tuple(turn.id for turn in turns)
@@ -48,42 +47,46 @@ def last_round(turns: Sequence[Turn]) -> int:
     return max(turn.round for turn in turns)
 
 
-def voice(table: Table, number: int) -> Agent:
-    """The judge for one of several turns taken at once. With lanes of their own, their draws cannot swap by timing."""
+def nth_judge(table: Table, number: int) -> Agent:
+    """The judge for one of several concurrent turns. Each has its own sample id, so timing cannot swap replies."""
     return replace(table.judge, sample_id=f"{table.judge.sample_id}/{number}") if number else table.judge
 
 
-def worded(table: Table, prompt: Prompt, group: Sequence[Turn]) -> str:
+def fill_candidates(table: Table, prompt: Prompt, group: Sequence[Turn]) -> str:
     return table.word(prompt, table.judge, candidates=table.quote(group, "Candidate"), count=len(group))
 
 
-async def knock_out(table: Table, turns: Sequence[Turn], name: str, prompt: Prompt, step: Step) -> Decision:
-    """One step over all the candidates if they fit; else a step for each group, and again over the groups' choices."""
-    pool = answered(turns)
+async def run_tournament(
+    table: Table, turns: Sequence[Turn], name: str, prompt: Prompt, cast_ballot: CastBallot
+) -> Decision:
+    """Choose with one ballot if all the candidates fit. Otherwise ballot in groups, and then among their winners."""
+    pool = turns_with_answers(turns)
     ballots: list[Ballot] = []
-    lost: Counter[str] = Counter()
+    undecided: Counter[str] = Counter()
     stage = 0
     while len(pool) > 1:
-        groups = _fitting(table, prompt, table.rng("candidates", stage).sample(pool, len(pool)))
+        groups = _split_to_fit(table, prompt, table.rng("candidates", stage).sample(pool, len(pool)))
         pool, stage = [], stage + 1
         while groups:
             pool += [group[0] for group in groups if len(group) == 1]
             groups = [group for group in groups if len(group) > 1]
-            cast = await table.together(step(table, group, voice(table, n)) for n, group in enumerate(groups))
-            ballots += cast
+            results = await table.together(
+                cast_ballot(table, group, nth_judge(table, n)) for n, group in enumerate(groups)
+            )
+            ballots += results
             too_long = []
-            for group, ballot in zip(groups, cast, strict=True):
+            for group, ballot in zip(groups, results, strict=True):
                 if ballot.chosen:
                     pool.append(ballot.chosen)
                 elif ballot.cause == OVERFLOW and len(group) > 2:
                     too_long += _halves(group)
                 else:
-                    lost[ballot.cause] += 1
+                    undecided[ballot.cause] += 1
             groups = too_long
-    notes = {"ballots": len(ballots), "undecided_ballots": lost.total()} if len(ballots) > 1 else {}
+    notes = {"ballots": len(ballots), "undecided_ballots": undecided.total()} if len(ballots) > 1 else {}
     if pool:
-        return decided(name, turns, pool[0], "", **notes)
-    return decided(name, turns, None, lost.most_common(1)[0][0] if lost else "", **notes)
+        return make_decision(name, turns, pool[0], "", **notes)
+    return make_decision(name, turns, None, undecided.most_common(1)[0][0] if undecided else "", **notes)
 
 
 def _halves(group: list[Turn]) -> list[list[Turn]]:
@@ -91,18 +94,18 @@ def _halves(group: list[Turn]) -> list[list[Turn]]:
     return [group[:middle], group[middle:]]
 
 
-def _fitting(table: Table, prompt: Prompt, group: list[Turn]) -> list[list[Turn]]:
-    """Where the window is declared, split at once, so that no call is spent on learning that a group is too long."""
+def _split_to_fit(table: Table, prompt: Prompt, group: list[Turn]) -> list[list[Turn]]:
+    """The group, halved until each part should fit the declared window, so that no call is wasted on an overflow."""
     spec = table.context.meter.clients[table.judge.model].spec
     if len(group) <= 2 or spec.context_window is None:
         return [group]
-    size = len((table.context.prompt_set.system + worded(table, prompt, group)).encode()) / _BYTES_A_TOKEN
+    size = len((table.context.prompt_set.system + fill_candidates(table, prompt, group)).encode()) / _BYTES_PER_TOKEN
     if size + (table.judge.max_tokens or spec.max_tokens) <= spec.context_window:
         return [group]
-    return [part for half in _halves(group) for part in _fitting(table, prompt, half)]
+    return [part for half in _halves(group) for part in _split_to_fit(table, prompt, half)]
 
 
-def commonest(table: Table, tied: Sequence[Turn]) -> Turn:
-    """Settle a tie as a plain vote among the tied turns would."""
+def plurality_winner(table: Table, tied: Sequence[Turn]) -> Turn:
+    """The turn that wins a plurality vote among the tied turns."""
     winner = count_votes(tied, table.draws.seed, table.draws.task, table.draws.repeat).turn
     return next(turn for turn in tied if turn.id == winner)

@@ -1,9 +1,9 @@
-"""A model reads the candidates, anonymous and shuffled, and names the best or abstains."""
+"""The `judge` selector: a model reads the candidates, anonymous and shuffled, and names the best or abstains."""
 
 from collections.abc import Sequence
 
-from moot.protocols.control import Form, numbers
-from moot.protocols.selection.candidates import OVERFLOW, Ballot, knock_out, last_round, worded
+from moot.protocols.common.reply_format import ReplyFormat, number_choices
+from moot.protocols.selection.candidates import OVERFLOW, Ballot, fill_candidates, last_round, run_tournament
 from moot.records.agent import Agent
 from moot.records.turn import Decision, Turn
 from moot.table.prompts import Prompt
@@ -18,20 +18,20 @@ CHOOSE = Prompt(
 )
 
 
-async def ballot(table: Table, candidates: Sequence[Turn], speaker: Agent | None = None) -> Ballot:
-    """One ballot over the candidates just as they are given: none is dropped, and their order is kept."""
-    form = Form({"best": [*numbers(len(candidates)), "none"]})
+async def cast_ballot(table: Table, candidates: Sequence[Turn], speaker: Agent | None = None) -> Ballot:
+    """Ask the judge to choose among exactly these candidates, in this order."""
+    expected = ReplyFormat({"best": [*number_choices(len(candidates)), "none"]})
     turn = await table.ask(
         speaker or table.judge,
-        worded(table, CHOOSE, candidates),
+        fill_candidates(table, CHOOSE, candidates),
         round=last_round(candidates),
         role="judge",
         seeing=candidates,
-        check=form,
+        check=expected,
     )
     if turn.finish == "overflow":
         return Ballot(turn, None, OVERFLOW)
-    if (values := form.read(turn.text)) is None:
+    if (values := expected.parse(turn.text)) is None:
         return Ballot(turn, None, "unusable ballot")
     if values["best"] == "none":
         return Ballot(turn, None, "abstained")
@@ -39,4 +39,4 @@ async def ballot(table: Table, candidates: Sequence[Turn], speaker: Agent | None
 
 
 async def judge(table: Table, turns: Sequence[Turn]) -> Decision:
-    return await knock_out(table, turns, "judge", CHOOSE, ballot)
+    return await run_tournament(table, turns, "judge", CHOOSE, cast_ballot)

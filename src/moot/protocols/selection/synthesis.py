@@ -1,8 +1,8 @@
-"""A model reads the candidates, anonymous and shuffled, and writes an answer of its own."""
+"""The `synthesis` selector: a model reads the candidates, anonymous and shuffled, and writes a new answer."""
 
 from collections.abc import Sequence
 
-from moot.protocols.selection.candidates import OVERFLOW, Ballot, knock_out, last_round, worded
+from moot.protocols.selection.candidates import OVERFLOW, Ballot, fill_candidates, last_round, run_tournament
 from moot.records.agent import Agent
 from moot.records.turn import Decision, Turn
 from moot.table.prompts import Prompt
@@ -17,7 +17,7 @@ COMBINE = Prompt(
 
 
 async def _combine(table: Table, group: Sequence[Turn], speaker: Agent) -> Ballot:
-    turn = await table.ask(speaker, worded(table, COMBINE, group), round=last_round(group), seeing=group)
+    turn = await table.ask(speaker, fill_candidates(table, COMBINE, group), round=last_round(group), seeing=group)
     if turn.finish == "overflow":
         return Ballot(turn, None, OVERFLOW)
     if turn.answer is None:
@@ -26,4 +26,4 @@ async def _combine(table: Table, group: Sequence[Turn], speaker: Agent) -> Ballo
 
 
 async def synthesis(table: Table, turns: Sequence[Turn]) -> Decision:
-    return await knock_out(table, turns, "synthesis", COMBINE, _combine)
+    return await run_tournament(table, turns, "synthesis", COMBINE, _combine)

@@ -1,4 +1,4 @@
-"""A program checks each answer: the task's public tests, or a user's function. No model is called."""
+"""The `verifier` selector: the task's public tests or a user's function check each answer, with no model call."""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from moot.protocols.selection.candidates import answered, commonest, decided
+from moot.protocols.selection.candidates import make_decision, plurality_winner, turns_with_answers
 from moot.records.question import Question
 from moot.records.turn import Decision, Turn
 from moot.table.table import Table
@@ -14,7 +14,7 @@ from moot.tools.functions import TIME_LIMIT, UserFunction
 from moot.util.errors import MootError
 
 
-def need_public_tests(questions: Sequence[Question]) -> None:
+def require_public_tests(questions: Sequence[Question]) -> None:
     for question in questions:
         if not question.public_tests:
             raise MootError(
@@ -28,48 +28,48 @@ def _distinct_answers(turns: Sequence[Turn]) -> list[str]:
 
 
 async def by_public_tests(table: Table, turns: Sequence[Turn]) -> Decision:
-    """The answer that passes most. It never abstains, since a public test can itself be wrong."""
-    need_public_tests([table.question])
-    pool = answered(turns)
+    """Choose the answer that passes the most tests. It never abstains, since a public test can itself be wrong."""
+    require_public_tests([table.question])
+    pool = turns_with_answers(turns)
     answers = _distinct_answers(pool)
     if len(answers) <= 1:
-        return decided("verifier", turns, pool[0] if pool else None)
+        return make_decision("verifier", turns, pool[0] if pool else None)
     runs = await table.together(table.context.grader.public_tests(answer, table.question) for answer in answers)
     best = max(runs, key=lambda run: run.passed)
     leading = {answer for answer, run in zip(answers, runs, strict=True) if run.passed == best.passed}
-    chosen = commonest(table, [turn for turn in pool if turn.answer in leading])
-    return decided("verifier", turns, chosen, verified=len(answers), tests_passed=best.passed, tests=best.of)
+    chosen = plurality_winner(table, [turn for turn in pool if turn.answer in leading])
+    return make_decision("verifier", turns, chosen, verified=len(answers), tests_passed=best.passed, tests=best.of)
 
 
-class OwnVerifier:
-    """`function(answer, question)` gives True or a score for an answer that may stand, and False to reject it."""
+class UserVerifier:
+    """A user's `function(answer, question)`, which returns True or a score to accept, and False to reject."""
 
-    def __init__(self, given: object, base: Path) -> None:
-        self.user = UserFunction(given, base, "verifier")
+    def __init__(self, spec: object, base: Path) -> None:
+        self.user = UserFunction(spec, base, "verifier")
         self.user.must_take("answer", "question")
 
     async def __call__(self, table: Table, turns: Sequence[Turn]) -> Decision:
-        pool = answered(turns)
+        pool = turns_with_answers(turns)
         answers = _distinct_answers(pool)
-        given = await table.together(self._score(answer, table.question) for answer in answers)
-        scores = {answer: score for answer, score in zip(answers, given, strict=True) if score is not None}
+        results = await table.together(self._score(answer, table.question) for answer in answers)
+        scores = {answer: score for answer, score in zip(answers, results, strict=True) if score is not None}
         if not scores:
-            return decided("verifier", turns, None, "abstained" if pool else "", verified=len(answers))
+            return make_decision("verifier", turns, None, "abstained" if pool else "", verified=len(answers))
         most = max(scores.values())
-        chosen = commonest(table, [turn for turn in pool if scores.get(turn.answer or "") == most])
-        return decided("verifier", turns, chosen, verified=len(answers))
+        chosen = plurality_winner(table, [turn for turn in pool if scores.get(turn.answer or "") == most])
+        return make_decision("verifier", turns, chosen, verified=len(answers))
 
     async def _score(self, answer: str, question: Question) -> float | None:
         place = f"The verifier {self.user.name}, given {answer[:80]!r} on task {question.id!r},"
         try:
-            said: Any = await self.user.run(partial(self.user.function, answer, question), TIME_LIMIT)
+            result: Any = await self.user.run(partial(self.user.function, answer, question), TIME_LIMIT)
         except Exception as error:
             raise MootError(
                 f"{place} raised {type(error).__name__}: {error}. To reject an answer, return False."
             ) from error
-        said = said.item() if hasattr(said, "dtype") and said.size == 1 else said
-        if said is False or said is None:
+        result = result.item() if hasattr(result, "dtype") and result.size == 1 else result
+        if result is False or result is None:
             return None
-        if not hasattr(said, "__float__") or math.isnan(said):
-            raise MootError(f"{place} returned {said!r:.80}. It should return True, False or a number.")
-        return float(said)
+        if not hasattr(result, "__float__") or math.isnan(result):
+            raise MootError(f"{place} returned {result!r:.80}. It should return True, False or a number.")
+        return float(result)

@@ -1,0 +1,105 @@
+"""Running a study on a few of its tasks, with mock or real models, and scaling its usage up to all of them."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import msgspec
+
+from moot.design.arms import Arm
+from moot.design.design import Design
+from moot.forecast.call_counter import CallCounter, FinishCounts, UsageByModel
+from moot.forecast.mock_model import MockModel, reveal_schema
+from moot.probes.stage import run_probes
+from moot.records.turn import Outcome
+from moot.runner.scoreboard import Scoreboard
+from moot.runner.session import Session, open_session
+from moot.runner.stage import Progress, run_stage
+from moot.schema.manifest import KeyedTask
+from moot.store.store import Store
+from moot.study.tuning import search
+from moot.table.prompts import render_question
+
+
+@dataclass
+class SampleRun:
+    scoreboard: Scoreboard
+    stages: dict[str, UsageByModel]
+    """What the whole study would need, stage by stage."""
+    finishes: dict[str, FinishCounts]
+    outcomes: dict[str, list[Outcome]] = field(default_factory=dict)
+    """Outcomes without their text: each arm's under its name, and each baseline's first runs under `team/name`."""
+
+
+async def run_sample(
+    session: Session,
+    design: Design,
+    tasks: list[KeyedTask],
+    development: list[KeyedTask],
+    planned: int,
+    progress: Progress,
+    *,
+    mocked: bool = False,
+) -> SampleRun:
+    """Run every stage. Usage is scaled from `tasks` to `planned`, and from `development` to the whole split."""
+    counter, stages = CallCounter(session.context.meter), {}
+    session.context.meter.hooks.insert(0, counter)
+    session = replace(session, on_reuse=counter.count_stored)
+    if design.study.tuning and design.study.tuning.arms:
+        whole = len(design.development)
+        few = replace(design, development=development)
+        design, _ = await search(session, few, progress, dearest=mocked)
+        stages["tuning"] = counter.take(whole / len(development), forget=True)
+    design = replace(design, entries=tasks, development=[])
+    scoreboard = await run_stage(session, design, "pilot", progress)
+    stages["tasks"] = counter.take(planned / len(tasks))
+    manifest = scoreboard.manifest
+    for probe in manifest.probes:
+        scoreboard.manifest = msgspec.structs.replace(manifest, probes=(probe,))
+        await run_probes(replace(session, design=design), scoreboard, progress)
+        scale = min(probe.limit or planned, planned) / len(tasks[: probe.limit])
+        stages[f"probe {probe.name} of {probe.arm}"] = counter.take(scale)
+    scoreboard.manifest, keys = manifest, {entry.key for entry in tasks}
+    outcomes = {
+        name: [s.outcome for s in session.store.outcomes.of(arm.record.key) if s.task in keys and not s.outcome.run]
+        for name, arm in _arms_and_baselines(design)
+    }
+    return SampleRun(scoreboard, stages, counter.finishes, outcomes)
+
+
+async def dry_run(
+    design: Design, tasks: list[KeyedTask], planned: int, reply_tokens: int | None, *, unsafe_code: bool = False
+) -> SampleRun:
+    """Run the sample on mock models, in a temporary store."""
+    by_key = {entry.key: entry.task for entry in (*design.entries, *design.development)}
+    development = typical_tasks(design.development, len(tasks))
+    with tempfile.TemporaryDirectory(prefix="moot-plan-") as folder, Store(Path(folder) / "plan") as store:
+        async with open_session(design, store, notify=lambda _: None, unsafe_code=unsafe_code) as opened:
+            thinks = design.study.match == "reasoning_tokens"
+            meter = opened.context.meter
+            meter.cap = None
+            meter.hooks.append(MockModel(meter, by_key, reply_tokens, thinks=thinks))
+            session = replace(opened, turn_hooks=[reveal_schema])
+            return await run_sample(session, design, tasks, development, planned, lambda *_: None, mocked=True)
+
+
+def task_length(entry: KeyedTask) -> int:
+    return len(render_question(entry.task.question, entry.task.question.evidence))
+
+
+def typical_tasks(entries: Sequence[KeyedTask], count: int) -> list[KeyedTask]:
+    """`count` tasks of typical length: from each band of lengths, the one nearest the band's mean."""
+    ranked = sorted(((task_length(entry), entry) for entry in entries), key=lambda pair: pair[0])
+    count, chosen = min(count, len(ranked)), set()
+    for number in range(count):
+        band = ranked[number * len(ranked) // count : (number + 1) * len(ranked) // count]
+        mean = sum(size for size, _ in band) / len(band)
+        chosen.add(min(band, key=lambda pair: abs(pair[0] - mean))[1].key)
+    return [entry for entry in entries if entry.key in chosen]
+
+
+def _arms_and_baselines(design: Design) -> Iterator[tuple[str, Arm]]:
+    yield from design.arms.items()
+    for team, baselines in design.baselines.items():
+        yield from ((f"{team}/{baseline.record.name}", baseline.pool) for baseline in baselines)

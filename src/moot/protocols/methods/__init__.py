@@ -1,0 +1,1 @@
+"""The built-in protocols: one file for each method, with its prompts."""

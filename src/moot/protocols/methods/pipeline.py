@@ -1,0 +1,83 @@
+"""MetaGPT and ChatDev: requirements, design, a solution, and then tests, review and repair."""
+
+from pydantic import NonNegativeInt
+
+from moot.protocols.common.reply_format import ReplyFormat
+from moot.protocols.crew import BRIEFING, NEWS, ChatRole, GroupChat, workflow
+from moot.records.turn import Decision, Turn
+from moot.table.prompts import Prompt
+from moot.table.table import Table
+
+REQUIRE = Prompt(
+    "pipeline.require",
+    "You are the analyst. List briefly what a solution must do: its inputs, its result and the edge cases. "
+    "Do not write the solution.",
+)
+DESIGN = Prompt(
+    "pipeline.design",
+    "You are the architect. Give a short plan, in steps, that meets the requirements. Do not write the solution.",
+)
+BUILD = Prompt(
+    "pipeline.build", "You are the engineer. Follow the plan and write the solution.\n\n{question}\n\n{format}"
+)
+REVIEW = Prompt(
+    "pipeline.review",
+    "{tests}You are the reviewer. Check the latest solution against the task, and name any fault in it. "
+    'End with a line "Verdict: V", where V is approve if it is right, or revise if it is not.',
+)
+DIAGNOSE = Prompt(
+    "pipeline.diagnose",
+    "{tests}You are the reviewer. The latest solution fails. Say briefly what is wrong and how to mend it.",
+)
+MEND = Prompt(
+    "pipeline.mend",
+    "{tests}You are the engineer. Mend the faults, and write the whole solution again.\n\n{question}\n\n{format}",
+)
+
+_VERDICT = ReplyFormat({"verdict": ("approve", "revise")})
+_SEATS = {1: (0, 0, 0, 0), 2: (0, 0, 1, 0), 3: (0, 0, 1, 2), 4: (0, 1, 2, 3)}
+"""Who is analyst, architect, engineer and reviewer, by the size of the team. No engineer reviews its own work."""
+
+
+async def _run_tests(table: Table, solution: Turn) -> tuple[bool, str]:
+    """Whether the solution passes the public tests, and the report that the team reads."""
+    if solution.answer is None:
+        return False, "The engineer's reply holds no solution in the form asked for.\n\n"
+    if not table.question.public_tests:
+        return True, ""
+    run = await table.context.grader.public_tests(solution.answer, table.question)
+    solution.tools += ("public_tests",)
+    report = f"The latest solution passes {run.passed} of {run.of} public tests."
+    return run.passed == run.of, f"{report}\n\n" if run.passed == run.of else f"{report}\n{run.feedback}\n\n"
+
+
+@workflow(
+    version=1,
+    calls="3 + 2 x rounds, or fewer",
+    source="Hong et al. 2024 (MetaGPT); Qian et al. 2024 (ChatDev)",
+    seats=(2, 4),
+    adaptive=lambda options: options.get("rounds") != 0,
+    prompts=[REQUIRE, DESIGN, BUILD, REVIEW, DIAGNOSE, MEND, BRIEFING, NEWS],
+)
+async def pipeline(table: Table, *, rounds: NonNegativeInt = 3) -> Decision:
+    """An analyst, an architect and an engineer hand work on; a reviewer sends it back until it passes."""
+    titles = ("analyst", "architect", "engineer", "reviewer")
+    seats = _SEATS[len(table.agents)]
+    roles = [
+        ChatRole(title, table.agents[seat], title == "engineer") for title, seat in zip(titles, seats, strict=True)
+    ]
+    analyst, architect, engineer, reviewer = roles
+    chat = GroupChat(table, roles)
+    await chat.ask(analyst, REQUIRE, "requirements", 0)
+    await chat.ask(architect, DESIGN, "design", 0)
+    solution = await chat.ask(engineer, BUILD, "answer", 0)
+    for round in range(1, rounds + 1):
+        passes, tests = await _run_tests(table, solution)
+        if passes:
+            review = await chat.ask(reviewer, REVIEW, "critique", round, check=_VERDICT, tests=tests)
+            if (values := _VERDICT.parse(review.text)) != {"verdict": "revise"}:
+                return await table.select([solution], stopped="approved" if values else "unusable review")
+        else:
+            await chat.ask(reviewer, DIAGNOSE, "critique", round, tests=tests)
+        solution = await chat.ask(engineer, MEND, "answer", round, tests=tests)
+    return await table.select([solution], stopped="round limit")

@@ -1,0 +1,166 @@
+"""Parsing a chat request into a question like those that were studied, and the errors that refuse a request."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from string import ascii_uppercase
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from moot.grading.kinds import KINDS
+from moot.models.sse import error_body
+from moot.records.call import Message
+from moot.records.question import Document, Question
+from moot.tasks.options import options_in
+from moot.util.errors import did_you_mean
+
+SERVED_KINDS = tuple(kind for kind in KINDS if kind != "custom")
+_SET_BY_THE_ARM = (
+    "temperature", "top_p", "max_tokens", "max_completion_tokens", "stop", "seed", "frequency_penalty",
+    "presence_penalty", "logit_bias", "reasoning_effort", "logprobs", "top_logprobs",
+)  # fmt: skip
+
+
+class HttpError(Exception):
+    def __init__(self, status: int, code: str, message: str, *, param: str | None = None) -> None:
+        super().__init__(message)
+        self.status, self.code, self.param = status, code, param
+        self.trace: str | None = None
+        """The id of the request, if it reached the agents."""
+
+    @property
+    def body(self) -> dict[str, Any]:
+        return error_body(self.status, str(self), code=self.code, param=self.param)
+
+
+def bad_request(message: str, param: str | None = None) -> HttpError:
+    return HttpError(400, "invalid_request", message, param=param)
+
+
+class _ContentPart(Struct):
+    type: str
+    text: str = ""
+
+
+class _ChatMessage(Struct):
+    role: Literal["system", "developer", "user", "assistant"]
+    content: str | list[_ContentPart] | None = None
+
+
+class _Document(Struct, forbid_unknown_fields=True):
+    text: str
+    id: str = ""
+    title: str = ""
+
+
+class _MootField(Struct, forbid_unknown_fields=True):
+    """The request's `moot` field."""
+
+    kind: str | None = None
+    choices: tuple[str, ...] = ()
+    evidence: tuple[str | _Document, ...] = ()
+    fields: dict[str, Any] = {}
+
+
+class _StreamOptions(Struct):
+    include_usage: bool | None = None
+
+
+class _ChatBody(Struct):
+    messages: list[_ChatMessage]
+    stream: bool | None = None
+    stream_options: _StreamOptions | None = None
+    n: int | None = None
+    tools: list[Any] | None = None
+    functions: list[Any] | None = None
+    response_format: dict[str, Any] | None = None
+    moot: _MootField | None = None
+
+
+@dataclass(frozen=True)
+class ChatRequest:
+    question: Question
+    preamble: tuple[Message, ...]
+    stream: bool
+    include_usage: bool
+    ignored: list[str]
+    """The request's settings that the arm overrules."""
+
+
+class AnswerKinds:
+    """The kinds of answer that the study asked for, which decide the kind of each served question."""
+
+    def __init__(self, studied: Sequence[Question], kind: str | None = None, labels: Sequence[str] = ()) -> None:
+        self._examples = {question.kind: question for question in studied}
+        counts = Counter(question.kind for question in studied if question.kind != "choice")
+        # If the study mixed several kinds, use one that can parse them all.
+        default = next(iter(counts)) if len(counts) == 1 else "math" if set(counts) == {"number", "math"} else "text"
+        self._fixed = kind or ("label" if labels else None)
+        self.default = self._fixed or ("choice" if set(self._examples) == {"choice"} else default)
+        self.labels = tuple(labels) or (self._examples["label"].choices if "label" in self._examples else ())
+
+    def make_question(self, request_id: str, text: str, extra: _MootField) -> Question:
+        kind, choices = extra.kind or self.default, extra.choices
+        if extra.kind is not None and kind not in (*SERVED_KINDS, *self._examples):
+            raise bad_request(f"There is no kind {kind[:40]!r}. {did_you_mean(kind[:40], SERVED_KINDS)}", "moot.kind")
+        may_choose = kind == "choice" or (not extra.kind and not self._fixed and "choice" in self._examples)
+        if not choices and may_choose and (found := options_in(text)) and found[0]:
+            kind, text, choices = "choice", found[0], found[1].texts
+        elif choices and kind != "label":
+            kind = "choice"
+        elif kind == "choice" and not extra.kind:
+            kind = "text"
+        choices = choices or (self.labels if kind == "label" else ())
+        if (kind in ("choice", "label") and len(choices) < 2) or (kind == "choice" and choices[len(ascii_uppercase) :]):
+            raise bad_request("A choice needs 2 to 26 options, and a label at least 2.", "moot.choices")
+        question = Question(
+            id=request_id, kind=kind, text=text, choices=choices, evidence=_documents(extra), fields=extra.fields
+        )
+        example = self._examples.get(kind)
+        return replace(question, several=example.several, grader=example.grader) if example else question
+
+
+def _documents(extra: _MootField) -> tuple[Document, ...]:
+    items = [_Document(item) if isinstance(item, str) else item for item in extra.evidence]
+    documents = tuple(Document(d.id or str(number), d.text, d.title) for number, d in enumerate(items, 1))
+    if len({document.id for document in documents}) < len(documents) or not all(d.text.strip() for d in documents):
+        raise bad_request("Each document needs text, and an id of its own.", "moot.evidence")
+    return documents
+
+
+def _message(message: _ChatMessage) -> Message:
+    content = message.content or ""
+    if not isinstance(content, str):
+        if any(part.type != "text" for part in content):
+            raise bad_request("Only text can be sent: no images, audio or files.", "messages")
+        content = "\n".join(part.text for part in content)
+    return Message("system" if message.role == "developer" else message.role, content)
+
+
+def parse_request(body: bytes, request_id: str, kinds: AnswerKinds) -> ChatRequest:
+    try:
+        raw = msgspec.json.decode(body, type=dict[str, Any])
+        chat = msgspec.convert(raw, _ChatBody)
+    except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
+        raise bad_request(f"This is not a chat request: {str(error)[:300]}.") from None
+    if chat.n not in (None, 1):
+        raise bad_request("A request gets one reply, so `n` must be 1.", "n")
+    if chat.tools or chat.functions:
+        raise bad_request("The agents use the tools that the study grants them, and cannot call a client's.", "tools")
+    if chat.response_format and chat.response_format.get("type") != "text":
+        raise bad_request("Replies are text. The bare answer is in the reply's `moot.answer`.", "response_format")
+    messages = [_message(message) for message in chat.messages]
+    last = max((number for number, message in enumerate(messages) if message.role != "system"), default=None)
+    if last is None or messages[last].role != "user" or not messages[last].content.strip():
+        raise bad_request("The conversation must end with a question from the user.", "messages")
+    question = kinds.make_question(request_id, messages.pop(last).content, chat.moot or _MootField())
+    return ChatRequest(
+        question,
+        tuple(message for message in messages if message.content),
+        bool(chat.stream),
+        bool(chat.stream_options and chat.stream_options.include_usage),
+        [setting for setting in _SET_BY_THE_ARM if raw.get(setting) is not None],
+    )
