@@ -63,7 +63,7 @@ class DaskCluster:
         worker.kill()
         worker.wait()
 
-    def stations(self):
+    def worker_processes(self):
         return [child for worker in self.workers for child in psutil.Process(worker.pid).children()]
 
     def close(self):

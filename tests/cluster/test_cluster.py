@@ -1,4 +1,4 @@
-"""Studies on a real cluster. They share it, and stand in the order that starts the fewest processes."""
+"""Studies on a real cluster. The tests share it, and are ordered so that the fewest processes start."""
 
 import asyncio
 import json
@@ -56,9 +56,9 @@ async def adding(body):
         return completion(
             "", finish="tool_calls", tool_calls=[{"id": "1", "function": {"name": "look", "arguments": "{}"}}]
         )
-    asked = next(m["content"] for m in body["messages"] if "What is" in m["content"])
+    question = next(m["content"] for m in body["messages"] if "What is" in m["content"])
     slip = zlib.crc32(str(body.get("seed")).encode()) % 3 == 0
-    return f"Draw {body.get('seed')}. Answer: {int(asked.partition('What is ')[2].split()[0]) + 1 + slip}"
+    return f"Draw {body.get('seed')}. Answer: {int(question.partition('What is ')[2].split()[0]) + 1 + slip}"
 
 
 def figures(result):
@@ -110,42 +110,42 @@ def test_an_interruption_before_any_worker_gives_no_result(cluster, tmp_path):
 
 
 def test_the_result_is_the_single_machines_within_one_limit_and_no_key_leaves(cluster, tmp_path, monkeypatch):
-    address, sent, put = cluster.scale(2), [], network.Link._send
+    address, sent, put = cluster.scale(2), [], network.RpcPeer._send
     log = tmp_path / "operations"
     monkeypatch.setenv("TEST_KEY", KEY)
     monkeypatch.setattr(
-        network.Link, "_send", lambda link, *message: (sent.append((link, message)), put(link, *message))
+        network.RpcPeer, "_send", lambda rpc, *message: (sent.append((rpc, message)), put(rpc, *message))
     )
     with Server(adding) as server:
         model = hosted(server, api_key_env="TEST_KEY", base_url=f"{server.url}?key={KEY}", extra={"user": KEY})
         team = DEBATE["team"] | {"selector": "judge", "agents": [{"model": "m", "tools": ["looking:look"]}] * 2}
         tool = f"def look():\n    'Look.'\n    print(end='.', file=open({str(log)!r}, 'a'), flush=True)"
         file = study(tmp_path, model, arms={"team": team}, tasks=4, files={"looking.py": tool})
-        spread = run(file, tmp_path / "spread", scheduler=address)
+        on_cluster = run(file, tmp_path / "spread", scheduler=address)
         operations = log.read_text()
-        assert (server.most_at_once, server.calls) == (4, spread.paid.calls)
-        assert figures(spread) == figures(run(file, tmp_path / "alone"))
+        assert (server.most_at_once, server.calls) == (4, on_cluster.paid.calls)
+        assert figures(on_cluster) == figures(run(file, tmp_path / "alone"))
     assert operations and log.read_text() == 2 * operations
-    assert spread.complete and server.headers[0]["Authorization"] == f"Bearer {KEY}"
+    assert on_cluster.complete and server.headers[0]["Authorization"] == f"Bearer {KEY}"
     # A request's last argument is the candidates, if it is for a selector alone.
     work = [
-        (link, "perform" if content[1][-1] is None else "select")
-        for link, (kind, _, content) in sent
-        if kind == "ask" and content[0] == "work"
+        (rpc, "perform" if content[1][-1] is None else "select")
+        for rpc, (kind, _, content) in sent
+        if kind == "call" and content[0] == "run"
     ]
-    assert len({link for link, _ in work}) == 2 and {method for _, method in work} == {"perform", "select"}
+    assert len({rpc for rpc, _ in work}) == 2 and {method for _, method in work} == {"perform", "select"}
     assert KEY not in repr(sent)
-    until(lambda: not cluster.stations())
+    until(lambda: not cluster.worker_processes())
 
 
-OWN_CODE = {
+USER_CODE = {
     "own/__init__.py": "",
-    "own/wording.py": "from pathlib import Path\nLEAD = (Path(__file__).parent / 'lead.txt').read_text()",
+    "own/prompts.py": "from pathlib import Path\nLEAD = (Path(__file__).parent / 'lead.txt').read_text()",
     "own/lead.txt": "Answer:",
     ".env": "private",
     "mine.py": """
 import asyncio, os, moot
-from own.wording import LEAD
+from own.prompts import LEAD
 from moot.table.prompts import ANSWER_ONLY
 UNSENT = [".env", "tasks.jsonl"]
 at_once = 0
@@ -153,7 +153,7 @@ at_once = 0
 async def model(request, seed):
     global at_once
     at_once += 1
-    print("a print must not break the link")
+    print("a print must not break the connection")
     await asyncio.sleep(0.02)
     at_once, most = at_once - 1, at_once
     last = request.messages[-1]
@@ -171,19 +171,19 @@ def grade(answer, gold):
 }
 
 
-def test_own_code_is_sent_and_its_model_runs_on_every_worker_even_while_tuning(cluster, tmp_path):
+def test_user_code_is_sent_and_its_model_runs_on_every_worker_even_while_tuning(cluster, tmp_path):
     arms = {"team": {"protocol": "mine:twice", "agents": ["m"] * 3}}
-    file = study(tmp_path, {"model": "python/mine:model", "concurrency": 2}, arms=arms, tasks=12, files=OWN_CODE)
-    given = json.loads(file.read_text())
-    given |= {"tasks": {"path": "tasks.jsonl", "grader": "mine:grade"}, "baselines": []}
-    file.write_text(json.dumps(given | {"tuning": {"development": 4, "arms": {"team": {"tries": [1, 2]}}}}))
-    told = []
-    result = run(file, scheduler=cluster.scale(2), callbacks=Callbacks(told.append))
+    file = study(tmp_path, {"model": "python/mine:model", "concurrency": 2}, arms=arms, tasks=12, files=USER_CODE)
+    spec = json.loads(file.read_text())
+    spec |= {"tasks": {"path": "tasks.jsonl", "grader": "mine:grade"}, "baselines": []}
+    file.write_text(json.dumps(spec | {"tuning": {"development": 4, "arms": {"team": {"tries": [1, 2]}}}}))
+    notices = []
+    result = run(file, scheduler=cluster.scale(2), callbacks=Callbacks(notices.append))
     assert result.complete and result.arms["team"].accuracy == 1
     places, at_once, private = zip(*(turn.text.split()[:3] for turn in turns(tmp_path / "study.moot")), strict=True)
     assert len(set(places)) == 2 and all(place.startswith(str(cluster.folder)) for place in places)
     assert (max(at_once), set(private)) == ("2", {"0"})
-    assert any("mine.py" in note and "lead.txt" in note for note in told)
+    assert any("mine.py" in note and "lead.txt" in note for note in notices)
 
 
 TEAM = """
@@ -225,7 +225,7 @@ def test_the_cap_holds_across_workers(cluster, tmp_path):
 
 
 def test_another_version_of_moot_is_refused_before_any_call(cluster, tmp_path, monkeypatch):
-    ours = worker_hook.edition()
+    ours = worker_hook.versions()
     monkeypatch.setattr(worker_hook, "edition", lambda: ours | {"moot": "0.0.1"})
     with Server(adding) as server, pytest.raises(MootError, match=r"worker at tcp.*moot is \S+ there and 0.0.1 here"):
         run(study(tmp_path, hosted(server)), scheduler=cluster.scale(2))
@@ -246,22 +246,22 @@ def at_call(number, act):
 
 
 def test_a_killed_workers_runs_are_redone_and_nothing_is_paid_twice(cluster, tmp_path):
-    address, told, stations = cluster.scale(2), [], []
+    address, notices, worker_processes = cluster.scale(2), [], []
 
     def kill():
-        stations.extend(cluster.stations())
+        worker_processes.extend(cluster.worker_processes())
         cluster.kill(cluster.workers[0])
 
     with Server(at_call(30, kill)) as server:
         file = study(tmp_path, hosted(server))
-        spread = run(file, tmp_path / "spread", scheduler=address, callbacks=Callbacks(told.append))
-        assert server.calls == spread.paid.calls
-        assert figures(spread) == figures(run(file, tmp_path / "alone"))
-    assert spread.complete and sum("was lost" in note for note in told) == 1
-    until(lambda: not any(each.is_running() and each.status() != "zombie" for each in stations))
+        on_cluster = run(file, tmp_path / "spread", scheduler=address, callbacks=Callbacks(notices.append))
+        assert server.calls == on_cluster.paid.calls
+        assert figures(on_cluster) == figures(run(file, tmp_path / "alone"))
+    assert on_cluster.complete and sum("was lost" in note for note in notices) == 1
+    until(lambda: not any(each.is_running() and each.status() != "zombie" for each in worker_processes))
 
 
-def test_a_lost_station_is_replaced_and_its_models_calls_are_settled(cluster, tmp_path):
+def test_a_lost_worker_process_is_replaced_and_its_models_calls_are_settled(cluster, tmp_path):
     fatal = f"""
 import os
 def model(messages):
@@ -278,7 +278,7 @@ def model(messages):
     assert (result.paid.calls, unsettled(tmp_path / "study.moot")) == (12, 0)
 
 
-def test_an_interrupted_study_ends_its_stations_and_resumes_anywhere(cluster, tmp_path):
+def test_an_interrupted_study_ends_its_worker_processes_and_resumes_anywhere(cluster, tmp_path):
     reached = threading.Event()
 
     def progress(*_):
@@ -289,7 +289,7 @@ def test_an_interrupted_study_ends_its_stations_and_resumes_anywhere(cluster, tm
     with Server(at_call(30, reached.set)) as server:
         file = study(tmp_path, hosted(server), tasks=12)
         assert run(file, scheduler=cluster.scale(1), callbacks=callbacks).stopped == "it was interrupted"
-        until(lambda: not cluster.stations())
+        until(lambda: not cluster.worker_processes())
         assert figures(run(file)) == figures(run(file, tmp_path / "alone"))
     assert not list(cluster.folder.rglob("moot-*"))
 
@@ -300,10 +300,10 @@ def test_a_scheduler_that_dies_stops_the_study_with_its_calls_kept(cluster, tmp_
     def kill():
         monkeypatch.setattr(network, "CONNECT_SECONDS", 0.2)
         cluster.scheduler.kill()
-        until(lambda: any("was lost" in note for note in told) or done.is_set())
+        until(lambda: any("was lost" in note for note in notices) or done.is_set())
 
-    told, done = [], threading.Event()
+    notices, done = [], threading.Event()
     with Server(at_call(30, kill)) as server:
-        result = run(study(tmp_path, hosted(server)), scheduler=address, callbacks=Callbacks(told.append))
+        result = run(study(tmp_path, hosted(server)), scheduler=address, callbacks=Callbacks(notices.append))
         done.set()
     assert result.stopped == f"the Dask scheduler at {address} was lost" and result.paid.calls >= 29

@@ -41,7 +41,7 @@ class Project:
     """A folder with a user's programs and a study of them. The answer to every task is 4."""
 
     def __init__(self, folder):
-        self.folder, self.told = folder, []
+        self.folder, self.notices = folder, []
         self.write("client.py", CLIENT)
 
     def write(self, name, text):
@@ -66,7 +66,7 @@ class Project:
         self.write("study.yaml", json.dumps(study | rest))
 
     def run(self, **options):
-        return run(self.folder / "study.yaml", self.folder / "out", callbacks=Callbacks(self.told.append), **options)
+        return run(self.folder / "study.yaml", self.folder / "out", callbacks=Callbacks(self.notices.append), **options)
 
     def outcomes(self):
         return outcomes_in(self.folder / "out")
@@ -88,17 +88,17 @@ def totals(counts):
 
 @asynccontextmanager
 async def proxied(folder, models, *, seated=None, sample_id=0, **options):
-    """One run's access to a proxy."""
+    """Start a proxy, and yield one run's access to it."""
     specs = {name: ModelSpec.model_validate(model) for name, model in models.items()}
     agents = [
         Agent(seat=0, model=name, sample_id=sample_id, temperature=0.7, max_tokens=50) for name in seated or specs
     ]
-    proxy, told = Proxy(), []
+    proxy, notices = Proxy(), []
     with Store(folder / "store") as store:
-        async with open_context(store, specs, base=folder, notify=told.append, **options) as context:
+        async with open_context(store, specs, base=folder, notify=notices.append, **options) as context:
             await proxy.start()
             context.cleanup.push_async_callback(proxy.close)
-            line = RunMeter(context.meter, agents, Draws("task"), max_calls=50, warn=told.append)
-            async with proxy.admit(line) as key:
+            run_meter = RunMeter(context.meter, agents, Draws("task"), max_calls=50, warn=notices.append)
+            async with proxy.register_run(run_meter) as key:
                 access = {"base_url": proxy.url, "api_key": key}
-                yield SimpleNamespace(access=access, line=line, store=store, told=told)
+                yield SimpleNamespace(access=access, run_meter=run_meter, store=store, notices=notices)

@@ -14,7 +14,7 @@ from tests.external.helpers import proxied, totals
 from tests.support.server import Server, completion, error
 
 LONG = "Zwölf " * 30 + "\n\nAnswer: 4"
-ASKED = [{"role": "user", "content": "What is it?"}]
+MESSAGES = [{"role": "user", "content": "What is it?"}]
 ARGUMENTS = json.dumps({"text": LONG})
 CALLS = [{"id": f"c{n}", "type": "function", "function": {"name": "note", "arguments": ARGUMENTS}} for n in (1, 2)]
 SCHEMA = {"type": "object", "properties": {"text": {"type": "string"}}}
@@ -56,13 +56,20 @@ def two_choices(_):
 
 
 async def test_chat_is_whole_or_streamed_with_choices_tools_and_usage(tmp_path):
-    asked = {"model": "small", "messages": ASKED, "n": 2, "stop": ["x"], "max_completion_tokens": 9, "temperature": 0}
+    arguments = {
+        "model": "small",
+        "messages": MESSAGES,
+        "n": 2,
+        "stop": ["x"],
+        "max_completion_tokens": 9,
+        "temperature": 0,
+    }
     with Server(two_choices) as server:
         async with proxied(tmp_path, on(server)) as run, AsyncOpenAI(**run.access) as client:
-            whole = await client.chat.completions.create(**asked)
-            async with client.chat.completions.stream(**asked, stream_options={"include_usage": True}) as stream:
+            whole = await client.chat.completions.create(**arguments)
+            async with client.chat.completions.stream(**arguments, stream_options={"include_usage": True}) as stream:
                 streamed = await stream.get_final_completion()
-            plain = [chunk async for chunk in await client.chat.completions.create(**asked, stream=True)]
+            plain = [chunk async for chunk in await client.chat.completions.create(**arguments, stream=True)]
             assert totals(run.store.calls.paid()) == totals(server) == (3, 33, 21)
     assert whole.to_dict() == two_choices(None)
     assert streamed.choices[0].message.content == LONG
@@ -73,7 +80,7 @@ async def test_chat_is_whole_or_streamed_with_choices_tools_and_usage(tmp_path):
     assert streamed.usage.total_tokens == 18
     assert all(chunk.choices for chunk in plain)
     assert len({body.pop("seed") for body in server.requests}) == 3
-    assert server.requests == [asked | {"model": "real"}] * 3
+    assert server.requests == [arguments | {"model": "real"}] * 3
 
 
 async def test_responses_are_whole_or_streamed_and_an_earlier_one_is_written_out(tmp_path):
@@ -92,22 +99,22 @@ async def test_responses_are_whole_or_streamed_and_an_earlier_one_is_written_out
     assert [event.sequence_number for event in events] == list(range(len(events)))
     assert events[-1].response.usage.total_tokens == 18
     assert server.paths == ["/v1/responses"] * 2
-    assert server.requests[1]["input"] == [*ASKED, *RESPONSE["output"], *result]
+    assert server.requests[1]["input"] == [*MESSAGES, *RESPONSE["output"], *result]
     assert server.requests[1]["max_output_tokens"] == 50
 
 
 async def test_messages_are_whole_or_streamed_and_get_the_real_key(tmp_path, monkeypatch):
     anthropic = pytest.importorskip("anthropic")
     monkeypatch.setenv("MY_KEY", "the-real-key-0123456789")
-    asked = {"model": "small", "messages": ASKED, "max_tokens": 9}
+    arguments = {"model": "small", "messages": MESSAGES, "max_tokens": 9}
     with Server(lambda _: MESSAGE) as server:
         models = on(server, model="anthropic/real", api_key_env="MY_KEY")
         async with proxied(tmp_path, models) as run, anthropic.AsyncAnthropic(**run.access) as client:
-            whole = await client.messages.create(**asked, extra_headers={"anthropic-beta": "feature"})
-            async with client.messages.stream(**asked) as stream:
+            whole = await client.messages.create(**arguments, extra_headers={"anthropic-beta": "feature"})
+            async with client.messages.stream(**arguments) as stream:
                 streamed = await stream.get_final_message()
             with pytest.raises(anthropic.NotFoundError) as refused:
-                await client.messages.create(**asked | {"model": "other"})
+                await client.messages.create(**arguments | {"model": "other"})
             assert totals(run.store.calls.paid()) == totals(server) == (2, 22, 14)
     assert whole.to_dict() == MESSAGE
     assert streamed.to_dict(exclude_none=True) == whole.to_dict(exclude_none=True)
@@ -123,20 +130,23 @@ async def test_any_model_of_the_study_embeds_but_only_the_teams_own_chat(tmp_pat
     with Server(lambda body: vectors if "input" in body else body["model"]) as server:
         models = on(server) | {n: {"model": f"openai/{n}-real", "base_url": server.url} for n in ("big", "embed")}
         async with proxied(tmp_path, models, seated=["small", "big"]) as run, AsyncOpenAI(**run.access) as client:
-            for given in ("some text", [[1, 2, 3]]):
-                assert (await client.embeddings.create(model="embed", input=given)).data[0].embedding == [0.5, 1.0]
+            for embedding_input in ("some text", [[1, 2, 3]]):
+                assert (await client.embeddings.create(model="embed", input=embedding_input)).data[0].embedding == [
+                    0.5,
+                    1.0,
+                ]
             for name, served in (("big", "big-real"), ("real", "real"), ("openai/real", "real")):
-                assert (await client.chat.completions.create(model=name, messages=ASKED)).model == served
+                assert (await client.chat.completions.create(model=name, messages=MESSAGES)).model == served
             for name in ("embed", "gpt-4o"):
                 with pytest.raises(NotFoundError, match="not among the arm's"):
-                    await client.chat.completions.create(model=name, messages=ASKED)
+                    await client.chat.completions.create(model=name, messages=MESSAGES)
             with pytest.raises(AuthenticationError):
-                await client.with_options(api_key="other").chat.completions.create(model="small", messages=ASKED)
+                await client.with_options(api_key="other").chat.completions.create(model="small", messages=MESSAGES)
             assert {"small", "big-real"} <= {model.id async for model in client.models.list()}
             assert totals(run.store.calls.paid()) == totals(server) == (5, 15, 3)
 
 
-async def test_every_kind_of_call_replays_and_another_lane_does_not(tmp_path):
+async def test_every_kind_of_call_replays_and_another_sample_id_does_not(tmp_path):
     def respond(body):
         if "dimensions" in body:
             return {"data": [{"embedding": [1.0]}], "usage": {"prompt_tokens": 3}}
@@ -146,17 +156,17 @@ async def test_every_kind_of_call_replays_and_another_lane_does_not(tmp_path):
 
     async def calls(**options):
         async with proxied(tmp_path, on(server), **options) as run, AsyncOpenAI(**run.access) as client:
-            said = [await client.chat.completions.create(model="small", messages=ASKED, n=2) for _ in range(2)]
-            said.append(await client.chat.completions.create(model="small", messages=ASKED, n=2, top_p=0.5))
-            said.append(await client.responses.create(model="small", input="It?"))
-            said.append(await client.embeddings.create(model="small", input="It?", dimensions=1))
-            body = {"model": "small", "messages": ASKED, "system": "Be brief.", "max_tokens": 9}
-            said.append(await client.post("/messages", body=body, cast_to=object))
+            replies = [await client.chat.completions.create(model="small", messages=MESSAGES, n=2) for _ in range(2)]
+            replies.append(await client.chat.completions.create(model="small", messages=MESSAGES, n=2, top_p=0.5))
+            replies.append(await client.responses.create(model="small", input="It?"))
+            replies.append(await client.embeddings.create(model="small", input="It?", dimensions=1))
+            body = {"model": "small", "messages": MESSAGES, "system": "Be brief.", "max_tokens": 9}
+            replies.append(await client.post("/messages", body=body, cast_to=object))
             with pytest.raises(BadRequestError, match="top_p is too high"):
-                await client.chat.completions.create(model="small", messages=ASKED, top_p=2)
+                await client.chat.completions.create(model="small", messages=MESSAGES, top_p=2)
             stored = [(call.request, call.reply) for call in run.store.calls.all()]
             assert pickle.loads(pickle.dumps(stored)) == stored
-            return said
+            return replies
 
     with Server(respond) as server:
         first = await calls()
@@ -176,11 +186,11 @@ async def test_what_moot_adds_gives_way_to_the_server_and_what_the_team_asks_doe
 
     with Server(respond) as server:
         async with proxied(tmp_path, on(server)) as run, AsyncOpenAI(**run.access) as client:
-            await client.chat.completions.create(model="small", messages=ASKED)
+            await client.chat.completions.create(model="small", messages=MESSAGES)
             assert server.requests[0]["temperature"] == 0.7
-            assert server.requests[-1] == {"model": "real", "messages": ASKED, "max_completion_tokens": 50}
+            assert server.requests[-1] == {"model": "real", "messages": MESSAGES, "max_completion_tokens": 50}
             with pytest.raises(BadRequestError, match="temperature"):
-                await client.chat.completions.create(model="small", messages=ASKED, temperature=0.2)
+                await client.chat.completions.create(model="small", messages=MESSAGES, temperature=0.2)
             assert totals(run.store.calls.paid()) == totals(server)
 
 
@@ -189,7 +199,7 @@ async def test_an_error_that_echoes_the_request_changes_no_later_call(tmp_path):
         async with proxied(tmp_path, on(server)) as run, AsyncOpenAI(**run.access) as client:
             with pytest.raises(BadRequestError):
                 await client.chat.completions.create(model="small", messages=[{"role": "user", "content": "bad"}])
-            await client.chat.completions.create(model="small", messages=ASKED)
+            await client.chat.completions.create(model="small", messages=MESSAGES)
     assert {"seed", "temperature"} <= set(server.requests[-1])
 
 
@@ -197,9 +207,9 @@ async def test_an_error_that_echoes_the_request_changes_no_later_call(tmp_path):
 async def test_the_cap_allows_for_every_choice(tmp_path, server, fields, fits):
     async with proxied(tmp_path, on(server), cap_tokens=1000) as run, AsyncOpenAI(**run.access) as client:
         try:
-            await client.chat.completions.create(model="small", messages=ASKED, **fields)
+            await client.chat.completions.create(model="small", messages=MESSAGES, **fields)
         except InternalServerError:
-            assert isinstance(run.line.failure, CapReached)
+            assert isinstance(run.run_meter.failure, CapReached)
     assert [body["max_tokens"] for body in server.requests] == ([50] if fits else [])
 
 
@@ -212,8 +222,10 @@ async def test_the_cap_allows_for_every_choice(tmp_path, server, fields, fits):
 async def test_a_malformed_request_is_refused_before_it_costs_anything(tmp_path, server, fields):
     async with proxied(tmp_path, on(server)) as run, AsyncOpenAI(**run.access) as client:
         with pytest.raises(BadRequestError):
-            await client.post("/chat/completions", body={"model": "small", "messages": ASKED} | fields, cast_to=object)
-        assert run.line.failure is None
+            await client.post(
+                "/chat/completions", body={"model": "small", "messages": MESSAGES} | fields, cast_to=object
+            )
+        assert run.run_meter.failure is None
     assert server.requests == []
 
 
@@ -226,7 +238,7 @@ async def test_a_model_with_no_server_is_reached_by_translation(tmp_path):
     calling = Reply("", Usage(1, 5, 2), "tool_calls", tool_calls=(ToolCall("c1", "note", ARGUMENTS),))
     model = ScriptedModel(["one", "two", calling, '{"text": "x"}', calling, "done"])
     async with proxied(tmp_path, {"small": {"model": model}}) as run, AsyncOpenAI(**run.access) as client:
-        both = await client.chat.completions.create(model="small", messages=ASKED, n=2)
+        both = await client.chat.completions.create(model="small", messages=MESSAGES, n=2)
         assert [choice.message.content for choice in both.choices] == ["one", "two"]
         assert both.usage.total_tokens == 8
 
@@ -242,19 +254,19 @@ async def test_a_model_with_no_server_is_reached_by_translation(tmp_path):
         assert model.requests[3].schema["required"] == ["text"]
 
         async with anthropic.AsyncAnthropic(**run.access) as other:
-            asked = {"model": "small", "max_tokens": 9, "tools": [{"name": "note", "input_schema": SCHEMA}]}
-            used = await other.messages.create(**asked, messages=ASKED)
+            arguments = {"model": "small", "max_tokens": 9, "tools": [{"name": "note", "input_schema": SCHEMA}]}
+            used = await other.messages.create(**arguments, messages=MESSAGES)
             assert (used.stop_reason, used.content[0].input) == ("tool_use", {"text": LONG})
             result = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "c1", "content": "noted"}]}
-            history = [*ASKED, {"role": "assistant", "content": used.content}, result]
-            async with other.messages.stream(**asked, messages=history) as stream:
+            history = [*MESSAGES, {"role": "assistant", "content": used.content}, result]
+            async with other.messages.stream(**arguments, messages=history) as stream:
                 assert await stream.get_final_text() == "done"
         for request in (model.requests[3], model.requests[5]):
             assert [(m.role, m.tool_call_id) for m in request.messages[1:]] == [("assistant", None), ("tool", "c1")]
 
         picture = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:image/png;base64,"}}]}]
         for lost, call in {
-            "stop": client.chat.completions.create(model="small", messages=ASKED, stop=["x"]),
+            "stop": client.chat.completions.create(model="small", messages=MESSAGES, stop=["x"]),
             "image_url content": client.chat.completions.create(model="small", messages=picture),
             "web_search tools": client.responses.create(model="small", input="It?", tools=[{"type": "web_search"}]),
             "embeddings": client.embeddings.create(model="small", input="It?"),
@@ -262,7 +274,7 @@ async def test_a_model_with_no_server_is_reached_by_translation(tmp_path):
             with pytest.raises(BadRequestError, match=f"cannot carry over: {lost}"):
                 await call
         assert len(model.requests) == 6
-        assert any("tool's fee" in message for message in run.told)
+        assert any("tool's fee" in message for message in run.notices)
 
 
 async def test_a_server_with_only_chat_serves_responses_too(tmp_path):

@@ -49,7 +49,7 @@ def test_it_gets_the_task_and_the_proxy_but_no_gold_and_no_real_key(project, ser
     assert environment["OPENAI_MODEL"] == "real-name"
     assert server.headers[0]["Authorization"] == f"Bearer {KEY}"
     assert (result.arms["team"].accuracy, totals(result.paid)) == (1, totals(server))
-    assert "tools are live" in project.told[0]
+    assert "tools are live" in project.notices[0]
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_a_failure_is_the_arms_own_and_is_charged(project, server, rest, options
     assert (team.accuracy, team.missing, team.causes, team.charged.calls) == (0, 0, {cause: 1}, calls)
     assert server.calls == calls
     assert project.outcomes()[0].detail.startswith("clue [key]\n")
-    assert f"no answer to task 't0': {cause}." in project.told[-1]
+    assert f"no answer to task 't0': {cause}." in project.notices[-1]
 
 
 SPAWN = """
@@ -116,8 +116,8 @@ def stored_calls(project):
 
 
 def test_finished_tasks_are_not_rerun_until_code_that_they_use_changes(project, server):
-    project.write("parts/__init__.py", "from .wording import WORD")
-    project.write("parts/wording.py", "WORD = 1")
+    project.write("parts/__init__.py", "from .prompts import WORD")
+    project.write("parts/prompts.py", "WORD = 1")
     project.write("prompt.txt", "one")
     project.script("import parts\n" + COUNTED + ASK)
     project.study(server, command(watch="*.txt"), tasks=2)
@@ -128,7 +128,7 @@ def test_finished_tasks_are_not_rerun_until_code_that_they_use_changes(project, 
     project.write("unrelated.py", "pass")
     assert project.run(offline=True).complete
     assert len(project.lines("runs.log")) == 2
-    for runs, name in ((4, "parts/wording.py"), (6, "prompt.txt")):
+    for runs, name in ((4, "parts/prompts.py"), (6, "prompt.txt")):
         project.write(name, "WORD = 22")
         project.run()
         assert len(project.lines("runs.log")) == runs

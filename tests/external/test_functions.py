@@ -1,4 +1,4 @@
-"""A team that is a function, and the verdict on an outside team."""
+"""A team that is a function, and the verdict on an external team."""
 
 import asyncio
 import json
@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from moot.external.clock import Clock
+from moot.external.clock import RunClock
 from tests.external.helpers import totals
 from tests.support.server import Server
 
@@ -74,15 +74,15 @@ def test_an_edit_is_noticed_in_a_module_that_only_sets_the_function_up(project, 
 async def test_the_clock_counts_a_servers_time_once_and_a_queue_not_at_all(monkeypatch):
     now = 0.0
     monkeypatch.setattr("moot.external.clock.time", type("Time", (), {"monotonic": lambda: now}))
-    clock = Clock()
+    clock = RunClock()
     now += 1
-    with clock.calling() as first, clock.calling() as second:
+    with clock.paused_for_call() as first, clock.paused_for_call() as second:
         now += 1000
         first(3)
         second(5)
     now += 2
     assert clock.seconds == 8
-    await asyncio.wait_for(clock.until(8), 60)
+    await asyncio.wait_for(clock.wait_until(8), 60)
 
 
 TEAMS = """

@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from moot.external.quoting import quotations, words
+from moot.external.quoting import count_quotes, normalise
 from tests.external.helpers import totals
 from tests.support.server import Server, completion
 
@@ -136,5 +136,5 @@ def test_a_cut_off_reply_is_no_answer_however_it_is_printed(project, server):
     ],
 )
 def test_a_quotation_is_found_through_escapes_and_not_by_chance(reply, prompt, count):
-    found = quotations([reply, "It is long. Answer: 4"], [prompt], ["Name the capital of Peru."])
-    assert found[words(reply)] == count
+    found = count_quotes([reply, "It is long. Answer: 4"], [prompt], ["Name the capital of Peru."])
+    assert found[normalise(reply)] == count

@@ -5,8 +5,8 @@ TOKENS = {"input_tokens": 10, "output_tokens": 10}
 
 def turn(task, arm, agent, round, right=True, **more):
     reply = f"Thought {task}.{arm}.{agent}.{round}.\nAnswer: {task + 1 + (not right)}"
-    asked = {"task": f"t{task}", "question": f"What is {task} plus one?", "gold": task + 1}
-    return asked | {"arm": arm, "agent": agent, "round": round, "reply": reply} | more
+    task_cells = {"task": f"t{task}", "question": f"What is {task} plus one?", "gold": task + 1}
+    return task_cells | {"arm": arm, "agent": agent, "round": round, "reply": reply} | more
 
 
 def team(tasks=40, **more):

@@ -21,10 +21,10 @@ def test_the_tables_of_a_run_add_up_to_its_result(tmp_path, folder):
     with Server(Agents()) as server:
         result = run(write_study(tmp_path, server.url, 4), folder)
     tasks, outcomes, turns, calls = (read_table(folder, name) for name in SCHEMAS)
-    played = outcomes.filter(part="arm", arm="team")
-    assert sorted(played["task"]) == sorted(tasks["task"]) == ["t0", "t1", "t2", "t3"]
-    assert played["score"].mean() == result.arms["team"].accuracy
-    assert played["input_tokens"].mean() == result.arms["team"].charged.input_tokens
+    team_runs = outcomes.filter(part="arm", arm="team")
+    assert sorted(team_runs["task"]) == sorted(tasks["task"]) == ["t0", "t1", "t2", "t3"]
+    assert team_runs["score"].mean() == result.arms["team"].accuracy
+    assert team_runs["input_tokens"].mean() == result.arms["team"].charged.input_tokens
     assert set(outcomes.filter(part="baseline")["arm"]) == {"vote", "self-revision"}
     assert (len(calls), calls["output_tokens"].sum()) == (server.calls, server.output_tokens)
     assert len(turns) == outcomes["turns"].sum()

@@ -30,8 +30,8 @@ def call(prompt, reply, stop="stop"):
 
 def sample(calls, epoch=1, **more):
     scoring = [{"event": "span_begin", "type": "scorers"}, call([user("Grade it")], "GRADE: C")]
-    asked = {"id": 1, "epoch": epoch, "input": QUESTION, "target": "4"}
-    return asked | {"output": calls[-1]["output"], "events": calls + scoring} | more
+    task_cells = {"id": 1, "epoch": epoch, "input": QUESTION, "target": "4"}
+    return task_cells | {"output": calls[-1]["output"], "events": calls + scoring} | more
 
 
 def save(path, samples, packing):
@@ -45,6 +45,7 @@ def save(path, samples, packing):
             if packing == "deflate":
                 archive.writestr(name, data, ZIP_DEFLATED)
                 continue
+            # Two frames, as Inspect writes for a large record.
             archive.writestr(name, zstandard.compress(data[:20]) + zstandard.compress(data[20:]))
             member = archive.getinfo(name)
             member.compress_type, member.CRC, member.file_size = 93, zlib.crc32(data), len(data)

@@ -171,6 +171,6 @@ def test_a_doubtful_gold_is_settled_by_the_option_that_the_message_names(tmp_pat
     doubtful = moot(command, "a.jsonl", "--out", "doubtful.moot", cwd=tmp_path)
     assert f"`{option}" in doubtful.stdout + doubtful.stderr
     settled = moot(command, "a.jsonl", f"--{option.replace('_', '-')}", value, "--json", cwd=tmp_path)
-    said = json.loads(settled.stdout)
-    assert (said["score"] if command == "grade" else said["arms"]["solo"]["accuracy"]) == 1
+    output = json.loads(settled.stdout)
+    assert (output["score"] if command == "grade" else output["arms"]["solo"]["accuracy"]) == 1
     assert f"`{option}" not in settled.stdout + settled.stderr

@@ -1,4 +1,4 @@
-"""Finding what a part of a study needs on a worker: the user's files, which are sent, and libraries, which are not."""
+"""Finds what an object needs on a worker: the user's files, which are sent, and libraries, which are not."""
 
 import ast
 import importlib.util
@@ -12,123 +12,124 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 
 from moot.external import sources
-from moot.external.command import command_files, command_words
+from moot.external.command import command_files, split_command
 from moot.util.errors import MootError
 
 _REFERENCE = re.compile(r"(.+):([\w.]+)")
 _IN_EVERY_PICKLE = {"moot", "cloudpickle", "msgspec", "pydantic", "pydantic_core", *sys.stdlib_module_names}
-_LONGEST_NAME = 300
+_MAX_PATH_LENGTH = 300
 
 
-class Belongings:
+class Dependencies:
     def __init__(self, parts: Iterable[object], base: Path) -> None:
-        """`parts` are all the objects that a value is made of."""
+        """`parts` are all the objects that pickling the value visits."""
         self._base = base
         self._roots = sources.import_roots(base)
-        self._starts: list[Path] = []
-        self._named: list[Path] = []
+        self._entry_points: list[Path] = []
+        self._named_paths: list[Path] = []
         self.scripts: set[Path] = set()
-        """Running programs. Their functions travel by value, so the files themselves stay."""
+        """The files of `__main__`. Their functions are pickled by value, so the files are not sent."""
         self.by_value = False
-        self.naming: set[str] = set()
-        """The texts that may name one of the files by its whole path."""
-        self.modules: dict[str, list[str]] = {}
-        """To import before any call, with a hash of each one's file."""
+        self.path_strings: set[str] = set()
+        """Strings that may contain the absolute path of one of the files."""
+        self.modules: dict[str, str] = {}
+        """The modules that a worker imports before any call, each with the hash of its file."""
         self.watched: list[Path] = []
         for part in parts:
-            self._note(part)
-        self.code = sources.reached(self._starts, self._roots)
-        trees = {file: tree for file in self.code if (tree := _parsed(file))}
+            self._collect(part)
+        self.code = sources.reachable_files(self._entry_points, self._roots)
+        trees = {file: tree for file in self.code if (tree := _parse_python(file))}
         for file, tree in trees.items():
             for node in ast.walk(tree):
                 if isinstance(node, ast.Constant) and isinstance(node.value, str):
-                    self._named += self._places(node.value, file.parent)
-        self.data = [place for place in dict.fromkeys(self._named) if place not in self.code]
+                    self._named_paths += self._resolve_paths(node.value, file.parent)
+        self.data = [path for path in dict.fromkeys(self._named_paths) if path not in self.code]
         """Files and folders that the code or the options name."""
-        self.libraries = sorted(filter(_is_library, {name for tree in trees.values() for name in _imports(tree)}))
+        packages = {name for tree in trees.values() for name in _imported_packages(tree)}
+        self.libraries = sorted(filter(_is_library, packages))
 
-    def _note(self, part: object) -> None:
+    def _collect(self, part: object) -> None:
         if isinstance(part, str):
-            self._note_text(part)
+            self._collect_text(part)
         elif isinstance(part, Path):
             if part != self._base and (self._base / part).is_relative_to(self._base):
-                self._named += self._places(os.path.relpath(self._base / part, self._base))
+                self._named_paths += self._resolve_paths(os.path.relpath(self._base / part, self._base))
         elif isinstance(part, dict):
-            self._note_options(part)
+            self._collect_options(part)
         elif isinstance(part, ModuleType):
-            self._note_module(part.__name__)
+            self._collect_module(part.__name__)
         elif isinstance(part, FunctionType | type):
-            self._note_module(part.__module__)
+            self._collect_module(part.__module__)
 
-    def _note_text(self, text: str) -> None:
-        if len(text) <= _LONGEST_NAME and (reference := _REFERENCE.fullmatch(text)):
+    def _collect_text(self, text: str) -> None:
+        if len(text) <= _MAX_PATH_LENGTH and (reference := _REFERENCE.fullmatch(text)):
             module = Path(reference[1]).stem if reference[1].endswith(".py") else reference[1]
-            # The study's design has imported whatever it names.
+            # Building the study's design has already imported every module that it refers to.
             if hasattr(sys.modules.get(module), reference[2].partition(".")[0]):
-                self._note_module(module)
-                self.naming.add(text)
-        self._named += filter(sources.is_file, self._places(text))
+                self._collect_module(module)
+                self.path_strings.add(text)
+        self._named_paths += filter(os.path.isfile, self._resolve_paths(text))
 
-    def _note_options(self, options: dict[object, object]) -> None:
-        """An outside team's or an MCP server's. Any other mapping may have such keys too, and names no file."""
+    def _collect_options(self, options: dict[object, object]) -> None:
+        """Collect the files of a program or an MCP server. Any dict may have these keys, so errors are ignored."""
         command, watch = options.get("command"), options.get("watch")
         if isinstance(command, str | list | tuple):
             with suppress(MootError):
-                words = command_words(command)
-                self._starts += command_files(words, self._base)
-                self._named += [place for word in words for place in self._places(word.rpartition("=")[2])]
-                self.naming.update([command] if isinstance(command, str) else words)
+                words = split_command(command)
+                self._entry_points += command_files(words, self._base)
+                self._named_paths += [path for word in words for path in self._resolve_paths(word.rpartition("=")[2])]
+                self.path_strings.update([command] if isinstance(command, str) else words)
         if isinstance(watch, str | list) and ("command" in options or "function" in options):
             with suppress(MootError):
-                self.watched += [Path(os.path.normpath(file)) for file in sources.watched(watch, self._base)]
-                self.naming.update([watch] if isinstance(watch, str) else watch)
+                self.watched += [Path(os.path.normpath(file)) for file in sources.watched_files(watch, self._base)]
+                self.path_strings.update([watch] if isinstance(watch, str) else watch)
 
-    def _note_module(self, name: str) -> None:
+    def _collect_module(self, name: str) -> None:
         self.by_value |= name == "__main__"
-        given = getattr(sys.modules.get(name), "__file__", None)
-        if name in self.modules or name.partition(".")[0] in _IN_EVERY_PICKLE or not given or not os.path.isfile(given):
+        filename = getattr(sys.modules.get(name), "__file__", None) or ""
+        if name in self.modules or name.partition(".")[0] in _IN_EVERY_PICKLE or not os.path.isfile(filename):
             return
-        file = Path(given).resolve()
+        file = Path(filename).resolve()
         if name == "__main__":
             self.scripts.add(file)
-            self.naming.add(given)
+            self.path_strings.add(filename)
         elif file.suffix == ".py":
-            self.modules[name] = sources.contents([file])
-        if sources.is_own(file):
-            self._starts += [file, *(sources.module_files(name, self._roots) if "." in name else ())]
+            self.modules[name] = sources.file_hash(file)
+        if sources.is_user_code(file):
+            self._entry_points += [file, *(sources.module_files(name, self._roots) if "." in name else ())]
 
-    def _places(self, text: str, *folders: Path) -> Iterator[Path]:
-        """What a text names as a relative path: any file, or a folder inside the study's or the code's."""
-        if text and len(text) <= _LONGEST_NAME and text.isprintable() and not os.path.isabs(text):
-            homes = (*folders, self._base)
-            for folder in (*homes, Path.cwd()):
-                place = Path(os.path.normpath(folder / text))
-                inside = any(home in place.parents for home in homes) and not self._base.is_relative_to(place)
-                if sources.is_file(place) or (inside and os.path.isdir(place)):
-                    yield place
+    def _resolve_paths(self, text: str, *folders: Path) -> Iterator[Path]:
+        """Yield what a relative path names: any file, or a folder inside the study's or the code's folder."""
+        if text and len(text) <= _MAX_PATH_LENGTH and text.isprintable() and not os.path.isabs(text):
+            parents = (*folders, self._base)
+            for folder in (*parents, Path.cwd()):
+                path = Path(os.path.normpath(folder / text))
+                inside = any(parent in path.parents for parent in parents) and not self._base.is_relative_to(path)
+                if os.path.isfile(path) or (inside and os.path.isdir(path)):
+                    yield path
 
 
-def files_in(place: Path, kept_back: Sequence[Path]) -> Iterator[Path]:
-    """Without what is hidden, such as .env, and without any study folder."""
-    if place.name.startswith(".") or place.name == "__pycache__" or place.suffix == ".moot":
+def files_in(path: Path, excluded: Sequence[Path]) -> Iterator[Path]:
+    """Yield the files at or under a path, except for hidden files such as .env, study folders and `excluded` paths."""
+    if path.name.startswith(".") or path.name == "__pycache__" or path.suffix == ".moot":
         return
-    if not any(place.resolve().is_relative_to(kept) for kept in kept_back):
-        if place.is_file():
-            yield place
-        elif place.is_dir() and os.access(place, os.R_OK):
-            for inner in sorted(place.iterdir()):
+    if not any(path.resolve().is_relative_to(excluded_path) for excluded_path in excluded):
+        if path.is_file():
+            yield path
+        elif path.is_dir() and os.access(path, os.R_OK):
+            for inner in sorted(path.iterdir()):
                 if not (inner.is_symlink() and inner.is_dir()):
-                    yield from files_in(inner, kept_back)
+                    yield from files_in(inner, excluded)
 
 
-def _parsed(file: Path) -> ast.Module | None:
+def _parse_python(file: Path) -> ast.Module | None:
     if file.suffix == ".py":
         with suppress(OSError, SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
             return ast.parse(file.read_bytes())
     return None
 
 
-def _imports(tree: ast.Module) -> Iterator[str]:
+def _imported_packages(tree: ast.Module) -> Iterator[str]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name.partition(".")[0] for alias in node.names)
@@ -140,8 +141,8 @@ def _is_library(name: str) -> bool:
     if name in sys.stdlib_module_names or name == "__main__":
         return False
     try:
-        found = importlib.util.find_spec(name)
+        spec = importlib.util.find_spec(name)
     except ValueError:
         return False
-    places = [found.origin] if found and found.origin else found and found.submodule_search_locations
-    return any(not sources.is_own(Path(place)) for place in places or ())
+    locations = [spec.origin] if spec and spec.origin else spec and spec.submodule_search_locations
+    return any(not sources.is_user_code(Path(path)) for path in locations or ())

@@ -1,13 +1,14 @@
-"""Models that run on workers. The coordinator's client still prices, limits and retries; each attempt is sent out."""
+"""Models that run on workers. A worker makes each attempt, while the coordinator still prices, limits and retries."""
 
 import asyncio
 import itertools
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from moot.cluster.rpc import Lost
+from moot.cluster.rpc import ConnectionLost
+from moot.cluster.workers import Worker, WorkerPool
 from moot.models.backend import Backend, Forwarded
 from moot.models.client import backend_for
 from moot.models.errors import ModelUnusable
@@ -17,46 +18,43 @@ from moot.models.spec import ModelSpec
 from moot.records.call import Reply, Request
 from moot.util.errors import MootError
 
-if TYPE_CHECKING:
-    from moot.cluster.workers import Worker, Workers
 
+class _RemoteSemaphore(PrioritySemaphore):
+    """Takes a slot in the semaphore that one of the workers has for the model, and returns a ticket for that slot."""
 
-class _Tickets(PrioritySemaphore):
-    """Each worker has its own gate for a model. A ticket stands for a slot in one of them."""
-
-    def __init__(self, model: str, workers: "Workers") -> None:
+    def __init__(self, model: str, workers: WorkerPool) -> None:
         super().__init__(1)
         self._model, self._workers = model, workers
-        self._numbers = itertools.count()
-        self.held: dict[int, Worker] = {}
+        self._ids = itertools.count()
+        self.tickets: dict[int, Worker] = {}
 
     async def enter(self, priority: int) -> int:
-        ticket = next(self._numbers)
+        ticket = next(self._ids)
 
-        async def queue(worker: "Worker") -> None:
-            self.held[ticket] = worker
+        async def queue(worker: Worker) -> None:
+            self.tickets[ticket] = worker
             try:
-                await worker.ask("enter", self._model, ticket, priority)
+                await worker.call("enter", self._model, ticket, priority)
             except BaseException:
                 self.leave(ticket)
                 raise
 
-        # A priority is a task's position, and the worker that plays a task has its prompts in its engine's cache.
-        await self._workers.do(queue, priority, f"a call to {self._model}", claim=False)
+        # The priority is the task's position. The worker that runs that task has its prompts in its KV cache.
+        await self._workers.run(queue, priority, f"a call to {self._model}", pin=False)
         return ticket
 
     def leave(self, slot: int) -> None:
-        self.held.pop(slot).link.tell("leave", self._model, slot)
+        self.tickets.pop(slot).rpc.send("leave", self._model, slot)
 
 
-class OnWorkers(Backend):
-    """The coordinator's end."""
+class RemoteBackend(Backend):
+    """The coordinator's backend for a model that runs on the workers."""
 
-    def __init__(self, name: str, spec: ModelSpec, base: Path, workers: "Workers") -> None:
+    def __init__(self, name: str, spec: ModelSpec, base: Path, workers: WorkerPool) -> None:
         super().__init__(spec, base, workers.notify)
         self.place = "the cluster's workers"
         self._name = name
-        self.gate = self._tickets = _Tickets(name, workers)
+        self.gate = self._semaphore = _RemoteSemaphore(name, workers)
 
     async def start(self) -> None:
         """Each worker starts the model when its first call comes."""
@@ -71,16 +69,16 @@ class OnWorkers(Backend):
 
     async def _attempt(self, ticket: int, method: str, *arguments: object) -> Any:
         try:
-            return await self._tickets.held[ticket].ask("attempt", self._name, ticket, method, arguments)
-        except Lost:
+            return await self._semaphore.tickets[ticket].call("attempt", self._name, ticket, method, arguments)
+        except ConnectionLost:
             raise Fault("passing", "its worker was lost") from None
 
     async def close(self) -> None:
-        """A worker's models end with its station."""
+        """A worker's models are closed when its process ends."""
 
 
-class ModelsHere:
-    """A worker's end."""
+class WorkerModels:
+    """A worker's own backends, which serve the requests of `RemoteBackend`."""
 
     def __init__(self, specs: Mapping[str, ModelSpec], base: Path, notify: Callable[[str], None]) -> None:
         self._backends = {name: backend_for(spec)(spec, base, notify) for name, spec in specs.items()}
@@ -98,7 +96,7 @@ class ModelsHere:
         self._slots[model, ticket] = await backend.gate.enter(priority)
 
     def leave(self, model: str, ticket: int) -> None:
-        with suppress(KeyError):  # It was given up while it waited.
+        with suppress(KeyError):  # The request was cancelled before it got a slot.
             self._backends[model].gate.leave(self._slots.pop((model, ticket)))
 
     async def attempt(self, model: str, ticket: int, method: str, arguments: tuple[object, ...]) -> Any:

@@ -1,4 +1,4 @@
-"""A part of a study as bytes that mean the same on a worker, where the user's files lie under another root."""
+"""Pickles objects for a worker, and rewrites their paths to where the worker keeps the user's files."""
 
 import dataclasses
 import io
@@ -14,25 +14,25 @@ from moot.protocols.protocol import Protocol
 from moot.util.errors import MootError, import_extra
 
 
-def rerooted(path: str | Path, root: Path) -> Path:
-    """Where a worker keeps what lies at this path on the coordinator."""
+def worker_path(path: str | Path, root: Path) -> Path:
+    """Return the worker's path for a path on the coordinator."""
     return root.joinpath(*Path(path).parts[1:])
 
 
-def parts_of(value: object) -> list[object]:
-    """Every object that pickling the value meets."""
+def pickled_objects(value: object) -> list[object]:
+    """Return every object that pickling the value visits."""
     parts: dict[int, object] = {}
     _dump(value, lambda part: parts.update({id(part): part}))
     return list(parts.values())
 
 
-def dumps(value: object, moved: Collection[Path], naming: Collection[str]) -> bytes:
-    """The `moved` paths are rerooted on arrival, where they stand alone or in one of the `naming` texts."""
+def dumps(value: object, moved: Collection[Path], path_strings: Collection[str]) -> bytes:
+    """Pickle the value so that `loads` rewrites the `moved` paths, both as `Path` objects and inside `path_strings`."""
 
     def mark(part: object) -> bytes | None:
         if isinstance(part, Path) and part in moved:
             return pickle.dumps((part.as_posix(), None))
-        if isinstance(part, str) and part in naming:
+        if isinstance(part, str) and part in path_strings:
             inside = [str(path) for path in moved if str(path) in part]
             return pickle.dumps((min(inside, key=len), part)) if inside else None
         return None
@@ -44,20 +44,20 @@ def loads(data: bytes, root: Path) -> Any:
     class Unpickler(pickle.Unpickler):
         def persistent_load(self, mark: bytes) -> object:
             path, text = pickle.loads(mark)
-            return rerooted(path, root) if text is None else text.replace(path, str(rerooted(path, root)))
+            return worker_path(path, root) if text is None else text.replace(path, str(worker_path(path, root)))
 
     return Unpickler(io.BytesIO(data)).load()
 
 
 def _dump(value: object, mark: Callable[[object], bytes | None]) -> bytes:
-    general: Any = import_extra("cloudpickle", "dask").Pickler
+    base_class: Any = import_extra("cloudpickle", "dask").Pickler
 
-    class Pickler(general):  # type: ignore[misc]
+    class Pickler(base_class):  # type: ignore[misc]
         def persistent_id(self, part: object) -> bytes | None:
             return mark(part)
 
         def reducer_override(self, part: object) -> Any:
-            return _reduced(part) or super().reducer_override(part)
+            return _reduce_protocol(part) or super().reducer_override(part)
 
     stream = io.BytesIO()
     try:
@@ -69,16 +69,17 @@ def _dump(value: object, mark: Callable[[object], bytes | None]) -> bytes:
     return stream.getvalue()
 
 
-def _reduced(part: object) -> tuple[Any, ...] | None:
+def _reduce_protocol(part: object) -> tuple[Any, ...] | None:
     if isinstance(part, Protocol):
         return partial(Protocol, **{field.name: getattr(part, field.name) for field in dataclasses.fields(part)}), ()
     if isinstance(part, FunctionType) and part.__module__ != "__main__":
-        # Its protocol has taken its name, so it would be copied, and with it all the globals that it uses.
+        # The decorator bound the function's name to the Protocol, so the function would be pickled by value, with all
+        # the globals that it uses.
         holder = getattr(sys.modules.get(part.__module__), part.__name__, None)
         if isinstance(holder, Protocol) and holder.function is part:
-            return _play, (sys.modules[part.__module__], part.__name__)
+            return _protocol_function, (sys.modules[part.__module__], part.__name__)
     return None
 
 
-def _play(module: Any, name: str) -> Any:
+def _protocol_function(module: Any, name: str) -> Any:
     return getattr(module, name).function

@@ -1,4 +1,4 @@
-"""Calls in both directions over one stream of bytes, many at once. Each end has a link."""
+"""Concurrent remote procedure calls in both directions over one byte stream. Each end has an `RpcPeer`."""
 
 import asyncio
 import inspect
@@ -14,114 +14,114 @@ from typing import Any
 from moot.records.stops import StudyStopped
 from moot.util.errors import MootError
 
-_HEADER = 8
+_HEADER_BYTES = 8
 
 
-class Lost(StudyStopped):
+class ConnectionLost(StudyStopped):
     """The other end is gone."""
 
 
-class Link:
-    def __init__(self, write: Callable[[bytes], object], offered: Mapping[str, Callable[..., Any]]) -> None:
-        """`offered` is what the other end may ask for, by name. It runs on the loop that is running now."""
+class RpcPeer:
+    def __init__(self, write: Callable[[bytes], object], handlers: Mapping[str, Callable[..., Any]]) -> None:
+        """`handlers` are the functions that the other end may call, by name. They run on the current event loop."""
         self.lost = False
-        self._write, self._offered = write, offered
+        self._write, self._handlers = write, handlers
         self._loop = asyncio.get_running_loop()
         self._unread = bytearray()
-        self._numbers = itertools.count()
-        self._asked: dict[int, Future[Any]] = {}
+        self._ids = itertools.count()
+        self._pending: dict[int, Future[Any]] = {}
         self._serving: dict[int, asyncio.Task[Any]] = {}
 
-    async def ask(self, name: str, *arguments: object) -> Any:
-        """What the other end returns or raises. Cancelling this cancels the work there."""
-        number, answer = self._put(name, arguments)
+    async def call(self, name: str, *arguments: object) -> Any:
+        """Call a handler at the other end, and return its result or raise its error. Cancelling this cancels it too."""
+        call_id, future = self._start_call(name, arguments)
         try:
-            return await asyncio.wrap_future(answer)
+            return await asyncio.wrap_future(future)
         except asyncio.CancelledError:
-            self._send("cancel", number, None)
+            self._send("cancel", call_id, None)
             raise
 
-    def ask_blocking(self, name: str, *arguments: object) -> Any:
-        """Only where another thread calls `receive`."""
-        return self._put(name, arguments)[1].result()
+    def call_blocking(self, name: str, *arguments: object) -> Any:
+        """Like `call`, but blocks. Another thread must be calling `receive`, or this never returns."""
+        return self._start_call(name, arguments)[1].result()
 
-    def tell(self, name: str, *arguments: object) -> None:
-        """For a plain function, which runs before anything sent later is seen."""
-        self._send("tell", 0, (name, arguments))
+    def send(self, name: str, *arguments: object) -> None:
+        """Call a handler without waiting. It must not be async, and it runs before any later message is handled."""
+        self._send("send", 0, (name, arguments))
 
     def receive(self, data: bytes) -> None:
-        """Any stretch of the stream. It may be called from another thread."""
+        """Take the next bytes of the stream, in pieces of any size. This may be called from another thread."""
         unread = self._unread
         unread += data
-        while len(unread) >= (end := _HEADER + int.from_bytes(unread[:_HEADER])):
-            kind, number, content = pickle.loads(unread[_HEADER:end])
+        while len(unread) >= (end := _HEADER_BYTES + int.from_bytes(unread[:_HEADER_BYTES])):
+            kind, call_id, content = pickle.loads(unread[_HEADER_BYTES:end])
             del unread[:end]
             if kind in ("returned", "raised"):
-                self._settle(number, content, raised=kind == "raised")
+                self._resolve(call_id, content, raised=kind == "raised")
             else:
-                self._loop.call_soon_threadsafe(self._serve, kind, number, content)
+                self._loop.call_soon_threadsafe(self._serve, kind, call_id, content)
 
-    def lose(self) -> None:
-        """Fail all that waits for the other end. What it asked for goes on, so that no paid reply is dropped."""
+    def mark_lost(self) -> None:
+        """Fail every call that awaits the other end. Handlers keep running, so that no paid reply is dropped."""
         self.lost = True
-        for number in list(self._asked):
-            self._settle(number, Lost(), raised=True)
+        for call_id in list(self._pending):
+            self._resolve(call_id, ConnectionLost(), raised=True)
 
     async def close(self) -> None:
-        self.lose()
-        self._offered = {}
+        self.mark_lost()
+        self._handlers = {}
         serving = list(self._serving.values())
         for task in serving:
             task.cancel()
         await asyncio.gather(*serving, return_exceptions=True)
 
-    def _put(self, name: str, arguments: tuple[object, ...]) -> tuple[int, Future[Any]]:
-        number = next(self._numbers)
-        answer = self._asked[number] = Future()
-        self._send("ask", number, (name, arguments))
+    def _start_call(self, name: str, arguments: tuple[object, ...]) -> tuple[int, Future[Any]]:
+        call_id = next(self._ids)
+        future = self._pending[call_id] = Future()
+        self._send("call", call_id, (name, arguments))
         if self.lost:
-            self._settle(number, Lost(), raised=True)
-        return number, answer
+            self._resolve(call_id, ConnectionLost(), raised=True)
+        return call_id, future
 
-    def _send(self, kind: str, number: int, content: object) -> None:
+    def _send(self, kind: str, call_id: int, content: object) -> None:
         if not self.lost:
-            message = pickle.dumps((kind, number, content))
-            self._write(len(message).to_bytes(_HEADER) + message)
+            message = pickle.dumps((kind, call_id, content))
+            self._write(len(message).to_bytes(_HEADER_BYTES) + message)
 
-    def _settle(self, number: int, content: Any, *, raised: bool) -> None:
-        if answer := self._asked.pop(number, None):
+    def _resolve(self, call_id: int, content: Any, *, raised: bool) -> None:
+        if future := self._pending.pop(call_id, None):
             with suppress(InvalidStateError):  # It was cancelled.
-                answer.set_exception(content) if raised else answer.set_result(content)
+                future.set_exception(content) if raised else future.set_result(content)
 
-    def _serve(self, kind: str, number: int, content: Any) -> None:
+    def _serve(self, kind: str, call_id: int, content: Any) -> None:
         if kind == "cancel":
-            if task := self._serving.get(number):
+            if task := self._serving.get(call_id):
                 task.cancel()
-        elif self._offered:
-            call = partial(self._offered[content[0]], *content[1])
-            if kind == "tell":
-                call()
+        elif self._handlers:
+            handler = partial(self._handlers[content[0]], *content[1])
+            if kind == "send":
+                handler()
             else:
-                task = self._serving[number] = asyncio.create_task(_result_of(call))
-                task.add_done_callback(partial(self._answer, number))
+                task = self._serving[call_id] = asyncio.create_task(_run_handler(handler))
+                task.add_done_callback(partial(self._send_result, call_id))
 
-    def _answer(self, number: int, task: asyncio.Task[Any]) -> None:
-        del self._serving[number]
+    def _send_result(self, call_id: int, task: asyncio.Task[Any]) -> None:
+        del self._serving[call_id]
         try:
-            self._send("returned", number, task.result())
+            self._send("returned", call_id, task.result())
         except asyncio.CancelledError:
-            self._send("raised", number, StudyStopped("work on the cluster was cancelled"))
+            self._send("raised", call_id, StudyStopped("work on the cluster was cancelled"))
         except Exception as error:
-            self._send("raised", number, _Raised(error))
+            self._send("raised", call_id, _PicklableError(error))
 
 
-async def _result_of(call: Callable[[], Any]) -> Any:
-    result = call()
+async def _run_handler(handler: Callable[[], Any]) -> Any:
+    result = handler()
     return await result if inspect.isawaitable(result) else result
 
 
-class _Raised:
-    """Unpickles as the error if that is one of moot's, whose types both ends have and act on."""
+class _PicklableError:
+    """Unpickles as the error itself if it is one of moot's, which both ends know, and otherwise as a `MootError`."""
 
     def __init__(self, error: Exception) -> None:
         if type(error).__module__.partition(".")[0] != "moot":
@@ -129,10 +129,10 @@ class _Raised:
         self._error = error
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuilt, (type(self._error), self._error.args, vars(self._error))
+        return _rebuild_error, (type(self._error), self._error.args, vars(self._error))
 
 
-def _rebuilt(kind: type[Exception], arguments: tuple[object, ...], attributes: dict[str, Any]) -> Exception:
+def _rebuild_error(kind: type[Exception], arguments: tuple[object, ...], attributes: dict[str, Any]) -> Exception:
     error = kind.__new__(kind, *arguments)
     vars(error).update(attributes)
     return error

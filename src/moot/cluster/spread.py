@@ -1,4 +1,4 @@
-"""The way in. It imports nothing more until a cluster is asked for."""
+"""The package's entry point. It imports the rest only when a scheduler is given."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -8,7 +8,7 @@ from moot.runner.session import Session
 
 @asynccontextmanager
 async def spread(session: Session, scheduler: str | None, *, unsafe_code: bool) -> AsyncIterator[Session]:
-    """The session on the scheduler's workers; without a scheduler, the session itself."""
+    """Yield a session that runs on the scheduler's workers, or the session itself if there is no scheduler."""
     if scheduler is None:
         yield session
         return

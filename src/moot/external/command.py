@@ -1,4 +1,4 @@
-"""A program that is a command: one process for each run, and none left after it."""
+"""Runs a user's command, with one process for each run, and kills whatever that process leaves behind."""
 
 import asyncio
 import json
@@ -15,20 +15,20 @@ from typing import Any
 import psutil
 
 from moot.external import sources
-from moot.external.environment import Environment
-from moot.external.program import KEPT_OF_A_LOG, Access, Ending, Program
-from moot.external.reaper import Reaper
+from moot.external.program import MAX_LOG_LENGTH, Program, ProgramResult, ProxyAccess
+from moot.external.program_env import ProgramEnv
+from moot.external.watchdog import Watchdog
 from moot.util.errors import MootError
 from moot.util.processes import OWN_PROCESS_GROUP, kill_group
 
-_KEPT_OF_A_REPLY = 2**20
-_SETTINGS = ("yaml", "yml", "toml", "jar")
-_SECONDS_BETWEEN_LOOKS = 1.0
+_MAX_REPLY_BYTES = 2**20
+_CONFIG_SUFFIXES = ("yaml", "yml", "toml", "jar")
+_POLL_SECONDS = 1.0
 _POSIX = os.name == "posix"
 
 
-def command_words(command: Sequence[object] | str) -> list[str]:
-    """A string is split as a shell would split it, but no shell runs it."""
+def split_command(command: Sequence[object] | str) -> list[str]:
+    """Return the program and its arguments. A string is split as a shell would split it, but no shell runs it."""
     try:
         words = shlex.split(command, posix=_POSIX) if isinstance(command, str) else [str(word) for word in command]
     except ValueError as error:
@@ -39,22 +39,27 @@ def command_words(command: Sequence[object] | str) -> list[str]:
 
 
 def command_files(words: Sequence[str], base: Path) -> list[Path]:
-    """Its code and settings. Any other file that it is given may be one that it writes to."""
+    """Return the command's code and configuration files. Other files are left out, since it may write to them."""
     script = next((word for word in words[1:2] if word.endswith(".py") and not word.startswith("-")), None)
-    if script and not sources.is_file(base / script):
+    if script and not os.path.isfile(base / script):
         raise MootError(f"`command` names {script}, and there is no such file in {base}.")
-    given = [file for word in words[1:] if sources.is_file(file := base / word.rpartition("=")[2])]
-    starts = [file for file in given if file.suffix[1:] in (*sources.CODE, *_SETTINGS) or _is_script(file)]
+    # An argument can be too long for a file name, and Path.is_file would raise on it.
+    argument_files = [file for word in words[1:] if os.path.isfile(file := base / word.rpartition("=")[2])]
+    entry_points = [
+        file
+        for file in argument_files
+        if file.suffix[1:] in (*sources.CODE_SUFFIXES, *_CONFIG_SUFFIXES) or _is_script(file)
+    ]
     program = base / words[0]
-    if sources.is_file(program) and not program.name.startswith("python") and program.is_relative_to(base):
-        starts.append(program)
-    roots = sources.import_roots(base, *(file.parent for file in starts[:1]))
+    if os.path.isfile(program) and not program.name.startswith("python") and program.is_relative_to(base):
+        entry_points.append(program)
+    roots = sources.import_roots(base, *(file.parent for file in entry_points[:1]))
     for flag, word in pairwise(words):
         if flag == "-m":
-            starts += sources.module_files(f"{word}.__main__", roots)
+            entry_points += sources.module_files(f"{word}.__main__", roots)
         elif flag == "-c":
-            starts += [*sources.imported(word, base, roots), *sources.named_in(word, [base])]
-    return sources.reached(starts, roots)
+            entry_points += [*sources.imported_files(word, base, roots), *sources.scripts_named_in(word, [base])]
+    return sources.reachable_files(entry_points, roots)
 
 
 def _is_script(file: Path) -> bool:
@@ -63,17 +68,20 @@ def _is_script(file: Path) -> bool:
     return False
 
 
-class _Streams(asyncio.SubprocessProtocol):
-    """Keeps the end of each stream, and tells the process's exit from its pipes' closing, which a child may delay."""
+class _OutputCollector(asyncio.SubprocessProtocol):
+    """Keeps the tail of stdout and of stderr.
+
+    `exited` and `closed` are separate because a child can hold the pipes open after the process has exited.
+    """
 
     def __init__(self) -> None:
-        self.kept = {1: bytearray(), 2: bytearray()}
+        self.tails = {1: bytearray(), 2: bytearray()}
         self.exited: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.closed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
-        self.kept[fd] += data
-        del self.kept[fd][: -(_KEPT_OF_A_REPLY if fd == 1 else KEPT_OF_A_LOG)]
+        self.tails[fd] += data
+        del self.tails[fd][: -(_MAX_REPLY_BYTES if fd == 1 else MAX_LOG_LENGTH)]
 
     def process_exited(self) -> None:
         self.exited.set_result(None)
@@ -82,81 +90,80 @@ class _Streams(asyncio.SubprocessProtocol):
         self.closed.set_result(None)
 
     def text(self, fd: int) -> str:
-        return self.kept[fd].decode(errors="replace").replace("\r\n", "\n")
+        return self.tails[fd].decode(errors="replace").replace("\r\n", "\n")
 
 
-class Command(Program):
-    def __init__(self, words: list[str], base: Path, environment: Environment) -> None:
+class CommandProgram(Program):
+    def __init__(self, words: list[str], base: Path, environment: ProgramEnv) -> None:
         self.name = f"`{' '.join(Path(word).name[:40] for word in words[:3])}`"
-        self._words, self._base, self._environment = [_executable(words[0], base), *words[1:]], base, environment
-        self._reaper = Reaper()
+        self._words, self._base, self._environment = [_find_executable(words[0], base), *words[1:]], base, environment
+        self._watchdog = Watchdog()
 
-    async def run(self, task: dict[str, Any], access: Access, stop: asyncio.Future[None]) -> Ending:
+    async def run(self, task: dict[str, Any], access: ProxyAccess, stop: asyncio.Future[None]) -> ProgramResult:
         try:
-            process, streams = await asyncio.get_running_loop().subprocess_exec(
-                _Streams,
+            process, output = await asyncio.get_running_loop().subprocess_exec(
+                _OutputCollector,
                 *self._words,
                 cwd=self._base,
                 env=self._environment.for_run(access),
-                # Its own group can be ended whole, and is spared the Ctrl-C that would look like a crash.
+                # A separate process group can be killed as a whole. It also misses Ctrl-C, which would look like a
+                # crash.
                 **OWN_PROCESS_GROUP,
             )
         except OSError as error:
             raise MootError(f"Cannot start {self.name}: {error.strerror or error}.") from None
-        pid, family = process.get_pid(), set[psutil.Process]()
+        pid, descendants = process.get_pid(), set[psutil.Process]()
         try:
-            self._reaper.watch(pid)
+            self._watchdog.watch(pid)
             stdin: Any = process.get_pipe_transport(0)
             stdin.write(json.dumps(task).encode() + b"\n")
             stdin.close()
-            while not (streams.exited.done() or stop.done()):
-                await asyncio.wait(
-                    [streams.exited, stop], timeout=_SECONDS_BETWEEN_LOOKS, return_when="FIRST_COMPLETED"
-                )
-                if not streams.exited.done():
-                    family |= _descendants(pid)
+            while not (output.exited.done() or stop.done()):
+                await asyncio.wait([output.exited, stop], timeout=_POLL_SECONDS, return_when="FIRST_COMPLETED")
+                if not output.exited.done():
+                    descendants |= _find_descendants(pid)
             status = process.get_returncode()
         finally:
-            _end(pid, family, running=not streams.exited.done())
-            self._reaper.forget(pid)
+            _kill_tree(pid, descendants, running=not output.exited.done())
+            self._watchdog.forget(pid)
             try:
-                await asyncio.wait([streams.exited], timeout=5)
-                await asyncio.wait([streams.closed], timeout=2)
+                await asyncio.wait([output.exited], timeout=5)
+                await asyncio.wait([output.closed], timeout=2)
             finally:
                 process.close()
         if not status:
-            return Ending(streams.text(1), log=streams.text(2))
-        return Ending("", "crashed", streams.text(2), f"status {status}" if status > 0 else f"signal {-status}")
+            return ProgramResult(output.text(1), log=output.text(2))
+        return ProgramResult("", "crashed", output.text(2), f"status {status}" if status > 0 else f"signal {-status}")
 
     async def close(self) -> None:
-        self._reaper.close()
+        self._watchdog.close()
 
 
-def _executable(word: str, base: Path) -> str:
-    """As a shell in the study's folder would find it; failing that, beside moot's own Python."""
+def _find_executable(word: str, base: Path) -> str:
+    """Find the program as a shell in the study's folder would, or else beside moot's own Python."""
     if os.path.dirname(word):
-        found = shutil.which(str(base / word))
+        path = shutil.which(str(base / word))
     else:
-        found = shutil.which(word) or shutil.which(word, path=os.path.dirname(sys.executable))
-    if found is None:
+        path = shutil.which(word) or shutil.which(word, path=os.path.dirname(sys.executable))
+    if path is None:
         hint = f" To run the file of that name, write [python, {word}]." if word.endswith(".py") else ""
         raise MootError(f"Cannot start the `command`: {word!r} is not a program that can be run.{hint}")
-    return os.path.abspath(found)
+    return os.path.abspath(path)
 
 
-def _descendants(pid: int) -> set[psutil.Process]:
-    """Noted while the parent lives, since one that has left the group cannot be traced afterwards."""
+def _find_descendants(pid: int) -> set[psutil.Process]:
+    """Return the process's descendants. Call this while it lives: those that left its group cannot be found later."""
     try:
         return set(psutil.Process(pid).children(recursive=True))
     except psutil.Error:
         return set()
 
 
-def _end(pid: int, family: set[psutil.Process], *, running: bool) -> None:
+def _kill_tree(pid: int, descendants: set[psutil.Process], *, running: bool) -> None:
     if running:
         with suppress(psutil.Error):
-            family |= {psutil.Process(pid), *_descendants(pid)}
+            descendants |= {psutil.Process(pid), *_find_descendants(pid)}
     kill_group(pid)
-    for member in family:
+    for process in descendants:
         with suppress(psutil.Error):
-            member.kill()
+            process.kill()

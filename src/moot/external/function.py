@@ -1,4 +1,4 @@
-"""A program that is a Python function, run in moot's own process but never on moot's event loop."""
+"""Runs a user's Python function in moot's own process, but never on moot's event loop."""
 
 import asyncio
 import concurrent.futures
@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import importlib.util
 import inspect
+import os
 import sys
 import threading
 import traceback
@@ -16,34 +17,34 @@ from pathlib import Path
 from typing import Any
 
 from moot.external import sources
-from moot.external.program import KEPT_OF_A_LOG, Access, Ending, Program
+from moot.external.program import MAX_LOG_LENGTH, Program, ProgramResult, ProxyAccess
 from moot.util.errors import MootError
 from moot.util.text import replace_surrogates
 from moot.util.user_code import import_reference
 
-_imported: dict[Path, list[str]] = {}
-"""What each of a function's files held when it was imported."""
-_stdouts: list[Any] = []
+_hashes_at_import: dict[Path, str] = {}
+"""The hash that each of a function's files had when it was imported."""
+_saved_stdouts: list[Any] = []
 
 
 @contextmanager
-def _prints_aside() -> Iterator[None]:
-    """Standard output is for moot's result. Unlike `redirect_stdout`, these may end in any order."""
-    _stdouts.append(sys.stdout)
+def _stdout_to_stderr() -> Iterator[None]:
+    """Send prints to stderr, since stdout is for moot's result. Unlike `redirect_stdout`, uses may end in any order."""
+    _saved_stdouts.append(sys.stdout)
     sys.stdout = sys.stderr
     try:
         yield
     finally:
-        first = _stdouts.pop()
-        if not _stdouts:
-            sys.stdout = first
+        original = _saved_stdouts.pop()
+        if not _saved_stdouts:
+            sys.stdout = original
 
 
-def load_function(given: str | Callable[..., Any], base: Path) -> Callable[..., Any]:
-    with _prints_aside():
-        function = _current(given, base) if isinstance(given, str) else given
+def load_function(reference: str | Callable[..., Any], base: Path) -> Callable[..., Any]:
+    with _stdout_to_stderr():
+        function = _import_latest(reference, base) if isinstance(reference, str) else reference
     try:
-        inspect.signature(function).bind(None, **dict.fromkeys(_keywords(function)))
+        inspect.signature(function).bind(None, **dict.fromkeys(_keyword_names(function)))
     except (TypeError, ValueError) as error:
         raise MootError(
             f"`function` should look like team(task, base_url, api_key, model), and pass those to its client: {error}."
@@ -51,83 +52,92 @@ def load_function(given: str | Callable[..., Any], base: Path) -> Callable[..., 
     return function
 
 
-def _current(reference: str, base: Path) -> Any:
-    """Imported afresh if it was edited since, as happens in a notebook. Else old code would run under a new key."""
+def _import_latest(reference: str, base: Path) -> Any:
+    """Import the function, and reload it if its files were edited since the last import, as happens in a notebook.
+
+    Otherwise the old code would run, and its results would be stored under the new code's hash.
+    """
     function = import_reference(reference, base)
-    held = {file: sources.contents([file]) for file in function_files(reference, function, base)}
-    if any(_imported.get(file, content) != content for file, content in held.items()):
+    hashes = {file: sources.file_hash(file) for file in function_files(reference, function, base)}
+    if any(_hashes_at_import.get(file, digest) != digest for file, digest in hashes.items()):
         for name, module in list(sys.modules.items()):
             file = getattr(module, "__dict__", {}).get("__file__")
-            if name != "__main__" and isinstance(file, str) and Path(file).resolve() in held:
+            if name != "__main__" and isinstance(file, str) and Path(file).resolve() in hashes:
                 del sys.modules[name]
-                # Compiled code is trusted by its source's size and second, which a quick edit may leave alone.
+                # Python checks a .pyc against the source's size and mtime in seconds, which a quick edit may not
+                # change.
                 with suppress(OSError):
                     Path(importlib.util.cache_from_source(file)).unlink()
         function = import_reference(reference, base)
-    _imported.update(held)
+    _hashes_at_import.update(hashes)
     return function
 
 
-def _keywords(function: Callable[..., Any]) -> list[str]:
+def _keyword_names(function: Callable[..., Any]) -> list[str]:
     parameters = inspect.signature(function).parameters
-    takes_model = "model" in parameters or any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    takes_model = "model" in parameters or any(
+        parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()
+    )
     return ["base_url", "api_key", *(["model"] if takes_model else [])]
 
 
-def function_files(given: object, function: Any, base: Path) -> list[Path]:
-    """From the file that defines it, and from the module that `given` names, which may only set it up."""
+def function_files(reference: object, function: Any, base: Path) -> list[Path]:
+    """Return the function's local code files.
+
+    The search starts from the file that defines it, and from the module that `reference` names, which may only
+    configure it.
+    """
     function = inspect.unwrap(function)
     while isinstance(function, functools.partial):
         function = inspect.unwrap(function.func)
     owner = function if inspect.isroutine(function) or inspect.isclass(function) else type(function)
-    named = given.rpartition(":")[0] if isinstance(given, str) else ""
-    starts = []
-    for holder in (owner, sys.modules.get(Path(named).stem if named.endswith(".py") else named)):
+    module_name = reference.rpartition(":")[0] if isinstance(reference, str) else ""
+    entry_points = []
+    for source in (owner, sys.modules.get(Path(module_name).stem if module_name.endswith(".py") else module_name)):
         with suppress(TypeError, OSError):
-            starts.append(Path(inspect.getfile(holder)))  # type: ignore[arg-type]
-    return sources.reached(filter(sources.is_file, starts), sources.import_roots(base))
+            entry_points.append(Path(inspect.getfile(source)))  # type: ignore[arg-type]
+    return sources.reachable_files(filter(os.path.isfile, entry_points), sources.import_roots(base))
 
 
-class Function(Program):
-    """Each run has a thread. Async functions share one loop of their own, so that they can share clients."""
+class FunctionProgram(Program):
+    """Each run gets a thread. Async functions share one separate event loop, so that they can share clients."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.name = f"`{getattr(function, '__name__', type(function).__name__)}`"
-        self._function, self._keywords = function, _keywords(function)
+        self._function, self._keyword_names = function, _keyword_names(function)
         self._loop = asyncio.new_event_loop()
         self._closing = self._loop.create_future()
-        threading.Thread(target=self._serve, name="moot-team", daemon=True).start()
-        self._open = ExitStack()
-        self._open.enter_context(_prints_aside())
+        threading.Thread(target=self._run_loop, name="moot-team", daemon=True).start()
+        self._cleanup = ExitStack()
+        self._cleanup.enter_context(_stdout_to_stderr())
 
-    def _serve(self) -> None:
-        async def until_closed() -> None:
-            await self._closing
-
+    def _run_loop(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            runner.run(until_closed())
+            runner.run(asyncio.wait([self._closing]))
 
-    async def run(self, task: dict[str, Any], access: Access, stop: asyncio.Future[None]) -> Ending:
-        offered = dataclasses.asdict(access)
-        call = functools.partial(self._function, copy.deepcopy(task), **{key: offered[key] for key in self._keywords})
-        running = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(_ending(call), self._loop))
+    async def run(self, task: dict[str, Any], access: ProxyAccess, stop: asyncio.Future[None]) -> ProgramResult:
+        available = dataclasses.asdict(access)
+        call = functools.partial(
+            self._function, copy.deepcopy(task), **{key: available[key] for key in self._keyword_names}
+        )
+        running = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(_call_function(call), self._loop))
         either: list[asyncio.Future[Any]] = [running, stop]
         try:
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             if running.cancelled():
-                return Ending(failure="crashed", log="CancelledError")
-            return running.result() if running.done() else Ending()
+                return ProgramResult(failure="crashed", log="CancelledError")
+            return running.result() if running.done() else ProgramResult()
         finally:
             running.cancel()
 
     async def close(self) -> None:
         self._loop.call_soon_threadsafe(self._closing.set_result, None)
-        self._open.close()
+        self._cleanup.close()
 
 
-async def _ending(call: Callable[[], Any]) -> Ending:
+async def _call_function(call: Callable[[], Any]) -> ProgramResult:
     try:
-        reply = await _in_a_thread(call)
+        reply = await _run_in_daemon_thread(call)
         if inspect.isawaitable(reply):
             reply = await reply
         if not isinstance(reply, str | int | float | None):
@@ -135,19 +145,19 @@ async def _ending(call: Callable[[], Any]) -> Ending:
     except asyncio.CancelledError:
         raise
     except BaseException:
-        return Ending(failure="crashed", log=replace_surrogates(traceback.format_exc()[-KEPT_OF_A_LOG:]))
-    return Ending("" if reply is None else replace_surrogates(str(reply)))
+        return ProgramResult(failure="crashed", log=replace_surrogates(traceback.format_exc()[-MAX_LOG_LENGTH:]))
+    return ProgramResult("" if reply is None else replace_surrogates(str(reply)))
 
 
-def _in_a_thread(call: Callable[[], Any]) -> Awaitable[Any]:
-    """A daemon, unlike a pool's threads, so that a function that never returns cannot keep moot from ending."""
+def _run_in_daemon_thread(call: Callable[[], Any]) -> Awaitable[Any]:
+    """Run the call in a daemon thread. In a thread pool, a function that never returns would stop moot from exiting."""
     result: concurrent.futures.Future[Any] = concurrent.futures.Future()
     result.set_running_or_notify_cancel()
 
     def work() -> None:
         try:
             result.set_result(call())
-        except StopIteration as error:  # A future cannot hold one.
+        except StopIteration as error:  # A future cannot hold a StopIteration.
             result.set_exception(RuntimeError(repr(error)).with_traceback(error.__traceback__))
         except BaseException as error:
             result.set_exception(error)

@@ -1,15 +1,15 @@
-"""What a command and a function have in common."""
+"""The interface that a user's command and a user's function are both run through."""
 
 import asyncio
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
-KEPT_OF_A_LOG = 8000
+MAX_LOG_LENGTH = 8000
 
 
 @dataclass(frozen=True)
-class Access:
+class ProxyAccess:
     """How one run reaches the proxy."""
 
     base_url: str
@@ -18,22 +18,22 @@ class Access:
 
 
 @dataclass(frozen=True)
-class Ending:
+class ProgramResult:
     reply: str = ""
     failure: str = ""
     log: str = ""
-    """The end of its standard error, or its traceback."""
+    """The tail of the program's stderr, or its traceback."""
     status: str = ""
-    """How a command that failed ended."""
+    """The exit status or signal of a command that failed."""
 
 
 class Program(ABC):
     name: str
-    """For messages."""
+    """What messages call the program."""
 
     @abstractmethod
-    async def run(self, task: dict[str, Any], access: Access, stop: asyncio.Future[None]) -> Ending:
-        """One run, ended early once `stop` is done."""
+    async def run(self, task: dict[str, Any], access: ProxyAccess, stop: asyncio.Future[None]) -> ProgramResult:
+        """Run the program on one task, and end it early once `stop` is done."""
 
     @abstractmethod
     async def close(self) -> None: ...

@@ -1,4 +1,4 @@
-"""The `external` protocol."""
+"""The `external` protocol, which runs a user's program on a task and records its calls as turns."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -8,28 +8,28 @@ from typing import Annotated, Any
 from msgspec.structs import replace
 from pydantic import Field
 
-from moot.external.host import Host
+from moot.external.manager import ProgramManager
 from moot.external.metering import RunMeter
-from moot.external.program import Access, Ending
-from moot.external.programs import check_options, program_version
-from moot.external.turns import record_reply, recover
+from moot.external.program import ProxyAccess
+from moot.external.program_hash import check_options, hash_program
+from moot.external.turns import record_reply, record_turns
 from moot.grading.thinking import visible
 from moot.protocols.protocol import builtin
 from moot.protocols.traits import Traits
-from moot.records.question import Document, Question
+from moot.records.question import Question
 from moot.records.stops import RUN_OFFLINE, NotStored
 from moot.records.turn import Decision
 from moot.table.prompts import render_question
 from moot.table.table import Table
 from moot.util.text import escape_controls
 
-_LAST_WORDS = 300
+_MAX_QUOTED_LENGTH = 300
 
 
 @builtin(
     version=1,
     calls="whatever it makes",
-    program_hash=program_version,
+    program_hash=hash_program,
     check=check_options,
     traits=Traits(external=True, baseline_as_arm="one run"),
 )
@@ -46,56 +46,53 @@ async def external(
     meter, first = table.context.meter, table.agents[0]
     if meter.offline:
         raise NotStored(f"the study needs runs of your own program that are not stored, and {RUN_OFFLINE}")
-    host = await Host.of(table.context)
-    program = host.program({"command": command, "function": function, "watch": watch})
-    async with host.place(program, first.model, table.draws.priority):
-        line = RunMeter(meter, table.agents, table.draws, max_calls=max_calls, warn=host.warn)
-        async with host.proxy.admit(line) as key:
-            access = Access(host.proxy.url, key, meter.clients[first.model].spec.name)
-            stop = asyncio.create_task(_limit(line, timeout))
+    manager = await ProgramManager.for_context(table.context)
+    program = manager.program({"command": command, "function": function, "watch": watch})
+    async with manager.run_slot(program, first.model, table.draws.priority):
+        run_meter = RunMeter(meter, table.agents, table.draws, max_calls=max_calls, warn=manager.warn)
+        async with manager.proxy.register_run(run_meter) as key:
+            access = ProxyAccess(manager.proxy.url, key, meter.clients[first.model].spec.name)
+            stop = asyncio.create_task(_wait_for_limit(run_meter, timeout))
             try:
-                ending = await program.run(_task(table), access, stop)
+                result = await program.run(_task_input(table), access, stop)
                 # The clock may have run out in the very call that let the program finish.
-                late = line.clock.seconds >= timeout
-                stopped = "call limit" if line.over.is_set() else "timeout" if late else ending.failure
+                timed_out = run_meter.clock.seconds >= timeout
+                stopped = "call limit" if run_meter.ended.is_set() else "timeout" if timed_out else result.failure
             finally:
                 stop.cancel()
-            await line.settle()
-    if line.failure:
-        raise line.failure
-    reply = visible(host.environment.without_keys(ending.reply, key)).strip()
+            await run_meter.drain()
+    if run_meter.failure:
+        raise run_meter.failure
+    reply = visible(manager.environment.redact_keys(result.reply, key)).strip()
     stopped = stopped or ("" if reply else "no output")
-    notes = _notes(ending, line, lambda text: host.environment.hidden(text, key))
-    _tell(host, program.name, table.question.id, stopped, notes)
-    turns = await recover(table, line.exchanges)
+    details = {"stderr": result.log, "exit": result.status, "refused": next(iter(run_meter.refusals), "")}
+    notes = {name: manager.environment.redact_log(text, key) for name, text in details.items() if text}
+    _warn_of_failures(manager, program.name, table.question.id, stopped, notes)
+    turns = await record_turns(table, run_meter.answered_calls)
     final = None if stopped else (await record_reply(table, turns, reply)).id
     return Decision(turn=final, selector="program", stopped=stopped, notes={**notes})
 
 
-def _task(table: Table) -> dict[str, Any]:
+def _task_input(table: Table) -> dict[str, Any]:
     question = table.question
-    held = {document.id for agent in table.agents for document in agent.evidence}
+    assigned = {document.id for agent in table.agents for document in agent.evidence}
     return {
         "id": question.id,
-        "question": _wording(question),
+        "question": _question_text(question),
         "choices": list(question.choices),
-        "evidence": [_document(document) for document in question.evidence if document.id in held],
+        "evidence": [{"id": d.id, "title": d.title, "text": d.text} for d in question.evidence if d.id in assigned],
         "fields": question.fields,
         **({"history": [{"role": m.role, "content": m.content} for m in table.preamble]} if table.preamble else {}),
     }
 
 
-def _wording(question: Question) -> str:
-    """With any starter code and public tests, which the baselines see too."""
+def _question_text(question: Question) -> str:
+    """Return the question with any starter code and public tests, which the baselines see too."""
     return render_question(replace(question, kind="", choices=()))
 
 
-def _document(document: Document) -> dict[str, str]:
-    return {"id": document.id, "title": document.title, "text": document.text}
-
-
-async def _limit(line: RunMeter, timeout: float) -> None:
-    limits: list[Awaitable[object]] = [line.over.wait(), line.clock.until(timeout)]
+async def _wait_for_limit(run_meter: RunMeter, timeout: float) -> None:
+    limits: list[Awaitable[object]] = [run_meter.ended.wait(), run_meter.clock.wait_until(timeout)]
     waits = [asyncio.ensure_future(limit) for limit in limits]
     try:
         await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
@@ -104,20 +101,16 @@ async def _limit(line: RunMeter, timeout: float) -> None:
             wait.cancel()
 
 
-def _notes(ending: Ending, line: RunMeter, hidden: Callable[[str], str]) -> dict[str, str]:
-    notes = {"stderr": ending.log, "exit": ending.status, "refused": next(iter(line.refusals), "")}
-    return {name: hidden(text) for name, text in notes.items() if text}
-
-
-def _tell(host: Host, name: str, task: str, stopped: str, notes: dict[str, str]) -> None:
+def _warn_of_failures(manager: ProgramManager, name: str, task: str, stopped: str, notes: dict[str, str]) -> None:
     if refusal := notes.get("refused"):
-        host.warn(
-            f"A request from {name} was refused: {escape_controls(refusal[:_LAST_WORDS])}", topic=f"{name} refused"
+        manager.warn(
+            f"A request from {name} was refused: {escape_controls(refusal[:_MAX_QUOTED_LENGTH])}",
+            topic=f"{name} refused",
         )
     if stopped:
-        last = escape_controls(notes.get("stderr", "").strip().rpartition("\n")[2][-_LAST_WORDS:])
-        host.warn(
+        last_line = escape_controls(notes.get("stderr", "").strip().rpartition("\n")[2][-_MAX_QUOTED_LENGTH:])
+        manager.warn(
             f"{name} has no answer to task {task!r}: {stopped}. Such runs count as wrong, and stand until the "
-            "program or its options change." + (f" Its last words: {last}" if last else ""),
+            "program or its options change." + (f" Its last words: {last_line}" if last_line else ""),
             topic=f"{name} {stopped}",
         )

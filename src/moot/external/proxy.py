@@ -1,4 +1,4 @@
-"""The proxy's HTTP side. One server serves all the runs of a study, and a run's key says whose call it is."""
+"""The proxy's HTTP server. It serves all the runs of a study, and the API key identifies each call's run."""
 
 import re
 import secrets
@@ -14,18 +14,18 @@ from moot.models.faults import read_fault
 from moot.models.sse import EVENT_STREAM
 from moot.models.wire import decode, encode
 
-_LARGEST_REQUEST = 64 * 2**20
+_MAX_REQUEST_BYTES = 64 * 2**20
 _FEATURE_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta")
 # moot has already retried whatever could be.
-_FINAL = {"x-should-retry": "false"}
+_NO_RETRY = {"x-should-retry": "false"}
 
 
 class Proxy:
     def __init__(self) -> None:
         self.url = ""
-        """With its /v1."""
-        self._lines: dict[str, RunMeter] = {}
-        app = web.Application(client_max_size=_LARGEST_REQUEST)
+        """The base URL, which ends in /v1."""
+        self._run_meters: dict[str, RunMeter] = {}
+        app = web.Application(client_max_size=_MAX_REQUEST_BYTES)
         app.router.add_route("*", "/{path:.*}", self._handle)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
 
@@ -38,56 +38,56 @@ class Proxy:
         await self._runner.cleanup()
 
     @asynccontextmanager
-    async def admit(self, line: RunMeter) -> AsyncIterator[str]:
-        """A key that opens this line and no other, for as long as the run lasts."""
+    async def register_run(self, run_meter: RunMeter) -> AsyncIterator[str]:
+        """Yield a new API key whose calls go to this run's meter. The key stops working when the block ends."""
         key = f"moot-{secrets.token_hex(24)}"
-        self._lines[key] = line
+        self._run_meters[key] = run_meter
         try:
             yield key
         finally:
-            del self._lines[key]
-            await line.abandon()
+            del self._run_meters[key]
+            await run_meter.cancel_calls()
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:
         # Anthropic's clients add a /v1 of their own.
         route = re.sub(r"^(/+v1)*/+", "", request.path).rstrip("/")
         api = APIS.get(route)
-        given = (request.headers.get("Authorization", "").partition(" ")[2], request.headers.get("x-api-key", ""))
-        line = next((self._lines[key] for key in given if key in self._lines), None)
+        keys = (request.headers.get("Authorization", "").partition(" ")[2], request.headers.get("x-api-key", ""))
+        run_meter = next((self._run_meters[key] for key in keys if key in self._run_meters), None)
         try:
-            if line is None:
+            if run_meter is None:
                 raise ApiError(401, "This is not the key that moot gave to a run that is under way.", "invalid_api_key")
             if request.method == "GET" and route == "models":
-                listed = [{"id": name, "object": "model", "created": 0, "owned_by": "moot"} for name in line.names]
-                return _json({"object": "list", "data": listed})
+                models = [{"id": name, "object": "model", "created": 0, "owned_by": "moot"} for name in run_meter.names]
+                return _json_response({"object": "list", "data": models})
             if api is None or request.method != "POST":
                 raise ApiError(404, f"moot does not serve {request.method} /{route:.100}. It has: {', '.join(APIS)}.")
-            return await self._answer(request, api, line)
+            return await self._forward(request, api, run_meter)
         except ApiError as refusal:
-            if line and not line.over.is_set():
-                line.refusals.append(refusal.message)
-            return _json(error_of(api, refusal.status, refusal.message, refusal.code), refusal.status)
+            if run_meter and not run_meter.ended.is_set():
+                run_meter.refusals.append(refusal.message)
+            return _json_response(error_of(api, refusal.status, refusal.message, refusal.code), refusal.status)
 
-    async def _answer(self, request: web.Request, api: Api, line: RunMeter) -> web.StreamResponse:
+    async def _forward(self, request: web.Request, api: Api, run_meter: RunMeter) -> web.StreamResponse:
         try:
             body = decode(await request.read())
         except web.HTTPRequestEntityTooLarge:
-            raise ApiError(413, f"A request may hold {_LARGEST_REQUEST // 2**20} MB at most.") from None
+            raise ApiError(413, f"A request may hold {_MAX_REQUEST_BYTES // 2**20} MB at most.") from None
         except ConnectionError:
             body = None
         if not isinstance(body, dict):
             raise ApiError(400, "The body should be a JSON object.")
         headers = {name: request.headers[name] for name in _FEATURE_HEADERS if name in request.headers}
-        raw = (await line.call(api, body, headers)).raw
+        raw = (await run_meter.call(api, body, headers)).raw
         assert raw
-        received = raw.body.encode()
+        reply_body = raw.body.encode()
         if raw.status != 200:
-            line.refusals.append(read_fault(raw.status, {}, received).said)
+            run_meter.refusals.append(read_fault(raw.status, {}, reply_body).said)
         elif body.get("stream") and api.stream:
-            events = b"".join(api.stream(body, decode(received)))
+            events = b"".join(api.stream(body, decode(reply_body)))
             return web.Response(body=events, content_type=EVENT_STREAM, headers={"Cache-Control": "no-cache"})
-        return web.Response(body=received, status=raw.status, content_type="application/json", headers=_FINAL)
+        return web.Response(body=reply_body, status=raw.status, content_type="application/json", headers=_NO_RETRY)
 
 
-def _json(body: Json, status: int = 200) -> web.Response:
-    return web.Response(body=encode(body), status=status, content_type="application/json", headers=_FINAL)
+def _json_response(body: Json, status: int = 200) -> web.Response:
+    return web.Response(body=encode(body), status=status, content_type="application/json", headers=_NO_RETRY)

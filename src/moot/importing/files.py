@@ -1,13 +1,13 @@
-"""Which files to read, and in which format. Content decides, not the name."""
+"""Finds the files to import, and detects each one's format from its content."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from moot.importing import plain, samples
 from moot.importing.du import is_du, read_du
-from moot.importing.dylan import QUESTIONS, is_dylan, read_dylan
-from moot.importing.inspect_archive import is_archive, records
-from moot.importing.inspect_log import is_inspect, read_inspect, records_in
+from moot.importing.dylan import QUESTIONS_SUFFIX, is_dylan, read_dylan
+from moot.importing.inspect_archive import archive_records, is_archive
+from moot.importing.inspect_log import is_inspect, json_records, read_inspect
 from moot.importing.transcript import Transcript
 from moot.tasks import names
 from moot.tasks.formats.jsons import json_values
@@ -16,7 +16,11 @@ from moot.tasks.rows import OPENS_AS_JSON, format_of, read_rows, read_text
 from moot.util.errors import MootError
 
 _INSPECT_INDEXES = ("logs.json", "listing.json", "eval-set.json")
-_EXPECTED = (*plain.COLUMNS, *samples.COLUMNS, *(n for group in names.USUAL.values() for n in group if "." not in n))
+_EXPECTED_COLUMNS = (
+    *plain.COLUMNS,
+    *samples.COLUMNS,
+    *(n for group in names.USUAL.values() for n in group if "." not in n),
+)
 
 
 def find_transcripts(paths: Sequence[Path]) -> list[Path]:
@@ -24,27 +28,27 @@ def find_transcripts(paths: Sequence[Path]) -> list[Path]:
     for path in paths:
         if not path.exists():
             raise MootError(f"There is no file {path}.")
-        inside = [file for file in sorted(path.rglob("*")) if _is_candidate(file, path)] if path.is_dir() else [path]
-        if not inside:
+        files = [file for file in sorted(path.rglob("*")) if _is_candidate(file, path)] if path.is_dir() else [path]
+        if not files:
             raise MootError(f"{path} holds no JSON, JSON Lines, .eval or table files.")
-        found += inside
+        found += files
     return list({file.resolve(): file for file in found}.values())
 
 
 def _is_candidate(file: Path, folder: Path) -> bool:
     if any(part.startswith((".", "~$")) or part.endswith(".moot") for part in file.relative_to(folder).parts):
         return False
-    companion = file.name.endswith(QUESTIONS) or file.name in _INSPECT_INDEXES
+    companion = file.name.endswith(QUESTIONS_SUFFIX) or file.name in _INSPECT_INDEXES
     return file.is_file() and not companion and (file.suffix == ".eval" or format_of(file) is not None)
 
 
 def read_transcript(path: Path, file: str) -> Transcript:
-    """`file` is what messages call it."""
+    """Read one file in any supported format. `file` is its name in messages."""
     if is_archive(path):
-        return read_inspect(records(path, file), file)
-    if transcript := _nested(path, file):
+        return read_inspect(archive_records(path, file), file)
+    if transcript := _read_nested_json(path, file):
         return transcript
-    sheet = read_rows(path, expect=_EXPECTED, name=file)
+    sheet = read_rows(path, expect=_EXPECTED_COLUMNS, name=file)
     if plain.is_plain(sheet) and ("reply" in sheet.columns or not samples.reply_columns(sheet)):
         transcript = plain.read_plain(sheet)
     elif samples.reply_columns(sheet) and "round" not in sheet.columns:
@@ -60,8 +64,8 @@ def read_transcript(path: Path, file: str) -> Transcript:
     return transcript
 
 
-def _nested(path: Path, file: str) -> Transcript | None:
-    """The formats that are not tables."""
+def _read_nested_json(path: Path, file: str) -> Transcript | None:
+    """Read a DyLAN, Inspect or Du et al. JSON file. Returns None for any other file."""
     text = read_text(path, Sheet(file=file, format=format_of(path) or "", columns=[], rows=[]))
     if text is None or not OPENS_AS_JSON.match(text):
         return None
@@ -71,6 +75,6 @@ def _nested(path: Path, file: str) -> Transcript | None:
         return read_dylan([(first, place), *values], path, file)
     if not is_inspect(first) and not is_du(first):
         return None
-    if more := next(values, None):
-        raise MootError(f"{more[1]}: a second record follows, but a file in this format is one JSON object.")
-    return read_inspect(records_in(first, file), file) if is_inspect(first) else read_du(first, file)
+    if extra_record := next(values, None):
+        raise MootError(f"{extra_record[1]}: a second record follows, but a file in this format is one JSON object.")
+    return read_inspect(json_records(first, file), file) if is_inspect(first) else read_du(first, file)

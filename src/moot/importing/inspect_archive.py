@@ -1,4 +1,4 @@
-"""Inspect AI's .eval file: a zip of JSON records, which newer versions pack with Zstandard."""
+"""Reads Inspect AI's .eval files: zip archives of JSON records, which newer versions compress with Zstandard."""
 
 import struct
 import zlib
@@ -26,36 +26,37 @@ def is_archive(path: Path) -> bool:
         return False
 
 
-def records(path: Path, file: str) -> Iterator[tuple[Any, str]]:
-    """The header and then each sample, with its place."""
+def archive_records(path: Path, file: str) -> Iterator[tuple[Any, str]]:
+    """Yield the header and then each sample, each with its location for error messages."""
     try:
         archive = ZipFile(path)
     except (BadZipFile, ValueError, NotImplementedError):
         raise MootError(f"{file} is damaged or unfinished: an Inspect .eval log is a whole zip archive.") from None
     with archive:
-        # A sample that was tried again stands twice under one name, and the later one counts.
+        # A sample that was retried appears twice under one name, and the later one counts.
         members = {member.filename: member for member in archive.infolist()}
         header = next((name for name in _HEADERS if name in members), None)
         if header is None:
             raise MootError(f"{file} has no header.json, so it is not an Inspect log.")
         for name in (header, *(name for name in members if name.startswith("samples/") and name.endswith(".json"))):
             place = f"{file}, {name}"
-            yield next(json_values(_text(path, archive, members[name], place), place), (None, place))[0], place
+            yield next(json_values(_read_member(path, archive, members[name], place), place), (None, place))[0], place
 
 
-def _text(path: Path, archive: ZipFile, member: ZipInfo, place: str) -> str:
+def _read_member(path: Path, archive: ZipFile, member: ZipInfo, place: str) -> str:
     import zstandard
 
     limits.check_size(member.file_size, place)
     try:
         if member.compress_type != _ZSTANDARD:
             return archive.read(member).decode()
-        # Before Python 3.14, zipfile cannot unpack these itself.
+        # Inspect splits a large record into several Zstandard frames. zipfile has no Zstandard before Python 3.14, and
+        # that version's reader (also in backports.zstd) stops after the first frame.
         with path.open("rb") as stream:
             stream.seek(member.header_offset)
             stream.seek(sum(_LOCAL_HEADER.unpack(stream.read(_LOCAL_HEADER.size))), 1)
-            packed = stream.read(member.compress_size)
-        data = zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True).read(member.file_size)
+            compressed = stream.read(member.compress_size)
+        data = zstandard.ZstdDecompressor().stream_reader(compressed, read_across_frames=True).read(member.file_size)
         if zlib.crc32(data) != member.CRC:
             raise BadZipFile("its checksum is wrong")
         return data.decode()

@@ -1,4 +1,4 @@
-"""The parts of an Inspect AI log that moot reads. Other fields are passed over."""
+"""The parts of an Inspect AI log that moot reads. Other fields are ignored."""
 
 from typing import Any, Literal, TypeVar
 
@@ -11,14 +11,14 @@ from moot.util.errors import MootError
 T = TypeVar("T")
 
 
-class ChatMessage(Struct):
+class InspectMessage(Struct):
     role: Literal["system", "user", "assistant", "tool"]
     content: str | list[dict[str, Any]]
     id: str | None = None
     tool_calls: list[dict[str, Any]] | None = None
 
 
-class Tokens(Struct):
+class InspectUsage(Struct):
     input_tokens: int = 0
     output_tokens: int = 0
     input_tokens_cache_read: int | None = None
@@ -27,66 +27,70 @@ class Tokens(Struct):
     total_cost: float | None = None
 
     def usage(self) -> Usage:
-        """Inspect counts cached input apart, and writes zeros for a server that reported nothing."""
-        read = self.input_tokens + (self.input_tokens_cache_read or 0) + (self.input_tokens_cache_write or 0)
-        if not read and not self.output_tokens:
+        """Convert to moot's usage. Inspect counts cached input separately, and writes zeros if the server reported
+        nothing.
+        """
+        input_tokens = self.input_tokens + (self.input_tokens_cache_read or 0) + (self.input_tokens_cache_write or 0)
+        if not input_tokens and not self.output_tokens:
             return Usage(1, None, None, None, None, self.total_cost)
-        return Usage(1, read, self.output_tokens, self.reasoning_tokens, self.input_tokens_cache_read, self.total_cost)
+        return Usage(
+            1, input_tokens, self.output_tokens, self.reasoning_tokens, self.input_tokens_cache_read, self.total_cost
+        )
 
 
-class Choice(Struct):
-    message: ChatMessage
+class InspectChoice(Struct):
+    message: InspectMessage
     stop_reason: str | None = None
 
 
-class Output(Struct):
+class InspectOutput(Struct):
     model: str = ""
-    choices: list[Choice] = []
-    usage: Tokens | None = None
+    choices: list[InspectChoice] = []
+    usage: InspectUsage | None = None
     time: float | None = None
 
 
 class ModelEvent(Struct):
     model: str
-    output: Output
-    input: list[ChatMessage] = []
+    output: InspectOutput
+    input: list[InspectMessage] = []
     input_refs: list[tuple[int, int]] | None = None
-    """Ranges of the sample's pooled messages, in place of `input`."""
+    """Ranges of the sample's `events_data.messages`, which a log may give instead of `input`."""
     error: str | None = None
     pending: bool | None = None
 
 
-class Pooled(Struct):
-    messages: list[ChatMessage] = []
+class EventsData(Struct):
+    messages: list[InspectMessage] = []
 
 
-class Sample(Struct):
+class InspectSample(Struct):
     id: int | str
-    input: str | list[ChatMessage]
+    input: str | list[InspectMessage]
     target: str | list[str]
     epoch: int = 1
     choices: list[str] | None = None
-    output: Output | None = None
+    output: InspectOutput | None = None
     scores: dict[str, dict[str, Any]] | None = None
     events: list[dict[str, Any]] = []
-    events_data: Pooled | None = None
+    events_data: EventsData | None = None
     attachments: dict[str, str] = {}
-    model_usage: dict[str, Tokens] = {}
+    model_usage: dict[str, InspectUsage] = {}
     error: dict[str, Any] | None = None
 
 
-class Eval(Struct):
+class InspectEval(Struct):
     task: str
     model: str
 
 
-class Header(Struct):
-    eval: Eval
+class InspectHeader(Struct):
+    eval: InspectEval
     status: str = "started"
 
 
-def checked(value: object, shape: type[T], place: str) -> T:
+def convert_record(value: object, record_type: type[T], place: str) -> T:
     try:
-        return msgspec.convert(value, shape)
+        return msgspec.convert(value, record_type)
     except msgspec.ValidationError as error:
         raise MootError(f"{place} is not as Inspect writes it: {error}.") from None

@@ -1,8 +1,16 @@
-"""Pools of samples: a task file whose rows also hold one reply or several."""
+"""Reads pools of samples: task files whose rows also hold one reply or several."""
 
 from typing import Any
 
-from moot.importing.transcript import UNKNOWN_MODEL, Run, Said, Transcript, finish_of, reply_text, usage_in
+from moot.importing.transcript import (
+    UNKNOWN_MODEL,
+    ImportedRun,
+    ImportedTurn,
+    Transcript,
+    parse_finish,
+    parse_usage,
+    reply_text,
+)
 from moot.tasks import names
 from moot.tasks.cells import as_text, as_whole, unpacked
 from moot.tasks.files import stem
@@ -15,25 +23,25 @@ COLUMNS = (
 )  # fmt: skip
 _TEXT_KEYS = ("reply", "text", "content", "response", "completion", "solution")
 _LABELS = ("is_correct", "correct", "score", "scores")
-_OUTPUT = ("output_tokens", "completion_tokens", "reasoning_tokens", "usage")
-_PER_SAMPLE = (*_LABELS, *_OUTPUT, "input_tokens", "prompt_tokens", "finish", "finish_reason", "model")
+_OUTPUT_COUNTS = ("output_tokens", "completion_tokens", "reasoning_tokens", "usage")
+_PER_SAMPLE = (*_LABELS, *_OUTPUT_COUNTS, "input_tokens", "prompt_tokens", "finish", "finish_reason", "model")
 
 
 def reply_columns(sheet: Sheet) -> dict[str, str]:
-    """For each arm, the column of its replies: the usual one, or else one for each model."""
+    """Map each arm to the column of its replies. A column with a usual name is one arm; otherwise each model's is."""
     if usual := [column for column in COLUMNS if column in sheet.columns]:
         return {stem(sheet.file): usual[0]}
-    read_as_task = {plain(name) for group in names.USUAL.values() for name in group}
+    task_columns = {plain(name) for group in names.USUAL.values() for name in group}
     return {
         column: column
         for column, cell in sheet.rows[0].cells.items()
-        if isinstance(cell, dict) and cell.keys() & _TEXT_KEYS and cell.keys() & {*_LABELS, *_OUTPUT}
-        if plain(column) not in read_as_task
+        if isinstance(cell, dict) and cell.keys() & _TEXT_KEYS and cell.keys() & {*_LABELS, *_OUTPUT_COUNTS}
+        if plain(column) not in task_columns
     }
 
 
 def read_samples(sheet: Sheet) -> Transcript:
-    """Rows on the same task add to its pool."""
+    """Read each row's replies as independent samples. Rows with the same task add to one pool."""
     arms = reply_columns(sheet)
     questions = [column for column in names.USUAL["question"] if column in sheet.columns]
     if not questions:
@@ -44,22 +52,22 @@ def read_samples(sheet: Sheet) -> Transcript:
     identity += [column for column in sheet.columns if len(column) == 1]
     transcript = Transcript(file=sheet.file, format="samples")
     positions: dict[tuple[str, ...], int] = {}
-    runs: dict[tuple[str, int], Run] = {}
+    runs: dict[tuple[str, int], ImportedRun] = {}
     for row in sheet.rows:
         task = positions.setdefault(tuple(as_whole(row.cells.get(column)) for column in identity), len(positions))
         if task == len(transcript.rows):
             transcript.rows.append(Row({k: cell for k, cell in row.cells.items() if k not in ignored}, row.place))
         for arm, column in arms.items():
-            turns = runs.setdefault((arm, task), Run(arm=arm, task=task, turns=[])).turns
-            for cells, place in _samples(row, column, spelt_out=bool(sheet.delimiter) and column.endswith("s")):
-                turns.append(_said(cells, len(turns), place))
+            turns = runs.setdefault((arm, task), ImportedRun(arm=arm, task=task, turns=[])).turns
+            for cells, place in _row_samples(row, column, list_as_text=bool(sheet.delimiter) and column.endswith("s")):
+                turns.append(_read_turn(cells, len(turns), place))
     transcript.runs = list(runs.values())
     return transcript
 
 
-def _samples(row: Row, column: str, *, spelt_out: bool) -> list[tuple[dict[str, Any], str]]:
-    """Each reply, with its own part of what the row says of them all."""
-    cell = unpacked(row.cells.get(column)) if spelt_out else row.cells.get(column)
+def _row_samples(row: Row, column: str, *, list_as_text: bool) -> list[tuple[dict[str, Any], str]]:
+    """Return each reply in the row, with its own share of the row's per-sample columns, and its location."""
+    cell = unpacked(row.cells.get(column)) if list_as_text else row.cells.get(column)
     if cell is None or cell == []:
         raise MootError(f"{row.place}: `{column}` holds no reply.")
     replies = cell if isinstance(cell, list) else [cell]
@@ -69,25 +77,25 @@ def _samples(row: Row, column: str, *, spelt_out: bool) -> list[tuple[dict[str, 
         if isinstance(value, list):
             if len(value) != len(samples):
                 raise MootError(f"{row.place}: there are {len(samples)} replies, but `{name}` has {len(value)} items.")
-        elif len(samples) > 1 and name in (*_LABELS, *_OUTPUT):
-            continue  # It may be each reply's, their mean or their sum.
+        elif len(samples) > 1 and name in (*_LABELS, *_OUTPUT_COUNTS):
+            continue  # One value for several replies could be each one's, their mean or their sum.
         else:
             value = [value] * len(samples)
-        for sample, own in zip(samples, value, strict=True):
-            sample.setdefault(name, own)
+        for sample, sample_value in zip(samples, value, strict=True):
+            sample.setdefault(name, sample_value)
     return [(sample, f"{row.place}, reply {number}") for number, sample in enumerate(samples, 1)]
 
 
-def _said(cells: dict[str, Any], seat: int, place: str) -> Said:
+def _read_turn(cells: dict[str, Any], seat: int, place: str) -> ImportedTurn:
     key = next((key for key in _TEXT_KEYS if key in cells), None)
     if key is None:
         raise MootError(f'{place}: expected text, or an object such as {{"text": ...}}, not {quoted(cells)}.')
-    return Said(
+    return ImportedTurn(
         agent=seat,
         round=0,
         text=reply_text(cells[key], place),
         model=as_text(cells.get("model")) or UNKNOWN_MODEL,
-        usage=usage_in(cells, place),
-        finish=finish_of(cells.get("finish", cells.get("finish_reason"))),
+        usage=parse_usage(cells, place),
+        finish=parse_finish(cells.get("finish", cells.get("finish_reason"))),
         label=next((cells[name] for name in _LABELS if isinstance(cells.get(name), bool)), None),
     )

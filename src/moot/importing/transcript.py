@@ -1,10 +1,11 @@
-"""What every format is read into: rows that hold the tasks, and who said what on each."""
+"""The common form that every format is read into: a row for each task, and the runs on those tasks."""
 
 from typing import Any
 
 from msgspec import Struct
 
-from moot.records.call import Finish, Message, Usage
+from moot.external.conversations import LoggedTurn
+from moot.records.call import Finish, Usage
 from moot.tasks.cells import as_code, as_whole, is_blank
 from moot.tasks.formats.sheet import Row, quoted
 from moot.util.errors import MootError
@@ -19,31 +20,24 @@ _FINISHES: dict[str, Finish] = {
 }  # fmt: skip
 
 
-class Said(Struct, kw_only=True):
-    """A turn as the file has it."""
+class ImportedTurn(LoggedTurn, kw_only=True):
+    """A turn as the file records it, before grading."""
 
-    agent: int | None
-    round: int
-    text: str
-    role: str = "answer"
-    saw: tuple[int, ...] = ()
-    """Positions of earlier turns in the run."""
     model: str = UNKNOWN_MODEL
     usage: Usage = UNKNOWN_USAGE
     finish: Finish = "unknown"
     seconds: float = 0.0
-    prompt: tuple[Message, ...] = ()
     label: bool | None = None
     """Whether the file's own grader found it right."""
 
 
-class Run(Struct, kw_only=True):
+class ImportedRun(Struct, kw_only=True):
     """One arm on one task."""
 
     arm: str
     task: int
     """The position of its task's row."""
-    turns: list[Said]
+    turns: list[ImportedTurn]
     finalists: tuple[int, ...] = ()
     """The turns whose vote is the final answer. By default, each agent's last answer."""
     failure: str = ""
@@ -65,17 +59,17 @@ class Transcript(Struct, kw_only=True):
     file: str
     format: str
     protocol: str = "imported"
-    """What to call a team's protocol, which few files name."""
+    """The name to show for a team's protocol, which few files record."""
     rows: list[Row] = []
     delimiter: str = ""
-    """Of a CSV file, for what it says of the decimal mark."""
-    runs: list[Run] = []
-    """Several of one arm on one task are repeats."""
+    """A CSV file's delimiter, which hints at its decimal mark."""
+    runs: list[ImportedRun] = []
+    """Several runs of one arm on one task are repeats."""
     warnings: list[str] = []
 
 
 def reply_text(value: object, place: str) -> str:
-    """A reply given as text, or as a list of parts of which only the text was spoken."""
+    """Return the text of a reply, which is a string or a list of content parts. Parts that are not text are dropped."""
     if isinstance(value, list) and all(isinstance(part, dict) and "type" in part for part in value):
         return "\n".join(reply_text(part.get("text"), place) for part in value if part["type"] == "text")
     if value is None or isinstance(value, list | dict):
@@ -83,25 +77,27 @@ def reply_text(value: object, place: str) -> str:
     return as_code(value)
 
 
-def count(value: object, what: str, place: str) -> int | None:
+def parse_count(value: object, column: str, place: str) -> int | None:
     if is_blank(value):
         return None
     text = as_whole(value)
     if not (text.isascii() and text.isdecimal() and len(text) < 16):
-        raise MootError(f"{place}: `{what}` should be a whole number from 0, not {quoted(value)}.")
+        raise MootError(f"{place}: `{column}` should be a whole number from 0, not {quoted(value)}.")
     return int(text)
 
 
-def usage_in(cells: dict[str, Any], place: str) -> Usage:
-    """One call's tokens, under moot's names or OpenAI's, beside the reply or in its `usage`."""
-    given = cells | cells["usage"] if isinstance(cells.get("usage"), dict) else cells
+def parse_usage(cells: dict[str, Any], place: str) -> Usage:
+    """Read one call's token counts, under moot's names or OpenAI's, from the cells or from their `usage`."""
+    fields = cells | cells["usage"] if isinstance(cells.get("usage"), dict) else cells
 
     def tokens(*names: str) -> int | None:
-        return next((found for name in names if (found := count(given.get(name), name, place)) is not None), None)
+        return next(
+            (found for name in names if (found := parse_count(fields.get(name), name, place)) is not None), None
+        )
 
-    read, written = tokens("input_tokens", "prompt_tokens"), tokens("output_tokens", "completion_tokens")
-    return Usage(1, read, written, tokens("reasoning_tokens"), None, None)
+    input_tokens, output_tokens = tokens("input_tokens", "prompt_tokens"), tokens("output_tokens", "completion_tokens")
+    return Usage(1, input_tokens, output_tokens, tokens("reasoning_tokens"), None, None)
 
 
-def finish_of(reason: object) -> Finish:
+def parse_finish(reason: object) -> Finish:
     return _FINISHES.get(str(reason).lower(), "unknown")

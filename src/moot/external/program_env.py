@@ -1,14 +1,14 @@
-"""A command's environment: the way to the proxy, and no key that would take it past the proxy."""
+"""A command's environment variables: they point at the proxy, and hold no real key that could bypass it."""
 
 import os
 from collections.abc import Collection
 
-from moot.external.program import Access
+from moot.external.program import ProxyAccess
 from moot.models.keys import Secrets
 from moot.models.providers import OPENAI_WIRE, OWN_WIRE
 from moot.models.spec import ModelSpec
 
-_USUAL_KEYS = {
+_PROVIDER_KEY_VARIABLES = {
     *(provider.key_env for provider in (*OPENAI_WIRE.values(), *OWN_WIRE.values()) if provider.key_env),
     "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS", "ANTHROPIC_FOUNDRY_API_KEY", "AWS_BEARER_TOKEN_BEDROCK",
     "AZURE_API_KEY", "AZURE_OPENAI_AD_TOKEN", "AZURE_OPENAI_API_KEY", "AZURE_ANTHROPIC_API_KEY", "CO_API_KEY",
@@ -17,50 +17,56 @@ _USUAL_KEYS = {
 }  # fmt: skip
 _GOOGLE = ("GOOGLE_APPLICATION_CREDENTIALS",)
 _AZURE = ("AZURE_CLIENT_SECRET",)
-_CLOUD_KEYS = {
+_CLOUD_KEY_VARIABLES = {
     "bedrock": ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"),
     **dict.fromkeys(("vertexai", "vertexaianthropic"), _GOOGLE),
     **dict.fromkeys(("azureopenai", "azureanthropic"), _AZURE),
 }
-"""A team's tools may need these, so they go only where the study's models use them."""
-_SHORTEST_KEY = 16
-"""Anything shorter is a placeholder, such as `lm-studio`, that other text may hold by chance."""
+"""A program's tools may need these variables, so they are removed only if the study's models use that provider."""
+_MIN_KEY_LENGTH = 16
+"""A shorter value is a placeholder, such as `lm-studio`, which other text may contain by chance."""
 
 
-class Environment:
+class ProgramEnv:
     def __init__(self, models: Collection[ModelSpec]) -> None:
         own = {model.api_key_env for model in models if model.api_key_env}
-        names = _USUAL_KEYS | own | {name for model in models for name in _CLOUD_KEYS.get(model.provider, ())}
-        given = {os.environ.get(name, "").strip() for name in names}
-        self._keys = {key for key in given if len(key) >= _SHORTEST_KEY}
-        self._kept = {
+        names = (
+            _PROVIDER_KEY_VARIABLES
+            | own
+            | {name for model in models for name in _CLOUD_KEY_VARIABLES.get(model.provider, ())}
+        )
+        key_values = {os.environ.get(name, "").strip() for name in names}
+        self._keys = {key for key in key_values if len(key) >= _MIN_KEY_LENGTH}
+        self._inherited = {
             name: value
             for name, value in os.environ.items()
             if name not in names
             and not any(key in value for key in self._keys)
-            and not (value in given and len(value) >= _SHORTEST_KEY // 2)
+            and not (value in key_values and len(value) >= _MIN_KEY_LENGTH // 2)
         }
 
-    def for_run(self, access: Access) -> dict[str, str]:
-        spared = ",".join(filter(None, [self._kept.get("no_proxy") or self._kept.get("NO_PROXY"), "127.0.0.1"]))
+    def for_run(self, access: ProxyAccess) -> dict[str, str]:
+        no_proxy = ",".join(
+            filter(None, [self._inherited.get("no_proxy") or self._inherited.get("NO_PROXY"), "127.0.0.1"])
+        )
         return {
-            **self._kept,
+            **self._inherited,
             **dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_BASE"), access.base_url),
             **dict.fromkeys(("ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL"), access.base_url.removesuffix("/v1")),
             **dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), access.api_key),
             **dict.fromkeys(("OPENAI_MODEL", "ANTHROPIC_MODEL"), access.model),
-            **dict.fromkeys(("NO_PROXY", "no_proxy"), "*" if spared.startswith("*,") else spared),
+            **dict.fromkeys(("NO_PROXY", "no_proxy"), "*" if no_proxy.startswith("*,") else no_proxy),
             "PYTHONIOENCODING": "utf-8",
         }
 
-    def without_keys(self, reply: str, own: str) -> str:
-        """A function, or a command with a .env file, may have come by a real key."""
+    def redact_keys(self, reply: str, own: str) -> str:
+        """Replace the run's key and every real key. A function, or a command with a .env file, can read a real one."""
         for key in (own, *self._keys):
             reply = reply.replace(key, "[key]")
         return reply
 
-    def hidden(self, log: str, own: str) -> str:
-        """Also hides parts of keys, as errors quote them."""
+    def redact_log(self, log: str, own: str) -> str:
+        """Like `redact_keys`, but also hides the partial keys that error messages quote."""
         secrets = Secrets(None)
         for key in (own, *self._keys):
             secrets.add(key)

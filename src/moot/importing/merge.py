@@ -1,4 +1,4 @@
-"""Transcripts joined into one set of tasks and arms. Files share a task if they ask the same question."""
+"""Merges transcripts into one set of tasks and arms. Files share a task if they ask the same question."""
 
 import re
 from collections import defaultdict
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from moot.design.design import ordered
 from moot.grading.kinds import KINDS, gold_problem, votable
-from moot.importing.transcript import Run, Transcript
+from moot.importing.transcript import ImportedRun, Transcript
 from moot.records.question import Task
 from moot.schema.manifest import KeyedTask
 from moot.tasks.cells import as_text, is_blank
@@ -21,57 +21,57 @@ from moot.tasks.source import Reading, read_sheet
 from moot.tasks.spec import TaskSource
 from moot.util.errors import MootError, did_you_mean
 
-_FEWEST_OPTIONS = 5
+_MIN_OPTIONS = 5
 
 
 @dataclass
-class Recorded:
-    """All that the files hold of one arm."""
+class ImportedArm:
+    """One arm's runs, from all the files."""
 
     protocol: str
-    runs: dict[str, list[Run]] = field(default_factory=dict)
-    """By task key, a run for each repeat."""
+    runs: dict[str, list[ImportedRun]] = field(default_factory=dict)
+    """Maps a task's key to one run for each repeat."""
 
     @property
-    def finished(self) -> list[Run]:
+    def finished(self) -> list[ImportedRun]:
         return [run for runs in self.runs.values() for run in runs if not run.failure]
 
 
 @dataclass
-class Gathering:
+class MergedTranscripts:
     source: TaskSource
     """How to read every file's tasks."""
     entries: dict[str, KeyedTask] = field(default_factory=dict)
-    arms: dict[str, Recorded] = field(default_factory=dict)
+    arms: dict[str, ImportedArm] = field(default_factory=dict)
     origins: list[Origin] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     _places: dict[str, str] = field(default_factory=dict)
 
     def add(self, transcript: Transcript) -> None:
-        reading = _read_tasks(transcript, self.source)
-        key_of = {entry.task.id: entry.key for entry in ordered(reading.tasks, 0)}
-        keys = [key_of[task.id] for task in reading.tasks]
-        self._add_tasks(reading, keys)
-        by_arm: dict[str, dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
+        loaded = _read_tasks(transcript, self.source)
+        keys_by_id = {entry.task.id: entry.key for entry in ordered(loaded.tasks, 0)}
+        keys = [keys_by_id[task.id] for task in loaded.tasks]
+        self._add_tasks(loaded, keys)
+        by_arm: dict[str, dict[str, list[ImportedRun]]] = defaultdict(lambda: defaultdict(list))
         for run in transcript.runs:
             by_arm[run.arm][keys[run.task]].append(run)
         for name, runs in by_arm.items():
-            # Files of one arm on other tasks, such as one for each subject, stay one arm.
+            # Files with the same arm on different tasks, such as one file for each subject, stay one arm.
             while name in self.arms and self.arms[name].runs.keys() & runs.keys():
                 name = f"{name} ({stem(transcript.file)})"
-            self.arms.setdefault(name, Recorded(transcript.protocol)).runs.update(runs)
-        kinds, count = ", ".join(dict.fromkeys(task.question.kind for task in reading.tasks)), len(keys)
+            self.arms.setdefault(name, ImportedArm(transcript.protocol)).runs.update(runs)
+        kinds, count = ", ".join(dict.fromkeys(task.question.kind for task in loaded.tasks)), len(keys)
         origin = Origin(name=transcript.file, format=transcript.format, kind=kinds, count=count, available=count)
         self.origins.append(origin)
-        self.warnings += [*transcript.warnings, *reading.warnings]
+        self.warnings += [*transcript.warnings, *loaded.warnings]
 
-    def _add_tasks(self, reading: Reading, keys: list[str]) -> None:
-        taken, prefix = {entry.task.id for entry in self.entries.values()}, ""
-        new = [task for task, key in zip(reading.tasks, keys, strict=True) if key not in self.entries]
-        while any(prefix + task.id in taken for task in new):
-            prefix += f"{reading.name}/"
-        for task, key, place in zip(reading.tasks, keys, reading.places, strict=True):
-            _check(task, place)
+    def _add_tasks(self, loaded: Reading, keys: list[str]) -> None:
+        used_ids, prefix = {entry.task.id for entry in self.entries.values()}, ""
+        new = [task for task, key in zip(loaded.tasks, keys, strict=True) if key not in self.entries]
+        while any(prefix + task.id in used_ids for task in new):
+            prefix += f"{loaded.name}/"
+        for task, key, place in zip(loaded.tasks, keys, loaded.places, strict=True):
+            _check_gradable(task, place)
             named = replace(task, question=replace(task.question, id=prefix + task.id))
             known = self.entries.setdefault(key, KeyedTask(key, named)).task
             first = self._places.setdefault(key, place)
@@ -82,7 +82,7 @@ class Gathering:
                 )
 
 
-def _check(task: Task, place: str) -> None:
+def _check_gradable(task: Task, place: str) -> None:
     if not votable(task.question):
         raise MootError(
             f"{place}: an import grades with no model and no sandbox, so it cannot take the kind {task.question.kind}."
@@ -93,29 +93,37 @@ def _check(task: Task, place: str) -> None:
 
 def _read_tasks(transcript: Transcript, source: TaskSource) -> Reading:
     if source.kind in (None, "choice"):
-        _supply_options(transcript)
+        _add_placeholder_options(transcript)
     sheet = Sheet(file=transcript.file, format="json", columns=[], rows=[], delimiter=transcript.delimiter)
     for row in transcript.rows if transcript.format == "plain" else ():
         if (named := as_text(row.cells.get("kind")).lower()) and named not in KINDS:
             raise MootError(f"{row.place}: there is no kind {quoted(named)}. {did_you_mean(named, KINDS)}")
     from_objects(list(transcript.rows), sheet, ())
-    reading = read_sheet(sheet, source.model_copy(update={"path": transcript.file}))
-    if len(reading.tasks) != len(transcript.rows):
+    loaded = read_sheet(sheet, source.model_copy(update={"path": transcript.file}))
+    if len(loaded.tasks) != len(transcript.rows):
         raise MootError(f"{transcript.file}: a record holds several questions, so its replies cannot be told apart.")
-    return reading
+    return loaded
 
 
-def _supply_options(transcript: Transcript) -> None:
-    """Many transcripts keep a choice's letter but not its options, which replies can be graded without."""
-    bare = [row.cells for row in transcript.rows if is_blank(row.cells.get("choices")) and "gold" in row.cells]
-    bare = [cells for cells in bare if as_text(cells.get("kind")).lower() in ("", "choice")]
-    letters = [re.fullmatch(r"\(?([A-J])\)?", as_text(cells["gold"])) for cells in bare]
-    if not bare or not all(letters) or any(len(column) == 1 or column == "options" for column in bare[0]):
+def _add_placeholder_options(transcript: Transcript) -> None:
+    """Add placeholder options where the golds are letters but the options were not saved. Grading needs only the
+    letter.
+    """
+    without_options = [
+        row.cells for row in transcript.rows if is_blank(row.cells.get("choices")) and "gold" in row.cells
+    ]
+    without_options = [cells for cells in without_options if as_text(cells.get("kind")).lower() in ("", "choice")]
+    letters = [re.fullmatch(r"\(?([A-J])\)?", as_text(cells["gold"])) for cells in without_options]
+    if (
+        not without_options
+        or not all(letters)
+        or any(len(column) == 1 or column == "options" for column in without_options[0])
+    ):
         return
-    if all((split := options_in(as_text(cells.get("question")))) and split[0] for cells in bare):
+    if all((split := options_in(as_text(cells.get("question")))) and split[0] for cells in without_options):
         return
-    count = max(_FEWEST_OPTIONS, *(ord(letter[1]) - 64 for letter in letters if letter))
-    for cells in bare:
+    count = max(_MIN_OPTIONS, *(ord(letter[1]) - 64 for letter in letters if letter))
+    for cells in without_options:
         cells["choices"] = [f"unrecorded option {number + 1}" for number in range(count)]
     transcript.warnings.append(
         f"{transcript.file}: golds are letters with no `choices`, so a reply counts only if it gives a letter from "

@@ -9,9 +9,9 @@ from dataclasses import replace
 import pytest
 
 import moot
-from moot.cluster import bundle as parcels
-from moot.cluster.briefing import brief_arm
-from moot.cluster.rpc import Link, Lost
+from moot.cluster import bundle as bundle_module
+from moot.cluster.rpc import ConnectionLost, RpcPeer
+from moot.cluster.worker_config import make_arm_config
 from moot.design.design import make_design
 from moot.models.faults import Fault
 from moot.table.prompts import ANSWER_ONLY
@@ -38,9 +38,11 @@ def pack(tmp_path, monkeypatch):
         designed = make_design(
             moot.Study(tasks="tasks.csv", models={"m": "openai/x"}, arms={"a": {"agents": "m", **arm}})
         )
-        return parcels.Packer(designed, home / "out", packed.told.append).pack(brief_arm(designed.arms["a"]))
+        return bundle_module.Packer(designed, home / "out", packed.notices.append).pack(
+            make_arm_config(designed.arms["a"])
+        )
 
-    packed.told = []
+    packed.notices = []
     return packed
 
 
@@ -61,9 +63,9 @@ def test_a_file_that_holds_a_key_is_refused(pack):
 
 
 def test_large_data_stays_with_a_warning(pack, monkeypatch):
-    monkeypatch.setattr(parcels, "_MOST_MEGABYTES", 0)
+    monkeypatch.setattr(bundle_module, "_MAX_MEGABYTES", 0)
     assert names(pack({"team.py": "open('big.bin')", "big.bin": "x"})) == {"team.py"}
-    assert "big.bin is over 0 MB" in pack.told[0]
+    assert "big.bin is over 0 MB" in pack.notices[0]
 
 
 def test_a_worker_notices_a_missing_library_and_a_different_module(pack, tmp_path):
@@ -73,7 +75,7 @@ def test_a_worker_notices_a_missing_library_and_a_different_module(pack, tmp_pat
     with pytest.raises(MootError, match="imports not_installed, which is not installed there"):
         replace(bundle, libraries=["not_installed"]).unpack(tmp_path / "worker")
     with pytest.raises(MootError, match="numpy is not the same there"):
-        replace(bundle, modules={"numpy": ["another hash"]}).unpack(tmp_path / "worker")
+        replace(bundle, modules={"numpy": "another hash"}).unpack(tmp_path / "worker")
 
 
 def test_a_closure_travels_with_moots_own_prompts_and_a_lock_cannot(pack, tmp_path):
@@ -90,7 +92,7 @@ def test_a_closure_travels_with_moots_own_prompts_and_a_lock_cannot(pack, tmp_pa
         pack({}, protocol=holding(threading.Lock()))
 
 
-async def test_a_link_carries_errors_and_cancellation_in_any_pieces():
+async def test_rpc_carries_errors_and_cancellation_in_any_pieces():
     waiting, cancelled = asyncio.Event(), asyncio.Event()
 
     def refuse():
@@ -103,17 +105,17 @@ async def test_a_link_carries_errors_and_cancellation_in_any_pieces():
         finally:
             cancelled.set()
 
-    near = Link(lambda data: [far.receive(bytes([byte])) for byte in data], {})
-    far = Link(near.receive, {"refuse": refuse, "wait": wait, "bug": lambda: 1 / 0})
+    near = RpcPeer(lambda data: [far.receive(bytes([byte])) for byte in data], {})
+    far = RpcPeer(near.receive, {"refuse": refuse, "wait": wait, "bug": lambda: 1 / 0})
     with pytest.raises(Fault) as fault:
-        await near.ask("refuse")
+        await near.call("refuse")
     assert (fault.value.kind, fault.value.said, fault.value.wait) == ("busy", "later", 3)
     with pytest.raises(MootError, match="ZeroDivisionError"):
-        await near.ask("bug")
-    asking = asyncio.create_task(near.ask("wait"))
+        await near.call("bug")
+    asking = asyncio.create_task(near.call("wait"))
     await waiting.wait()
     asking.cancel()
     await cancelled.wait()
-    near.lose()
-    with pytest.raises(Lost):
-        await near.ask("wait")
+    near.mark_lost()
+    with pytest.raises(ConnectionLost):
+        await near.call("wait")

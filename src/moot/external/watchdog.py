@@ -1,4 +1,4 @@
-"""Ends a command's processes even if moot itself is killed. Run as a script, this file is the process that does so."""
+"""Kills a command's processes even if moot itself is killed. Run as a script, this file is the watchdog process."""
 
 import os
 import signal
@@ -7,7 +7,9 @@ import sys
 from contextlib import suppress
 
 
-class Reaper:
+class Watchdog:
+    """Tells the watchdog process which groups to kill. Each line sent is a group to add or, if negative, to remove."""
+
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
         if os.name == "posix":
@@ -22,12 +24,12 @@ class Reaper:
             )
 
     def watch(self, group: int) -> None:
-        self._tell(group)
+        self._send(group)
 
     def forget(self, group: int) -> None:
-        self._tell(-group)
+        self._send(-group)
 
-    def _tell(self, number: int) -> None:
+    def _send(self, number: int) -> None:
         if self._process and self._process.stdin:
             with suppress(OSError):
                 self._process.stdin.write(b"%d\n" % number)
@@ -37,9 +39,9 @@ class Reaper:
             self._process.communicate()
 
 
-def _reap() -> None:
+def _kill_groups_on_exit() -> None:
     groups: set[int] = set()
-    # The input ends when moot does, however that comes about.
+    # Standard input closes when moot exits, for whatever reason.
     for number in map(int, sys.stdin):
         groups = groups | {number} if number > 0 else groups - {-number}
     for group in groups:
@@ -48,4 +50,4 @@ def _reap() -> None:
 
 
 if __name__ == "__main__":
-    _reap()
+    _kill_groups_on_exit()

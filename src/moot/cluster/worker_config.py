@@ -1,4 +1,4 @@
-"""What a worker is told of a study and of each arm, with what it must check before any call."""
+"""The study's and each arm's configuration as a worker gets it, with the hashes that it checks before any call."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -18,35 +18,35 @@ from moot.tasks.load import TaskSet
 from moot.tools.registry import ToolGrant, grant_name
 from moot.util.errors import MootError
 
-ON_WORKERS = ("local", "python")
-"""The providers whose models run where moot does."""
+WORKER_PROVIDERS = ("local", "python")
+"""The providers whose models run inside moot, and therefore on the workers."""
 
 
 @dataclass(frozen=True)
-class StudyBriefing:
+class StudyConfig:
     base: Path
     seed: int
     models: dict[str, ModelSpec]
     identities: dict[str, str]
     grader: str | None
     samples: list[Task]
-    """One for each way of grading."""
+    """One task for each kind of grading."""
     grading_version: str
     weights: list[tuple[str, str, str]]
-    """For each embedded model that is on disk: its name, its whole path, and a hash of what lies there."""
+    """The name, absolute path and hash of each embedded model that is on disk."""
     functions: list[str]
-    """The `python/` models' references, so that their files are packed."""
+    """References to the `python/` models. They are here so that their files are sent too."""
     offline: bool
     unsafe_code: bool
 
     def design(self) -> Design:
-        """As much of one as seating and grading need."""
+        """Return a partial design, with only what assigning agents and grading need."""
         study = with_source(Study.model_construct(models=self.models, seed=self.seed), StudySource(self.base))
         entries = [KeyedTask("", task) for task in self.samples]
         return Design(study, entries, {}, {}, self.identities, self.grader, TaskSet([], [], []), [])
 
     def link_weights(self) -> None:
-        """Weights are too large to send, so a worker must have them where the coordinator does."""
+        """Check and symlink the weights. They are too large to send, so they must be at the coordinator's path."""
         for name, path, identity in self.weights:
             if file_identity(Path(path).expanduser()) != identity:
                 raise MootError(f"it needs the same weights as this machine has, at {path}.")
@@ -56,19 +56,19 @@ class StudyBriefing:
 
 
 @dataclass(frozen=True)
-class ArmBriefing:
+class ArmConfig:
     arm: Arm
     grants: dict[str, ToolGrant]
-    """By the names that its seats know them by."""
-    program_version: str | None
+    """The arm's tool grants, by the names that its agents use for them."""
+    program_hash: str | None
 
 
-def brief_study(session: Session, unsafe_code: bool) -> StudyBriefing:
+def make_study_config(session: Session, unsafe_code: bool) -> StudyConfig:
     design = session.design
     tasks = [entry.task for entry in (*design.entries, *design.development)]
     samples = list({(task.question.kind, task.question.grader): task for task in tasks}.values())
-    models = {name: _for_workers(spec) for name, spec in design.study.models.items()}
-    return StudyBriefing(
+    models = {name: _without_secrets(spec) for name, spec in design.study.models.items()}
+    return StudyConfig(
         design.base,
         session.seed,
         models,
@@ -76,30 +76,30 @@ def brief_study(session: Session, unsafe_code: bool) -> StudyBriefing:
         design.grader,
         samples,
         session.context.grader.version(samples),
-        list(_weights(models.values(), design.base)),
+        list(_local_weights(models.values(), design.base)),
         [spec.name for spec in models.values() if spec.provider == "python"],
         session.context.meter.offline,
         unsafe_code,
     )
 
 
-def brief_arm(arm: Arm) -> ArmBriefing:
-    arm.record  # noqa: B018  Worked out here and cached, so that workers have the coordinator's key.
-    return ArmBriefing(arm, {grant_name(g, arm.base): g for g in arm.grants}, program_version(arm))
+def make_arm_config(arm: Arm) -> ArmConfig:
+    arm.record  # noqa: B018  Cache the record now, so that workers use the coordinator's key for the arm.
+    return ArmConfig(arm, {grant_name(g, arm.base): g for g in arm.grants}, program_hash(arm))
 
 
-def program_version(arm: Arm) -> str | None:
+def program_hash(arm: Arm) -> str | None:
     return arm.protocol.program_hash(arm.options, arm.base) if arm.protocol.program_hash else None
 
 
-def _weights(models: Iterable[ModelSpec], base: Path) -> Iterator[tuple[str, str, str]]:
+def _local_weights(models: Iterable[ModelSpec], base: Path) -> Iterator[tuple[str, str, str]]:
     for spec in models:
         if spec.provider == "local" and (identity := file_identity(base / Path(spec.name).expanduser())):
             yield spec.name, spec.name if spec.name.startswith("~") else os.path.normpath(base / spec.name), identity
 
 
-def _for_workers(spec: ModelSpec) -> ModelSpec:
-    if spec.provider not in ON_WORKERS:
-        # Both may hold a key, and only the coordinator sends them.
+def _without_secrets(spec: ModelSpec) -> ModelSpec:
+    if spec.provider not in WORKER_PROVIDERS:
+        # The URL and `extra` may hold a key, and only the coordinator needs them.
         return spec.model_copy(update={"base_url": spec.server, "extra": {}})
     return spec

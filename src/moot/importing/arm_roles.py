@@ -1,0 +1,94 @@
+"""Decides which imported arms are teams and which are their baselines, from their turns and not their names."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from moot.analysis.verdict import MOST_MISSING
+from moot.design.registry import traits_of
+from moot.importing.merge import ImportedArm
+from moot.importing.transcript import UNKNOWN_MODEL
+from moot.schema.manifest import ArmRecord, BaselineRecord, Match, Seat
+from moot.util.hashing import fingerprint
+
+FIRST_ANSWERS = "first answers"
+
+
+@dataclass(frozen=True)
+class BaselinePool:
+    """A baseline whose runs are taken from an imported arm, one for each of its agents."""
+
+    baseline: BaselineRecord
+    first_answers_only: bool = False
+    """Whether only round 0 is used."""
+
+
+@dataclass
+class ArmRoles:
+    imported: dict[str, ImportedArm]
+    arms: dict[str, ArmRecord] = field(default_factory=dict)
+    pools: dict[str, BaselinePool] = field(default_factory=dict)
+    matches: list[Match] = field(default_factory=list)
+
+
+def assign_roles(imported: dict[str, ImportedArm]) -> ArmRoles:
+    roles = ArmRoles(imported)
+    roles.arms = {name: _arm_record(name, arm) for name, arm in imported.items()}
+    teams = [name for name, arm in imported.items() if not all(run.independent for run in arm.finished)]
+    # With no team in the files, revising alone is the design under test.
+    teams = teams or [name for name, record in roles.arms.items() if traits_of(record.protocol).revision_control]
+    if not teams:
+        return roles
+    others = {
+        name: _baseline_pool(name, name, arm) for name, arm in imported.items() if name not in teams and arm.finished
+    }
+    roles.pools |= others
+    for team in teams:
+        tasks = imported[team].runs.keys()
+        baselines = [pool.baseline for name, pool in others.items() if tasks & imported[name].runs.keys()]
+        if all(baseline.rule == "once" for baseline in baselines):
+            roles.pools[team] = _baseline_pool(FIRST_ANSWERS, team, imported[team], first_answers_only=True)
+            baselines.append(roles.pools[team].baseline)
+        roles.matches.append(Match(team=team, rivals=tuple(baselines)))
+    return roles
+
+
+def _seats(arm: ImportedArm) -> tuple[Seat, ...]:
+    models: dict[int, Counter[str]] = {}
+    for turn in (turn for run in arm.finished for turn in run.turns):
+        if turn.agent is not None:
+            models.setdefault(turn.agent, Counter())[turn.model] += 1
+    return tuple(Seat(model=models[s].most_common(1)[0][0]) for s in sorted(models)) or (Seat(model=UNKNOWN_MODEL),)
+
+
+def _has_later_rounds(arm: ImportedArm) -> bool:
+    return any(turn.round for run in arm.finished for turn in run.turns)
+
+
+def _arm_record(name: str, arm: ImportedArm) -> ArmRecord:
+    seats, protocol = _seats(arm), arm.protocol
+    if all(run.independent for run in arm.finished):
+        protocol = "self-revision" if _has_later_rounds(arm) else "vote" if len(seats) > 1 else "cot"
+    return ArmRecord(key=fingerprint("imported", name), protocol=protocol, seats=seats)
+
+
+def _baseline_pool(name: str, source: str, arm: ImportedArm, *, first_answers_only: bool = False) -> BaselinePool:
+    sizes = sorted(
+        len({turn.agent for turn in run.turns if turn.agent is not None and not (first_answers_only and turn.round)})
+        for run in arm.finished
+    )
+    # Use the largest size that nearly all tasks have. The other tasks are missing if the budget needs that many runs.
+    size = max(1, sizes[int(MOST_MISSING / 2 * len(sizes))])
+    revises = _has_later_rounds(arm) and not first_answers_only
+    pool = ArmRecord(
+        key=fingerprint("imported pool", source),
+        protocol="self-revision" if revises else "cot",
+        seats=tuple(dict.fromkeys(_seats(arm))),
+    )
+    baseline = BaselineRecord(
+        name=name,
+        protocol="self-revision" if revises else "vote" if size > 1 else "cot",
+        pool=pool,
+        rule="flat" if size > 1 or revises or first_answers_only else "once",
+        recorded=size,
+    )
+    return BaselinePool(baseline, first_answers_only)

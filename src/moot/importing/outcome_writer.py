@@ -1,0 +1,134 @@
+"""Grades imported runs, and writes their outcomes and calls to a store."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from moot.importing.arm_roles import ArmRoles, BaselinePool
+from moot.importing.transcript import ImportedRun
+from moot.protocols.outcome import make_outcome
+from moot.protocols.plurality import count_votes
+from moot.records.call import Reply, Request
+from moot.records.turn import Decision, Outcome, Turn
+from moot.runner.scoring import Scorer
+from moot.schema.manifest import KeyedTask
+from moot.store.store import Store
+from moot.table.table import parse_turn
+from moot.util.hashing import digest
+
+_SEED = 0
+
+
+class OutcomeWriter:
+    def __init__(self, store: Store, scorer: Scorer, repeats: int) -> None:
+        self._store, self._scorer, self._repeats = store, scorer, repeats
+        self._label_counts: Counter[str] = Counter()
+        self._disputed_tasks: dict[str, list[str]] = {}
+
+    async def write(self, roles: ArmRoles, entries: Sequence[KeyedTask]) -> None:
+        for name, arm in roles.imported.items():
+            for entry in entries:
+                runs = arm.runs.get(entry.key, [])
+                for repeat in range(self._repeats):
+                    run = runs[repeat] if repeat < len(runs) else None
+                    await self._write_run(name, run, entry, repeat, roles)
+
+    async def _write_run(
+        self, name: str, run: ImportedRun | None, entry: KeyedTask, repeat: int, roles: ArmRoles
+    ) -> None:
+        key, turns = roles.arms[name].key, list[Turn]()
+        if run is None or run.failure:
+            cause = run.failure if run else "the transcripts lack this task"
+            await self._score_and_store(
+                key, entry, Outcome(task=entry.task.id, repeat=repeat, status="missing", cause=cause)
+            )
+        else:
+            turns = await self._store_and_parse_turns(name, run, entry, repeat)
+            finalists = [turns[position] for position in run.finalists] or _last_answers(turns)
+            await self._score_and_store(key, entry, _voted_outcome(turns, finalists, entry, repeat, 0))
+            self._compare_labels(name, run, turns, entry)
+        if pool := roles.pools.get(name):
+            await self._write_pool(pool, turns, entry, repeat)
+
+    async def _write_pool(self, pool: BaselinePool, turns: list[Turn], entry: KeyedTask, repeat: int) -> None:
+        """Store each agent's turns as one run of the baseline."""
+        chains: dict[int | None, list[Turn]] = {}
+        for turn in turns:
+            if not pool.first_answers_only or (turn.agent is not None and turn.round == 0 and turn.role == "answer"):
+                chains.setdefault(turn.agent, []).append(
+                    replace(turn, agent=0, saw=() if pool.first_answers_only else turn.saw)
+                )
+        key = pool.baseline.pool.key
+        for number, chain in enumerate(chains.values()):
+            await self._score_and_store(key, entry, _voted_outcome(chain, _last_answers(chain), entry, repeat, number))
+        if len(chains) < (pool.baseline.recorded or 1):
+            cause = "the transcripts have no more samples of this task"
+            missing = Outcome(task=entry.task.id, repeat=repeat, run=len(chains), status="missing", cause=cause)
+            await self._score_and_store(key, entry, missing)
+
+    async def _store_and_parse_turns(self, arm: str, run: ImportedRun, entry: KeyedTask, repeat: int) -> list[Turn]:
+        turns = []
+        for position, imported_turn in enumerate(run.turns):
+            call = digest(arm, entry.key, repeat, position)
+            if imported_turn.usage.calls:
+                reply = Reply(
+                    imported_turn.text, imported_turn.usage, imported_turn.finish, seconds=imported_turn.seconds
+                )
+                quoted = [other.text for other in run.turns[:position]] if imported_turn.prompt else []
+                self._store.calls.put(
+                    call,
+                    entry.key,
+                    imported_turn.model,
+                    imported_turn.model,
+                    Request(imported_turn.prompt),
+                    reply,
+                    quoted,
+                )
+            turn = Turn(
+                id=f"t{position}",
+                agent=imported_turn.agent,
+                round=imported_turn.round,
+                role=imported_turn.role,
+                model=imported_turn.model,
+                text=imported_turn.text,
+                finish=imported_turn.finish,
+                saw=tuple(f"t{seen}" for seen in imported_turn.saw),
+                usage=imported_turn.usage,
+                seconds=imported_turn.seconds,
+                calls=(call.hex(),) if imported_turn.usage.calls else (),
+            )
+            await parse_turn(turn, entry.task.question, self._scorer.grader)
+            turns.append(turn)
+        return turns
+
+    async def _score_and_store(self, key: str, entry: KeyedTask, outcome: Outcome) -> None:
+        self._store.outcomes.put(
+            key, entry.key, await self._scorer.score(outcome, entry), self._scorer.grading_key(entry)
+        )
+
+    def _compare_labels(self, arm: str, run: ImportedRun, turns: list[Turn], entry: KeyedTask) -> None:
+        for imported_turn, turn in zip(run.turns, turns, strict=True):
+            if imported_turn.label is not None:
+                self._label_counts[arm] += 1
+                if imported_turn.label != (turn.score == 1):
+                    self._disputed_tasks.setdefault(arm, []).append(entry.task.id)
+
+    def warnings(self) -> list[str]:
+        return [
+            f"{arm}: moot's grade differs from the file's own on {len(tasks):,} of {self._label_counts[arm]:,} "
+            f"replies, first on task {tasks[0]!r}. The figures use moot's."
+            for arm, tasks in self._disputed_tasks.items()
+        ]
+
+
+def _last_answers(turns: Sequence[Turn]) -> list[Turn]:
+    return list({turn.agent: turn for turn in turns if turn.role == "answer" and turn.agent is not None}.values())
+
+
+def _voted_outcome(
+    turns: Sequence[Turn], finalists: Sequence[Turn], entry: KeyedTask, repeat: int, run: int
+) -> Outcome:
+    single = len(finalists) == 1
+    decision = Decision(turn=finalists[0].id) if single else count_votes(finalists, _SEED, entry.key, repeat)
+    return make_outcome(entry.task.id, turns, decision, repeat=repeat, run=run)
