@@ -80,10 +80,10 @@ def test_a_worker_notices_a_missing_library_and_a_different_module(pack, tmp_pat
 
 def test_a_closure_travels_with_moots_own_prompts_and_a_lock_cannot(pack, tmp_path):
     def holding(value):
-        async def play(table):
+        async def protocol(table):
             return value
 
-        return play
+        return protocol
 
     arm = pack({}, protocol=holding(ANSWER_ONLY)).unpack(tmp_path / "worker").arm
     assert asyncio.run(arm.protocol(None)) == ANSWER_ONLY

@@ -226,7 +226,7 @@ def test_the_cap_holds_across_workers(cluster, tmp_path):
 
 def test_another_version_of_moot_is_refused_before_any_call(cluster, tmp_path, monkeypatch):
     ours = worker_hook.versions()
-    monkeypatch.setattr(worker_hook, "edition", lambda: ours | {"moot": "0.0.1"})
+    monkeypatch.setattr(worker_hook, "versions", lambda: ours | {"moot": "0.0.1"})
     with Server(adding) as server, pytest.raises(MootError, match=r"worker at tcp.*moot is \S+ there and 0.0.1 here"):
         run(study(tmp_path, hosted(server)), scheduler=cluster.scale(2))
     assert server.calls == 0

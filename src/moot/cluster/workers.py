@@ -51,7 +51,7 @@ class WorkerPool:
         self._channels: list[tuple[str, Channel]] = []
         self._pinned_workers: dict[int, Worker] = {}
         self._pin_counts: Counter[int] = Counter()
-        self._stop_reason: str | None = None
+        self._stop_cause: str | None = None
         self._changed = asyncio.Event()
         self._poll_task: asyncio.Task[None] | None = None
 
@@ -98,7 +98,7 @@ class WorkerPool:
                 finally:
                     worker.active_jobs -= 1
             raise StudyStopped(
-                self._stop_reason or f"{description} lost its worker {_MAX_LOSSES} times; see the workers' logs"
+                self._stop_cause or f"{description} lost its worker {_MAX_LOSSES} times; see the workers' logs"
             )
         finally:
             self._pin_counts[task] -= pin
@@ -109,19 +109,19 @@ class WorkerPool:
     async def _choose_worker(self, task: int) -> Worker:
         try:
             async with asyncio.timeout(SECONDS_WITHOUT_WORKERS):
-                while not self.ready and not self._stop_reason:
+                while not self.ready and not self._stop_cause:
                     self._changed.clear()
                     await self._changed.wait()
         except TimeoutError:
             self._stop("the cluster has no workers left")
-        if self._stop_reason:
-            raise StudyStopped(self._stop_reason)
+        if self._stop_cause:
+            raise StudyStopped(self._stop_cause)
         pinned = self._pinned_workers.get(task)
         return pinned if pinned and pinned in self.ready else min(self.ready, key=lambda worker: worker.active_jobs)
 
     async def _poll_until_stopped(self) -> None:
         failures = 0
-        while failures < 2 and not self._stop_reason:
+        while failures < 2 and not self._stop_cause:
             await asyncio.sleep(_POLL_SECONDS)
             try:
                 await self._poll()
@@ -131,20 +131,18 @@ class WorkerPool:
         self._stop(f"the Dask scheduler at {self._network.scheduler} was lost")
 
     async def _poll(self) -> list[str]:
-        addresses = await self._network.workers()
+        listed = await self._network.workers()
         # The scheduler also drops a worker that has gone silent while its connection is still open.
         for address, channel in self._channels:
-            if address not in addresses and not channel.rpc.lost:
+            if address not in listed and not channel.rpc.lost:
                 channel.abort()
         for worker in [worker for worker in self.ready if worker.rpc.lost]:
             self._drop(worker)
-        self._joins = {
-            address: join for address, join in self._joins.items() if address in addresses or not join.done()
-        }
-        for address in addresses:
+        self._joins = {address: join for address, join in self._joins.items() if address in listed or not join.done()}
+        for address in listed:
             if address not in self._joins:
                 self._joins[address] = asyncio.create_task(self._join(address))
-        return addresses
+        return listed
 
     async def _join(self, address: str) -> str | None:
         """Connect to a worker and prepare it. Returns why it could not join, or None if it did."""
@@ -172,7 +170,7 @@ class WorkerPool:
             self.ready.remove(worker)
             # If only moot's process on the worker died, the next poll starts another.
             self._joins.pop(worker.address, None)
-            if not self._stop_reason:
+            if not self._stop_cause:
                 self.notify(
                     f"The worker at {worker.address} was lost. Its runs will be redone from their stored calls."
                 )
@@ -183,7 +181,7 @@ class WorkerPool:
         self.notify(f"The cluster has no workers. Waiting {SECONDS_WITHOUT_WORKERS:g} s for one.")
 
     def _stop(self, cause: str) -> None:
-        self._stop_reason = self._stop_reason or cause
+        self._stop_cause = self._stop_cause or cause
         self._changed.set()
         for _, channel in self._channels:
             channel.abort()

@@ -44,11 +44,9 @@ def command_files(words: Sequence[str], base: Path) -> list[Path]:
     if script and not os.path.isfile(base / script):
         raise MootError(f"`command` names {script}, and there is no such file in {base}.")
     # An argument can be too long for a file name, and Path.is_file would raise on it.
-    argument_files = [file for word in words[1:] if os.path.isfile(file := base / word.rpartition("=")[2])]
+    files = [file for word in words[1:] if os.path.isfile(file := base / word.rpartition("=")[2])]
     entry_points = [
-        file
-        for file in argument_files
-        if file.suffix[1:] in (*sources.CODE_SUFFIXES, *_CONFIG_SUFFIXES) or _is_script(file)
+        file for file in files if file.suffix[1:] in (*sources.CODE_SUFFIXES, *_CONFIG_SUFFIXES) or _is_script(file)
     ]
     program = base / words[0]
     if os.path.isfile(program) and not program.name.startswith("python") and program.is_relative_to(base):

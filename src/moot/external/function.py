@@ -75,9 +75,7 @@ def _import_latest(reference: str, base: Path) -> Any:
 
 def _keyword_names(function: Callable[..., Any]) -> list[str]:
     parameters = inspect.signature(function).parameters
-    takes_model = "model" in parameters or any(
-        parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()
-    )
+    takes_model = "model" in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
     return ["base_url", "api_key", *(["model"] if takes_model else [])]
 
 

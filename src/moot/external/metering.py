@@ -76,7 +76,7 @@ class RunMeter:
         """Return the reply, with `raw` set. Raises `ApiError` if the request is refused or the run has ended."""
         try:
             model = self._resolve_model(api, body.get("model"))
-            payload = self._inline_previous_response(
+            payload = self._inline_history(
                 api, {name: value for name, value in body.items() if name not in _DROPPED_FIELDS}
             )
             request = self._build_request(api, model, payload, headers)
@@ -113,7 +113,7 @@ class RunMeter:
         known = ", ".join(sorted(names))
         raise ApiError(404, f"The model {name!r:.100} is not among {section}. Use one of: {known}.", "model_not_found")
 
-    def _inline_previous_response(self, api: Api, body: Json) -> Json:
+    def _inline_history(self, api: Api, body: Json) -> Json:
         """Replace `previous_response_id` with its messages, so that the prompt can be bounded, read and replayed."""
         if api is not RESPONSES or not (previous_id := body.pop("previous_response_id", None)):
             return body

@@ -14,24 +14,8 @@ from pathlib import Path
 from moot.util.errors import MootError
 
 CODE_SUFFIXES = (
-    "py",
-    "ipynb",
-    "sh",
-    "bash",
-    "js",
-    "mjs",
-    "cjs",
-    "ts",
-    "mts",
-    "rb",
-    "pl",
-    "php",
-    "lua",
-    "go",
-    "java",
-    "jl",
-    "R",
-)
+    "py", "ipynb", "sh", "bash", "js", "mjs", "cjs", "ts", "mts", "rb", "pl", "php", "lua", "go", "java", "jl", "R",
+)  # fmt: skip
 _NAMED_FILE = re.compile(rf"(?<![\w.-])[\w./-]{{1,200}}\.(?:{'|'.join(CODE_SUFFIXES)})\b")
 _RELATIVE_IMPORT = re.compile(r"""["'](\.\.?/[\w./-]+)["']""")
 _MOOT_ROOT = Path(__file__).resolve().parents[1]
@@ -139,11 +123,9 @@ def imported_files(source: bytes | str, folder: Path, roots: Sequence[Path]) -> 
 
 def scripts_named_in(text: str, folders: Sequence[Path]) -> Iterator[Path]:
     """Yield the scripts that are named in text of any language, such as a shell script."""
-    relative_imports = _RELATIVE_IMPORT.findall(text)
+    modules = _RELATIVE_IMPORT.findall(text)
     names = _NAMED_FILE.findall(text)
-    names += [
-        f"{name}{index}.{suffix}" for name in relative_imports for index in ("", "/index") for suffix in ("js", "ts")
-    ]
+    names += [f"{name}{index}.{suffix}" for name in modules for index in ("", "/index") for suffix in ("js", "ts")]
     for name in names:
         # A path may begin with a variable, as in $HERE/team.py.
         candidates = (folder / path for path in (name, name.partition("/")[2]) for folder in folders)

@@ -37,10 +37,8 @@ def read_du(debates: dict[str, Any], file: str) -> Transcript:
         if not (isinstance(entry, list) and len(entry) == 2 and isinstance(entry[0], list) and entry[0]):
             raise MootError(f"{place}: expected [[each agent's messages], gold], not {quoted(entry)}.")
         transcript.rows.append(Row(_parse_task(question) | {"gold": entry[1]}, place))
-        turns_by_agent = [
-            _read_turns(messages, seat, f"{place}, agent {seat}") for seat, messages in enumerate(entry[0])
-        ]
-        turns = sorted((turn for own in turns_by_agent for turn in own), key=lambda turn: turn.round)
+        by_agent = [_read_turns(messages, seat, f"{place}, agent {seat}") for seat, messages in enumerate(entry[0])]
+        turns = sorted((turn for own in by_agent for turn in own), key=lambda turn: turn.round)
         assumed += sum(not _infer_saw(turn, turns) for turn in turns)
         transcript.runs.append(ImportedRun(arm=stem(file), task=number, turns=turns))
     if assumed:

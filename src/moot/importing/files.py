@@ -16,11 +16,7 @@ from moot.tasks.rows import OPENS_AS_JSON, format_of, read_rows, read_text
 from moot.util.errors import MootError
 
 _INSPECT_INDEXES = ("logs.json", "listing.json", "eval-set.json")
-_EXPECTED_COLUMNS = (
-    *plain.COLUMNS,
-    *samples.COLUMNS,
-    *(n for group in names.USUAL.values() for n in group if "." not in n),
-)
+_COLUMNS = (*plain.COLUMNS, *samples.COLUMNS, *(n for group in names.USUAL.values() for n in group if "." not in n))
 
 
 def find_transcripts(paths: Sequence[Path]) -> list[Path]:
@@ -48,7 +44,7 @@ def read_transcript(path: Path, file: str) -> Transcript:
         return read_inspect(archive_records(path, file), file)
     if transcript := _read_nested_json(path, file):
         return transcript
-    sheet = read_rows(path, expect=_EXPECTED_COLUMNS, name=file)
+    sheet = read_rows(path, expect=_COLUMNS, name=file)
     if plain.is_plain(sheet) and ("reply" in sheet.columns or not samples.reply_columns(sheet)):
         transcript = plain.read_plain(sheet)
     elif samples.reply_columns(sheet) and "round" not in sheet.columns:

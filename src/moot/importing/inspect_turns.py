@@ -33,10 +33,8 @@ def _solver_calls(sample: InspectSample, place: str) -> Iterator[ModelEvent]:
         if event.get("event") == "model":
             call = convert_record(event, ModelEvent, f"{place}, event {number}")
             if call.output.choices and not call.error and not call.pending:
-                shared_messages = sample.events_data.messages if sample.events_data else []
-                call.input = call.input or [
-                    message for a, b in call.input_refs or () for message in shared_messages[a:b]
-                ]
+                shared = sample.events_data.messages if sample.events_data else []
+                call.input = call.input or [message for a, b in call.input_refs or () for message in shared[a:b]]
                 yield call
 
 
@@ -75,10 +73,8 @@ def sample_turns(sample: InspectSample, question: str, model: str, place: str) -
     if len(turns) == 1:
         # A solver that shuffles the options maps the letter back only in the sample's output.
         turns[0].text, turns[0].role = text, "answer"
-    matching = [position for position, turn in enumerate(turns) if turn.text == text and turn.role == "answer"]
-    final = (
-        ids[choice.message.id] if ids.get(choice.message.id) in matching else matching[-1] if matching else len(turns)
-    )
+    matches = [position for position, turn in enumerate(turns) if turn.text == text and turn.role == "answer"]
+    final = ids[choice.message.id] if ids.get(choice.message.id) in matches else matches[-1] if matches else len(turns)
     if final == len(turns):
         # No call gave the output, so the solver computed it, for example by a vote.
         latest = {turn.agent: position for position, turn in enumerate(turns)}

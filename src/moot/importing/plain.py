@@ -29,7 +29,7 @@ _REQUIRED = ("task", "question", "gold", "arm", "agent", "round", "reply")
 _SELF_REVISION = "self-revision"
 
 
-class _TurnRow(Struct):
+class _TurnRecord(Struct):
     row: Row
     task: int
     agent: str
@@ -53,7 +53,7 @@ def read_plain(sheet: Sheet) -> Transcript:
             raise MootError(f"{sheet.rows[0].place}: `{needed}` is missing. A turn has {', '.join(_REQUIRED)}.")
     transcript = Transcript(file=sheet.file, format="plain")
     positions: dict[str, int] = {}
-    arms: dict[str, list[_TurnRow]] = defaultdict(list)
+    arms: dict[str, list[_TurnRecord]] = defaultdict(list)
     arm_names = [_required_cell(row, sheet, "arm", "team") for row in sheet.rows]
     for row, arm in zip(sheet.rows, one_spelling(arm_names, f"{sheet.file}, arms", transcript.warnings), strict=True):
         name = _required_cell(row, sheet, "task", "") or as_text(row.cells.get("question"))
@@ -61,10 +61,10 @@ def read_plain(sheet: Sheet) -> Transcript:
             transcript.rows.append(Row({"id": name} if "task" in sheet.columns else {}, row.place))
         _merge_task_cells(transcript.rows[positions[name]], row)
         number = parse_count(_required_cell(row, sheet, "round", "0"), "round", row.place) or 0
-        turn_row = _TurnRow(row, positions[name], _required_cell(row, sheet, "agent", "0"), number)
-        arms[arm].append(turn_row)
-    for arm, turn_rows in arms.items():
-        _read_arm(arm, turn_rows, transcript)
+        record = _TurnRecord(row, positions[name], _required_cell(row, sheet, "agent", "0"), number)
+        arms[arm].append(record)
+    for arm, records in arms.items():
+        _read_arm(arm, records, transcript)
     return transcript
 
 
@@ -88,36 +88,34 @@ def _merge_task_cells(task: Row, row: Row) -> None:
                 )
 
 
-def _read_arm(arm: str, turn_rows: list[_TurnRow], transcript: Transcript) -> None:
-    numbers = sorted({turn_row.round for turn_row in turn_rows})
+def _read_arm(arm: str, records: list[_TurnRecord], transcript: Transcript) -> None:
+    numbers = sorted({record.round for record in records})
     rounds = {number: rank for rank, number in enumerate(numbers)}
     if numbers[-1] != len(numbers) - 1:
         transcript.warnings.append(
             f"{arm}: rounds {numbers[0]} to {numbers[-1]} were renumbered from 0, which is the first answers."
         )
-    by_task: dict[int, list[_TurnRow]] = defaultdict(list)
-    for turn_row in turn_rows:
-        turn_row.round = rounds[turn_row.round]
-        by_task[turn_row.task].append(turn_row)
-    seats = _number_seats(turn_rows)
+    by_task: dict[int, list[_TurnRecord]] = defaultdict(list)
+    for record in records:
+        record.round = rounds[record.round]
+        by_task[record.task].append(record)
+    seats = _number_seats(records)
     # Samples may have names that are unique in the whole file. Seats are then numbered afresh for each task.
-    stable_seats = len(seats) <= 2 * max(
-        len({turn_row.agent for turn_row in task_rows}) for task_rows in by_task.values()
+    same_seats = len(seats) <= 2 * max(
+        len({record.agent for record in task_records}) for task_records in by_task.values()
     )
-    for task, task_rows in by_task.items():
-        transcript.runs.append(_read_run(arm, task, task_rows, seats if stable_seats else _number_seats(task_rows)))
-    assumed = any(turn_row.round and _parse_saw(turn_row.row.cells) is None for turn_row in turn_rows)
+    for task, task_records in by_task.items():
+        transcript.runs.append(_read_run(arm, task, task_records, seats if same_seats else _number_seats(task_records)))
+    assumed = any(record.round and _parse_saw(record.row.cells) is None for record in records)
     if assumed and len(seats) > 1 and arm != _SELF_REVISION:
         transcript.warnings.append(
             f"{arm}: each agent is taken to have seen every reply of the round before. If not, add `saw` to the rows."
         )
 
 
-def _number_seats(turn_rows: list[_TurnRow]) -> dict[str, int]:
+def _number_seats(records: list[_TurnRecord]) -> dict[str, int]:
     """Number the agents by name, with agent 2 before agent 10, so that the order of the rows does not matter."""
-    names = sorted(
-        {turn_row.agent for turn_row in turn_rows}, key=lambda name: (len(name) * name[-1].isdecimal(), name)
-    )
+    names = sorted({record.agent for record in records}, key=lambda name: (len(name) * name[-1].isdecimal(), name))
     return {name: seat for seat, name in enumerate(names)}
 
 
@@ -127,46 +125,39 @@ def _parse_saw(cells: dict[str, Any]) -> list[str] | None:
     return None if is_blank(cell) and cell != [] else [as_whole(name) for name in as_list(cell, "|;,")]
 
 
-def _read_run(arm: str, task: int, turn_rows: list[_TurnRow], seats: dict[str, int]) -> ImportedRun:
-    turn_rows = sorted(turn_rows, key=lambda turn_row: (turn_row.round, turn_row.final, seats[turn_row.agent]))
+def _read_run(arm: str, task: int, records: list[_TurnRecord], seats: dict[str, int]) -> ImportedRun:
+    records = sorted(records, key=lambda record: (record.round, record.final, seats[record.agent]))
     run = ImportedRun(arm=arm, task=task, turns=[])
     latest_turns: dict[str, int] = {}
     before_round: dict[str, int] = {}
-    for position, turn_row in enumerate(turn_rows):
-        cells, place = turn_row.row.cells, turn_row.row.place
-        if position and turn_row.round != turn_rows[position - 1].round:
+    for position, record in enumerate(records):
+        cells, place = record.row.cells, record.row.place
+        if position and record.round != records[position - 1].round:
             before_round = dict(latest_turns)
-        if (
-            turn_row.agent in latest_turns
-            and (earlier := turn_rows[latest_turns[turn_row.agent]]).round == turn_row.round
-        ):
+        if record.agent in latest_turns and (earlier := records[latest_turns[record.agent]]).round == record.round:
             raise MootError(f"{place} repeats the task, arm, agent and round of {earlier.row.place}.")
-        if turn_row.final and run.finalists:
-            raise MootError(f"{place}: {turn_rows[run.finalists[0]].row.place} is already this task's `final` turn.")
+        if record.final and run.finalists:
+            raise MootError(f"{place}: {records[run.finalists[0]].row.place} is already this task's `final` turn.")
         # An agent whose only turn is the final answer is a judge. It has no seat, and sees everyone's latest turn.
-        judge = turn_row.final and turn_row.agent not in latest_turns and bool(latest_turns) and bool(turn_row.round)
-        visible_turns = latest_turns if judge else before_round
+        judge = record.final and record.agent not in latest_turns and bool(latest_turns) and bool(record.round)
+        visible = latest_turns if judge else before_round
         peers = _parse_saw(cells)
         if peers is None:
-            latest = [
-                name for name, turn in visible_turns.items() if judge or turn_rows[turn].round == turn_row.round - 1
-            ]
+            latest = [name for name, turn in visible.items() if judge or records[turn].round == record.round - 1]
             peers = [] if arm == _SELF_REVISION else latest
-        if unknown_agents := [name for name in peers if name not in visible_turns]:
-            raise MootError(
-                f"{place}: `saw` names agent {quoted(unknown_agents[0])}, who has no turn in an earlier round."
-            )
+        if unknown := [name for name in peers if name not in visible]:
+            raise MootError(f"{place}: `saw` names agent {quoted(unknown[0])}, who has no turn in an earlier round.")
         run.turns.append(
             ImportedTurn(
-                agent=None if judge else seats[turn_row.agent],
-                round=turn_rows[position - 1].round if judge else turn_row.round,
+                agent=None if judge else seats[record.agent],
+                round=records[position - 1].round if judge else record.round,
                 text=reply_text(cells.get("reply"), place),
-                saw=tuple(sorted({visible_turns[name] for name in (*peers, turn_row.agent) if name in visible_turns})),
+                saw=tuple(sorted({visible[name] for name in (*peers, record.agent) if name in visible})),
                 model=as_text(cells.get("model")) or UNKNOWN_MODEL,
                 usage=parse_usage(cells, place),
                 finish=parse_finish(cells.get("finish")),
             )
         )
-        latest_turns[turn_row.agent] = position
-        run.finalists = (position,) if turn_row.final else run.finalists
+        latest_turns[record.agent] = position
+        run.finalists = (position,) if record.final else run.finalists
     return run
