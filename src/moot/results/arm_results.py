@@ -11,7 +11,7 @@ from moot.analysis.figures import Rows
 from moot.analysis.gains import Scores
 from moot.analysis.intervals import paired_interval
 from moot.analysis.labels import confusion
-from moot.analysis.means import mean_of_known, round_or_none
+from moot.analysis.means import known, mean_of_known
 from moot.analysis.pools import COLUMN, Amounts
 from moot.design.registry import traits_of
 from moot.governance.safety import Safety, exposed, safety
@@ -62,7 +62,7 @@ def summarise_arm(loaded: LoadedStudy, name: str) -> ArmResult:
 
 def cut_off_rate(amounts: Amounts) -> float | None:
     replies = amounts[COLUMN["replies"]]
-    return round_or_none(amounts[COLUMN["cut_off"]] / replies) if replies else None
+    return known(amounts[COLUMN["cut_off"]] / replies) if replies else None
 
 
 def summarise_slices(loaded: LoadedStudy, scores: Scores, other: Scores | None = None) -> dict[str, SliceResult]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import msgspec
 
 from moot.analysis.gains import Gain, split_gain
-from moot.analysis.means import mean_of_known, round_or_none
+from moot.analysis.means import known, mean_of_known
 from moot.analysis.pools import COLUMN
 from moot.analysis.stopping import PILOT
 from moot.analysis.verdict import BaselineDifference, Judgement
@@ -155,7 +155,7 @@ def _baseline_result(
         protocol=baseline.protocol,
         models=baseline.models,
         selector="plurality" if is_vote else loaded.manifest.arms[team].selector,
-        runs=round_or_none(runs),
+        runs=known(runs),
         accuracy=mean_of_known(task_scores.scores),
         unanswered=round(sum(share * matching.unanswered(i, k) for i, size in sizes for k, share in size.parts)),
         missing=task_scores.scores.count(None),

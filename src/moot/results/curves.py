@@ -8,18 +8,18 @@ import numpy as np
 
 from moot.analysis.intervals import Floats, Indices
 from moot.analysis.matching import Matching, NeedMoreRuns, Rule, Size
-from moot.analysis.means import round_or_none, round_significant, rounded_nanmean
+from moot.analysis.means import known as known
+from moot.analysis.means import round_significant, rounded_nanmean
 from moot.analysis.pools import COLUMN, Amounts
 from moot.records.call import Unit
 from moot.runner.scoreboard import Scoreboard, TaskScores
 from moot.schema.result import AtBudget, Charged, CurvePoint
 
 _MAX_POINTS = 9
-known = round_or_none
 
 
 def charged(amounts: Amounts) -> Charged:
-    return Charged(*(round_or_none(amounts[COLUMN[name]]) for name in Charged.__struct_fields__))
+    return Charged(*(known(amounts[COLUMN[name]]) for name in Charged.__struct_fields__))
 
 
 class BudgetCurve:
