@@ -44,7 +44,7 @@ def file_for(study_file: Path) -> Path:
     return study_file.with_suffix(_SUFFIX)
 
 
-def read(file: Path) -> list[RegistrationEntry]:
+def read_registrations(file: Path) -> list[RegistrationEntry]:
     if not file.exists():
         return []
     try:
@@ -64,7 +64,7 @@ def read(file: Path) -> list[RegistrationEntry]:
 
 def register(file: Path, manifest: Manifest) -> tuple[list[RegistrationEntry], bool]:
     """Append the study's configuration if it has changed. Returns all registrations, and whether one was added."""
-    entries, configuration = read(file), of_study(manifest)
+    entries, configuration = read_registrations(file), of_study(manifest)
     if entries and entries[-1].hash == configuration.fingerprint:
         return entries, False
     entries.append(RegistrationEntry(configuration.fingerprint, datetime.now(UTC), configuration.material))
@@ -79,7 +79,7 @@ def changes(old: RegistrationEntry, new: RegistrationEntry) -> list[str]:
 def history(store: Store, manifest: Manifest) -> list[RegistrationEntry]:
     """The registrations beside the study file and those that earlier runs copied to the store, the oldest first."""
     file = (store.folder.resolve() / manifest.base).resolve() / f"{manifest.name}{_SUFFIX}"
-    entries = [*(store.latest(_document_kind(manifest), list[RegistrationEntry]) or ()), *read(file)]
+    entries = [*(store.latest(_document_kind(manifest), list[RegistrationEntry]) or ()), *read_registrations(file)]
     distinct = {(entry.registered_at, entry.hash): entry for entry in entries}
     return [distinct[key] for key in sorted(distinct)]
 
