@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from math import hypot
+from typing import Self
 
 import numpy as np
 from msgspec import Struct
@@ -68,16 +69,16 @@ class Rows:
         self.cluster = cluster
 
     @classmethod
-    def of(cls, ids: Sequence[str], tasks: Mapping[str, Task]) -> "Rows":
+    def of(cls, ids: Sequence[str], tasks: Mapping[str, Task]) -> Self:
         distinct = list(dict.fromkeys(ids))
         task = cluster_codes(ids)
         cluster = cluster_codes([tasks[id].cluster if id in tasks else None for id in distinct])
         return cls(distinct, task, cluster[task])
 
-    def take(self, rows: ArrayLike) -> "Rows":
+    def take(self, rows: ArrayLike) -> Self:
         """The observations at these indices, which may repeat."""
         numbers = np.asarray(rows, dtype=np.intp)
-        return Rows(self._ids, self._task[numbers], self.cluster[numbers])
+        return type(self)(self._ids, self._task[numbers], self.cluster[numbers])
 
     def rate(self, values: ArrayLike, where: ArrayLike = True, *, listed: bool = True) -> Figure:
         """The mean of values in [0, 1]. With one boolean for each task, the interval is Wilson's."""
