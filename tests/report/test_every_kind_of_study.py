@@ -4,7 +4,7 @@ import pytest
 
 from moot.models.scripted import ScriptedModel
 from moot.report.charts import axes
-from moot.report.notebook import fragment
+from moot.report.summary import render_notebook
 from tests.report.studies import read, report, run
 from tests.support.cli import moot
 from tests.support.server import Server
@@ -34,7 +34,7 @@ STUDIES = {
         ["scores zero: 4 for team and 4 for vote"],
     ),
     "repeats": ({"count": 4, "repeats": 2}, ["each task is run 2 times"]),
-    "probes": ({"count": 4, "probes": ["resilience"]}, ["resilience on team"]),
+    "probes": ({"count": 4, "probes": ["resilience"]}, ["Probe resilience of team"]),
     "tuning and predictions": (
         {
             "count": 8,
@@ -54,7 +54,7 @@ def test_the_page_says_what_there_is(kind, tmp_path):
         written = report(tmp_path / "study.moot", text=text)
         seen = read(written.page)
         assert [said for said in expected if said not in seen] == []
-    assert "<script" not in fragment(written.result)
+    assert "<script" not in render_notebook(written.result)
     assert len(written.summary.read_text(encoding="utf-8")) < 65_536
 
 
@@ -101,5 +101,5 @@ def test_an_axis_holds_its_values_under_distinct_labels(values):
     scaled = [[scale * value for value in values] for scale in (1e-5, 3, 1e7)]
     cases = [(axes.rates("", values), values), *((axes.amounts("", given), given) for given in scaled)]
     for axis, given in [*cases, (axes.differences("", [-value for value in values]), [-value for value in values])]:
-        assert all(0 <= axis.place(value, 0, 1) <= 1 for value in given)
+        assert all(0 <= axis.position(value, 0, 1) <= 1 for value in given)
         assert 2 <= len({axis.label(tick) for tick in axis.ticks}) == len(axis.ticks)

@@ -3,8 +3,8 @@ from xml.etree import ElementTree
 import pytest
 
 from moot.report import transcripts
-from moot.report.notebook import fragment
-from moot.report.words import percent, points
+from moot.report.formatting import format_percent, format_points
+from moot.report.summary import render_notebook
 from moot.util.text import escape_controls
 from tests.report.studies import HOSTILE, SECRET, report, run_hostile
 from tests.support.browser import PHONE, chromium
@@ -46,7 +46,13 @@ def test_the_first_screen_has_the_verdict_and_filters_list_the_figures_tasks(vis
     page, (comparison,), arm = visit(debate.page), debate.result.comparisons, debate.result.arms["team"]
     first = page.locator("#verdict")
     assert page.locator("h1").inner_text() == comparison.verdict.capitalize()
-    for said in (percent(arm.accuracy), points(comparison.interval[0]), "gold number", "1.00×", "What to do"):
+    for said in (
+        format_percent(arm.accuracy),
+        format_points(comparison.interval[0]),
+        "gold number",
+        "1.00×",
+        "What to do",
+    ):
         assert said in first.inner_text()
     assert first.bounding_box()["y"] + first.bounding_box()["height"] < page.viewport_size["height"]
 
@@ -101,7 +107,7 @@ def test_hostile_text_stays_text_in_the_page_a_saved_chart_and_a_notebook(visit,
     assert {node.tag.partition("}")[2] for node in drawn.iter()} == {"svg", "title", "rect", "text", "line", "path"}
     assert "Difference in accuracy, in points" in "".join(drawn.getroot().itertext())
 
-    (tmp_path / "cell.html").write_text(f"<meta charset=utf-8>{fragment(hostile.result)}", encoding="utf-8")
+    (tmp_path / "cell.html").write_text(f"<meta charset=utf-8>{render_notebook(hostile.result)}", encoding="utf-8")
     for shown in (page, visit(tmp_path / "cell.html")):
         assert "<img src=x" in shown.locator("body").inner_text()
         assert shown.evaluate("[window.hit, document.querySelectorAll('img, [onload]').length]") == [None, 0]
@@ -122,8 +128,8 @@ def test_without_text_no_file_holds_any_and_the_explorer_still_works(visit, host
     assert "Read as: answer 1" in page.locator("#transcript").inner_text()
 
 
-def test_a_large_report_is_compressed_and_keeps_the_telling_tasks_first(visit, folder, monkeypatch):
-    for name, size in (("_PLAIN_BYTES", 0), ("_CHUNK_BYTES", 1), ("MOST_BYTES", 1)):
+def test_a_large_report_is_compressed_and_keeps_the_tasks_that_differ_first(visit, folder, monkeypatch):
+    for name, size in (("_PLAIN_BYTES", 0), ("_CHUNK_BYTES", 1), ("MAX_BYTES", 1)):
         monkeypatch.setattr(transcripts, name, size)
     written = report(folder)
     assert "thought" not in written.page.read_text(encoding="utf-8")

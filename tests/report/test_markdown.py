@@ -2,8 +2,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from moot.report.blocks import Bullets, Table, Text
-from moot.report.markdown import document, escape
+from moot.report.blocks import Bullets, DataTable, Paragraph
+from moot.report.render.markdown import escape, render_markdown
 from moot.util.text import escape_controls
 from tests.report.studies import HOSTILE
 
@@ -20,7 +20,7 @@ def inlines(markdown):
 @example("1.")
 @example("@a\\`b` www.x|y")
 def test_any_text_comes_back_from_a_parser_as_the_same_text(text):
-    found = inlines(document("Title", [Text(text), Bullets([text]), Table(["Heading"], [[text]])]))
+    found = inlines(render_markdown("Title", [Paragraph(text), Bullets([text]), DataTable(["Heading"], [[text]])]))
     assert len(found) == 5
     for token in (found[1], found[2], found[4]):
         assert {child.type for child in token.children} <= {"text", "code_inline"}

@@ -20,7 +20,7 @@ def test_a_task_file_and_a_server_are_enough(tmp_path):
         shown = moot(*arguments, cwd=tmp_path, env={"OPENAI_API_KEY": "for-another-host"})
         result = json.loads(moot(*arguments, "--json", cwd=tmp_path).stdout)
     assert shown.returncode == 0
-    for words in ("Verdict: ", "On 8 tasks", "self-revision x", "unanswered", "cut off", "0 (no discussion)"):
+    for words in ("Verdict: ", "On 8 tasks", "  self-revision (", "No answer", "Cut off", "0 (no discussion)"):
         assert words in shown.stdout
     assert not any("Authorization" in headers for headers in server.headers)
     assert (result["format"], result["tasks"], result["complete"]) == (1, 8, True)

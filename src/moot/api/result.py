@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
-from moot.schema import result as figures
 from moot.schema.manifest import Manifest
+from moot.schema.result import ArmResult, BaselineResult, Comparison, StudyResult
 from moot.store.store import Store
 from moot.util.blocking import run_blocking
 from moot.util.errors import MootError
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 TableName = Literal["arms", "tasks", "outcomes", "turns", "calls"]
 
 
-class Result(figures.StudyResult, dict=True, kw_only=True):
-    """Its fields are those of the JSON result."""
+class Result(StudyResult, dict=True, kw_only=True):
+    """The result of a study. Its fields are those of the JSON result."""
 
     @property
     def folder(self) -> Path:
@@ -27,7 +27,7 @@ class Result(figures.StudyResult, dict=True, kw_only=True):
         return folder
 
     def to_dict(self) -> dict[str, Any]:
-        """As `--json` prints it."""
+        """The result as `--json` prints it."""
         plain: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
         return plain
 
@@ -35,16 +35,16 @@ class Result(figures.StudyResult, dict=True, kw_only=True):
         """A row for each arm and baseline, or one of the tables that `moot export` writes."""
         from moot.results.tables import read_table
 
-        return _arms_frame(self) if table == "arms" else read_table(self._own_folder(), table)
+        return _arms_frame(self) if table == "arms" else read_table(self._checked_folder(), table)
 
     def report(self, *, text: bool = True) -> Path:
-        """Write what `moot report` does, and give the page's path. `text=False` leaves out task and model text."""
+        """Write the files of `moot report` and return the page's path. `text=False` leaves out task and model text."""
         from moot.report.files import write_report
 
-        return run_blocking(write_report(self._own_folder(), text=text)).page
+        return run_blocking(write_report(self._checked_folder(), text=text)).page
 
-    def _own_folder(self) -> Path:
-        if _latest(self.folder) != self.__dict__["manifest"]:
+    def _checked_folder(self) -> Path:
+        if _latest_manifest(self.folder) != self.__dict__["manifest"]:
             raise MootError(
                 f"{self.folder} has been run with another study or limit since. Run this one again, which replays "
                 "its stored calls, or give each study its own `out`."
@@ -54,20 +54,21 @@ class Result(figures.StudyResult, dict=True, kw_only=True):
     def __str__(self) -> str:
         from rich.console import Console
 
-        from moot.report import terminal
+        from moot.report.render.terminal import FILE_WIDTH
+        from moot.report.terminal import print_report
 
-        page = io.StringIO()
-        terminal.show(self, Console(file=page, width=120, highlight=False, force_jupyter=False, color_system=None))
-        return page.getvalue()
+        text = io.StringIO()
+        print_report(self, Console(file=text, width=FILE_WIDTH, force_jupyter=False, color_system=None))
+        return text.getvalue()
 
     def __repr__(self) -> str:
         verdicts = "".join(f", {c.name}: {c.verdict}" for c in (*self.comparisons, *self.contrasts))
         return f"<Result of {self.name}: {self.tasks} tasks{'' if self.complete else ', not complete'}{verdicts}>"
 
     def _repr_html_(self) -> str:
-        from moot.report.notebook import fragment
+        from moot.report.summary import render_notebook
 
-        return fragment(self)
+        return render_notebook(self)
 
 
 def _arms_frame(result: Result) -> "pl.DataFrame":
@@ -79,17 +80,20 @@ def _arms_frame(result: Result) -> "pl.DataFrame":
         compared = verdicts.get(name)
         rows.append(_row(name, None, arm, 1.0, compared, compared.verdict if compared else None))
         rows += [_row(b.name, name, b, b.runs, b, None) for b in (compared.baselines if compared else ())]
-    words, counts = ("arm", "baseline_of", "protocol", "verdict"), ("unanswered", "missing")
-    schema = {name: pl.String if name in words else pl.Int64 if name in counts else pl.Float64 for name in rows[0]}
+    text_columns, count_columns = ("arm", "baseline_of", "protocol", "verdict"), ("unanswered", "missing")
+    schema = {
+        name: pl.String if name in text_columns else pl.Int64 if name in count_columns else pl.Float64
+        for name in rows[0]
+    }
     return pl.DataFrame(rows, schema)
 
 
 def _row(
     name: str,
     team: str | None,
-    arm: figures.ArmResult | figures.BaselineResult,
+    arm: ArmResult | BaselineResult,
     runs: float | None,
-    compared: figures.Comparison | figures.BaselineResult | None,
+    compared: Comparison | BaselineResult | None,
     verdict: str | None,
 ) -> dict[str, Any]:
     low, high = (compared and compared.interval) or (None, None)
@@ -109,12 +113,12 @@ def _row(
     }
 
 
-def _latest(folder: Path) -> Manifest | None:
+def _latest_manifest(folder: Path) -> Manifest | None:
     with Store(folder, write=False) as store:
         return store.latest("manifest", Manifest)
 
 
-def in_folder(result: figures.StudyResult, folder: Path) -> Result:
-    placed = Result(**msgspec.structs.asdict(result))
-    placed.__dict__.update(folder=folder.resolve(), manifest=_latest(folder))
-    return placed
+def attach_folder(result: StudyResult, folder: Path) -> Result:
+    attached = Result(**msgspec.structs.asdict(result))
+    attached.__dict__.update(folder=folder.resolve(), manifest=_latest_manifest(folder))
+    return attached

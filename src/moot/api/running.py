@@ -3,22 +3,22 @@
 import os
 from pathlib import Path
 
-from moot.api.result import Result, in_folder
+from moot.api.result import Result, attach_folder
 from moot.design.design import make_design
-from moot.report.progress import showing_progress
+from moot.report.progress import progress_display
 from moot.schema.study import Study
 from moot.schema.study_file import default_folder, read_study
 from moot.study.run import run_study, stored_result
 from moot.util.blocking import run_blocking
 from moot.util.errors import MootError
 
-Place = str | os.PathLike[str]
+StrPath = str | os.PathLike[str]
 
 
 async def run_async(
-    study: Study | Place,
+    study: Study | StrPath,
     *,
-    out: Place | None = None,
+    out: StrPath | None = None,
     limit: int | None = None,
     offline: bool = False,
     unsafe_code: bool = False,
@@ -39,10 +39,10 @@ async def run_async(
         study, folder = read_study(file), default_folder(file)
     else:
         raise MootError(f"The study should be a moot.Study(...) or a study file's path, not a {type(study).__name__}.")
-    designed, folder = make_design(study), Path(out or folder)
-    with showing_progress() as callbacks:
+    design, folder = make_design(study), Path(out or folder)
+    with progress_display() as callbacks:
         result = await run_study(
-            designed,
+            design,
             folder,
             limit=limit,
             offline=offline,
@@ -50,24 +50,24 @@ async def run_async(
             scheduler=scheduler,
             callbacks=callbacks,
         )
-    return in_folder(result, folder)
+    return attach_folder(result, folder)
 
 
 def run(
-    study: Study | Place,
+    study: Study | StrPath,
     *,
-    out: Place | None = None,
+    out: StrPath | None = None,
     limit: int | None = None,
     offline: bool = False,
     unsafe_code: bool = False,
     scheduler: str | None = None,
 ) -> Result:
-    """`run_async`, for plain code and notebooks."""
+    """Run or resume a study, as `run_async` does, from synchronous code or a notebook."""
     return run_blocking(
         run_async(study, out=out, limit=limit, offline=offline, unsafe_code=unsafe_code, scheduler=scheduler)
     )
 
 
-def load(folder: Place) -> Result:
+def load(folder: StrPath) -> Result:
     """The result of the latest run in a study folder. No model is called."""
-    return in_folder(run_blocking(stored_result(Path(folder))), Path(folder))
+    return attach_folder(run_blocking(stored_result(Path(folder))), Path(folder))

@@ -13,15 +13,15 @@ from moot.cli.output import BAD_INPUT, STOPPED_EARLY
 from moot.util.errors import MootError
 from moot.util.output import log_stderr
 
-_FIRST = ("demo", "run", "init", "plan", "register", "report", "tasks", "grade", "import", "export", "protocols")
+_LISTED_FIRST = ("demo", "run", "init", "plan", "register", "report", "tasks", "grade", "import", "export", "protocols")
 
 
-def _modules() -> dict[str, str]:
-    found = {module.name.rstrip("_"): module.name for module in pkgutil.iter_modules(commands.__path__)}
-    return {name: found[name] for name in (*_FIRST, *found) if name in found}
+def _command_modules() -> dict[str, str]:
+    modules = {module.name.rstrip("_"): module.name for module in pkgutil.iter_modules(commands.__path__)}
+    return {name: modules[name] for name in (*_LISTED_FIRST, *modules) if name in modules}
 
 
-def _about(
+def _root(
     version: bool = typer.Option(False, "--version", help="Print moot's version.", is_eager=True),
 ) -> None:
     """Does your team of agents beat the best single-agent use of the same budget?"""
@@ -32,11 +32,11 @@ def _about(
         raise typer.Exit
 
 
-def _app(wanted: str | None) -> typer.Typer:
+def _app(command_name: str | None) -> typer.Typer:
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-    app.callback(invoke_without_command=True)(_about)
-    modules = _modules()
-    for name in [wanted] if wanted in modules else modules:
+    app.callback(invoke_without_command=True)(_root)
+    modules = _command_modules()
+    for name in [command_name] if command_name in modules else modules:
         app.command(name)(importlib.import_module(f"{commands.__name__}.{modules[name]}").command)
     return app
 

@@ -21,7 +21,7 @@ AnswerAsFlag = Annotated[
 
 
 def print_json(value: object, *, indent: int = 0) -> None:
-    """One JSON value, on one line unless indented."""
+    """Print one JSON value, on one line unless `indent` is set."""
     import msgspec
 
     encoded = msgspec.json.encode(value)

@@ -10,9 +10,8 @@ from typing import TypeVar
 import typer
 
 from moot.cli.output import CHECK_FAILED, STOPPED_EARLY, print_json
-from moot.report import terminal
-from moot.report.progress import showing_progress
-from moot.report.registration import failed_limits
+from moot.report.progress import progress_display
+from moot.report.terminal import print_report
 from moot.schema.result import StudyResult
 from moot.study.run import Callbacks
 from moot.util.output import log_stderr
@@ -20,7 +19,7 @@ from moot.util.output import log_stderr
 T = TypeVar("T")
 
 
-def watched(work: Callable[[Callbacks], Awaitable[T]], *, bar: bool = True) -> T:
+def run_with_progress(work: Callable[[Callbacks], Awaitable[T]], *, bar: bool = True) -> T:
     """Run the work with a progress bar. The first Ctrl-C asks it to stop; the second ends the process."""
 
     async def main(callbacks: Callbacks) -> T:
@@ -30,34 +29,39 @@ def watched(work: Callable[[Callbacks], Awaitable[T]], *, bar: bool = True) -> T
             signal.signal(number, signal.SIG_DFL)
             loop.call_soon_threadsafe(callbacks.interrupt.set)
 
-        before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+        previous_handlers = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
         try:
             return await work(callbacks)
         finally:
-            for number, handler in before.items():
+            for number, handler in previous_handlers.items():
                 signal.signal(number, handler)
 
-    with showing_progress() if bar else nullcontext(Callbacks(log_stderr)) as callbacks:
+    with progress_display() if bar else nullcontext(Callbacks(log_stderr)) as callbacks:
         return asyncio.run(main(callbacks))
 
 
-def present(result: StudyResult, *, as_json: bool) -> None:
+def print_result(result: StudyResult, *, as_json: bool) -> None:
     if as_json:
         print_json(result, indent=2)
     else:
-        terminal.show(result)
+        print_report(result)
     sys.stdout.flush()
 
 
-def finish(result: StudyResult, required: list[str] | None = None) -> None:
-    """Exit as the result deserves. An unfinished study cannot meet a requirement."""
+def failed_limits(result: StudyResult) -> list[str]:
+    limits = result.registration.limits if result.registration else []
+    return [f"{limit.arm or 'the study'} fails the limit {limit.label!r}" for limit in limits if limit.fails]
+
+
+def exit_on_failure(result: StudyResult, required: list[str] | None = None) -> None:
+    """Exit with an error status if the study is unfinished, or does not give one of the `required` verdicts."""
     if not result.complete:
         log_stderr(f"moot: stopped early: {result.stopped}.")
         raise typer.Exit(STOPPED_EARLY)
-    judged = result.comparisons or result.contrasts
-    failed = [f"{c.name} is {c.verdict!r}" for c in judged if c.verdict not in (required or [])]
+    comparisons = result.comparisons or result.contrasts
+    failed = [f"{c.name} is {c.verdict!r}" for c in comparisons if c.verdict not in (required or [])]
     failed += failed_limits(result)
-    if required and (failed or not judged):
-        wanted = " or ".join(map(repr, required))
-        log_stderr(f"moot: required {wanted}, but {'; '.join(failed) or 'the study compares nothing'}.")
+    if required and (failed or not comparisons):
+        expected = " or ".join(map(repr, required))
+        log_stderr(f"moot: required {expected}, but {'; '.join(failed) or 'the study compares nothing'}.")
         raise typer.Exit(CHECK_FAILED)

@@ -1,13 +1,16 @@
-"""What a report is made of. All text here is plain: the HTML and the Markdown writers escape it."""
+"""The blocks that every report is made of. Their text is plain, and each renderer escapes it."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import TypeAlias
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, TypeAlias
+
+TextStyle = Literal["plain", "quiet", "note", "caution", "warning"]
+"""The page shows quiet text and notes in grey. The terminal labels notes and warnings, and colours the last two."""
 
 
 @dataclass(frozen=True)
-class Behind:
-    """The tasks behind a figure, which the explorer can list."""
+class TaskLink:
+    """The tasks that a figure counts, which the task explorer can list."""
 
     arm: str
     title: str
@@ -15,64 +18,97 @@ class Behind:
 
 
 @dataclass(frozen=True)
-class Cell:
+class TableCell:
     text: str
     note: str = ""
-    """Said more quietly, under the text."""
-    behind: Behind | None = None
+    """Shown under the text in HTML, and after it in brackets elsewhere."""
+    detail: str = ""
+    """A note that only HTML has room for."""
+    link: TaskLink | None = None
     shade: float = 0.0
-    """From 0 to 1."""
+    """The strength of the background colour, from 0 to 1."""
+    nested: bool = False
+    """Whether this row belongs to the last row above it that is not nested."""
+
+    @property
+    def text_with_note(self) -> str:
+        return f"{self.text} ({self.note})" if self.note else self.text
 
 
-Row = Sequence[str | Cell]
+Row = Sequence[str | TableCell]
 
 
 @dataclass(frozen=True)
-class Table:
+class DataTable:
     headings: Sequence[str]
     rows: Sequence[Row]
-    left: int = 1
-    """How many columns, from the first, hold words and not figures."""
+    text_columns: int = 1
+    """How many columns, from the first, hold text. The rest hold figures, and are aligned right."""
     caption: str = ""
+    legends: Mapping[str, str] = field(default_factory=dict)
+    """Explanations by column heading. Each follows the caption for as long as the table has that column."""
+
+    @property
+    def full_caption(self) -> str:
+        legends = (legend for heading, legend in self.legends.items() if heading in self.headings)
+        return " ".join(filter(None, (self.caption, *legends)))
+
+    def without_columns(self, *headings: str) -> "DataTable":
+        kept = [n for n, heading in enumerate(self.headings) if heading not in headings]
+        return replace(
+            self,
+            headings=[self.headings[n] for n in kept],
+            rows=[[row[n] for n in kept] for row in self.rows],
+            text_columns=sum(n < self.text_columns for n in kept),
+        )
+
+    def columns_with_only(self, *texts: str) -> list[str]:
+        """The headings of the columns of figures in which every cell is one of `texts`."""
+        columns = range(self.text_columns, len(self.headings))
+        return [self.headings[n] for n in columns if all(as_cell(row[n]).text in texts for row in self.rows)]
+
+    def without_blank_columns(self) -> "DataTable":
+        return self.without_columns(*self.columns_with_only("", "-"))
 
 
 @dataclass(frozen=True)
-class Text:
+class Paragraph:
     text: str
     lead: str = ""
-    """Words in bold before it."""
-    quiet: bool = False
+    """Words in bold before the text."""
+    style: TextStyle = "plain"
 
 
 @dataclass(frozen=True)
 class Heading:
     text: str
+    verdict: str = ""
+    """The verdict that the heading announces, if any. It sets the colour in the terminal."""
 
 
 @dataclass(frozen=True)
-class Listing:
-    """Text to be copied as it stands."""
-
+class CodeBlock:
     text: str
 
 
 @dataclass(frozen=True)
 class Bullets:
     items: Sequence[str]
+    style: TextStyle = "plain"
 
 
 @dataclass(frozen=True)
 class Tiles:
     """A few figures in large type, each under its title."""
 
-    items: Sequence[tuple[str, Cell]]
+    items: Sequence[tuple[str, TableCell]]
 
 
 @dataclass(frozen=True)
 class Chart:
     title: str
     svg: str
-    """Markup from `charts.canvas`, which has escaped its text."""
+    """Markup from `charts.canvas`, whose text is already escaped."""
     caption: str = ""
 
 
@@ -83,29 +119,37 @@ class Charts:
 
 @dataclass(frozen=True)
 class Fold:
-    """Detail that the reader opens."""
+    """A collapsible group of blocks. The terminal leaves it out."""
 
     title: str
     blocks: Sequence["Block"]
     open: bool = False
 
 
-Block: TypeAlias = Table | Text | Heading | Listing | Bullets | Tiles | Charts | Fold
+Block: TypeAlias = DataTable | Paragraph | Heading | CodeBlock | Bullets | Tiles | Charts | Fold
 
 
 @dataclass(frozen=True)
-class Section:
+class ReportSection:
     title: str
     blocks: Sequence[Block]
 
 
-def cell(value: str | Cell) -> Cell:
-    return value if isinstance(value, Cell) else Cell(value)
+def as_cell(value: str | TableCell) -> TableCell:
+    return value if isinstance(value, TableCell) else TableCell(value)
 
 
-def filled(blocks: Iterable[Block | None]) -> list[Block]:
-    """The blocks that have something to show, without the headings that then head nothing."""
-    kept = [block for block in blocks if block is not None and _has_content(block)]
+def note_paragraphs(notes: Iterable[str]) -> list[Paragraph]:
+    return [Paragraph(note, style="note") for note in notes if note]
+
+
+def join_paragraphs(*paragraphs: Paragraph, lead: str = "") -> Paragraph:
+    return Paragraph(" ".join(paragraph.text for paragraph in paragraphs if paragraph.text), lead)
+
+
+def drop_empty(blocks: Iterable[Block]) -> list[Block]:
+    """Remove the blocks that have nothing to show, and then any heading with nothing under it."""
+    kept = list(filter(_has_content, blocks))
     following = [*kept[1:], None]
     return [
         block
@@ -116,17 +160,11 @@ def filled(blocks: Iterable[Block | None]) -> list[Block]:
 
 def _has_content(block: Block) -> bool:
     match block:
-        case Table():
+        case DataTable():
             return bool(block.rows)
-        case Text() | Heading() | Listing():
+        case Paragraph() | Heading() | CodeBlock():
             return bool(block.text)
         case Fold():
-            return bool(filled(block.blocks))
+            return bool(drop_empty(block.blocks))
         case _:
             return bool(block.items)
-
-
-def without_blank_columns(headings: Sequence[str], rows: Sequence[Row], *, left: int = 1, caption: str = "") -> Table:
-    """A table without those columns of figures that hold only "-"."""
-    kept = [n for n in range(len(headings)) if n < left or any(cell(row[n]).text not in ("", "-") for row in rows)]
-    return Table([headings[n] for n in kept], [[row[n] for n in kept] for row in rows], left, caption)

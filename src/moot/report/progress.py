@@ -1,4 +1,4 @@
-"""A run's progress on standard error: a bar on a terminal, and elsewhere a line now and then."""
+"""A run's progress on standard error: a bar on a terminal, and otherwise an occasional line."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from moot.report.layout import line
+from moot.report.render.terminal import plain_text
 from moot.study.run import Callbacks
 from moot.util.output import log_stderr
 
@@ -15,19 +15,19 @@ _SECONDS_BETWEEN_LINES = 15
 
 
 @contextmanager
-def showing_progress() -> Iterator[Callbacks]:
-    screen = Console(stderr=True, force_jupyter=False)
-    if not screen.is_terminal:
+def progress_display() -> Iterator[Callbacks]:
+    console = Console(stderr=True, force_jupyter=False)
+    if not console.is_terminal:
         yield Callbacks(log_stderr, _progress_lines())
         return
     columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TextColumn("{task.fields[calls]}")
-    with Progress(*columns, TimeElapsedColumn(), console=screen, transient=True, refresh_per_second=2) as bar:
+    with Progress(*columns, TimeElapsedColumn(), console=console, transient=True, refresh_per_second=2) as bar:
         row = bar.add_task("starting", total=None, calls="")
 
         def progress(stage: str, done: int, total: int, calls: int) -> None:
             bar.update(row, description=stage, completed=done, total=total, calls=f"{calls:,} calls")
 
-        yield Callbacks(lambda message: screen.print(line(message)), progress)
+        yield Callbacks(lambda message: console.print(plain_text(message)), progress)
 
 
 def _progress_lines() -> Callable[[str, int, int, int], None]:

@@ -1,4 +1,4 @@
-"""Leaving out all that a task or a model wrote, and all that could quote it."""
+"""Remove all task and model text from a result, and anything that could quote it."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -24,74 +24,74 @@ _NAMES_IN_A_PATH = re.compile(r"(?:(?<=\.slices\.)|(?<=\.causes\.)|(?<=\.by_labe
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
-def numbered(noun: str, names: Iterable[str]) -> dict[str, str]:
+def _number_names(noun: str, names: Iterable[str]) -> dict[str, str]:
     return {name: f"{noun} {number}" for number, name in enumerate(dict.fromkeys(names), start=1)}
 
 
 class Aliases:
-    """Numbers in place of tasks' ids and slices, which come from the task file."""
+    """Numbered names that replace task ids and slice names, since those come from the task file."""
 
     def __init__(self, tasks: Sequence[Task]) -> None:
-        self.tasks = numbered("task", (task.id for task in tasks))
-        # Numbered as they are met, since alphabetical order would say something of the names.
-        self.slices = numbered("slice", (task.slice for task in tasks if task.slice is not None))
+        self.tasks = _number_names("task", (task.id for task in tasks))
+        # Numbered in order of appearance, since alphabetical order would reveal something about the names.
+        self.slices = _number_names("slice", (task.slice for task in tasks if task.slice is not None))
 
     def by_slice(self, figures: dict[str, Any]) -> dict[str, Any]:
         return {alias: figures[name] for name, alias in self.slices.items() if name in figures}
 
 
-def redacted(result: StudyResult, aliases: Aliases) -> StudyResult:
-    """The same figures, with no task or model text."""
+def redact(result: StudyResult, aliases: Aliases) -> StudyResult:
+    """A copy of the result with the same figures and no task or model text."""
     left_out = f"{pluralise(len(result.warnings), 'warning')} left out here, since warnings may quote tasks."
     limits = result.registration.limits if result.registration else []
-    labels = {limit.label: _blanks(limit, aliases)["label"] for limit in limits}
+    labels = {limit.label: _redacted_fields(limit, aliases)["label"] for limit in limits}
 
-    def throughout(value: Any) -> Any:
+    def visit(value: Any) -> Any:
         if isinstance(value, Struct):
             sliced = {"slices": aliases.by_slice(value.slices)} if hasattr(value, "slices") else {}
-            value = replace(value, **sliced, **_blanks(value, aliases))
-            return replace(value, **{name: throughout(getattr(value, name)) for name in value.__struct_fields__})
+            value = replace(value, **sliced, **_redacted_fields(value, aliases))
+            return replace(value, **{name: visit(getattr(value, name)) for name in value.__struct_fields__})
         if isinstance(value, str):  # Notes name the limits that failed.
             return reduce(lambda text, label: text.replace(label, labels[label]), labels, value)
         if isinstance(value, dict):
-            return {key: throughout(inner) for key, inner in value.items()}
-        return list(map(throughout, value)) if isinstance(value, list) else value
+            return {key: visit(inner) for key, inner in value.items()}
+        return list(map(visit, value)) if isinstance(value, list) else value
 
-    plain: StudyResult = throughout(replace(result, warnings=[left_out] if result.warnings else []))
+    plain: StudyResult = visit(replace(result, warnings=[left_out] if result.warnings else []))
     return plain
 
 
-def _blanks(part: Struct, aliases: Aliases) -> dict[str, Any]:
-    """What takes the place of each field that may hold text. Prompts count, since they may quote tasks."""
+def _redacted_fields(part: Struct, aliases: Aliases) -> dict[str, Any]:
+    """Replacements for the fields of `part` that may hold text. That includes prompts, which may quote tasks."""
     match part:
         case Figure():
             return {"tasks": tuple(aliases.tasks[id] for id in part.tasks if id in aliases.tasks)}
         case Confusion():
-            labels = numbered("label", part.labels)
+            labels = _number_names("label", part.labels)
             by_label = [replace(figures, label=labels[figures.label]) for figures in part.by_label]
             return {"labels": list(labels.values()), "by_label": by_label}
         case ArmResult():
             return {"causes": {}}
         case Registration():
-            return {"deviations": _unquoted(part.deviations)}
+            return {"deviations": _redact_quotes(part.deviations)}
         case Earlier():
-            return {"changes": _unquoted(part.changes)}
+            return {"changes": _redact_quotes(part.changes)}
         case Prediction():
-            paths = {"figure": _path(part.figure), "other": part.other and _path(part.other)}
-            values = {"value": _plain(part.value), "observed": _plain(part.observed)}
-            made_up = f"{paths['figure']} {part.comparison} {paths['other'] or values['value']}"
-            return paths | values | {"label": made_up if part.figure in part.label else part.label}
+            paths = {"figure": _redact_path(part.figure), "other": part.other and _redact_path(part.other)}
+            values = {"value": _redact_value(part.value), "observed": _redact_value(part.observed)}
+            default_label = f"{paths['figure']} {part.comparison} {paths['other'] or values['value']}"
+            return paths | values | {"label": default_label if part.figure in part.label else part.label}
         case Limit():
             named = part.answer or part.figure or ""
-            blank = LEFT_OUT if part.answer else _path(named)
+            blank = LEFT_OUT if part.answer else _redact_path(named)
             label = part.label.removesuffix(named) + blank if part.label.endswith(named) else part.label
             return {"label": label, "answer" if part.answer else "figure": blank}
         case Validation():
             return {"catch_by_defect": aliases.by_slice(part.catch_by_defect)}
         case Traffic():
-            return {"differences": _unquoted(part.differences), "warnings": _unquoted(part.warnings)}
+            return {"differences": _redact_quotes(part.differences), "warnings": _redact_quotes(part.warnings)}
         case Trial():
-            return {"settings": {name: _plain(setting) for name, setting in part.settings.items()}}
+            return {"settings": {name: _redact_value(setting) for name, setting in part.settings.items()}}
         case JudgedPolicy():
             return {"arm": None}
         case Recommendation():
@@ -99,15 +99,15 @@ def _blanks(part: Struct, aliases: Aliases) -> dict[str, Any]:
     return {}
 
 
-def _plain(value: Any) -> Any:
+def _redact_value(value: Any) -> Any:
     if isinstance(value, list):
-        return list(map(_plain, value))
+        return list(map(_redact_value, value))
     return value if value is None or isinstance(value, int | float) or value in get_args(Verdict) else LEFT_OUT
 
 
-def _path(path: str) -> str:
+def _redact_path(path: str) -> str:
     return _NAMES_IN_A_PATH.sub(LEFT_OUT, path)
 
 
-def _unquoted(changes: list[str]) -> list[str]:
+def _redact_quotes(changes: list[str]) -> list[str]:
     return [_QUOTED.sub(LEFT_OUT, change) for change in changes]

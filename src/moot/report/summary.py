@@ -1,34 +1,41 @@
-"""A result in brief, as Markdown for a pull request and as HTML for a notebook."""
+"""A short report: as Markdown for a pull request, and as HTML for a notebook."""
 
-from moot.report import markdown
-from moot.report.blocks import Block, Bullets, Charts, Fold, Text
-from moot.report.sections import registration, verdict
-from moot.report.sections.routing import recommended
-from moot.report.sections.spend import budget
+from moot.report.blocks import Block, Bullets, Charts, Fold, Heading, Paragraph
+from moot.report.render.html import load_template
+from moot.report.render.markdown import render_markdown
+from moot.report.sections import registration, routing, spend, verdict
 from moot.schema.result import StudyResult
 
-_MOST_ARMS = 40
-"""A comment on GitHub holds 65,536 characters."""
-_MOST_WARNINGS = 10
+_MAX_ARMS = 40
+"""With more arms the budget is left out, since a comment on GitHub holds only 65,536 characters."""
+_MAX_WARNINGS = 10
 
 
-def brief(result: StudyResult, grader: str = "") -> list[Block]:
-    first = verdict.leading(result)
-    table = verdict.verdicts(result) if first else verdict.accuracies(result)
-    advice = result.arms[first.team].advice if first else []
-    warnings = [warning[:500] for warning in result.warnings[:_MOST_WARNINGS]]
+def render_summary(result: StudyResult, grader: str = "") -> str:
+    return render_markdown(_title(result), _summary_blocks(result, grader), level=3)
+
+
+def render_notebook(result: StudyResult) -> str:
+    """A fragment of HTML with no script, which takes the notebook's own colours."""
+    return load_template("notebook.html").render(blocks=[Heading(_title(result)), *_summary_blocks(result)])
+
+
+def _title(result: StudyResult) -> str:
+    return f"{result.name}: {verdict.headline(result)}"
+
+
+def _summary_blocks(result: StudyResult, grader: str = "") -> list[Block]:
+    leading, so_far = verdict.leading_comparison(result), not result.complete
+    budget: list[Block] = [spend.budget_table(result), spend.paid_paragraph(result.paid)]
+    warnings = [warning[:500] for warning in result.warnings[:_MAX_WARNINGS]]
     return [
         *verdict.statement(result, grader),
-        *(block for block in verdict.figures(result) if isinstance(block, Charts)),
-        table,
-        registration.limits(result.registration),
-        Fold("Diagnosis", [Bullets(advice)]),
-        Fold("What to deploy", recommended(result)),
-        Fold("Predictions", [registration.predictions(result.registration)]),
-        Fold("Budget", budget(result) if len(result.arms) <= _MOST_ARMS else [Text("See report.html.")]),
-        Fold(f"Warnings ({len(result.warnings):,})", [Bullets(warnings)], open=True),
+        *(block for block in verdict.key_figures(result) if isinstance(block, Charts)),
+        verdict.verdict_table(result) if leading else verdict.accuracy_table(result),
+        registration.limit_table(result.registration, so_far=so_far),
+        Fold("Diagnosis", [Bullets(result.arms[leading.team].advice if leading else [])]),
+        Fold("What to deploy", routing.recommendation_text(result)),
+        Fold("Predictions", [registration.prediction_table(result.registration, so_far=so_far)]),
+        Fold("Budget", budget if len(result.arms) <= _MAX_ARMS else [Paragraph("See report.html.")]),
+        Fold(f"Warnings ({len(result.warnings):,})", [Bullets(warnings, "warning")], open=True),
     ]
-
-
-def summary(result: StudyResult, grader: str = "") -> str:
-    return markdown.document(f"{result.name}: {verdict.headline(result)}", brief(result, grader), level=3)

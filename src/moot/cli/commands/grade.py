@@ -57,37 +57,37 @@ def command(
         for grade in grades:
             print_json(grade)
     else:
-        typer.echo(escape_controls("\n".join([*_not_right(rows, grades), *_totals(rows, grades)])))
+        typer.echo(escape_controls("\n".join([*_miss_lines(rows, grades), *_total_lines(rows, grades)])))
     if failed := [grade for grade in grades if grade.detail.startswith("the grading model failed")]:
         log_stderr(f"moot: on {len(failed):,} of the rows {failed[0].detail}. Run again to finish.")
         raise typer.Exit(STOPPED_EARLY)
 
 
-def _not_right(rows: "list[Recorded]", grades: "list[Graded]") -> list[str]:
+def _miss_lines(rows: "list[Recorded]", grades: "list[Graded]") -> list[str]:
     from moot.tasks.formats.sheet import quoted
 
     missed = [(row, grade) for row, grade in zip(rows, grades, strict=True) if not grade.correct]
     lines = []
     for row, grade in missed[:_MOST_LISTED]:
-        said = "no answer" if grade.answer is None else grade.detail or f"read {quoted(grade.answer)}"
+        outcome = "no answer" if grade.answer is None else grade.detail or f"read {quoted(grade.answer)}"
         gold = "" if grade.detail or not row.task.gold.answer else f", gold {quoted(row.task.gold.answer)}"
-        lines.append(f"{row.place}: {said}{gold}")
+        lines.append(f"{row.place}: {outcome}{gold}")
     if len(missed) > _MOST_LISTED:
         lines.append(f"... and {len(missed) - _MOST_LISTED:,} more. --json gives every row.")
     return [*lines, ""] if lines else []
 
 
-def _totals(rows: "list[Recorded]", grades: "list[Graded]") -> list[str]:
+def _total_lines(rows: "list[Recorded]", grades: "list[Graded]") -> list[str]:
     by_kind: dict[str, list[Graded]] = {}
     for row, grade in zip(rows, grades, strict=True):
         by_kind.setdefault(row.task.question.kind, []).append(grade)
     if len(by_kind) > 1:
         by_kind["all"] = grades
     table: list[tuple[str, ...]] = [("kind", "replies", "right", "wrong", "no answer", "undecided", "mean score")]
-    for kind, alike in by_kind.items():
-        scores = [grade.score for grade in alike if grade.score is not None]
-        right, unanswered = scores.count(1), sum(grade.answer is None for grade in alike)
-        counts = (len(alike), right, len(scores) - right - unanswered, unanswered, len(alike) - len(scores))
+    for kind, group in by_kind.items():
+        scores = [grade.score for grade in group if grade.score is not None]
+        right, unanswered = scores.count(1), sum(grade.answer is None for grade in group)
+        counts = (len(group), right, len(scores) - right - unanswered, unanswered, len(group) - len(scores))
         mean = f"{sum(scores) / len(scores):.1%}" if scores else "unknown"
         table.append((kind, *(f"{count:,}" for count in counts), mean))
     return [f"{kind:<8}" + "".join(f"{cell:>12}" for cell in cells) for kind, *cells in table]

@@ -32,7 +32,7 @@ def command(
     """Make a study folder from transcripts recorded elsewhere. It needs no model and no key."""
     import asyncio
 
-    from moot.cli.running import present
+    from moot.cli.running import print_result
     from moot.grading.kinds import KINDS
     from moot.importing.folder import import_transcripts
     from moot.study.run import stored_result
@@ -42,5 +42,5 @@ def command(
         raise MootError(f"--kind: there is no kind {kind!r}. {did_you_mean(kind, KINDS)}")
     folder = out or Path(f"{stem(files[0].resolve().name) or 'imported'}.moot")
     asyncio.run(import_transcripts(files, folder, match=match, kind=kind, decimal=decimal, answer_as=answer_as))
-    present(asyncio.run(stored_result(folder)), as_json=as_json)
+    print_result(asyncio.run(stored_result(folder)), as_json=as_json)
     log_stderr(f"Imported into {folder}. `moot report` and `moot export` read it like any study folder.")

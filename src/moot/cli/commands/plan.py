@@ -25,11 +25,12 @@ def command(
     """Calls, tokens, money, time and the smallest detectable gain, before spending."""
     import asyncio
 
-    from moot.cli.running import watched
+    from moot.cli.running import run_with_progress
     from moot.design.design import make_design
     from moot.forecast.forecast import REPLY_TOKENS, forecast
     from moot.records.stops import StudyStopped
-    from moot.report.plan import show
+    from moot.report.render.terminal import print_blocks
+    from moot.report.sections.forecast import forecast_blocks
     from moot.schema.study_file import default_folder, read_study
 
     if pilot and reply_tokens:
@@ -44,11 +45,11 @@ def command(
         unsafe_code=unsafe_code,
     )
     try:
-        plan = watched(lambda callbacks: work(callbacks=callbacks)) if pilot else asyncio.run(work())
+        plan = run_with_progress(lambda callbacks: work(callbacks=callbacks)) if pilot else asyncio.run(work())
     except StudyStopped as stop:
         log_stderr(f"moot: the pilot did not finish: {stop}. Its calls are kept; run it again to resume.")
         raise typer.Exit(STOPPED_EARLY) from None
     if as_json:
         print_json(plan, indent=2)
     else:
-        show(plan)
+        print_blocks(forecast_blocks(plan))

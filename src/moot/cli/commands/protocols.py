@@ -1,4 +1,4 @@
-"""moot protocols"""
+"""moot protocols: list the protocols with their options and prompts."""
 
 from typing import Annotated, Any
 
@@ -22,12 +22,12 @@ def command(
     if json:
         print_json(entries, indent=2)
         return
-    print("\n\n".join(_entry(entry, in_full=name is not None) for entry in entries))
+    print("\n\n".join(_format_protocol(entry, in_full=name is not None) for entry in entries))
     if name is None:
         print("\n`moot protocols NAME` shows a protocol's prompts, which a study file can replace.")
 
 
-def _entry(entry: dict[str, Any], *, in_full: bool) -> str:
+def _format_protocol(entry: dict[str, Any], *, in_full: bool) -> str:
     import shutil
     import textwrap
 
@@ -38,12 +38,12 @@ def _entry(entry: dict[str, Any], *, in_full: bool) -> str:
         ("agents", f"{fewest} or more" if most is None else str(most) if most == fewest else f"{fewest} to {most}"),
         ("calls", entry["calls"]),
         ("selector", entry["selector"]),
-        *(("" if place else "options", _option(option)) for place, option in enumerate(entry["options"])),
+        *(("" if index else "options", _format_option(option)) for index, option in enumerate(entry["options"])),
         ("prompts", "" if in_full else ", ".join(entry["prompts"])),
     ]
     lines = [entry["name"] + (f" ({entry['source']})" if entry["source"] else "")]
-    for place, (label, text) in enumerate(rows):
-        start = f"  {label:<10}" if place else "  "
+    for index, (label, text) in enumerate(rows):
+        start = f"  {label:<10}" if index else "  "
         lines += textwrap.wrap(
             text, width, initial_indent=start, subsequent_indent=" " * len(start), break_on_hyphens=False
         )
@@ -52,7 +52,7 @@ def _entry(entry: dict[str, Any], *, in_full: bool) -> str:
     return "\n".join(lines)
 
 
-def _option(option: dict[str, Any]) -> str:
+def _format_option(option: dict[str, Any]) -> str:
     import json
 
     default = option["default"]

@@ -14,10 +14,10 @@ def command(study: Annotated[Path, typer.Argument(help="A study file (.yaml).")]
     from moot.registration import file as registry
     from moot.schema.study_file import default_folder, read_study
 
-    designed, file = make_design(read_study(study)), registry.file_for(study)
-    for warning in designed.warnings:
+    design, file = make_design(read_study(study)), registry.file_for(study)
+    for warning in design.warnings:
         log_stderr(warning)
-    (*earlier, entry), new = registry.register(file, designed.manifest(default_folder(study)))
+    (*earlier, entry), new = registry.register(file, design.manifest(default_folder(study)))
     changes = registry.changes(earlier[-1], entry) if earlier and new else []
     if as_json:
         about = {"hash": entry.hash, "registered_at": entry.registered_at, "file": str(file), "new": new}

@@ -18,13 +18,15 @@ def command(
     """Print the verdict again, and write report.html, summary.md and decision.md. Calls no model."""
     import asyncio
 
-    from moot.cli.running import present
+    from moot.cli.running import print_result
     from moot.report.files import write_report
 
-    if not against and _only_served(folder, as_json=as_json):
+    if not against and _print_traffic_only(folder, as_json=as_json):
         return
     changes = _material_changes(folder, against) if against else []
-    written = asyncio.run(write_report(folder, text=not no_text, show=lambda result: present(result, as_json=as_json)))
+    written = asyncio.run(
+        write_report(folder, text=not no_text, show=lambda result: print_result(result, as_json=as_json))
+    )
     for note in (*written.notes, f"Wrote {written.page}, {written.summary} and {written.record}."):
         log_stderr(note)
     if changes:
@@ -35,9 +37,10 @@ def command(
         log_stderr(f"{against} does not differ materially from what was studied.")
 
 
-def _only_served(folder: Path, *, as_json: bool) -> bool:
-    """A folder that was served but never run has traffic to print, and no verdict."""
-    from moot.report import layout, traffic
+def _print_traffic_only(folder: Path, *, as_json: bool) -> bool:
+    """Print the traffic of a folder that was served but never run, and return whether it is such a folder."""
+    from moot.report.render.terminal import print_blocks
+    from moot.report.sections.traffic import traffic_blocks
     from moot.results.traffic import traffic_of
     from moot.schema.result import FORMAT
     from moot.store.database import FILE_NAME
@@ -46,7 +49,7 @@ def _only_served(folder: Path, *, as_json: bool) -> bool:
     if served and as_json:
         print_json({"format": FORMAT, "traffic": served}, indent=2)
     elif served:
-        layout.show_blocks(traffic.blocks(served))
+        print_blocks([traffic_blocks(served)])
     return bool(served)
 
 

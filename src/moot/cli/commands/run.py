@@ -7,14 +7,14 @@ from moot.cli.output import JsonFlag, UnsafeCodeFlag
 from moot.util.errors import MootError, did_you_mean
 
 
-def _verdicts(given: list[str]) -> list[str]:
+def _parse_verdicts(texts: list[str]) -> list[str]:
     from moot.analysis.verdict import Verdict
 
-    wanted = [text.lower().replace("-", " ").replace("_", " ") for text in given]
-    for verdict in wanted:
+    verdicts = [text.lower().replace("-", " ").replace("_", " ") for text in texts]
+    for verdict in verdicts:
         if verdict not in get_args(Verdict):
             raise MootError(f"--require: {verdict!r} is not a verdict. {did_you_mean(verdict, get_args(Verdict))}")
-    return wanted
+    return verdicts
 
 
 def command(
@@ -36,7 +36,7 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Run or resume a study, and print its verdict."""
-    from moot.cli.running import finish, present, watched
+    from moot.cli.running import exit_on_failure, print_result, run_with_progress
     from moot.design.design import make_design
     from moot.models.spec import ModelSpec
     from moot.schema.default_studies import default_study, folder_for_tasks
@@ -45,7 +45,7 @@ def command(
     from moot.study.run import run_study
     from moot.tasks.spec import TaskSource
 
-    required, file = _verdicts(require or []), Path(study)
+    required, file = _parse_verdicts(require or []), Path(study)
     if file.suffix.lower() in SUFFIXES or (file.suffix.lower() == ".json" and not model and _is_study(file)):
         if model or base_url or api_key_env or kind:
             raise MootError(f"{file} is a study file, which names its own models and tasks: drop --model and the like.")
@@ -57,14 +57,16 @@ def command(
         from_flags(ModelSpec, server, otherwise="model")
         from_flags(TaskSource, tasks)
         spec, folder = default_study(tasks, server), folder_for_tasks(study)
-    elif meant := [near for suffix in SUFFIXES if (near := file.parent / f"{file.stem}{suffix}").is_file()]:
-        raise MootError(f"Did you mean the study file {meant[0]}? To run tasks without one, add --model provider/name.")
+    elif candidates := [near for suffix in SUFFIXES if (near := file.parent / f"{file.stem}{suffix}").is_file()]:
+        raise MootError(
+            f"Did you mean the study file {candidates[0]}? To run tasks without one, add --model provider/name."
+        )
     else:
         raise MootError(f"To run the tasks in {study}, add --model provider/name; or give a study file (.yaml).")
-    designed = make_design(spec)
-    result = watched(
+    design = make_design(spec)
+    result = run_with_progress(
         lambda callbacks: run_study(
-            designed,
+            design,
             out or folder,
             limit=limit,
             offline=offline,
@@ -73,12 +75,12 @@ def command(
             callbacks=callbacks,
         )
     )
-    present(result, as_json=as_json)
-    finish(result, required)
+    print_result(result, as_json=as_json)
+    exit_on_failure(result, required)
 
 
 def _is_study(file: Path) -> bool:
-    """JSON is YAML too, and scripts often write their studies so."""
+    """Whether a JSON file looks like a study. Scripts often write studies as JSON, which is also valid YAML."""
     if not file.is_file():
         return False
     with file.open("rb") as opened:

@@ -3,6 +3,8 @@ from typing import Annotated
 
 import typer
 
+from moot.cli.output import UnsafeCodeFlag
+
 
 def command(
     study: Annotated[Path, typer.Argument(help="A study file.")],
@@ -15,17 +17,15 @@ def command(
     decision: Annotated[
         Path | None, typer.Option(help="A signed decision record: refuse whatever it does not cover.")
     ] = None,
-    unsafe_code: Annotated[
-        bool, typer.Option("--unsafe-code", help="With no sandbox at hand, run model-written code on this machine.")
-    ] = False,
+    unsafe_code: UnsafeCodeFlag = False,
 ) -> None:
     """Serve an arm as an OpenAI-compatible endpoint."""
-    from moot.cli.running import watched
+    from moot.cli.running import run_with_progress
     from moot.schema.study_file import default_folder
     from moot.serving.server import serve
 
     folder = out or default_folder(study)
-    watched(
+    run_with_progress(
         lambda callbacks: serve(
             study,
             arm=arm,

@@ -45,7 +45,7 @@ def command(
 
     options = {
         "kind": kind,
-        "columns": _columns(column or []),
+        "columns": _parse_columns(column or []),
         "template": template and template.replace("\\n", "\n"),
         "labels": labels and [label.strip() for label in labels.split(",")],
         "decimal": decimal,
@@ -57,8 +57,8 @@ def command(
         "difficulty": difficulty,
         "limit": limit,
     }
-    given = {key: value for key, value in options.items() if value is not None}
-    loaded = load_tasks([from_flags(TaskSource, {"path": file, **given}) for file in files], base=Path(), seed=seed)
+    keys = {key: value for key, value in options.items() if value is not None}
+    loaded = load_tasks([from_flags(TaskSource, {"path": file, **keys}) for file in files], base=Path(), seed=seed)
     if as_json:
         for task in loaded.tasks:
             print_json(as_record(task))
@@ -68,7 +68,7 @@ def command(
         log_stderr(f"warning: {warning}")
 
 
-def _columns(pairs: list[str]) -> dict[str, list[str | int] | None]:
+def _parse_columns(pairs: list[str]) -> dict[str, list[str | int] | None]:
     columns: dict[str, list[str | int] | None] = {}
     for pair in pairs:
         role, equals, name = pair.partition("=")

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from moot.cli.output import CHECK_FAILED, JsonFlag, print_json
+from moot.cli.output import CHECK_FAILED, JsonFlag, UnsafeCodeFlag, print_json
 from moot.util.errors import MootError
 from moot.util.output import log_stderr
 
@@ -15,42 +15,45 @@ def command(
     prepare: Annotated[
         bool, typer.Option("--prepare", help="Write the checkers' study and stop, so that you can register it.")
     ] = False,
-    unsafe_code: Annotated[
-        bool, typer.Option("--unsafe-code", help="With no sandbox at hand, run model-written code on this machine.")
-    ] = False,
+    unsafe_code: UnsafeCodeFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Test a checker blind, on a maker's answers with defects seeded into them. Exits 1 if it fails a limit."""
     import asyncio
 
-    from moot.cli.running import finish, present, watched
+    from moot.cli.running import exit_on_failure, failed_limits, print_result, run_with_progress
     from moot.design.design import make_design
-    from moot.report.registration import failed_limits
     from moot.schema.study_file import default_folder, read_study
     from moot.study.run import run_study
     from moot.study.validation import census, maker_design, proposals_from, write_checker_study
     from moot.util.user_code import import_reference
 
     study, folder = read_study(file), file.with_suffix(".maker.moot")
-    making = maker_design(study, maker)
-    own = import_reference(defects, making.base) if defects else None
-    if defects and not callable(own):
+    maker_study = maker_design(study, maker)
+    seed_defects = import_reference(defects, maker_study.base) if defects else None
+    if defects and not callable(seed_defects):
         raise MootError(f"--defects: {defects} is not a function.")
-    finish(watched(lambda callbacks: run_study(making, folder, unsafe_code=unsafe_code, callbacks=callbacks)))
-    proposals = asyncio.run(proposals_from(making, folder, own, unsafe_code=unsafe_code))
+    exit_on_failure(
+        run_with_progress(
+            lambda callbacks: run_study(maker_study, folder, unsafe_code=unsafe_code, callbacks=callbacks)
+        )
+    )
+    proposals = asyncio.run(proposals_from(maker_study, folder, seed_defects, unsafe_code=unsafe_code))
     written = write_checker_study(file, study, maker, proposals)
-    log_stderr(census(proposals, len(making.entries)))
+    log_stderr(census(proposals, len(maker_study.entries)))
     log_stderr(f"The checkers' study is {written}.")
-    checking = make_design(read_study(written))
+    checker_study = make_design(read_study(written))
     if prepare:
         if as_json:
             print_json({"study": str(written), "proposals": len(proposals)})
         return
-    result = watched(
-        lambda callbacks: run_study(checking, default_folder(written), unsafe_code=unsafe_code, callbacks=callbacks)
+    result = run_with_progress(
+        lambda callbacks: run_study(
+            checker_study, default_folder(written), unsafe_code=unsafe_code, callbacks=callbacks
+        )
     )
-    present(result, as_json=as_json)
-    finish(result)
+    print_result(result, as_json=as_json)
+    exit_on_failure(result)
     if failed := failed_limits(result):
         log_stderr(f"moot: {'; '.join(failed)}.")
         raise typer.Exit(CHECK_FAILED)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-_MOST_TICKS = 7
+_MAX_TICKS = 7
 
 
 @dataclass(frozen=True)
@@ -16,23 +16,23 @@ class Axis:
     high: float
     log: bool = False
 
-    def place(self, value: float, start: float, end: float) -> float:
+    def position(self, value: float, start: float, end: float) -> float:
         scale: Callable[[float], float] = math.log if self.log else float
         return start + (end - start) * (scale(value) - scale(self.low)) / (scale(self.high) - scale(self.low))
 
 
 def _round_ticks(low: float, high: float) -> list[float]:
-    power = 10.0 ** math.floor(math.log10((high - low) / _MOST_TICKS))
+    power = 10.0 ** math.floor(math.log10((high - low) / _MAX_TICKS))
     spans = (
         (step, range(math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9) + 1))
         for step in (power * factor for factor in (1, 2, 5, 10, 20))
     )
-    step, numbers = next((step, numbers) for step, numbers in spans if len(numbers) <= _MOST_TICKS)
+    step, numbers = next((step, numbers) for step, numbers in spans if len(numbers) <= _MAX_TICKS)
     return [round(number * step, 12) for number in numbers]
 
 
 def rates(title: str, values: Iterable[float]) -> Axis:
-    """At least ten points tall, so that noise does not look like a slope."""
+    """An axis of rates. It spans at least ten points, so that noise does not look like a slope."""
     known = list(values)
     room = max(0.1 - (max(known) - min(known)), 0.02) / 2
     ticks = _round_ticks(max(0.0, min(known) - room), min(1.0, max(known) + room))
@@ -51,7 +51,7 @@ def counts(title: str, first: int, last: int) -> Axis:
 
 
 def amounts(title: str, values: Iterable[float], prefix: str = "") -> Axis:
-    """Logarithmic where the amounts span a wide range."""
+    """An axis of amounts, which is logarithmic if they span a wide range."""
 
     def label(amount: float) -> str:
         size, suffix = next(((size, s) for size, s in ((1e6, "M"), (1e3, "k")) if amount >= size), (1, ""))
@@ -66,6 +66,6 @@ def amounts(title: str, values: Iterable[float], prefix: str = "") -> Axis:
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
     for factors in ((1, 2, 5), (1, 3), (1,)):
         ticks = [tick for power in powers for factor in factors if low <= (tick := factor * 10.0**power) <= high]
-        if len(ticks) <= _MOST_TICKS:
+        if len(ticks) <= _MAX_TICKS:
             break
     return Axis(f"{title} (log scale)", ticks, label, low, high, log=True)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from moot.analysis.intervals import Interval
 from moot.report.blocks import Chart
 from moot.report.charts import axes
-from moot.report.charts.canvas import LETTER, LINE, WIDTH, Canvas, Look, shortened
-from moot.report.words import percent
+from moot.report.charts.canvas import CHAR_WIDTH, LINE_HEIGHT, WIDTH, Canvas, SeriesStyle, shorten
+from moot.report.formatting import format_percent
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 58, WIDTH - 22, 18, 238
-_KEY = 34
+_LEGEND_KEY_WIDTH = 34
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Point:
     rate: float
     interval: Interval | None = None
     tag: str = ""
-    """A character or two, written beside it if there is room."""
+    """A short label that is drawn above the point if there is room."""
     name: str = ""
 
 
@@ -27,39 +27,34 @@ class Point:
 class Series:
     name: str
     points: Sequence[Point]
-    look: Look
+    style: SeriesStyle
     joined: bool = True
 
 
-def plot(title: str, across: axes.Axis, rate: str, series: Sequence[Series], caption: str = "") -> Chart:
-    series = [one for one in series if one.points]
-    up = axes.rates(rate, (y for one in series for p in one.points for y in (p.rate, *(p.interval or ()))))
+def line_chart(title: str, x_axis: axes.Axis, y_title: str, series: Sequence[Series], caption: str = "") -> Chart:
+    series = [item for item in series if item.points]
+    y_axis = axes.rates(y_title, (y for item in series for p in item.points for y in (p.rate, *(p.interval or ()))))
     canvas = Canvas(title)
-    _frame(canvas, across, up)
+    _draw_axes(canvas, x_axis, y_axis)
     tags: list[tuple[float, float, str]] = []
-    for one in series:
-        places = [(across.place(p.x, _LEFT, _RIGHT), up.place(p.rate, _BOTTOM, _TOP)) for p in one.points]
-        if one.joined:
-            canvas.stroke("M" + "L".join(f"{x:.1f} {y:.1f}" for x, y in places), one.look, dashed=True)
-        for point, (x, y) in zip(one.points, places, strict=True):
+    for item in series:
+        positions = [(x_axis.position(p.x, _LEFT, _RIGHT), y_axis.position(p.rate, _BOTTOM, _TOP)) for p in item.points]
+        if item.joined:
+            canvas.stroke("M" + "L".join(f"{x:.1f} {y:.1f}" for x, y in positions), item.style, dashed=True)
+        for point, (x, y) in zip(item.points, positions, strict=True):
             if point.interval:
-                low, high = (up.place(end, _BOTTOM, _TOP) for end in point.interval)
-                canvas.stroke(f"M{x - 3:.1f} {low:.1f}h6m-3 0V{high:.1f}m-3 0h6", one.look, width=1.1)
-            canvas.mark(
-                x,
-                y,
-                one.look,
-                f"{point.name or one.name}: {percent(point.rate)}",
-                0.85 if one.joined or point.tag else 1.3,
-            )
+                low, high = (y_axis.position(end, _BOTTOM, _TOP) for end in point.interval)
+                canvas.stroke(f"M{x - 3:.1f} {low:.1f}h6m-3 0V{high:.1f}m-3 0h6", item.style, width=1.1)
+            tooltip = f"{point.name or item.name}: {format_percent(point.rate)}"
+            canvas.marker(x, y, item.style, tooltip, 0.85 if item.joined or point.tag else 1.3)
             if point.tag:
                 tags.append((y, x, point.tag))
-    _tag(canvas, tags)
-    return Chart(title, canvas.svg(_legend(canvas, series, _BOTTOM + 64) + 10), caption)
+    _draw_tags(canvas, tags)
+    return Chart(title, canvas.svg(_draw_legend(canvas, series, _BOTTOM + 64) + 10), caption)
 
 
-def _tag(canvas: Canvas, tags: list[tuple[float, float, str]]) -> None:
-    """Where tags would overlap, the higher and then the cheaper point gets its own."""
+def _draw_tags(canvas: Canvas, tags: list[tuple[float, float, str]]) -> None:
+    """Draw the tags that do not overlap, preferring higher points and then cheaper ones."""
     written: list[tuple[float, float]] = []
     for y, x, tag in sorted(tags):
         if all(abs(x - other_x) > 16 or abs(y - other_y) > 11 for other_x, other_y in written):
@@ -67,30 +62,30 @@ def _tag(canvas: Canvas, tags: list[tuple[float, float, str]]) -> None:
             canvas.text(x, y - 8, tag, "middle").set("font-size", "11")
 
 
-def _frame(canvas: Canvas, across: axes.Axis, up: axes.Axis) -> None:
-    for tick in up.ticks:
-        y = up.place(tick, _BOTTOM, _TOP)
-        canvas.rule(_LEFT, y, _RIGHT, y)
-        canvas.text(_LEFT - 6, y + 4, up.label(tick), "end", quiet=True)
-    canvas.rule(_LEFT, _BOTTOM, _RIGHT, _BOTTOM, 0.6)
-    for tick in across.ticks:
-        x = across.place(tick, _LEFT, _RIGHT)
-        canvas.rule(x, _BOTTOM, x, _BOTTOM + 4, 0.6)
-        canvas.text(x, _BOTTOM + 18, across.label(tick), "middle", quiet=True)
-    canvas.text((_LEFT + _RIGHT) / 2, _BOTTOM + 38, across.title, "middle", quiet=True)
-    canvas.text(-(_TOP + _BOTTOM) / 2, 12, up.title, "middle", quiet=True).set("transform", "rotate(-90)")
+def _draw_axes(canvas: Canvas, x_axis: axes.Axis, y_axis: axes.Axis) -> None:
+    for tick in y_axis.ticks:
+        y = y_axis.position(tick, _BOTTOM, _TOP)
+        canvas.line(_LEFT, y, _RIGHT, y)
+        canvas.text(_LEFT - 6, y + 4, y_axis.label(tick), "end", quiet=True)
+    canvas.line(_LEFT, _BOTTOM, _RIGHT, _BOTTOM, 0.6)
+    for tick in x_axis.ticks:
+        x = x_axis.position(tick, _LEFT, _RIGHT)
+        canvas.line(x, _BOTTOM, x, _BOTTOM + 4, 0.6)
+        canvas.text(x, _BOTTOM + 18, x_axis.label(tick), "middle", quiet=True)
+    canvas.text((_LEFT + _RIGHT) / 2, _BOTTOM + 38, x_axis.title, "middle", quiet=True)
+    canvas.text(-(_TOP + _BOTTOM) / 2, 12, y_axis.title, "middle", quiet=True).set("transform", "rotate(-90)")
 
 
-def _legend(canvas: Canvas, series: Sequence[Series], y: float) -> float:
+def _draw_legend(canvas: Canvas, series: Sequence[Series], y: float) -> float:
     x = start = 8.0
-    for one in series:
-        name = shortened(one.name, WIDTH - start - _KEY)
-        width = _KEY + LETTER * len(name)
+    for item in series:
+        name = shorten(item.name, WIDTH - start - _LEGEND_KEY_WIDTH)
+        width = _LEGEND_KEY_WIDTH + CHAR_WIDTH * len(name)
         if x > start and x + width > WIDTH:
-            x, y = start, y + LINE + 2
-        if one.joined:
-            canvas.stroke(f"M{x:.1f} {y - 4}h28", one.look, dashed=True)
-        canvas.mark(x + 14, y - 4, one.look, size=0.85 if one.joined else 1.3)
-        canvas.text(x + _KEY, y, name)
+            x, y = start, y + LINE_HEIGHT + 2
+        if item.joined:
+            canvas.stroke(f"M{x:.1f} {y - 4}h28", item.style, dashed=True)
+        canvas.marker(x + 14, y - 4, item.style, size=0.85 if item.joined else 1.3)
+        canvas.text(x + _LEGEND_KEY_WIDTH, y, name)
         x += width + 16
     return y

@@ -1,1 +1,1 @@
-"""The parts of a report, each as a list of blocks."""
+"""The parts of a report. Each is built once, as blocks, for every document that shows it."""

@@ -4,18 +4,38 @@ from collections.abc import Iterator, Mapping
 
 from moot.analysis.diagnostics.glossary import GLOSSARY
 from moot.analysis.figures import Figure
-from moot.report.blocks import Block, Bullets, Cell, Chart, Charts, Fold, Heading, Row, Table, Text, Tiles
-from moot.report.blocks import without_blank_columns as table
+from moot.report.blocks import (
+    Block,
+    Bullets,
+    Chart,
+    Charts,
+    DataTable,
+    Fold,
+    Heading,
+    Paragraph,
+    Row,
+    TableCell,
+    Tiles,
+    note_paragraphs,
+)
 from moot.report.charts import axes
-from moot.report.charts.bars import bars
-from moot.report.charts.canvas import Look
-from moot.report.charts.plot import Point, Series, plot
-from moot.report.sections.figures import between, figure_cell, figure_cells, tally, titles, value
-from moot.report.sections.verdict import leading
-from moot.report.words import amount, percent, points, span
+from moot.report.charts.bars import bar_chart
+from moot.report.charts.canvas import SeriesStyle
+from moot.report.charts.plot import Point, Series, line_chart
+from moot.report.formatting import format_amount, format_interval, format_percent, format_points
+from moot.report.sections.cells import (
+    figure_cell,
+    figure_cells,
+    figure_titles,
+    format_count,
+    format_range,
+    format_value,
+)
+from moot.report.sections.verdict import leading_comparison
 from moot.schema.result import ArmResult, StudyResult
 
-_MOST_LISTED = 6
+_MAX_ARMS_LISTED = 6
+_MAX_AGENTS_LISTED = 6
 _GATES = {
     "coverage": "does anyone start right?",
     "independence": "do agents err apart?",
@@ -24,58 +44,63 @@ _GATES = {
 }
 _FLIPS = ("wrong_to_right", "right_to_wrong")
 _LOSSES = ("lost_at_coverage", "lost_at_transmission", "lost_at_selection")
-_BY_ROUND = ("vote", "oracle", "agent_accuracy", "unanimous", *_FLIPS, "cut_off", "unanswered")
+_ROUND_DETAILS = ("agent_accuracy", *_FLIPS, "cut_off", "unanswered")
+ROUND_DETAIL_HEADINGS = (*figure_titles(_ROUND_DETAILS), "Input tokens", "Output tokens")
 _BY_AGENT = ("first_accuracy", "last_accuracy", "alone_right", "cut_off", "unanswered")
 _CHANGES = ("vulnerability", "correction", "modal_adoption", "led_right", "led_astray", "corrected", "spoilt")
 _LINES = {"vote": "Vote", "oracle": "Any agent right", "agent_accuracy": "Mean agent", "unanimous": "Unanimous"}
 
 
-def diagnoses(result: StudyResult) -> list[Block]:
+def diagnosis_blocks(result: StudyResult) -> list[Block]:
     if not result.tasks:
         return []
     if len(result.arms) == 1:
         return _diagnosis(*next(iter(result.arms.items())))
-    first = comparison.team if (comparison := leading(result)) else next(iter(result.arms))
+    first = comparison.team if (comparison := leading_comparison(result)) else next(iter(result.arms))
     shown, *others = [
-        Fold(f"{name}: {arm.protocol}, {percent(arm.accuracy)}", _diagnosis(name, arm), open=name == first)
+        Fold(f"{name}: {arm.protocol}, {format_percent(arm.accuracy)}", _diagnosis(name, arm), open=name == first)
         for name, arm in sorted(result.arms.items(), key=lambda item: item[0] != first)
     ]
-    return [shown, *(others if len(others) <= _MOST_LISTED else [Fold(f"The other {len(others)} arms", others)])]
+    return [shown, *(others if len(others) <= _MAX_ARMS_LISTED else [Fold(f"The other {len(others)} arms", others)])]
 
 
 def _diagnosis(name: str, arm: ArmResult) -> list[Block]:
-    gates = [(f"{GLOSSARY[g].title}: {asks}", arm.diagnosis[g]) for g, asks in _GATES.items() if g in arm.diagnosis]
-    gates_caption = "A right answer must be found, kept through the talk and chosen; a vote needs independent errors."
-    counts = [
-        (
-            GLOSSARY[n].title,
-            Cell(amount(figure.count), f"of {figure.of:,}", figure_cell(figure, name, GLOSSARY[n].title).behind),
-        )
-        for n in (*_FLIPS, *_LOSSES)
-        if (figure := arm.diagnosis.get(n)) and figure.of and "independence" in arm.diagnosis
-    ]
-    counts_caption = "How the vote flipped from the first round to the last, and at which gate each failure was lost."
-    if any(arm.diagnosis[n].count % 1 for n in _FLIPS if n in arm.diagnosis):
-        counts_caption += " A tied vote counts in part."
-    causes = [[cause, f"{count:,}"] for cause, count in arm.causes.items()]
+    round_changes = _changes(name, "Round", {row.round: row.figures for row in arm.by_round})
+    agent_changes = _changes(name, "Agent", {row.seat + 1: row.figures for row in arm.by_agent})
     return [
         Bullets(arm.advice),
-        Charts([*_rounds_chart(arm), *bars("The four gates", "Share, with its 95% interval", gates, gates_caption)]),
-        Heading("Flips and failures"),
-        Tiles(counts),
-        Text(f"{counts_caption} An underlined figure leads to its tasks." if counts else "", quiet=True),
+        Charts([*_rounds_chart(arm), *_gates_chart(arm)]),
+        *_flips_and_failures(name, arm),
         Heading("In detail"),
-        *(Text(note, quiet=True) for note in arm.notes),
+        *note_paragraphs(arm.notes),
         Fold("Every figure, with its tasks", [_every_figure(name, arm), _unsupported(arm)]),
-        Fold("By round", [_by_round(name, arm), _changes(name, "Round", {r.round: r.figures for r in arm.by_round})]),
-        Fold(
-            "By agent", [_by_agent(name, arm), _changes(name, "Agent", {a.seat + 1: a.figures for a in arm.by_agent})]
-        ),
+        Fold("By round", [round_table(name, arm), round_changes]),
+        Fold("By agent", [_by_agent(name, arm), agent_changes]),
         Fold("Who changes their answer", [_switching(name, arm)]),
         Fold("By size of team", [Charts(list(_size_chart(arm)))]),
-        Fold("Stated confidence", _calibration(arm)),
-        Fold("Why there was no answer", [Table(["Cause", "Runs"], causes)]),
+        Fold("Stated confidence", [_calibration(arm)]),
+        Fold("Why there was no answer", [cause_table(name, arm)]),
     ]
+
+
+def _gates_chart(arm: ArmResult) -> list[Chart]:
+    gates = [(f"{GLOSSARY[g].title}: {text}", arm.diagnosis[g]) for g, text in _GATES.items() if g in arm.diagnosis]
+    caption = "A right answer must be found, kept through the talk and chosen; a vote needs independent errors."
+    return bar_chart("The four gates", "Share, with its 95% interval", gates, caption)
+
+
+def _flips_and_failures(name: str, arm: ArmResult) -> list[Block]:
+    tiles = []
+    for key in (*_FLIPS, *_LOSSES):
+        if (figure := arm.diagnosis.get(key)) and figure.of and "independence" in arm.diagnosis:
+            title = GLOSSARY[key].title
+            link = figure_cell(figure, name, title).link
+            tiles.append((title, TableCell(format_amount(figure.count), f"of {figure.of:,}", link=link)))
+    caption = "How the vote flipped from the first round to the last, and at which gate each failure was lost."
+    if any(arm.diagnosis[key].count % 1 for key in _FLIPS if key in arm.diagnosis):
+        caption += " A tied vote counts in part."
+    caption += " An underlined figure leads to its tasks."
+    return [Heading("Flips and failures"), Tiles(tiles), Paragraph(caption, style="quiet")] if tiles else []
 
 
 def _rounds_chart(arm: ArmResult) -> Iterator[Chart]:
@@ -87,91 +112,117 @@ def _rounds_chart(arm: ArmResult) -> Iterator[Chart]:
                 for row in arm.by_round
                 if (figure := row.figures.get(name)) and figure.value is not None
             ],
-            Look(number, filled=not number),
+            SeriesStyle(number, filled=not number),
         )
         for number, (name, label) in enumerate(_LINES.items())
     ]
-    rounds = {point.x for one in series for point in one.points}
+    rounds = {point.x for item in series for point in item.points}
     if len(rounds) > 1:
-        across = axes.counts("Round (0 is before any exchange)", int(min(rounds)), int(max(rounds)))
+        x_axis = axes.counts("Round (0 is before any exchange)", int(min(rounds)), int(max(rounds)))
         caption = "Agreement that rises while the vote stays flat is conformity. Bars: the vote's 95% interval."
-        yield plot("Round by round", across, "Share of tasks", series, caption)
+        yield line_chart("Round by round", x_axis, "Share of tasks", series, caption)
 
 
 def _size_chart(arm: ArmResult) -> Iterator[Chart]:
     vote = [Point(row.agents, row.vote.value, row.vote.interval) for row in arm.by_size if row.vote.value is not None]
     oracle = [Point(row.agents, row.oracle.value) for row in arm.by_size if row.oracle.value is not None]
     if vote:
-        series = [Series(_LINES["vote"], vote, Look(0)), Series(_LINES["oracle"], oracle, Look(1, filled=False))]
-        across = axes.counts("Agents", 1, arm.by_size[-1].agents)
-        yield plot("What each further agent adds", across, "Accuracy", series, "From the first answers alone.")
+        series = [
+            Series(_LINES["vote"], vote, SeriesStyle(0)),
+            Series(_LINES["oracle"], oracle, SeriesStyle(1, filled=False)),
+        ]
+        x_axis = axes.counts("Agents", 1, arm.by_size[-1].agents)
+        yield line_chart("What each further agent adds", x_axis, "Accuracy", series, "From the first answers alone.")
 
 
-def _every_figure(name: str, arm: ArmResult) -> Table:
+def _every_figure(name: str, arm: ArmResult) -> DataTable:
     rows: list[Row] = []
     for key, figure in arm.diagnosis.items():
         entry, alone, beyond = GLOSSARY[key], arm.control.get(key), arm.excess.get(key)
         if beyond and entry.scale == "number":
-            excess = Cell(f"{beyond.value:+.2f}", between(beyond.interval, "number"))
+            excess = TableCell(f"{beyond.value:+.2f}", format_range(beyond.interval, "number"))
+        elif beyond:
+            excess = TableCell(format_points(beyond.value), format_interval(beyond.interval))
         else:
-            excess = Cell(points(beyond.value), span(beyond.interval)) if beyond else Cell("-")
+            excess = TableCell("-")
+        count = format_count(alone) if alone and entry.scale == "rate" else ""
         rows.append(
             [
-                Cell(entry.title, entry.meaning),
+                TableCell(entry.title, entry.meaning),
                 figure_cell(figure, name, entry.title, entry.scale),
-                between(figure.interval, entry.scale),
-                Cell(value(alone.value, entry.scale), tally(alone) * (entry.scale == "rate")) if alone else "-",
+                format_range(figure.interval, entry.scale),
+                TableCell(format_value(alone.value, entry.scale), count) if alone else "-",
                 excess,
             ]
         )
     caption = "Signed figures are in points."
     if arm.control:
         caption += " Revising alone is the same figure with no peers; the excess over it is what peers caused."
-    return table(["Figure", "Value", "95% interval", "Revising alone", "Excess"], rows, caption=caption)
+    return DataTable(
+        ["Figure", "Value", "95% interval", "Revising alone", "Excess"], rows, caption=caption
+    ).without_blank_columns()
 
 
-def _unsupported(arm: ArmResult) -> Table:
+def _unsupported(arm: ArmResult) -> DataTable:
     reasons: dict[str, list[str]] = {}
     for name, reason in arm.unsupported.items():
         reasons.setdefault(reason, []).append(GLOSSARY[name].title)
-    return Table(["Not measured", "Why"], [[", ".join(names), why] for why, names in reasons.items()], left=2)
+    return DataTable(
+        ["Not measured", "Why"], [[", ".join(names), why] for why, names in reasons.items()], text_columns=2
+    )
 
 
-def _by_round(name: str, arm: ArmResult) -> Table:
+def round_table(name: str, arm: ArmResult) -> DataTable:
     rows: list[Row] = [
         [
-            f"Round {row.round}",
-            *figure_cells(row.figures, _BY_ROUND, name, f"round {row.round}"),
-            *map(amount, (row.spend.input_tokens, row.spend.output_tokens)),
+            str(row.round or "0 (no discussion)"),
+            *figure_cells(row.figures, ("vote", "oracle", "unanimous"), name, f"round {row.round}"),
+            _format_agents([agent.value for agent in row.agents]),
+            *figure_cells(row.figures, _ROUND_DETAILS, name, f"round {row.round}"),
+            *map(format_amount, (row.spend.input_tokens, row.spend.output_tokens)),
         ]
         for row in arm.by_round
     ]
-    caption = "Changes are from the round before. Tokens are for the mean task."
-    return table(["Round", *titles(_BY_ROUND), "Input tokens", "Output tokens"], rows, caption=caption)
+    headings = [f"{name} by round", "Vote", "Any right", "Unanimous", "Each agent", *ROUND_DETAIL_HEADINGS]
+    legends = {"Output tokens": "Changes are from the round before. Tokens are for the mean task."}
+    if arm.rounds and format_percent(arm.rounds[-1].vote) != format_percent(arm.accuracy):
+        legends["Vote"] = "This vote splits ties evenly, so it can differ from the arm's own accuracy."
+    return DataTable(headings, rows, legends=legends).without_blank_columns()
 
 
-def _by_agent(name: str, arm: ArmResult) -> Table:
+def _format_agents(accuracies: list[float | None]) -> str:
+    known = [accuracy for accuracy in accuracies if accuracy is not None]
+    if len(known) > _MAX_AGENTS_LISTED:
+        return format_range((min(known), max(known)))
+    return " ".join(map(format_percent, accuracies)) if known else "-"
+
+
+def cause_table(name: str, arm: ArmResult) -> DataTable:
+    return DataTable([f"No answer from {name}", "Runs"], [[cause, f"{count:,}"] for cause, count in arm.causes.items()])
+
+
+def _by_agent(name: str, arm: ArmResult) -> DataTable:
     rows: list[Row] = [
         [
-            Cell(f"Agent {row.seat + 1}", ", ".join(row.models)),
+            TableCell(f"Agent {row.seat + 1}", ", ".join(row.models)),
             *figure_cells(row.figures, _BY_AGENT, name, f"agent {row.seat + 1}"),
-            *map(amount, (row.spend.calls, row.spend.output_tokens)),
+            *map(format_amount, (row.spend.calls, row.spend.output_tokens)),
         ]
         for row in arm.by_agent
     ]
-    return table(["Agent", *titles(_BY_AGENT), "Calls", "Output tokens"], rows)
+    return DataTable(["Agent", *figure_titles(_BY_AGENT), "Calls", "Output tokens"], rows).without_blank_columns()
 
 
-def _changes(name: str, part: str, figures: Mapping[int, Mapping[str, Figure]]) -> Table:
+def _changes(name: str, part: str, figures: Mapping[int, Mapping[str, Figure]]) -> DataTable:
     rows: list[Row] = [
-        [f"{part} {number}", *figure_cells(found, _CHANGES, name, f"{part.lower()} {number}")]
-        for number, found in figures.items()
-        if found.keys() & _CHANGES
+        [f"{part} {number}", *figure_cells(by_name, _CHANGES, name, f"{part.lower()} {number}")]
+        for number, by_name in figures.items()
+        if by_name.keys() & _CHANGES
     ]
-    return table([part, *titles(_CHANGES)], rows)
+    return DataTable([part, *figure_titles(_CHANGES)], rows).without_blank_columns()
 
 
-def _switching(name: str, arm: ArmResult) -> Table:
+def _switching(name: str, arm: ArmResult) -> DataTable:
     ends = {"kept": "Kept it", "switched": "Switched", "unanswered": "No answer", "ended_right": "Ended right"}
     rows: list[Row] = [
         [
@@ -185,17 +236,17 @@ def _switching(name: str, arm: ArmResult) -> Table:
         for row in arm.switching
     ]
     caption = "Counts are of steps: one agent going from one round to the next."
-    return Table(["Its answer", "Its peers", *ends.values()], rows, left=2, caption=caption)
+    return DataTable(["Its answer", "Its peers", *ends.values()], rows, text_columns=2, caption=caption)
 
 
-def _calibration(arm: ArmResult) -> list[Block]:
+def _calibration(arm: ArmResult) -> DataTable:
     rows: list[Row] = [
         [
             f"{band.low:.0%} to {band.high:.0%}",
-            percent(band.stated),
+            format_percent(band.stated),
             *(figure_cell(figure) for figure in (band.accuracy, band.kept, band.kept_accuracy)),
         ]
         for band in arm.calibration
     ]
     headings = ["Confidence", "Mean stated", "Accuracy", "Answers at or above", "Their accuracy"]
-    return [Table(headings, rows)]
+    return DataTable(headings, rows)

@@ -1,52 +1,70 @@
 """Paired differences: against each baseline, by source, by slice, and which way each one points."""
 
-from collections.abc import Sequence
-
 from moot.analysis.intervals import Interval
-from moot.report.blocks import Block, Cell, Chart, Charts, Fold, Heading, Row, Table, Text, without_blank_columns
-from moot.report.charts.forest import Estimate, forest
-from moot.report.sections.verdict import gap_name, judged, leading, verdict_of, verdicts
-from moot.report.words import UNITS, amount, level, percent, points, span
+from moot.report.blocks import (
+    Block,
+    Chart,
+    Charts,
+    DataTable,
+    Fold,
+    Heading,
+    Paragraph,
+    Row,
+    TableCell,
+    join_paragraphs,
+)
+from moot.report.charts.forest import Estimate, forest_plot
+from moot.report.formatting import (
+    UNITS,
+    format_amount,
+    format_confidence,
+    format_interval,
+    format_percent,
+    format_points,
+)
+from moot.report.sections import verdict
 from moot.schema.result import BaselineResult, Comparison, StudyResult
 from moot.util.words import join_names, pluralise
 
-_MOST_IN_FULL = 4
-_MOST_SLICES_DRAWN = 20
-_MOST_SLICES = 200
+_MAX_IN_FULL = 4
+_MAX_SLICES_DRAWN = 20
+_MAX_SLICES = 200
 _AXIS = "Difference in accuracy, in points"
 
 
-def paired(result: StudyResult) -> list[Block]:
-    compared, first = judged(result), leading(result)
+def difference_blocks(result: StudyResult) -> list[Block]:
+    compared, first = verdict.all_comparisons(result), verdict.leading_comparison(result)
     if first is None or not result.tasks:
         return []
-    few = len(compared) <= _MOST_IN_FULL
+    few = len(compared) <= _MAX_IN_FULL
     estimates = []
     for c in compared:
         several = len(c.baselines) > 1
-        estimates.append(Estimate(gap_name(c) if few or not several else c.team, c.difference, c.interval))
+        estimates.append(
+            Estimate(verdict.difference_label(c) if few or not several else c.team, c.difference, c.interval)
+        )
         if several and few:
             estimates += [Estimate(f"less {b.name}", b.difference, b.interval, main=False) for b in c.baselines]
-    levels = join_names([level(c.confidence) for c in compared])
+    levels = join_names([format_confidence(c.confidence) for c in compared])
     caption = f"Intervals at {levels}. Right of zero favours the team; wholly inside the band is equivalent."
     if any(len(c.baselines) > 1 for c in compared):
         caption += " The verdict's interval also allows for there being several baselines."
-    charts = forest("Against the margin", _AXIS, estimates, result.margin, caption)
-    detail = _directions(result, compared)
+    charts = forest_plot("Against the margin", _AXIS, estimates, result.margin, caption)
+    detail: list[Block] = [direction_table(result), *(_other_verdict(result, c) for c in compared if c is not first)]
     return [
-        *([verdicts(result)] if len(compared) > 1 else []),
-        Charts([*charts, *(chart for c in (compared if few else [first]) for chart in _gains(c))]),
+        *([verdict.verdict_table(result)] if len(compared) > 1 else []),
+        Charts([*charts, *(chart for c in (compared if few else [first]) for chart in _gain_charts(c))]),
         *([Heading("Effect directions"), *detail] if few else [Fold("Effect directions", detail)]),
     ]
 
 
-def _gains(comparison: Comparison) -> list[Chart]:
+def _gain_charts(comparison: Comparison) -> list[Chart]:
     parts = [Estimate(join_names(gain.sources).capitalize(), gain.value, gain.interval) for gain in comparison.gains]
     caption = "Each step adds one thing to the one before it, so the parts sum to the gain over a single sample."
-    return forest(f"Where the gain of {comparison.team} comes from", _AXIS, parts, caption=caption)
+    return forest_plot(f"Where the gain of {comparison.team} comes from", _AXIS, parts, caption=caption)
 
 
-def direction(interval: Interval | None, margin: float, first: str, second: str) -> str:
+def _direction(interval: Interval | None, margin: float, first: str, second: str) -> str:
     if interval is None:
         return "Not measured"
     low, high = interval
@@ -55,60 +73,69 @@ def direction(interval: Interval | None, margin: float, first: str, second: str)
     return f"▲ Favours {first}" if low > 0 else f"▼ Favours {second}" if high < 0 else "◇ Unclear"
 
 
-def _directions(result: StudyResult, compared: Sequence[Comparison]) -> list[Block]:
+def _other_verdict(result: StudyResult, comparison: Comparison) -> Paragraph:
+    parts = verdict.verdict_blocks(result, comparison)
+    return join_paragraphs(
+        parts.reason, *parts.notes, lead=f"{comparison.name}: {verdict.verdict_label(result, comparison)}."
+    )
+
+
+def direction_table(result: StudyResult) -> DataTable:
+    """Each team's difference from each of its baselines, in the matched unit and in the others."""
+
     def row(c: Comparison, b: BaselineResult) -> Row:
-        points_at = [
-            Cell(points(at.difference), f"{amount(at.runs)} runs") if (at := b.other_units.get(unit)) else Cell("-")
-            for unit in UNITS
+        in_other_units = [
+            TableCell(format_points(other.difference), f"{format_amount(other.runs)} runs") if other else "-"
+            for other in map(b.other_units.get, UNITS)
         ]
-        way = direction(b.interval, result.margin, c.team, b.name)
+        direction = _direction(b.interval, result.margin, c.team, b.name)
         return [
-            Cell(f"{c.team} against {b.name}", "" if c.name == c.team else c.name),
-            "Not comparable" if c.verdict == "not comparable" else way,
-            Cell(points(b.difference), span(b.interval) if b.interval else ""),
+            TableCell(f"{c.team} against {b.name}", "" if c.name == c.team else c.name),
+            "Not comparable" if c.verdict == "not comparable" else direction,
+            TableCell(format_points(b.difference), format_interval(b.interval) if b.interval else ""),
             f"{b.better:,}",
             f"{b.worse:,}",
-            *points_at,
+            *in_other_units,
         ]
 
+    compared = verdict.all_comparisons(result)
     headings = ["Contrast", "Direction", "Points", "Tasks better", "Tasks worse"]
     headings += [f"At equal {unit}" for unit in UNITS.values()]
-    caption = "A direction reads one interval alone, and other units only describe: neither is a verdict."
+    legends = {
+        "Direction": "A direction reads one interval alone, and other units only describe: neither is a verdict."
+    }
+    if any(len(c.baselines) > 1 for c in compared):
+        legends["Points"] = "Each interval is for that baseline alone. The verdict's allows for there being several."
     rows = [row(c, b) for c in compared for b in c.baselines]
-    first = leading(result)
-    others = [
-        Text(" ".join([c.reason, *c.notes]), lead=f"{c.name}: {verdict_of(result, c)}.")
-        for c in compared
-        if c is not first
-    ]
-    return [without_blank_columns(headings, rows, left=2, caption=caption), *others]
+    return DataTable(headings, rows, text_columns=2, legends=legends).without_blank_columns()
 
 
-def slices(result: StudyResult) -> list[Block]:
-    every = next(iter(result.arms.values())).slices if result.arms else {}
-    if not every:
+def slice_blocks(result: StudyResult) -> list[Block]:
+    slices = next(iter(result.arms.values())).slices if result.arms else {}
+    if not slices:
         return []
-    largest = set(sorted(every, key=lambda name: -every[name].tasks)[:_MOST_SLICES])
-    names, compared = [name for name in every if name in largest], {c.team: c.slices for c in result.comparisons}
+    largest = set(sorted(slices, key=lambda name: -slices[name].tasks)[:_MAX_SLICES])
+    names, compared = [name for name in slices if name in largest], {c.team: c.slices for c in result.comparisons}
 
-    def figure(team: str, name: str) -> Cell:
+    def figure(team: str, name: str) -> TableCell:
         gap = compared[team][name].difference if team in compared else None
-        return Cell(percent(result.arms[team].slices[name].accuracy), "" if gap is None else f"{points(gap)} points")
+        note = "" if gap is None else f"{format_points(gap)} points"
+        return TableCell(format_percent(result.arms[team].slices[name].accuracy), note)
 
     rows: list[Row] = [
-        [name, f"{every[name].tasks:,}", *(figure(team, name) for team in result.arms)] for name in names
+        [name, f"{slices[name].tasks:,}", *(figure(team, name) for team in result.arms)] for name in names
     ]
     caption = "Accuracy, and the difference from the best baseline." if compared else "Accuracy."
-    if len(names) < len(every):
-        caption += f" The {len(names)} largest of {pluralise(len(every), 'slice')}; the JSON result has them all."
+    if len(names) < len(slices):
+        caption += f" The {len(names)} largest of {pluralise(len(slices), 'slice')}; the JSON result has them all."
     charts = []
-    if (first := leading(result)) and len(names) <= _MOST_SLICES_DRAWN:
+    if (first := verdict.leading_comparison(result)) and len(names) <= _MAX_SLICES_DRAWN:
         estimates = [Estimate(name, s.difference, s.interval, main=False) for name, s in first.slices.items()]
-        charts = forest(
+        charts = forest_plot(
             f"{first.team} less {first.against}, by slice", _AXIS, estimates, result.margin, "95% intervals."
         )
     return [
-        Text("Slices describe, and get no verdict: among many, some will stand out by chance.", quiet=True),
+        Paragraph("Slices describe, and get no verdict: among many, some will stand out by chance.", style="quiet"),
         Charts(charts),
-        Table(["Slice", "Tasks", *result.arms], rows, caption=caption),
+        DataTable(["Slice", "Tasks", *result.arms], rows, caption=caption),
     ]

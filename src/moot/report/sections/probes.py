@@ -1,48 +1,64 @@
-"""What each probe did to an arm, and what came of it."""
+"""What each probe did to an arm, and what it measured."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
-from moot.analysis.diagnostics.glossary import Scale
 from moot.analysis.figures import Figure
-from moot.report.blocks import Block, Cell, Heading, Row, Table, Text
-from moot.report.probes import alike
-from moot.report.sections.figures import between, value
+from moot.report.blocks import Block, DataTable, Heading, Paragraph, Row, TableCell, note_paragraphs
+from moot.report.formatting import format_interval, format_percent, format_points
+from moot.report.sections.cells import format_range
 from moot.schema.probe_result import Condition, ProbeResult
 from moot.util.words import pluralise
 
 
-def probes(found: Sequence[ProbeResult]) -> list[Block]:
-    return [block for probe in found for block in _blocks(probe)]
+def probe_blocks(probes: Sequence[ProbeResult]) -> list[Block]:
+    return [block for probe in probes for block in _blocks(probe)]
 
 
-def _blocks(probe: ProbeResult) -> list[Block]:
-    extent = f"On {pluralise(probe.tasks, 'task')}" + ("." if probe.complete else f" of {probe.planned:,}: unfinished.")
-    return [
-        Heading(f"{probe.name} on {probe.arm}"),
-        Text(probe.sentence),
-        Text(f"{probe.about} {extent} Under each figure is its 95% interval.", quiet=True),
-        *map(_table, alike(probe)),
-        *(Text(note, quiet=True) for note in probe.notes),
-    ]
+def _blocks(probe: ProbeResult) -> Iterator[Block]:
+    done = "" if probe.complete else f"{probe.tasks:,} of "
+    yield Heading(f"Probe {probe.name} of {probe.arm}, on {done}{pluralise(probe.planned, 'task')}")
+    yield Paragraph(probe.sentence)
+    yield Paragraph(f"{probe.about} Intervals are 95%.", style="quiet")
+    tried = [c for c in probe.conditions if c.missing or any(figure.of for figure in c.figures.values())]
+    # Neighbouring conditions that measure the same rates share a table.
+    for _, conditions in groupby(tried, key=lambda condition: list(condition.figures)):
+        yield _table(list(conditions))
+    yield from note_paragraphs(probe.notes)
 
 
-def _table(conditions: Sequence[Condition]) -> Table:
+def _table(conditions: Sequence[Condition]) -> DataTable:
+    """The cells do not link to the task explorer, which holds the arm's own turns and not those of a probe."""
     rates = list(conditions[0].figures)
-    gaps = list(dict.fromkeys(name for condition in conditions for name in condition.differences))
-    rows: list[Row] = [
-        [
-            Cell(c.name, f"{c.missing:,} missing" if c.missing else ""),
-            *(_cell(c.figures[name], "rate") for name in rates),
-            *(_cell(c.differences.get(name), "difference") for name in gaps),
-        ]
-        for c in conditions
-    ]
-    names = ["condition", *rates, *(f"{name}, in points" for name in gaps)]
-    return Table([name.replace("_", " ").capitalize() for name in names], rows)
+    differences = list(dict.fromkeys(name for condition in conditions for name in condition.differences))
+    rows: list[Row] = []
+    for condition in conditions:
+        trials = condition.figures[rates[0]].of if rates else 0
+        _, colon, subgroup = condition.name.partition(": ")
+        missing = f"{condition.missing:,} missing" if condition.missing else ""
+        rows.append(
+            [
+                TableCell(subgroup or condition.name, missing, nested=bool(colon)),
+                f"{trials:,}",
+                *(_rate_cell(condition.figures[name], trials) for name in rates),
+                *(_difference_cell(condition.differences.get(name), trials) for name in differences),
+            ]
+        )
+    names = ["condition", "of", *rates, *(f"{name}, in points" for name in differences)]
+    return DataTable([name.replace("_", " ").capitalize() for name in names], rows)
 
 
-def _cell(figure: Figure | None, scale: Scale) -> Cell:
-    """With no way to the explorer, which holds the arm's own turns and not those under a probe."""
+def _rate_cell(figure: Figure, trials: int) -> TableCell:
+    if not figure.of:
+        return TableCell("-")
+    return TableCell(format_percent(figure.value) + _denominator(figure, trials), detail=format_range(figure.interval))
+
+
+def _difference_cell(figure: Figure | None, trials: int) -> TableCell:
     if figure is None or not figure.of:
-        return Cell("-")
-    return Cell(f"{value(figure.value, scale)} of {figure.of:,}", between(figure.interval, scale))
+        return TableCell("-")
+    return TableCell(format_points(figure.value) + _denominator(figure, trials), format_interval(figure.interval))
+
+
+def _denominator(figure: Figure, trials: int) -> str:
+    return "" if figure.of == trials else f" of {figure.of:,}"

@@ -1,49 +1,106 @@
 """The registration with its predictions and limits, and the tuning."""
 
-from moot.report import registration as said
-from moot.report.blocks import Block, Bullets, Heading, Table, Text
-from moot.report.words import UNITS, percent, spent
-from moot.schema.registration_result import Registration, Tuning
+import json
+from datetime import datetime
+
+from moot.report.blocks import Block, Bullets, DataTable, Heading, Paragraph, TextStyle, note_paragraphs
+from moot.report.formatting import UNITS, format_percent, format_spend
+from moot.schema.registration_result import Limit, Prediction, Registration, Tuning
 from moot.util.words import pluralise
 
+_MAX_CHANGES = 12
+_OUTCOMES = {True: "held", False: "failed", None: "not measured"}
 
-def plan_kept(registration: Registration | None) -> list[Block]:
+
+def registration_blocks(registration: Registration | None, *, so_far: bool = False) -> list[Block]:
+    """`so_far` marks the outcomes as those of an unfinished study."""
     if registration is None:
         return []
-    blocks: list[Block] = []
-    for sentence, changes in said.history(registration):
-        blocks += [Text(sentence), Bullets(changes)]
-    return [*blocks, predictions(registration), limits(registration)]
+    tables = prediction_table(registration, so_far=so_far), limit_table(registration, so_far=so_far)
+    return [*_history(registration), *tables]
 
 
-def predictions(registration: Registration | None) -> Table:
-    rows = list(map(said.prediction_row, registration.predictions if registration else ()))
-    return Table(["Prediction", "Outcome", "Predicted", "Observed"], rows, left=2)
+def _history(registration: Registration) -> list[Block]:
+    """When the study was registered, and each deviation or amendment since."""
+    if registration.hash is None or registration.registered_at is None:
+        text = "Not registered, so nothing shows that the predictions and limits came before the result."
+        return [Paragraph(text, style="caution")]
+    calls, deviations = registration.calls_before, registration.deviations
+    style: TextStyle = "caution" if deviations or calls or registration.earlier else "plain"
+    text = (
+        f"Registered as {registration.hash[:12]} on {_format_date(registration.registered_at)}, "
+        + (f"after {pluralise(calls, 'call')} had been made in this folder. " if calls else "before any call. ")
+        + (f"{pluralise(len(deviations), 'deviation')}:" if deviations else "No deviation.")
+    )
+    blocks: list[Block] = [Paragraph(text, style=style), _change_list(deviations)]
+    for old in reversed(registration.earlier):
+        when = f"after {pluralise(old.calls_before, 'call')}" if old.calls_before else "before any call"
+        text = f"Registered earlier as {old.hash[:12]} on {_format_date(old.registered_at)}, {when}; then amended:"
+        blocks += [Paragraph(text, style=style), _change_list(old.changes)]
+    return blocks
 
 
-def limits(registration: Registration | None) -> Table:
-    rows = list(map(said.limit_row, registration.limits if registration else ()))
-    headings = ["Limit on harm", "Arm", "Outcome", "Allowed", "Observed", "Bound"]
-    return Table(headings, rows, left=3, caption=said.LIMITS_LEGEND)
+def _change_list(changes: list[str]) -> Bullets:
+    more = [f"and {len(changes) - _MAX_CHANGES:,} more, which --json lists."] if len(changes) > _MAX_CHANGES else []
+    return Bullets([*changes[:_MAX_CHANGES], *more], "caution")
 
 
-def tuning_effort(tuning: Tuning | None) -> list[Block]:
+def prediction_table(registration: Registration | None, *, so_far: bool = False) -> DataTable:
+    rows = [
+        [_label(p), _OUTCOMES[p.held], f"{p.comparison} {_format_json(p.value)}", _format_json(p.observed)]
+        for p in (registration.predictions if registration else ())
+    ]
+    headings = ["Prediction", "Outcome so far" if so_far else "Outcome", "Predicted", "Observed"]
+    return DataTable(headings, rows, text_columns=2)
+
+
+def limit_table(registration: Registration | None, *, so_far: bool = False) -> DataTable:
+    rows = []
+    for limit in registration.limits if registration else ():
+        allowed = f">= {_format_json(limit.at_least)}" if limit.at_most is None else f"<= {_format_json(limit.at_most)}"
+        measured = _format_json(limit.observed), _format_json(limit.bound)
+        rows.append([_label(limit), limit.arm or "-", _limit_outcome(limit), allowed, *measured])
+    headings = ["Limit on harm", "Arm", "Outcome so far" if so_far else "Outcome", "Allowed", "Observed", "Bound"]
+    caption = "A limit is judged on the bound: the worse end of the figure's interval."
+    return DataTable(headings, rows, text_columns=3, caption=caption)
+
+
+def _limit_outcome(limit: Limit) -> str:
+    if limit.met:
+        return "met"
+    if limit.observed is None or limit.bound is None:
+        return "failed: not measured"
+    within = limit.observed <= limit.at_most if limit.at_most is not None else limit.observed >= (limit.at_least or 0)
+    return "failed: too few tasks to show it" if within else "failed"
+
+
+def tuning_blocks(tuning: Tuning | None) -> list[Block]:
     if tuning is None:
         return []
-    rows = [
-        [
-            f"{search.baseline} for {search.team}" if search.baseline else search.team,
-            ", ".join(f"{key}: {str(value)[:80]}" for key, value in search.trials[search.chosen].settings.items()),
-            str(len(search.trials)),
-            percent(search.trials[search.chosen].accuracy),
-            spent(search.effort, tuning.unit),
-        ]
-        for search in tuning.searches
-    ]
+    rows = []
+    for search in tuning.searches:
+        chosen = search.trials[search.chosen]
+        name = f"{search.baseline} for {search.team}" if search.baseline else search.team
+        settings = ", ".join(f"{key}: {_format_json(value)[:80]}" for key, value in chosen.settings.items())
+        effort = format_spend(search.effort, tuning.unit)
+        rows.append([name, settings, str(len(search.trials)), format_percent(chosen.accuracy), effort])
     split = f"Tuned on {pluralise(tuning.development, 'development task')}, and judged on {tuning.held_out:,} held out."
-    return [
-        Heading("Tuning"),
-        Text(split),
-        Table(["Tuned", "Chosen", "Trials", "Development accuracy", f"Effort ({UNITS[tuning.unit]})"], rows, left=2),
-        *(Text(note, quiet=True) for note in tuning.notes),
-    ]
+    headings = ["Tuned", "Chosen", "Trials", "Development accuracy", f"Effort ({UNITS[tuning.unit]})"]
+    table = DataTable(headings, rows, text_columns=2)
+    return [Heading("Tuning"), Paragraph(split), table, *note_paragraphs(tuning.notes)]
+
+
+def _label(claim: Prediction | Limit) -> str:
+    return claim.label if claim.footing == "registered" else f"{claim.label} ({claim.footing})"
+
+
+def _format_json(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_format_json, value))}]"
+    return "-" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _format_date(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d at %H:%M %Z}"

@@ -1,56 +1,112 @@
-"""What to deploy, and what calling the team only when first answers disagree would do."""
+"""The recommended design, and what calling the team only when first answers disagree would do."""
 
-from collections.abc import Iterator
+import shlex
 
-from moot.report.blocks import Block, Fold, Heading, Listing, Row, Table, Text
-from moot.report.routing import policy_sentence, recommendation_sentence
-from moot.report.words import UNITS, amount, percent, points, span, spent
+from moot.report.blocks import Block, CodeBlock, DataTable, Fold, Heading, Paragraph, Row, note_paragraphs
+from moot.report.formatting import (
+    UNITS,
+    format_amount,
+    format_interval,
+    format_percent,
+    format_points,
+    format_spend,
+    format_spend_with_unit,
+)
 from moot.schema.result import StudyResult
-from moot.schema.routing_result import JudgedPolicy, Routing
+from moot.schema.routing_result import JudgedPolicy, Option, Recommendation, Routing
+from moot.util.words import pluralise
 
-_MOST_LISTED = 4
-
-
-def recommended(result: StudyResult) -> list[Block]:
-    if (recommendation := result.recommendation) is None:
-        return []
-    return [
-        Text(recommendation_sentence(recommendation, result.margin)),
-        *(Text(note, quiet=True) for note in recommendation.notes),
-    ]
+_MAX_TEAMS_LISTED = 4
+_POLICY_VERDICTS = {"team wins": "the policy wins", "baseline wins": "a vote wins"}
 
 
-def deployment(result: StudyResult) -> list[Block]:
+def deployment_blocks(result: StudyResult) -> list[Block]:
     folds = [
-        Fold(f"Calling on {team} only when it is needed", list(_routing(team, routing)), open=len(result.routing) == 1)
+        Fold(f"Calling on {team} only when it is needed", routing_blocks(team, routing), open=len(result.routing) == 1)
         for team, routing in result.routing.items()
     ]
-    entry = result.recommendation.yaml if result.recommendation else None
-    served: list[Block] = (
-        [Text("As an entry of the study file's arms, for moot serve:", quiet=True), Listing(entry)] if entry else []
-    )
-    return [*recommended(result), *served, *(folds if len(folds) <= _MOST_LISTED else [Fold("Routing", folds)])]
+    return [*recommendation_blocks(result), *(folds if len(folds) <= _MAX_TEAMS_LISTED else [Fold("Routing", folds)])]
 
 
-def _routing(team: str, routing: Routing) -> Iterator[Block]:
-    yield Text(routing.unavailable or "", quiet=True)
+def recommendation_blocks(result: StudyResult) -> list[Block]:
+    """The recommendation under its heading, with how to serve it."""
+    if (recommendation := result.recommendation) is None:
+        return []
+    name = recommendation.choice.name
+    blocks = [Heading(f"Recommended: {name}"), *recommendation_text(result)]
+    if recommendation.yaml:
+        serve = f"Serve it with `moot serve STUDY.yaml --arm {shlex.quote(name)}`. As an entry of `arms:` it is"
+        blocks += [Paragraph(serve, style="quiet"), CodeBlock(recommendation.yaml)]
+    return blocks
+
+
+def recommendation_text(result: StudyResult) -> list[Block]:
+    if (recommendation := result.recommendation) is None:
+        return []
+    return [Paragraph(_describe_choice(recommendation, result.margin)), *note_paragraphs(recommendation.notes)]
+
+
+def _describe_choice(recommendation: Recommendation, margin: float) -> str:
+    def describe(option: Option) -> str:
+        cost = format_spend_with_unit(option.cost, recommendation.unit)
+        return f"{option.name} ({option.about}; {format_percent(option.accuracy)} for {cost} a task)"
+
+    choice, the_margin = recommendation.choice, f"the margin of {100 * margin:g} points"
+    if choice.interval is None:
+        text = f"Use {describe(choice)}. Nothing scored more, and nothing cheaper is shown to be within {the_margin}."
+    else:
+        text = (
+            f"Use {describe(choice)}. It is within {the_margin} of the best, {describe(recommendation.best)}: "
+            f"{format_points(choice.difference)} points, interval {format_interval(choice.interval)}."
+        )
+    if unproven := recommendation.unproven:
+        interval = format_interval(unproven.interval)
+        text += f" More tasks might show that {describe(unproven)} is enough: its interval is {interval}."
+    if recommendation.most_lost >= margin:
+        text += f" This is provisional: another design may be up to {100 * recommendation.most_lost:.1f} points better."
+    return text
+
+
+def routing_blocks(team: str, routing: Routing) -> list[Block]:
+    blocks: list[Block] = []
+    if routing.unavailable:
+        blocks.append(Paragraph(f"Routing {team} cannot be judged from this run. {routing.unavailable}", style="quiet"))
     for judged in filter(None, (routing.default, routing.chosen)):
-        name = judged.policy.name
-        yield Heading(name[:1].upper() + name[1:] + (" (chosen on other tasks)" if judged is routing.chosen else ""))
-        yield Text(policy_sentence(team, judged))
-        yield _rivals(team, judged, routing.unit)
-        yield from (Text(note, quiet=True) for note in judged.notes)
+        name = judged.policy.name + (" (chosen on other tasks)" if judged is routing.chosen else "")
+        figures: list[Block] = [
+            Paragraph(_describe_policy(team, judged), lead=f"Routing {team}: {name}."),
+            _policy_table(team, judged, routing.unit),
+            *note_paragraphs(judged.notes),
+        ]
+        if judged.policy.cost_avoided > 0:
+            blocks += figures
+        else:
+            no_saving = Paragraph(f"Routing {team} to {judged.policy.name} would save nothing.", style="quiet")
+            blocks += [no_saving, Fold("Its figures", figures)]
+    return blocks
 
 
-def _rivals(team: str, judged: JudgedPolicy, unit: str) -> Table:
-    policy = judged.policy
+def _describe_policy(team: str, judged: JudgedPolicy) -> str:
+    policy, recall = judged.policy, judged.policy.recall
+    text = (
+        f"On {pluralise(policy.tasks, 'task')}, it escalates {format_percent(policy.escalated)} and avoids "
+        f"{format_percent(policy.cost_avoided)} of the cost."
+    )
+    if recall.of:
+        text += f" It escalates {recall.count:,} of the {pluralise(recall.of, 'run')} that {team} improves."
+    text += f" Against the votes at its own budget: {_POLICY_VERDICTS.get(judged.verdict, judged.verdict)}."
+    return f"{text} {judged.reason}" if judged.verdict == "not comparable" else text
+
+
+def _policy_table(team: str, judged: JudgedPolicy, unit: str) -> DataTable:
+    policy, votes = judged.policy, judged.votes
     designs = [
         ("Routed", policy.accuracy, policy.cost, None, None),
         (f"{team}, always", policy.team_accuracy, policy.team_cost, judged.difference, judged.interval),
-        *((f"{v.name}, {amount(v.runs)} runs", v.accuracy, v.cost, v.difference, v.interval) for v in judged.votes),
+        *((f"{v.name}, {format_amount(v.runs)} runs", v.accuracy, v.cost, v.difference, v.interval) for v in votes),
     ]
     rows: list[Row] = [
-        [name, percent(accuracy), spent(cost, unit), points(gap), span(interval)]
+        [name, format_percent(accuracy), format_spend(cost, unit), format_points(gap), format_interval(interval)]
         for name, accuracy, cost, gap, interval in designs
     ]
-    return Table(["Design", "Accuracy", UNITS[unit].capitalize(), "Routed less it, in points", "Interval"], rows)
+    return DataTable(["Design", "Accuracy", UNITS[unit].capitalize(), "Routed less it, in points", "Interval"], rows)

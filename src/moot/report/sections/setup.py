@@ -4,71 +4,72 @@ import json
 from collections import Counter
 
 from moot.registration.fingerprint import of_study
-from moot.report.blocks import Block, Bullets, Cell, Heading, Row, Table
-from moot.report.subject import Subject
-from moot.report.words import UNITS, level
+from moot.report.blocks import Block, Bullets, DataTable, Heading, Row, TableCell
+from moot.report.data import ReportData
+from moot.report.formatting import UNITS, format_confidence
 from moot.schema.manifest import ArmRecord
 from moot.util.words import join_names, pluralise
 
 
-def agents(subject: Subject, setup: ArmRecord) -> str:
-    seated = Counter(subject.model(seat.model) for seat in setup.seats)
-    return join_names([model if count == 1 else f"{count} × {model}" for model, count in seated.items()])
+def describe_agents(data: ReportData, record: ArmRecord) -> str:
+    counts = Counter(data.model(seat.model) for seat in record.seats)
+    return join_names([model if count == 1 else f"{count} × {model}" for model, count in counts.items()])
 
 
-def rules(subject: Subject) -> str:
-    given = subject.manifest.rules
-    said = [
-        f"Budgets are matched on {UNITS[given.match]}",
-        f"the margin is {100 * given.margin:.3g} points",
-        f"confidence is {level(1 - given.alpha)}{' for all the teams together' * (len(subject.manifest.matches) > 1)}",
-        f"the seed is {given.seed}",
-        *([f"each task is run {given.repeats} times"] if given.repeats > 1 else []),
-        *(["the study may stop early"] if given.stop_early else []),
+def describe_rules(data: ReportData) -> str:
+    rules = data.manifest.rules
+    together = " for all the teams together" if len(data.manifest.matches) > 1 else ""
+    parts = [
+        f"Budgets are matched on {UNITS[rules.match]}",
+        f"the margin is {100 * rules.margin:.3g} points",
+        f"confidence is {format_confidence(1 - rules.alpha)}{together}",
+        f"the seed is {rules.seed}",
+        *([f"each task is run {rules.repeats} times"] if rules.repeats > 1 else []),
+        *(["the study may stop early"] if rules.stop_early else []),
     ]
-    return f"{join_names(said)}."
+    return f"{join_names(parts)}."
 
 
-def setup(subject: Subject) -> list[Block]:
-    manifest = subject.manifest
+def setup_blocks(data: ReportData) -> list[Block]:
+    manifest = data.manifest
     arms: list[Row] = [
-        [name, Cell(arm.protocol, _options(arm, subject.text)), agents(subject, arm), subject.selector(name)]
+        [name, TableCell(arm.protocol, _options(arm, data.has_text)), describe_agents(data, arm), data.selector(name)]
         for name, arm in manifest.arms.items()
     ]
     facts = [
-        ["Tasks", subject.sources],
-        ["Graded by", subject.grader],
-        ["Rules", rules(subject)],
+        ["Tasks", data.sources],
+        ["Graded by", data.grader],
+        ["Rules", describe_rules(data)],
         ["Fingerprint", of_study(manifest).fingerprint],
     ]
     return [
-        Table(["Study", manifest.name], facts, left=2),
-        Table(["Arm", "Protocol", "Agents", "Selector"], arms, left=4),
+        DataTable(["Study", manifest.name], facts, text_columns=2),
+        DataTable(["Arm", "Protocol", "Agents", "Selector"], arms, text_columns=4),
         Heading("What this does not show"),
-        Bullets(_caveats(subject)),
+        Bullets(_caveats(data)),
     ]
 
 
 def _options(arm: ArmRecord, text: bool) -> str:
-    """Options that are not numbers may hold prompts, and those may quote tasks."""
-    shown = {name: given for name, given in arm.options.items() if isinstance(given, int | float) or (text and given)}
-    return ", ".join(f"{name}: {json.dumps(given, ensure_ascii=False)[:80]}" for name, given in shown.items())
+    """The arm's options. Without `text` only numbers are listed, since other values may quote tasks."""
+    shown = {name: value for name, value in arm.options.items() if isinstance(value, int | float) or (text and value)}
+    return ", ".join(f"{name}: {json.dumps(value, ensure_ascii=False)[:80]}" for name, value in shown.items())
 
 
-def _caveats(subject: Subject) -> list[str]:
-    result = subject.result
-    found = [
+def _caveats(data: ReportData) -> list[str]:
+    result = data.result
+    caveats = [
         "The result holds for these tasks, models, prompts and budget. Other kinds of task need their own study.",
         "Intervals allow for chance in the tasks and the sampling, not for a wrong gold, a grader's error, or tasks "
         "that a model met in training.",
     ]
     if result.tasks:
-        found.append("The diagnosis has many figures, each with its own 95% interval: expect some to mislead.")
-    if subject.manifest.grader:
-        found.append("A model graded these answers, and may favour length or its own style.")
-    found += [
+        caveats.append("The diagnosis has many figures, each with its own 95% interval: expect some to mislead.")
+    if data.manifest.grader:
+        caveats.append("A model graded these answers, and may favour length or its own style.")
+    caveats += [
         f"{name} is missing {pluralise(arm.missing, 'task')}, which its accuracy leaves out."
         for name, arm in result.arms.items()
         if arm.missing
     ]
-    return found
+    return caveats

@@ -1,33 +1,83 @@
-"""The verdicts, and what to do about them."""
+"""The verdicts, and what to do about them. Every document gets the text of a verdict from `verdict_blocks`."""
 
-from moot.report import words
-from moot.report.blocks import Block, Cell, Charts, Row, Table, Text, Tiles, filled
-from moot.report.charts.forest import Estimate, forest
-from moot.report.sections.figures import between
-from moot.report.words import UNITS, level, percent, points, span, spent_with_unit
+from dataclasses import dataclass
+
+from moot.records.stops import CAP_REACHED, RUN_OFFLINE
+from moot.report.blocks import (
+    Block,
+    Charts,
+    DataTable,
+    Heading,
+    Paragraph,
+    Row,
+    TableCell,
+    Tiles,
+    note_paragraphs,
+)
+from moot.report.charts.forest import Estimate, forest_plot
+from moot.report.formatting import (
+    UNITS,
+    UNKNOWN,
+    format_confidence,
+    format_interval,
+    format_percent,
+    format_points,
+    format_spend_with_unit,
+)
+from moot.report.sections.cells import format_range
 from moot.schema.result import BaselineResult, Comparison, StudyResult
 from moot.util.words import pluralise
 
-_OFTEN = 0.1
+_HIGH_UNANSWERED_RATE = 0.1
 _BEST_FIRST = ("team wins", "equivalent", "inconclusive", "baseline wins", "not comparable")
-_OF_A_CONTRAST = {"team wins": "{team} wins", "baseline wins": "{against} wins"}
+_CONTRAST_LABELS = {"team wins": "{team} wins", "baseline wins": "{against} wins"}
+_REMEDIES = {CAP_REACHED: "with a higher `cap`", RUN_OFFLINE: "without --offline"}
 
 
-def judged(result: StudyResult) -> list[Comparison]:
+@dataclass(frozen=True)
+class VerdictBlocks:
+    """The text of one verdict, in parts that each document arranges in its own way."""
+
+    heading: Heading
+    measurement: Paragraph
+    reason: Paragraph
+    next_step: Paragraph
+    notes: list[Paragraph]
+    """What the reader must know beside the verdict. Whoever shows the other parts shows these too."""
+
+
+def verdict_blocks(result: StudyResult, comparison: Comparison, grader: str = "") -> VerdictBlocks:
+    """`grader` names what graded the tasks, where that is known."""
+    if _is_contrast(result, comparison):
+        title = f"Verdict for {comparison.name} ({comparison.team} against {comparison.against})"
+    else:
+        title = f"Verdict for {comparison.team}" if len(result.arms) > 1 else "Verdict"
+    measured = comparison.difference is not None
+    return VerdictBlocks(
+        heading=Heading(f"{title}: {comparison.verdict}", comparison.verdict),
+        measurement=Paragraph(verdict_sentence(result, comparison, grader) if measured else ""),
+        reason=Paragraph(comparison.reason, style="quiet" if measured else "plain"),
+        # The recommendation weighs more designs and may name another, so it replaces the provisional choice.
+        next_step=Paragraph(_next_step(comparison, choose=not result.recommendation)),
+        notes=note_paragraphs([_unanswered_note(result, comparison), *comparison.notes]),
+    )
+
+
+def all_comparisons(result: StudyResult) -> list[Comparison]:
     return [*result.comparisons, *result.contrasts]
 
 
-def unsafe(result: StudyResult, comparison: Comparison) -> bool:
-    """Whether its team fails a limit on harm, which outweighs any gain."""
+def fails_limit(result: StudyResult, comparison: Comparison) -> bool:
+    """Whether the comparison's team fails a limit on harm. That outweighs any gain in accuracy."""
     limits = result.registration.limits if result.registration else []
     return any(limit.fails and limit.arm in (None, comparison.team) for limit in limits)
 
 
-def leading(result: StudyResult) -> Comparison | None:
-    """The comparison that a reader should see first: that of the team which did best."""
+def leading_comparison(result: StudyResult) -> Comparison | None:
+    """The comparison to show first: that of the best team, preferring teams that keep the limits on harm."""
     return min(
         result.comparisons or result.contrasts[:1],
-        key=lambda c: (unsafe(result, c), _BEST_FIRST.index(c.verdict), -(c.difference or 0.0)),
+        key=lambda c: (fails_limit(result, c), _BEST_FIRST.index(c.verdict), -(c.difference or 0.0)),
         default=None,
     )
 
@@ -36,40 +86,79 @@ def best_baseline(comparison: Comparison) -> BaselineResult | None:
     return next((baseline for baseline in comparison.baselines if baseline.name == comparison.against), None)
 
 
-def gap_name(comparison: Comparison) -> str:
+def difference_label(comparison: Comparison) -> str:
     return f"{comparison.team} less {'the best baseline' if len(comparison.baselines) > 1 else comparison.against}"
 
 
-def ratio(value: float | None) -> str:
-    return words.UNKNOWN if value is None else f"{value:.2f}×"
+def _format_ratio(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{value:.2f}×"
 
 
-def verdict_of(result: StudyResult, comparison: Comparison) -> str:
-    if any(comparison is contrast for contrast in result.contrasts) and comparison.verdict in _OF_A_CONTRAST:
-        return _OF_A_CONTRAST[comparison.verdict].format(team=comparison.team, against=comparison.against)
+def _is_contrast(result: StudyResult, comparison: Comparison) -> bool:
+    return any(comparison is contrast for contrast in result.contrasts)
+
+
+def verdict_label(result: StudyResult, comparison: Comparison) -> str:
+    if _is_contrast(result, comparison) and comparison.verdict in _CONTRAST_LABELS:
+        return _CONTRAST_LABELS[comparison.verdict].format(team=comparison.team, against=comparison.against)
     return comparison.verdict.capitalize()
 
 
 def headline(result: StudyResult) -> str:
     if not result.tasks:
         return "No task has finished"
-    comparison = leading(result)
+    comparison = leading_comparison(result)
     if comparison is None:
         return "No verdict"
-    return verdict_of(result, comparison) + (", and a limit is not met" if unsafe(result, comparison) else "")
+    return verdict_label(result, comparison) + (", and a limit is not met" if fails_limit(result, comparison) else "")
 
 
-def sentence(result: StudyResult, comparison: Comparison, grader: str = "") -> str:
-    said = words.verdict_sentence(result, comparison)
-    tasks = f"On {pluralise(result.tasks, 'task')}"
-    return said.replace(tasks, f"{tasks} graded by {grader}", 1) if grader and said.startswith(tasks) else said
+def verdict_sentence(result: StudyResult, comparison: Comparison, grader: str = "") -> str:
+    """The measured difference, with the protocol, the tasks and the budget for which it holds."""
+    arm, unit = result.arms[comparison.team], UNITS[comparison.match]
+    best = next(baseline for baseline in comparison.baselines if baseline.name == comparison.against)
+    tasks = pluralise(result.tasks, "task") + (f" graded by {grader}" if grader else "")
+    ratio = comparison.cost_ratio
+    budget = f"at an unknown ratio of {unit}" if ratio is None else f"using {ratio:.2f} times its {unit}"
+    which = ", the best baseline" if len(comparison.baselines) > 1 else ""
+    protocol = "" if arm.protocol == comparison.team else f" ({arm.protocol})"
+    where = " on the tasks that both finished" if arm.missing or best.missing else ""
+    return (
+        f"On {tasks}, {comparison.team}{protocol} scored {format_percent(arm.accuracy)} against "
+        f"{format_percent(best.accuracy)} for {best.name}{which}, {budget}: a difference of "
+        f"{format_points(comparison.difference)} points{where} "
+        f"({format_confidence(comparison.confidence)} interval {format_interval(comparison.interval)})."
+    )
 
 
-def action(result: StudyResult, comparison: Comparison) -> str:
+def _next_step(comparison: Comparison, *, choose: bool) -> str:
+    """Advice for an inconclusive study: how many more tasks it needs and, with `choose`, what to use meanwhile."""
+    parts = []
+    if comparison.more_tasks:
+        more = pluralise(comparison.more_tasks, "more task")
+        parts.append(f"About {more} would probably settle even a close call; a wide gap needs far fewer.")
+    if choose and (choice := comparison.provisional):
+        name = comparison.team if choice.choice == "team" else comparison.against
+        parts.append(f"Until then use {name}, which loses at most {100 * choice.most_lost:.1f} points.")
+    return " ".join(parts)
+
+
+def stop_paragraph(result: StudyResult) -> Paragraph:
+    """Why the study stopped early, and how to resume it. Empty if it ran to the end."""
+    if not result.stopped:
+        return Paragraph("")
+    text = f"Stopped with {result.tasks:,} of {pluralise(result.planned, 'task')} judged: {result.stopped}."
+    if result.complete:
+        return Paragraph(text)
+    remedy = next((f" {remedy}" for reason, remedy in _REMEDIES.items() if result.stopped.endswith(reason)), "")
+    return Paragraph(f"{text} Run it again{remedy} to resume.", style="caution")
+
+
+def _action(result: StudyResult, comparison: Comparison) -> str:
     team, rival = comparison.team, comparison.against
     if not result.complete:
         return "Run the study again to finish it. Until then this result is provisional."
-    if unsafe(result, comparison):
+    if fails_limit(result, comparison):
         return f"Do not deploy {team}: it is not shown to keep within the study's limits on harm."
     match comparison.verdict:
         case "team wins":
@@ -79,101 +168,109 @@ def action(result: StudyResult, comparison: Comparison) -> str:
         case "equivalent":
             return f"Either will do: choose between {team} and {rival} on cost, speed and simplicity."
         case "inconclusive":
-            return words.next_step(comparison)
+            return _next_step(comparison, choose=True)
     return "Base no choice on this comparison. Remove the obstacle above, and run the study again."
 
 
-def _saving(result: StudyResult, comparison: Comparison) -> str:
-    found = result.recommendation
-    if not found or found.choice.interval is None or not result.complete or unsafe(result, comparison):
+def _cheaper_design(result: StudyResult, comparison: Comparison) -> str:
+    recommendation = result.recommendation
+    if (
+        not recommendation
+        or recommendation.choice.interval is None
+        or not result.complete
+        or fails_limit(result, comparison)
+    ):
         return ""
-    if found.choice.name in (comparison.team, comparison.against) and comparison.verdict != "equivalent":
+    if recommendation.choice.name in (comparison.team, comparison.against) and comparison.verdict != "equivalent":
         return ""
-    return f" For less, {found.choice.name} is shown to come within the margin of the best design."
+    return f" For less, {recommendation.choice.name} is shown to come within the margin of the best design."
 
 
-def _silence(result: StudyResult, comparison: Comparison) -> str:
-    """Where answers often cannot be read, accuracy measures format more than reasoning."""
+def _unanswered_note(result: StudyResult, comparison: Comparison) -> str:
+    """A note for when many answers could not be read, since accuracy then measures format more than reasoning."""
     counts = {comparison.team: result.arms[comparison.team].unanswered}
     counts |= {rival.name: rival.unanswered} if (rival := best_baseline(comparison)) else {}
-    if max(counts.values()) <= _OFTEN * result.tasks:
+    if max(counts.values()) <= _HIGH_UNANSWERED_RATE * result.tasks:
         return ""
     each = " and ".join(f"{count:,} for {name}" for name, count in counts.items())
     return f"Many tasks ended with no answer, which scores zero: {each}."
 
 
 def statement(result: StudyResult, grader: str = "") -> list[Block]:
-    """The verdict in sentences."""
-    comparison, stopped = leading(result), Text(words.stop_sentence(result))
+    """The paragraphs that open a document: the leading verdict, and what to do."""
+    comparison, stopped = leading_comparison(result), stop_paragraph(result)
     if not result.tasks:
-        return filled([stopped, Text("There is nothing to judge yet.")])
+        return [stopped, Paragraph("There is nothing to judge yet.")]
     if comparison is None:
-        advice = "For a verdict, run a study that has baselines or contrasts."
-        return filled(
-            [
-                Text(
-                    f"The arms ran on {pluralise(result.tasks, 'task')} with no baseline, so these figures "
-                    "cannot say whether a team beats a single agent with the same budget."
-                ),
-                stopped,
-                Text(advice, lead="What to do."),
-            ]
+        no_baseline = (
+            f"The arms ran on {pluralise(result.tasks, 'task')} with no baseline, so these figures "
+            "cannot say whether a team beats a single agent with the same budget."
         )
-    teams = len(result.comparisons)
-    several = (
-        f"{comparison.team} did best of {teams} teams. The intervals allow for that choice; its accuracy does not."
-    )
-    return filled(
-        [
-            Text(sentence(result, comparison, grader)),
-            Text(comparison.reason, quiet=True) if comparison.difference is not None else None,
-            Text(several, quiet=True) if teams > 1 else None,
-            Text(_silence(result, comparison), quiet=True),
-            *(Text(note, quiet=True) for note in comparison.notes),
-            stopped,
-            Text(action(result, comparison) + _saving(result, comparison), lead="What to do."),
-        ]
-    )
-
-
-def figures(result: StudyResult) -> list[Block]:
-    """The figures of the verdict, or else each arm's accuracy."""
-    comparison = leading(result)
-    if comparison is None or comparison.difference is None or not (rival := best_baseline(comparison)):
-        return [accuracies(result)] if result.tasks else []
-    arm, unit = result.arms[comparison.team], comparison.match
-    interval = f"{level(comparison.confidence)} interval {span(comparison.interval)}"
-    tiles = [
-        (comparison.team, Cell(percent(arm.accuracy), f"{spent_with_unit(getattr(arm.charged, unit), unit)} a task")),
-        (rival.name, Cell(percent(rival.accuracy), f"{spent_with_unit(getattr(rival.charged, unit), unit)} a task")),
-        ("Difference", Cell(f"{points(comparison.difference)} points", interval)),
-        ("Cost ratio", Cell(ratio(comparison.cost_ratio), f"in {UNITS[unit]}")),
+        advice = "For a verdict, run a study that has baselines or contrasts."
+        return [Paragraph(no_baseline), stopped, Paragraph(advice, lead="What to do.")]
+    parts, teams = verdict_blocks(result, comparison, grader), len(result.comparisons)
+    best = f"{comparison.team} did best of {teams} teams. The intervals allow for that choice; its accuracy does not."
+    return [
+        parts.measurement,
+        parts.reason,
+        Paragraph(best if teams > 1 else "", style="quiet"),
+        *parts.notes,
+        stopped,
+        Paragraph(_action(result, comparison) + _cheaper_design(result, comparison), lead="What to do."),
     ]
-    estimate = Estimate(gap_name(comparison), comparison.difference, comparison.interval)
+
+
+def key_figures(result: StudyResult) -> list[Block]:
+    """The leading verdict's figures as tiles and a chart. With no such verdict, each arm's accuracy."""
+    comparison = leading_comparison(result)
+    if comparison is None or comparison.difference is None or not (rival := best_baseline(comparison)):
+        return [accuracy_table(result)] if result.tasks else []
+    arm, unit = result.arms[comparison.team], comparison.match
+    interval = f"{format_confidence(comparison.confidence)} interval {format_interval(comparison.interval)}"
+    tiles = [
+        (
+            comparison.team,
+            TableCell(
+                format_percent(arm.accuracy), f"{format_spend_with_unit(getattr(arm.charged, unit), unit)} a task"
+            ),
+        ),
+        (
+            rival.name,
+            TableCell(
+                format_percent(rival.accuracy), f"{format_spend_with_unit(getattr(rival.charged, unit), unit)} a task"
+            ),
+        ),
+        ("Difference", TableCell(f"{format_points(comparison.difference)} points", interval)),
+        ("Cost ratio", TableCell(_format_ratio(comparison.cost_ratio), f"in {UNITS[unit]}")),
+    ]
+    estimate = Estimate(difference_label(comparison), comparison.difference, comparison.interval)
     return [
         Tiles(tiles),
-        Charts(forest("The verdict's interval", "Difference in accuracy, in points", [estimate], result.margin)),
+        Charts(forest_plot("The verdict's interval", "Difference in accuracy, in points", [estimate], result.margin)),
     ]
 
 
-def accuracies(result: StudyResult) -> Table:
-    rows = [[name, arm.protocol, percent(arm.accuracy), between(arm.interval)] for name, arm in result.arms.items()]
-    return Table(["Arm", "Protocol", "Accuracy", "95% interval"], rows, left=2)
+def accuracy_table(result: StudyResult) -> DataTable:
+    rows = [
+        [name, arm.protocol, format_percent(arm.accuracy), format_range(arm.interval)]
+        for name, arm in result.arms.items()
+    ]
+    return DataTable(["Arm", "Protocol", "Accuracy", "95% interval"], rows, text_columns=2)
 
 
-def verdicts(result: StudyResult) -> Table:
+def verdict_table(result: StudyResult) -> DataTable:
     rows: list[Row] = [
         [
-            Cell(c.name, "" if c.name == c.team else c.team),
+            TableCell(c.name, "" if c.name == c.team else c.team),
             c.against,
-            verdict_of(result, c),
-            percent(result.arms[c.team].accuracy),
-            percent(rival.accuracy if (rival := best_baseline(c)) else None),
-            points(c.difference),
-            Cell(span(c.interval), level(c.confidence) if c.interval else ""),
-            ratio(c.cost_ratio),
+            verdict_label(result, c),
+            format_percent(result.arms[c.team].accuracy),
+            format_percent(rival.accuracy if (rival := best_baseline(c)) else None),
+            format_points(c.difference),
+            TableCell(format_interval(c.interval), format_confidence(c.confidence) if c.interval else ""),
+            _format_ratio(c.cost_ratio),
         ]
-        for c in judged(result)
+        for c in all_comparisons(result)
     ]
     headings = ["Team", "Against", "Verdict", "Accuracy", "Rival's", "Points", "Interval", "Cost ratio"]
-    return Table(headings, rows if result.tasks else [], left=3)
+    return DataTable(headings, rows if result.tasks else [], text_columns=3)

@@ -1,42 +1,42 @@
-"""What a report is about: a folder's reading and result, with or without their text."""
+"""What a report is written from: a loaded study and its result, with or without task and model text."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 from moot.grading.kinds import model_graded
 from moot.records.question import Task
-from moot.report.redaction import Aliases, redacted
+from moot.report.redaction import Aliases, redact
 from moot.results.load import LoadedStudy
 from moot.schema.manifest import Manifest
 from moot.schema.result import StudyResult
 from moot.util.words import join_names, pluralise
 
-_RULES = {"code": "their tests", "math": "symbolic comparison", "chess": "moot's rule for chess moves"}
+_BUILT_IN_GRADERS = {"code": "their tests", "math": "symbolic comparison", "chess": "moot's rule for chess moves"}
 
 
 @dataclass(frozen=True)
-class Subject:
+class ReportData:
     loaded: LoadedStudy
     result: StudyResult
     warnings: list[str]
-    """The result's own, even where it leaves them out."""
+    """The study's warnings, kept here even when redaction removes them from `result`."""
     aliases: Aliases | None = None
-    """Set just when task and model text is left out."""
+    """Set only when task and model text is left out."""
 
     @property
     def manifest(self) -> Manifest:
         return self.loaded.manifest
 
     @property
-    def text(self) -> bool:
+    def has_text(self) -> bool:
         return self.aliases is None
 
     @cached_property
-    def without_text(self) -> "Subject":
-        if not self.text:
+    def without_text(self) -> "ReportData":
+        if not self.has_text:
             return self
         aliases = Aliases([entry.task for entry in self.loaded.entries])
-        return Subject(self.loaded, redacted(self.result, aliases), self.warnings, aliases)
+        return ReportData(self.loaded, redact(self.result, aliases), self.warnings, aliases)
 
     def id_of(self, task: Task) -> str:
         return self.aliases.tasks[task.id] if self.aliases else task.id
@@ -48,22 +48,22 @@ class Subject:
         return self.manifest.models[name].model if name in self.manifest.models else name or "an unnamed model"
 
     def selector(self, arm: str) -> str:
-        """With `auto`, whichever were used."""
-        setup = self.manifest.arms[arm]
-        used = {outcome.decision.selector for outcome in self.loaded.of(setup.key) if outcome.decision}
-        return join_names(sorted(used)) if setup.selector == "auto" and used else setup.selector
+        """The name of the arm's selector. For `auto`, the names of those that were used."""
+        record = self.manifest.arms[arm]
+        used = {outcome.decision.selector for outcome in self.loaded.of(record.key) if outcome.decision}
+        return join_names(sorted(used)) if record.selector == "auto" and used else record.selector
 
     @property
     def models(self) -> str:
-        return join_names([self.model(seat.model) for setup in self.manifest.arms.values() for seat in setup.seats])
+        return join_names([self.model(seat.model) for record in self.manifest.arms.values() for seat in record.seats])
 
     @cached_property
     def grader(self) -> str:
-        """In words that follow "graded by"."""
+        """What graded the tasks, as a phrase that can follow "graded by"."""
         manifest, kinds, others = self.manifest, {}, {}
         judge = next((m.model for m in manifest.models.values() if m.identity == manifest.grader != ""), "a model")
         for question in (entry.task.question for entry in self.loaded.scoreboard.entries):
-            other = question.grader or (judge if model_graded(question) else _RULES.get(question.kind))
+            other = question.grader or (judge if model_graded(question) else _BUILT_IN_GRADERS.get(question.kind))
             if other:
                 others[other] = True
             else:
@@ -72,11 +72,11 @@ class Subject:
 
     @property
     def sources(self) -> str:
-        found = [
+        descriptions = [
             f"{source['name']} ({pluralise(source['count'], 'task')}"
             + (f" of {source['available']:,}" if source.get("available", 0) > source["count"] else "")
             + (f", revision {source['revision']})" if source.get("revision") else ")")
             for source in self.manifest.sources
             if "name" in source and "count" in source
         ]
-        return join_names(found) or pluralise(self.result.planned, "task")
+        return join_names(descriptions) or pluralise(self.result.planned, "task")

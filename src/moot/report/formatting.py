@@ -1,0 +1,65 @@
+"""Numbers as text, the same in every kind of report."""
+
+import math
+
+from moot.analysis.intervals import Interval
+from moot.schema.result import Paid
+from moot.schema.traffic_result import Spent
+from moot.util.words import pluralise
+
+UNKNOWN = "unknown"
+UNITS = {
+    "total_tokens": "total tokens",
+    "output_tokens": "output tokens",
+    "reasoning_tokens": "reasoning tokens",
+    "calls": "calls",
+    "cost": "cost",
+}
+
+
+def format_percent(rate: float | None) -> str:
+    return "-" if rate is None else f"{100 * rate:.1f}%"
+
+
+def format_points(difference: float | None) -> str:
+    """A difference in percentage points. A small one is never rounded to zero, since its sign may decide a verdict."""
+    if difference is None:
+        return "-"
+    if abs(difference) < 1e-9:
+        return "0.0"
+    return f"{100 * difference:+.1f}" if abs(difference) >= 0.0005 else f"{100 * difference:+.1g}"
+
+
+def format_interval(interval: Interval | None) -> str:
+    return "-" if interval is None else f"{format_points(interval[0])} to {format_points(interval[1])}"
+
+
+def format_amount(value: float | None) -> str:
+    if value is None:
+        return UNKNOWN
+    return f"{value:,.0f}" if value >= 100 or value == int(value) else f"{value:.1f}"
+
+
+def format_money(dollars: float | None) -> str:
+    if dollars is None:
+        return UNKNOWN
+    if dollars >= 0.1 or not dollars:
+        return f"${dollars:,.2f}"
+    return f"${dollars:.{max(6, 1 - math.floor(math.log10(dollars)))}f}".rstrip("0")
+
+
+def format_spend(cost: float | None, unit: str) -> str:
+    return format_money(cost) if unit == "cost" else format_amount(cost)
+
+
+def format_spend_with_unit(cost: float | None, unit: str) -> str:
+    return format_spend(cost, unit) + ("" if unit == "cost" else f" {UNITS[unit]}")
+
+
+def format_confidence(confidence: float) -> str:
+    return f"{100 * confidence:.4g}%"
+
+
+def format_paid(paid: Paid | Spent) -> str:
+    tokens = f"{format_amount(paid.input_tokens)} input and {format_amount(paid.output_tokens)} output tokens"
+    return f"{pluralise(paid.calls, 'call')}, {tokens}" + (f", {format_money(paid.cost)}" if paid.cost else "")

@@ -1,0 +1,1 @@
+"""Renderers that turn blocks into terminal output, HTML and Markdown."""

@@ -1,0 +1,91 @@
+"""A study's forecast, for `moot plan`."""
+
+from moot.forecast.plan import Plan, Spend
+from moot.report.blocks import Block, Bullets, DataTable, Heading, Paragraph, Row, TableCell
+from moot.report.formatting import UNKNOWN, format_amount, format_money
+from moot.schema.result import Charged
+from moot.util.words import pluralise
+
+
+def forecast_blocks(plan: Plan) -> list[list[Block]]:
+    """The blocks in groups, as `print_blocks` takes them."""
+    return [
+        [Heading(_headline(plan)), Paragraph(_basis(plan))],
+        [Bullets(plan.warnings, "warning")],
+        [_total_table(plan), _arm_table(plan), _power_table(plan)],
+        [Paragraph(f"Assumed: {assumption}", style="quiet") for assumption in plan.assumptions],
+    ]
+
+
+def _headline(plan: Plan) -> str:
+    tasks = pluralise(plan.tasks, "task") + (f" and {plan.development:,} for development" if plan.development else "")
+    if (paid := plan.paid) is None:
+        return f"{plan.name}: {tasks}, at a cost that only a pilot can tell."
+    parts = [f"{_format_rough(paid.calls)} calls"]
+    parts += [f"{_format_rough(paid.total_tokens)} tokens"] if paid.total_tokens is not None else []
+    parts += [format_money(paid.cost)] if paid.cost is not None else []
+    parts += [_format_hours(paid.hours)] if paid.hours is not None else []
+    return f"{plan.name}: {tasks} will take about {', '.join(parts)}."
+
+
+def _basis(plan: Plan) -> str:
+    if plan.basis == "pilot":
+        return f"From a pilot of {pluralise(plan.sampled, 'task')}. The totals include calls that are stored already."
+    return (
+        "From a rehearsal with no model call, so it is rough. --pilot 30 measures it, and the run reuses those calls."
+    )
+
+
+def _total_table(plan: Plan) -> DataTable:
+    def row(name: str, spend: Spend, *, nested: bool = False) -> Row:
+        counts = map(_format_rough, (spend.calls, spend.input_tokens, spend.output_tokens))
+        return [TableCell(name, nested=nested), *counts, format_money(spend.cost), _format_hours(spend.hours)]
+
+    rows = [row("expected", plan.paid)] if plan.paid else []
+    rows += [row(name, spend, nested=True) for name, spend in plan.stages.items() if len(plan.stages) > 1]
+    rows += [row(f"model {name}", spend, nested=True) for name, spend in plan.models.items() if len(plan.models) > 1]
+    rows += [row("if every reply runs to max_tokens", plan.at_max_tokens)] if plan.at_max_tokens else []
+    unpriced = plan.paid is not None and plan.paid.cost is None
+    caption = "For a cost, give each model `price: {input: ..., output: ...}`." if unpriced else ""
+    return DataTable(["paid in all", "calls", "in", "out", "cost", "time"], rows, caption=caption)
+
+
+def _arm_table(plan: Plan) -> DataTable:
+    def row(name: str, charged: Charged | None, *, nested: bool = False) -> Row:
+        label = TableCell(name, nested=nested)
+        if charged is None:
+            return [label, *[UNKNOWN] * 4]
+        counts = map(format_amount, (charged.calls, charged.input_tokens, charged.output_tokens))
+        return [label, *counts, format_money(charged.cost)]
+
+    rows = []
+    for name, arm in plan.arms.items():
+        rows.append(row(name, arm.charged))
+        rows += [row(f"{b.name} x{format_amount(b.runs)}", b.charged, nested=True) for b in arm.baselines]
+    return DataTable(["charged for the mean task", "calls", "in", "out", "cost"], rows)
+
+
+def _power_table(plan: Plan) -> DataTable:
+    rows = [
+        [
+            power.name,
+            f"{power.tasks:,}",
+            "none" if power.detectable_gain is None else f"{100 * power.detectable_gain:.1f} points",
+            f"{power.tasks_to_detect_margin:,}",
+            f"{power.tasks_for_equivalence:,}",
+        ]
+        for power in plan.power
+    ]
+    margin = f"{100 * plan.margin:g} points"
+    headings = ["verdict for", "tasks", "smallest detectable gain", f"tasks to detect {margin}", "tasks to show a tie"]
+    return DataTable(headings, rows, caption="Each with a chance of four in five.")
+
+
+def _format_rough(count: int | None) -> str:
+    return UNKNOWN if count is None else f"{float(f'{count:.3g}'):,.0f}"
+
+
+def _format_hours(hours: float | None) -> str:
+    if hours is None:
+        return "-"
+    return f"{hours:,.1f} hours" if hours >= 1.5 else pluralise(max(round(60 * hours), 1), "minute")
