@@ -13,10 +13,10 @@ from functools import cache, partial
 import numpy as np
 
 from moot.analysis.intervals import DifferenceSample, excludes_mean
-from moot.analysis.matching import Size
+from moot.analysis.matching import BaselineSize
 from moot.analysis.pools import COLUMNS
-from moot.analysis.stopping import MONITORING_SHARE, PILOT, SETTLED, Schedule, blocks
-from moot.analysis.verdict import Judgement, Pairs, judge
+from moot.analysis.stopping import MONITORING_SHARE, PILOT_TASKS, SETTLED_VERDICTS, SizeSchedule, blocks
+from moot.analysis.verdict import Judgement, PairedScores, judge
 from moot.analysis.votes import plurality_score
 
 ALPHA, MARGIN = 0.05, 0.03
@@ -25,7 +25,7 @@ INTERIM_ALPHA = ALPHA * MONITORING_SHARE
 
 @dataclass
 class SimulatedStudy:
-    baselines: list[Pairs]
+    baselines: list[PairedScores]
     truth: float
     clusters: list[str] | None = None
     spent: np.ndarray | None = None
@@ -33,7 +33,9 @@ class SimulatedStudy:
 
     def judge(self, tasks: int, alpha: float, *, sequential: bool) -> Judgement:
         costs = (1.0, 1.0) if self.spent is None else self.spent[:tasks].mean(axis=0)
-        baselines = [Pairs(pairs.name, pairs.team[:tasks], pairs.baseline[:tasks], *costs) for pairs in self.baselines]
+        baselines = [
+            PairedScores(pairs.name, pairs.team[:tasks], pairs.baseline[:tasks], *costs) for pairs in self.baselines
+        ]
         clusters = self.clusters and self.clusters[:tasks]
         return judge(baselines, margin=MARGIN, alpha=alpha, clusters=clusters, sequential=sequential)
 
@@ -46,8 +48,8 @@ Draw = Callable[[np.random.Generator], SimulatedStudy]
 Procedure = Callable[[SimulatedStudy], tuple[Judgement, int]]
 
 
-def _pairs(differences: np.ndarray) -> Pairs:
-    return Pairs("baseline", np.maximum(differences, 0), np.maximum(-differences, 0), 1, 1)
+def _pairs(differences: np.ndarray) -> PairedScores:
+    return PairedScores("baseline", np.maximum(differences, 0), np.maximum(-differences, 0), 1, 1)
 
 
 def binary(rng, *, tasks=1000, gap=0.0, differing=0.1):
@@ -57,12 +59,14 @@ def binary(rng, *, tasks=1000, gap=0.0, differing=0.1):
 
 def repeated(rng, *, tasks=300, repeats=3):
     chance = rng.beta(2, 1, tasks)
-    return SimulatedStudy([Pairs("baseline", *rng.binomial(repeats, chance, (2, tasks)) / repeats, 1, 1)], 0.0)
+    return SimulatedStudy([PairedScores("baseline", *rng.binomial(repeats, chance, (2, tasks)) / repeats, 1, 1)], 0.0)
 
 
 def several_baselines(rng, *, tasks=300, baselines=4):
     team, *others = (rng.random((1 + baselines, tasks)) < rng.beta(1, 0.3, tasks)).astype(float)
-    return SimulatedStudy([Pairs(str(number), team, baseline, 1, 1) for number, baseline in enumerate(others)], 0.0)
+    return SimulatedStudy(
+        [PairedScores(str(number), team, baseline, 1, 1) for number, baseline in enumerate(others)], 0.0
+    )
 
 
 def clustered(rng, *, groups=40, size=10):
@@ -114,7 +118,7 @@ class _UnitCostMatching:
 
     def solve(self, tasks, start, budget=1.0):
         k = budget * self.costs[:tasks].mean()
-        return Size(int(k), int(k) + 1, k % 1)
+        return BaselineSize(int(k), int(k) + 1, k % 1)
 
     def size(self, tasks):
         return self.solve(tasks, 1)
@@ -129,14 +133,16 @@ class _UnitCostMatching:
 def estimated_budget(rng, *, tasks=1000, by_block=True):
     """The baseline's k is estimated: block by block, as with early stopping, or else once from the same tasks."""
     team_curves, baseline_curves, cost = _population()
-    drawn = rng.integers(len(cost), size=PILOT + tasks)
+    drawn = rng.integers(len(cost), size=PILOT_TASKS + tasks)
     scores, spent = np.zeros(len(drawn)), np.column_stack([cost[drawn], np.zeros(len(drawn))])
-    schedule = Schedule(_UnitCostMatching(cost[drawn]), len(drawn))
+    schedule = SizeSchedule(_UnitCostMatching(cost[drawn]), len(drawn))
     for number, block in enumerate(schedule.blocks):
-        k = schedule.size(number).low + schedule.size(number).share if by_block else spent[PILOT:, 0].mean()
+        k = schedule.size(number).low + schedule.size(number).share if by_block else spent[PILOT_TASKS:, 0].mean()
         scores[block], spent[block, 1] = _interpolate(baseline_curves[drawn[block]], k), k
     team = _interpolate(team_curves[drawn], cost.mean())
-    return SimulatedStudy([Pairs("vote", team[PILOT:], scores[PILOT:], None, None)], 0.0, spent=spent[PILOT:])
+    return SimulatedStudy(
+        [PairedScores("vote", team[PILOT_TASKS:], scores[PILOT_TASKS:], None, None)], 0.0, spent=spent[PILOT_TASKS:]
+    )
 
 
 def fixed(study):
@@ -151,7 +157,7 @@ def _first_settled(study, alpha, *, sequential):
     """The first interim verdict that is settled, and its number of tasks. Cheap tests skip hopeless checks."""
     too_low = partial(excludes_mean, sequential=sequential)
     differences = [np.nan_to_num(pairs.team - pairs.baseline) for pairs in study.baselines]
-    for tasks in [block.stop - PILOT for block in blocks(PILOT + study.size)][:-1]:
+    for tasks in [block.stop - PILOT_TASKS for block in blocks(PILOT_TASKS + study.size)][:-1]:
         samples = [DifferenceSample.from_values(d[:tasks]) for d in differences]
         above = min(sample.total for sample in samples) > 0
         lows = [too_low(sample, 0.0 if above else -MARGIN, alpha) for sample in samples]
@@ -160,7 +166,7 @@ def _first_settled(study, alpha, *, sequential):
         could_tie = any(too_low(-s, -MARGIN, alpha) and too_low(s, -MARGIN, alpha) for s in samples)
         if could_win or could_lose or could_tie:
             judgement = study.judge(tasks, alpha, sequential=sequential)
-            if judgement.verdict in SETTLED:
+            if judgement.verdict in SETTLED_VERDICTS:
                 return judgement, tasks
     return None
 

@@ -48,13 +48,13 @@ def model(name: str, base_url: str | None, api_key_env: str | None, max_tokens: 
     return {key: value for key, value in settings.items() if value is not None}
 
 
-def corrected(case: Case, subject: str) -> str | None:
+def latest_correction(case: Case, subject: str) -> str | None:
     """Return the value that a person last gave for a subject, if any."""
     posts = [post for post in case.claims if post.by_person and post.subject == subject and post.state == "live"]
     return next((post.value for post in reversed(posts) if post.value), None)
 
 
-def say(text: str) -> None:
+def log_stderr(text: str) -> None:
     """Print to standard error, with control characters replaced by spaces."""
     print("".join(c if c.isprintable() or c == "\n" else " " for c in text), file=sys.stderr, flush=True)
 
@@ -81,10 +81,10 @@ def run(parser: argparse.ArgumentParser, arguments: Sequence[str] | None) -> int
     try:
         return command(options)
     except MootError as error:
-        say(f"Error: {error}")
+        log_stderr(f"Error: {error}")
     except OSError as error:
-        say(f"Error: {error.filename or Path.cwd()}: {error.strerror}.")
+        log_stderr(f"Error: {error.filename or Path.cwd()}: {error.strerror}.")
     except KeyboardInterrupt:
-        say("Stopped. Run the same command to go on.")
+        log_stderr("Stopped. Run the same command to go on.")
         return 3
     return 2

@@ -7,9 +7,9 @@ from statistics import mean
 from typing import Any
 
 import moot
-from moot.analysis.matching import Matching
-from moot.analysis.pools import Runs
-from moot.analysis.verdict import Judgement, Pairs, judge
+from moot.analysis.matching import BudgetMatching
+from moot.analysis.pools import RunPools
+from moot.analysis.verdict import Judgement, PairedScores, judge
 from moot.records.call import Usage
 from moot.records.turn import Outcome
 from side_by_side import agents
@@ -52,7 +52,7 @@ def _both_ways(draw: random.Random, tasks: int, gap: float) -> list[Judgement]:
         vote = "right" if right else draw.choice(("wrong", "wrong", "other"))
         return Outcome(task="", status="answered", vote=vote, score=float(right), usage=Usage(1, 0, tokens))
 
-    runs, team = Runs(), []
+    runs, team = RunPools(), []
     for position in range(tasks):
         hard = draw.random() < agents.HARD_SHARE
         team.append(float(draw.random() < (0.25 + gap * 2 if hard else 0.98 + min(gap, 0))))
@@ -62,10 +62,12 @@ def _both_ways(draw: random.Random, tasks: int, gap: float) -> list[Judgement]:
             runs.pool("vote", position, 0).add(run(right, draw.randint(50, 150) * (1 if right else 2)))
 
     def verdict(save_calls: bool) -> Judgement:
-        votes = Matching(runs, "team", "vote", "", "flat", ["agent"], [True] * tasks, "total_tokens", 1, save_calls)
+        votes = BudgetMatching(
+            runs, "team", "vote", "", "flat", ["agent"], [True] * tasks, "total_tokens", 1, save_calls
+        )
         size = votes.solve(tasks, 9)
         scores = [votes.mixed_score(position, size) for position in range(tasks)]
-        return judge([Pairs("vote", team, scores, 1.0, 1.0, True)], margin=0.03, alpha=0.05)
+        return judge([PairedScores("vote", team, scores, 1.0, 1.0, True)], margin=0.03, alpha=0.05)
 
     return [verdict(True), verdict(False)]
 

@@ -42,7 +42,7 @@ async def _review(options: argparse.Namespace) -> int:
             figures = f"{'simple' if is_simple(case) else 'team':8}{_first_draft(case):10}{len(case.exceptions):<12}"
             print(f"{alert.id:17} {figures}{case.status:11}{alert.outcome} ({alert.kind})", flush=True)
         print(f"\nAll these cases are synthetic.\n{_format_score(done)}\n{common.spending([case for _, case in done])}")
-        common.say(f"To decide:\n{common.how_to_review(docket, f'--enrol analyst --group {GROUP}')}")
+        common.log_stderr(f"To decide:\n{common.how_to_review(docket, f'--enrol analyst --group {GROUP}')}")
     return 0
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from moot.governance import Case, Claim, Docket, Role, Source
 
-from ..common import UNDECIDED, corrected
+from ..common import UNDECIDED, latest_correction
 from .disposition import DISPOSE, DISPOSITIONS, POLICY
 from .generator import Alert
 from .verifier import EXPLANATIONS, SANCTIONS, code_claims, explanation_holds, is_largest
@@ -102,7 +102,7 @@ async def _draft(case: Case) -> str | None:
 async def review_case(case: Case) -> None:
     """Check the alert and propose a disposition. The page calls this again after the approver adds or asks."""
     posts = [case.post("verifier", claim) for claim in code_claims(case.sources)]
-    disposition = corrected(case, "disposition") or await _draft(case)
+    disposition = latest_correction(case, "disposition") or await _draft(case)
     if not disposition:
         missing = "There is no draft. Add the disposition as a correction."
         case.post("clerk", Claim(missing, kind="missing", subject="disposition"))

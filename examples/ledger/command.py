@@ -17,7 +17,7 @@ from moot import MootError
 from moot.governance import Docket
 
 from .. import common
-from ..common import say
+from ..common import log_stderr
 from . import study
 from .books import Books, docket_folder, read_books
 from .importing import Import, Outcome
@@ -67,7 +67,7 @@ def _read_rows(options: argparse.Namespace, *, card: bool = False) -> list[Row]:
     form = Format(options.encoding, options.dates, options.decimal, options.spending, columns)
     rows, notes = read_statement(options.statement, form, card=card)
     for note in notes:
-        say(f"{options.statement}: {note}")
+        log_stderr(f"{options.statement}: {note}")
     return rows
 
 
@@ -121,11 +121,11 @@ async def _run_import(job: Import, models: dict[str, Any], options: argparse.Nam
     async with open_docket(job.books, job.settings, models) as docket:
         async for outcome in job.run(docket, dry=options.dry_run, again=options.again):
             outcomes.append(outcome)
-            say(_format_outcome(outcome))
+            log_stderr(_format_outcome(outcome))
             if outcome.new and outcome.case:
                 failures = 0 if any(post.sender == "writer" for post in outcome.case.claims) else failures + 1
             if failures == _MAX_WRITER_FAILURES:
-                say(f"Stopped, since the writer failed on {failures} rows running. Run again to go on.")
+                log_stderr(f"Stopped, since the writer failed on {failures} rows running. Run again to go on.")
                 break
         if options.dry_run:
             sys.stdout.flush()
@@ -158,12 +158,12 @@ def _diff(job: Import, outcomes: Sequence[Outcome]) -> list[bytes]:
 
 def _summarise(outcomes: Sequence[Outcome], docket: Docket) -> None:
     counts = Counter(outcome.state for outcome in outcomes)
-    say(f"\nRows: {len(outcomes)}" + "".join(f", {state} {count}" for state, count in counts.items()) + ".")
-    say(common.spending([outcome.case for outcome in outcomes if outcome.case]))
+    log_stderr(f"\nRows: {len(outcomes)}" + "".join(f", {state} {count}" for state, count in counts.items()) + ".")
+    log_stderr(common.spending([outcome.case for outcome in outcomes if outcome.case]))
     if counts["removed"]:
-        say("Rows marked removed were written once, and are no longer in the ledger. --again takes them up.")
+        log_stderr("Rows marked removed were written once, and are no longer in the ledger. --again takes them up.")
     if counts["held"]:
-        say(f"To decide on the rows that are held:\n{common.how_to_review(docket, '--enrol owner')}")
+        log_stderr(f"To decide on the rows that are held:\n{common.how_to_review(docket, '--enrol owner')}")
 
 
 def _study(options: argparse.Namespace) -> int:

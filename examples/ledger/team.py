@@ -12,7 +12,7 @@ from typing import Any
 
 from moot.governance import Case, Claim, Docket, Post, Quote, Role
 
-from ..common import corrected
+from ..common import latest_correction
 from .books import Books, docket_folder, read_books
 from .rules import Opinion, Settings, agreed_account, prefer
 from .statement import one_line
@@ -100,7 +100,7 @@ async def work(case: Case) -> None:
     for line in _lines(case, "lookalike"):
         warning = "The ledger may have this row already. If it has, reject this case."
         case.post("clerk", Claim(warning, objection=True, quotes=[Quote("lookalike", line)]))
-    account = corrected(case, "account") or await _choose_account(case, job, row)
+    account = latest_correction(case, "account") or await _choose_account(case, job, row)
     if account is None:
         case.post("clerk", Claim("The account is missing. Add it as a correction.", kind="missing", subject="account"))
         return

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from moot.records.call import Message
     from moot.records.question import Question
     from moot.records.turn import Decision, Turn
-    from moot.schema.study import Study
+    from moot.schema.study_spec import Study
     from moot.table.prompts import Prompt
     from moot.table.table import Table
     from moot.util.errors import MootError
@@ -45,7 +45,7 @@ _HOMES = {
     "Question": "records.question",
     "Result": "api.result",
     "ScriptedModel": "models.scripted",
-    "Study": "schema.study",
+    "Study": "schema.study_spec",
     "Table": "table.table",
     "Turn": "records.turn",
     "load": "api.running",

@@ -2,7 +2,7 @@
 
 import random
 
-from moot.grading.tally import leaders
+from moot.grading.voting import leaders
 from moot.records.call import Usage
 from moot.records.question import Gold, Question, Task
 from moot.records.turn import Decision, Outcome, Turn

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from moot.analysis.diagnosis import diagnose, summarise_rounds
-from moot.analysis.diagnostics.glossary import GLOSSARY, HEADLINE
-from moot.analysis.intervals import wilson
+from moot.analysis.diagnostics.glossary import ARM_FIGURES, GLOSSARY
+from moot.analysis.intervals import wilson_interval
 from moot.records.call import Usage
 from moot.records.turn import Decision, Outcome
 from tests.analysis.teams import scripted_run, scripted_turn, simulate, study, task
@@ -53,7 +53,7 @@ def test_reference_correlation_and_rounds():
     figures = diagnose(REFERENCE, {}).figures
     assert figures["error_correlation"].value == pytest.approx(0.434565, abs=1e-6)
     assert figures["effective_agents"].value == pytest.approx(1.605024, abs=1e-6)
-    assert figures["coverage"].interval == pytest.approx(wilson(5, 7))
+    assert figures["coverage"].interval == pytest.approx(wilson_interval(5, 7))
     first, last = summarise_rounds(REFERENCE)
     assert (first.vote, first.oracle, first.unanimous, last.vote) == pytest.approx((1 / 3, 5 / 7, 2 / 7, 4 / 7))
     assert last.agents == pytest.approx([5 / 7, 4 / 7, 2 / 7])
@@ -67,7 +67,7 @@ script = st.lists(st.text("AAB-.C", min_size=1, max_size=4), min_size=1, max_siz
 def test_any_ragged_record_gives_sound_figures(scripts):
     outcomes = study(*scripts)
     diagnosis = diagnose(outcomes, {}, control=[scripted_run(n, "A>B", run=r) for n in range(3) for r in range(4)])
-    assert diagnosis.figures.keys() | diagnosis.unsupported.keys() == HEADLINE.keys()
+    assert diagnosis.figures.keys() | diagnosis.unsupported.keys() == ARM_FIGURES.keys()
     tables = [row.figures for row in (*diagnosis.by_round, *diagnosis.by_agent)]
     for figures in diagnosis.figures, diagnosis.control, *tables:
         for name, figure in figures.items():

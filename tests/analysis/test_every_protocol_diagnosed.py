@@ -4,8 +4,8 @@ import pytest
 from msgspec.structs import replace
 
 from moot.analysis.diagnosis import diagnose
-from moot.analysis.workload import workload
-from moot.protocols.catalogue import CATALOGUE
+from moot.analysis.workload import measure_workload
+from moot.protocols.registry import METHODS
 from tests.support.table import play_at_table
 
 FORM = {"reason": "", "winner": "undecided", "experts": list("abc"), "correct": False, "best": [1, 2]}
@@ -18,7 +18,7 @@ def reply(call):
     return f"Confidence: {draw % 100}%\nAnswer: {draw % 3}"
 
 
-@pytest.mark.parametrize("protocol", CATALOGUE, ids=lambda protocol: protocol.name)
+@pytest.mark.parametrize("protocol", METHODS, ids=lambda protocol: protocol.name)
 async def test_the_stages_multiply_out_to_the_accuracy(protocol):
     agents = max(protocol.seats[0], min(3, protocol.seats[1] or 3))
     outcome = (await play_at_table(protocol, reply, agents=agents)).outcome
@@ -34,7 +34,7 @@ async def test_the_stages_multiply_out_to_the_accuracy(protocol):
     ]
     diagnosis = diagnose(outcomes, {})
     assert sum(row.spend.calls for row in diagnosis.by_round) == outcome.usage.calls
-    assert 1 <= workload(outcome).peak_concurrency <= len(outcome.turns)
+    assert 1 <= measure_workload(outcome).peak_concurrency <= len(outcome.turns)
     if "coverage" in diagnosis.unsupported:
         assert not any(turn.role == "answer" and turn.round == 0 and turn.agent is not None for turn in outcome.turns)
     else:

@@ -2,7 +2,7 @@ import pytest
 
 from moot.analysis.gains import split_gain
 from moot.analysis.labels import confusion
-from moot.analysis.workload import Workload, mean_workload, workload
+from moot.analysis.workload import Workload, mean_workload, measure_workload
 from moot.records.turn import Outcome
 from tests.analysis.teams import scripted_run, scripted_turn, task
 
@@ -56,10 +56,10 @@ def test_workload_follows_who_waited_for_whom():
         scripted_turn(None, 2, "A", ["1.0", "0.1"], seconds=3, tools=("run",)),
     )
     timed = Outcome(task="0", status="answered", turns=turns)
-    assert workload(timed) == Workload(10, 7, 2, 3)
+    assert measure_workload(timed) == Workload(10, 7, 2, 3)
     assert mean_workload([timed, scripted_run(1, "AAA>AAA")]) == Workload(10, 7, 3, 1.5)
 
 
 def test_unknown_time_is_not_zero():
-    assert workload(scripted_run(0, "AAA>AAA")) == Workload(None, None, 3, 0)
-    assert workload(Outcome(task="0", status="no answer")) == mean_workload([]) == Workload(None, None, 0, 0)
+    assert measure_workload(scripted_run(0, "AAA>AAA")) == Workload(None, None, 3, 0)
+    assert measure_workload(Outcome(task="0", status="no answer")) == mean_workload([]) == Workload(None, None, 0, 0)

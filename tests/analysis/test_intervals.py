@@ -11,7 +11,7 @@ from moot.analysis.intervals import (
     lower_bound,
     p_above_zero,
     paired_interval,
-    wilson,
+    wilson_interval,
 )
 
 
@@ -75,9 +75,9 @@ def test_rejects_what_is_no_difference_of_scores(bad):
 
 
 def test_wilson():
-    assert wilson(6, 11) == pytest.approx((0.2801, 0.7873), abs=1e-4)
-    assert wilson(0, 0) is None
-    assert (wilson(0, 7)[0], wilson(7, 7)[1]) == (0, 1)
+    assert wilson_interval(6, 11) == pytest.approx((0.2801, 0.7873), abs=1e-4)
+    assert wilson_interval(0, 0) is None
+    assert (wilson_interval(0, 7)[0], wilson_interval(7, 7)[1]) == (0, 1)
 
 
 def test_reference_sequence():

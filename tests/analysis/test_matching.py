@@ -2,8 +2,8 @@ from fractions import Fraction
 
 import pytest
 
-from moot.analysis.matching import Matching, NeedMoreRuns, Size
-from moot.analysis.pools import COLUMN, Runs
+from moot.analysis.matching import BaselineSize, BudgetMatching, NeedMoreRuns
+from moot.analysis.pools import COLUMN, RunPools
 from moot.records.call import Usage
 from moot.records.turn import Outcome
 
@@ -15,12 +15,14 @@ def outcome(letter, tokens):
 
 def matching(tasks, *, rule="flat", save_calls=False):
     """Each task is the team's cost, a sample's cost, and the samples' answers, of which A is right."""
-    runs = Runs()
+    runs = RunPools()
     for position, (team, sample, letters) in enumerate(tasks):
         runs.pool("team", position, 0).add(outcome("A", team))
         for letter in letters:
             runs.pool("pool", position, 0).add(outcome(letter, sample))
-    return Matching(runs, "team", "pool", "picks", rule, ["m"], [True] * len(tasks), "total_tokens", 1, save_calls)
+    return BudgetMatching(
+        runs, "team", "pool", "picks", rule, ["m"], [True] * len(tasks), "total_tokens", 1, save_calls
+    )
 
 
 def test_the_budget_is_matched_in_aggregate_by_a_fractional_size():
@@ -34,13 +36,13 @@ def test_the_budget_is_matched_in_aggregate_by_a_fractional_size():
 def test_a_budget_of_two_mixes_one_run_and_three():
     matched = matching([(200, 100, "AAABB")])
     size = matched.size(1)
-    assert size == Size(1, 3, 0.5)
+    assert size == BaselineSize(1, 3, 0.5)
     scores = [matched.score(0, runs, within=5) for runs, _ in size.parts]
     assert sum(scores) / 2 == pytest.approx(Fraction(13, 20))
 
 
 def test_a_team_cheaper_than_one_run_still_faces_one():
-    assert matching([(50, 100, "A")]).size(1) == Size(1, 1)
+    assert matching([(50, 100, "A")]).size(1) == BaselineSize(1, 1)
 
 
 def test_a_pool_is_never_stretched_past_its_runs():
@@ -51,7 +53,7 @@ def test_a_pool_is_never_stretched_past_its_runs():
 @pytest.mark.parametrize(("letters", "drawn"), [("AAAAA", 5), ("AAAABA", 6), ("ABABABABA", 9), ("A----AA", 7)])
 def test_drawing_stops_once_the_vote_is_decided_and_all_runs_are_charged(letters, drawn):
     matched = matching([(900, 100, letters)], save_calls=True)
-    assert matched.wanted(0, 0, 9, scoring=True) == drawn
+    assert matched.runs_needed(0, 0, 9, scoring=True) == drawn
     assert matched.score(0, 9) == 1
     assert matched.charge(0, 9)[COLUMN["total_tokens"]] == pytest.approx(900)
 
@@ -62,5 +64,5 @@ def test_a_task_is_scored_on_its_first_draws_whatever_else_is_stored():
 
 def test_a_gated_vote_spends_its_savings_on_the_disputed_tasks():
     matched = matching([(500, 100, "AAA"), (500, 100, "ABAAAAA")], rule="gated")
-    assert matched.solve(2, 7) == Size(7, 7)
+    assert matched.solve(2, 7) == BaselineSize(7, 7)
     assert [matched.charge(n, 7)[COLUMN["runs"]] for n in (0, 1)] == [3, 7]

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from moot.analysis.diagnosis import diagnose
-from moot.analysis.diagnostics.grid import Grid
+from moot.analysis.diagnostics.grid import AnswerGrid
 from moot.analysis.diagnostics.stages import stage_figures
 from moot.analysis.diagnostics.steps import step_figures
 from tests.analysis.teams import chains, scripted_run, simulate, study
@@ -37,7 +37,9 @@ def test_error_correlation_is_measured(shared):
 
 
 def test_intervals_cover_the_truth():
-    grids = [Grid(study(*simulate(60, conformity=0.5, shared=0.4, rounds=1, seed=seed)), {}) for seed in range(60)]
+    grids = [
+        AnswerGrid(study(*simulate(60, conformity=0.5, shared=0.4, rounds=1, seed=seed)), {}) for seed in range(60)
+    ]
     assert sum(holds(step_figures(grid)["modal_adoption"], 0.5, slack=0) for grid in grids) >= 54
     assert sum(holds(stage_figures(grid)["error_correlation"], 0.4, slack=0) for grid in grids) >= 54
 

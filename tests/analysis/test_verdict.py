@@ -3,12 +3,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from moot.analysis.verdict import Pairs, Provisional, judge
+from moot.analysis.verdict import PairedScores, ProvisionalChoice, judge
 
 
 def pairs(better, worse, tasks, name="vote", costs=(1, 1), **options):
     same = [0] * (tasks - better - worse)
-    return Pairs(name, [1] * better + [0] * worse + same, [0] * better + [1] * worse + same, *costs, **options)
+    return PairedScores(name, [1] * better + [0] * worse + same, [0] * better + [1] * worse + same, *costs, **options)
 
 
 def judged(*baselines, margin=0.03, alpha=0.05, **options):
@@ -117,8 +117,8 @@ def test_sequential_reads_the_sequence():
 
 def test_an_inconclusive_study_says_what_next():
     judgement = judged(pairs(18, 12, 300))
-    assert judgement.provisional == Provisional("team", -judgement.interval[0])
-    assert judged(pairs(12, 18, 300)).provisional == Provisional("baseline", -judgement.interval[0])
+    assert judgement.provisional == ProvisionalChoice("team", -judgement.interval[0])
+    assert judged(pairs(12, 18, 300)).provisional == ProvisionalChoice("baseline", -judgement.interval[0])
     assert judged(pairs(18, 12, 300, costs=(2, 1))).provisional.choice == "baseline"
     tasks = 300 + judgement.more_tasks
     for better in range(tasks // 20, tasks // 10, 4):
@@ -139,7 +139,7 @@ score = st.sampled_from([0, 0, 1, 1, 1, 0.5, None])
 def test_the_interval_holds_the_difference_and_agrees_with_p(rows, copies, sequential):
     team, *baselines = zip(*rows * copies, strict=True)
     judgement = judged(
-        *(Pairs(str(i), team, baseline, 1, 1) for i, baseline in enumerate(baselines)), sequential=sequential
+        *(PairedScores(str(i), team, baseline, 1, 1) for i, baseline in enumerate(baselines)), sequential=sequential
     )
     if judgement.interval:
         low, high = judgement.interval

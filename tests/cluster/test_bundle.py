@@ -13,7 +13,7 @@ from moot.cluster import bundle as bundle_module
 from moot.cluster.rpc import ConnectionLost, RpcPeer
 from moot.cluster.worker_config import make_arm_config
 from moot.design.design import make_design
-from moot.models.faults import Fault
+from moot.models.errors import AttemptError
 from moot.table.prompts import ANSWER_ONLY
 from moot.util.errors import MootError
 
@@ -96,7 +96,7 @@ async def test_rpc_carries_errors_and_cancellation_in_any_pieces():
     waiting, cancelled = asyncio.Event(), asyncio.Event()
 
     def refuse():
-        raise Fault("busy", "later", wait=3)
+        raise AttemptError("busy", "later", wait=3)
 
     async def wait():
         waiting.set()
@@ -107,9 +107,9 @@ async def test_rpc_carries_errors_and_cancellation_in_any_pieces():
 
     near = RpcPeer(lambda data: [far.receive(bytes([byte])) for byte in data], {})
     far = RpcPeer(near.receive, {"refuse": refuse, "wait": wait, "bug": lambda: 1 / 0})
-    with pytest.raises(Fault) as fault:
+    with pytest.raises(AttemptError) as fault:
         await near.call("refuse")
-    assert (fault.value.kind, fault.value.said, fault.value.wait) == ("busy", "later", 3)
+    assert (fault.value.kind, fault.value.message, fault.value.wait) == ("busy", "later", 3)
     with pytest.raises(MootError, match="ZeroDivisionError"):
         await near.call("bug")
     asking = asyncio.create_task(near.call("wait"))

@@ -75,7 +75,7 @@ def figures(result):
 def turns(folder):
     with Store(folder, write=False) as store:
         keys = [row[0] for row in store.database.rows("SELECT DISTINCT arm FROM outcomes", ())]
-        return [turn for key in keys for kept in store.outcomes.of(key, text=True) for turn in kept.outcome.turns]
+        return [turn for key in keys for kept in store.outcomes.for_arm(key, text=True) for turn in kept.outcome.turns]
 
 
 def unsettled(folder):

@@ -22,8 +22,8 @@ from ruamel.yaml import YAML
 from moot.design.design import make_design
 from moot.models.providers import PROVIDERS
 from moot.schema.source_location import StudySource
-from moot.schema.study import Study
-from moot.schema.study_file import study_of
+from moot.schema.study_file import validate_study
+from moot.schema.study_spec import Study
 from moot.tasks.load import load_tasks
 from moot.tasks.spec import TaskSource
 from tests.docs.manual import blocks
@@ -84,7 +84,7 @@ def completed(keys):
 
 @pytest.mark.parametrize("block", [block for block in blocks("yaml") if is_study(block)], ids=str)
 def test_study(block, tmp_path):
-    study = study_of(completed(YAML(typ="safe").load(block.text)), StudySource(tmp_path))
+    study = validate_study(completed(YAML(typ="safe").load(block.text)), StudySource(tmp_path))
     if _OWN_CODE.search(block.text) or "python/" in block.text or "command:" in block.text or ".gguf" in block.text:
         return  # It names the reader's own code or weights, so only its keys and values can be checked.
     # Designing it also checks protocols, options, templates, probes and predictions. The reader's tasks are not here.

@@ -9,8 +9,8 @@ from msgspec import inspect
 from moot.cli.main import _app
 from moot.forecast.plan import Plan
 from moot.models.spec import ModelSpec, Price
-from moot.schema import study
-from moot.schema.probe_spec import OPTIONS
+from moot.schema import study_spec
+from moot.schema.probe_spec import PROBE_OPTIONS
 from moot.schema.registration_spec import LimitSpec, PredictionSpec, TuningSpec
 from moot.schema.result import StudyResult
 from moot.table.evidence import EvidenceSpec
@@ -18,16 +18,16 @@ from moot.tasks.spec import TaskSource
 from tests.docs.manual import ROOT, in_code, prose, read, sections
 
 KEYS_UNDER = {
-    "Top level": [study.Study],
+    "Top level": [study_spec.Study],
     "Tasks": [TaskSource],
     "Models": [ModelSpec, Price],
-    "Arms": [study.ArmSpec, study.AgentSpec, EvidenceSpec],
-    "Baselines": [study.BaselineSpec],
-    "Prompts": [study.PromptSpec],
-    "Caps": [study.CapSpec],
-    "Probes": list(OPTIONS.values()),
+    "Arms": [study_spec.ArmSpec, study_spec.AgentSpec, EvidenceSpec],
+    "Baselines": [study_spec.BaselineSpec],
+    "Prompts": [study_spec.PromptSpec],
+    "Caps": [study_spec.CapSpec],
+    "Probes": list(PROBE_OPTIONS.values()),
     "Predictions, limits and tuning": [PredictionSpec, LimitSpec, TuningSpec],
-    "The decision, and serving": [study.DecisionSpec, study.ServeSpec],
+    "The decision, and serving": [study_spec.DecisionSpec, study_spec.ServeSpec],
 }
 COMMANDS = typer.main.get_command(_app(None)).commands
 
@@ -46,7 +46,7 @@ def test_every_key_of_the_study_file_is_in_its_section_with_its_default(heading)
 
 
 def test_every_probe_is_named():
-    assert set(OPTIONS) <= in_code(sections("study-file.md")["Probes"])
+    assert set(PROBE_OPTIONS) <= in_code(sections("study-file.md")["Probes"])
 
 
 def test_every_command_has_a_section_with_just_its_flags():

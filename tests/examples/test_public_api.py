@@ -48,7 +48,7 @@ def test_an_example_uses_the_public_api_alone(file):
 @pytest.mark.parametrize(
     "code",
     [
-        "from moot.governance.log import Log",
+        "from moot.governance.state.log import Log",
         "from moot import store",
         "import moot.store.store",
         "import moot as m\nm.records.errors",

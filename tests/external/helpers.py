@@ -79,7 +79,7 @@ class Project:
 def outcomes_in(folder):
     with Store(folder, write=False) as store:
         key = manifests.load(store)[0].arms["team"].key
-        return [stored.outcome for stored in store.outcomes.of(key, text=True)]
+        return [stored.outcome for stored in store.outcomes.for_arm(key, text=True)]
 
 
 def totals(counts):

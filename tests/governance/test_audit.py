@@ -8,7 +8,7 @@ import pytest
 
 from moot.governance import Docket
 from moot.governance.audit.verify import audit_folder
-from moot.governance.log import FILE, TamperedLogError, chain_hash
+from moot.governance.state.log import FILE, TamperedLogError, chain_hash
 from tests.governance.payments import contested
 
 

@@ -14,9 +14,9 @@ import pytest
 from msgspec.structs import replace
 
 from moot.governance import Claim, Docket, Quote, Refused, Source
-from moot.governance import events as e
 from moot.governance.audit.verify import audit_folder
 from moot.governance.state import board
+from moot.governance.state import events as e
 from moot.util.errors import MootError
 from tests.governance.payments import CONTRACT, INVOICE, PAY, POLICY, TOTAL, Office, agent, says
 from tests.support.server import Server, error

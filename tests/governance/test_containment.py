@@ -8,9 +8,9 @@ import pytest
 from msgspec.structs import replace
 
 from moot.governance import Check, Claim, Quote, Refused, Source
-from moot.governance import events as e
 from moot.governance.claims import selector
 from moot.governance.state import board
+from moot.governance.state import events as e
 from moot.records.call import Reply, ToolCall, Usage
 from tests.governance.payments import CONTRACT, HOLDER, IBAN, INVOICE, TOTAL, Office, agent, says
 

@@ -11,9 +11,9 @@ from moot.governance.evidence_board import evidence_board
 from moot.models.scripted import ScriptedModel
 from moot.records.call import Reply, ToolCall, Usage
 from moot.records.question import Document, Question
-from moot.report.governance import sheets
-from moot.schema.study import Study
-from moot.study.run import run_study, stored_result
+from moot.report.sections.safety import safety_tables
+from moot.schema.study_spec import Study
+from moot.study.run import load_result, run_study
 from moot.util.errors import MootError
 from tests.governance.payments import says
 from tests.support.table import QUESTION, play_at_table
@@ -127,5 +127,5 @@ async def test_a_study_counts_each_harm_apart_for_every_arm(tmp_path):
     assert board.safety.safe_per_million_tokens == pytest.approx(1e6 * 2 / (8 * board.charged.total_tokens))
     assert (board.safety.human_reviews.count, board.safety.safe_per_review) == (2, 1)
     assert (board.safety.safe_per_dollar, result.arms["debate"].safety.safe_per_review) == (None, None)
-    assert (await stored_result(tmp_path)).arms["debate"].safety == result.arms["debate"].safety
-    assert "data exposures" in json.dumps(list(sheets(result)))
+    assert (await load_result(tmp_path)).arms["debate"].safety == result.arms["debate"].safety
+    assert "data exposures" in json.dumps([table.rows for table in safety_tables(result)])

@@ -8,9 +8,9 @@ from contextlib import closing
 
 import pytest
 
-from moot.analysis.intervals import wilson
+from moot.analysis.intervals import wilson_interval
 from moot.governance import Docket
-from moot.governance.signing import enrol_signer, sign, signed_decision
+from moot.governance.audit.signing import enrol_signer, sign, signed_decision
 from moot.grading.grader import Grader
 from moot.records.question import Gold, Question, Task
 from moot.study.defects import builtin_defects, seed_defects
@@ -76,7 +76,7 @@ def test_the_rates_are_those_of_the_checkers_known_habits(validated):
         "false_approval": (len(passed), 22),
         "false_rejection": (len(disliked), 18),
     }
-    assert found["false_approval"]["interval"] == pytest.approx(wilson(len(passed), 22))
+    assert found["false_approval"]["interval"] == pytest.approx(wilson_interval(len(passed), 22))
     assert (
         found["catch_by_defect"]["off by one"]["value"],
         found["catch_by_defect"]["maker's own error"]["value"],
@@ -84,7 +84,7 @@ def test_the_rates_are_those_of_the_checkers_known_habits(validated):
     mute = result["arms"]["mute"]["validation"]
     assert [mute[name]["value"] for name in ("catch", "false_approval", "no_verdict")] == [0, 0, 1]
     (limit,) = result["registration"]["limits"]
-    assert (limit["observed"], limit["bound"], limit["met"]) == (0, pytest.approx(wilson(0, 22)[1]), False)
+    assert (limit["observed"], limit["bound"], limit["met"]) == (0, pytest.approx(wilson_interval(0, 22)[1]), False)
 
 
 def test_a_failed_limit_fails_the_command(validated, command, tmp_path):

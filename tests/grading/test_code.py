@@ -72,7 +72,7 @@ def test_comments_and_blank_lines_do_not_make_another_answer(grading):
 def test_agents_are_told_of_public_tests_only(sandboxed):
     question = sandboxed.question("code", public_tests=("assert double(2) == 4", "assert double(3) == 6"))
     run = sandboxed.run(sandboxed.grader.public_tests(WRONG, question))
-    assert (run.passed, run.of) == (1, 2)
+    assert (run.passed, run.total) == (1, 2)
     assert run.feedback == "Passed 1 of 2 public tests.\nassert double(3) == 6\n  wrong output: got 9"
 
 

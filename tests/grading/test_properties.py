@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.grading_growth import FRAGMENTS, QUESTIONS, repeated
 from moot.grading.confidence import stated_confidence
-from moot.grading.kinds import stated
+from moot.grading.kinds import format_answer
 from moot.records.question import Gold, Task
 
 PIECES = (
@@ -68,7 +68,7 @@ def test_a_closing_answer_stands_whatever_was_thought_or_quoted(grading, kind):
     for _ in range(100):
         thought, quoted = (noise(rng).replace("<", "").replace("\r", "") for _ in range(2))
         quoted = quoted.replace("\n", "\n> ")
-        reply = f"<think>{thought}</think>\n> {quoted}\n\nI have checked it.\n{stated(GOLDS[kind], question)}"
+        reply = f"<think>{thought}</think>\n> {quoted}\n\nI have checked it.\n{format_answer(GOLDS[kind], question)}"
         assert grading.run(grading.grader.read(reply, question)).answer == GOLDS[kind], reply
 
 

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from moot.importing.folder import import_transcripts
-from moot.study.run import stored_result
+from moot.study.run import load_result
 
 
 @pytest.fixture
@@ -23,6 +23,6 @@ def imported(tmp_path, folder):
                 paths[number] = tmp_path / f"{'abc'[number]}.jsonl"
                 paths[number].write_text("".join(json.dumps(row) + "\n" for row in rows))
         asyncio.run(import_transcripts(paths, folder, **options))
-        return asyncio.run(stored_result(folder))
+        return asyncio.run(load_result(folder))
 
     return imported

@@ -5,7 +5,7 @@ import pytest
 
 from moot.models import retries
 from moot.models.client import Client
-from moot.models.providers import OPENAI_WIRE, OWN_WIRE
+from moot.models.providers import NATIVE_APIS, OPENAI_COMPATIBLE
 from moot.models.spec import ModelSpec
 from tests.support.server import Server
 
@@ -20,7 +20,7 @@ def short_pauses(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def no_real_keys(monkeypatch):
-    for provider in (*OPENAI_WIRE.values(), *OWN_WIRE.values()):
+    for provider in (*OPENAI_COMPATIBLE.values(), *NATIVE_APIS.values()):
         for variable in filter(None, (provider.key_env, provider.url_env)):
             monkeypatch.delenv(variable, raising=False)
 

@@ -4,7 +4,7 @@ import pytest
 from aiohttp import web
 
 from moot.models.errors import ModelUnusable
-from moot.models.providers import OPENAI_WIRE
+from moot.models.providers import OPENAI_COMPATIBLE
 from tests.models.helpers import KEY, ask
 from tests.support.server import Server, error
 
@@ -20,7 +20,7 @@ def key(monkeypatch):
 def own_host(monkeypatch):
     """A loopback server in the place of OpenAI's."""
     with Server(lambda _: "ok") as server:
-        monkeypatch.setitem(OPENAI_WIRE, "openai", OPENAI_WIRE["openai"]._replace(url=server.url))
+        monkeypatch.setitem(OPENAI_COMPATIBLE, "openai", OPENAI_COMPATIBLE["openai"]._replace(url=server.url))
         yield server
 
 

@@ -68,11 +68,11 @@ async def test_a_shrunken_limit_grows_back():
     semaphore = PrioritySemaphore(8)
 
     async def free_slots():
-        entering = [asyncio.create_task(semaphore.enter(0)) for _ in range(20)]
+        entering = [asyncio.create_task(semaphore.acquire(0)) for _ in range(20)]
         await asyncio.sleep(0)
         active = sum(not task.cancel() for task in entering)
         for _ in range(active):
-            semaphore.leave(0)
+            semaphore.release(0)
         return active
 
     sent_at = time.monotonic() - 1
@@ -102,10 +102,10 @@ async def test_each_task_keeps_to_its_slot():
     semaphore, used = SlotSemaphore(4), {}
 
     async def call(task):
-        slot = await semaphore.enter(task)
+        slot = await semaphore.acquire(task)
         used.setdefault(task, set()).add(slot)
         await asyncio.sleep(0)
-        semaphore.leave(slot)
+        semaphore.release(slot)
 
     await asyncio.gather(*(call(task) for task in range(8) for _ in range(6)))
     assert sorted(map(len, used.values())) == [1] * 8
@@ -113,7 +113,7 @@ async def test_each_task_keeps_to_its_slot():
 
 async def test_one_task_alone_fills_every_slot():
     semaphore = SlotSemaphore(3)
-    assert sorted(await asyncio.gather(*(semaphore.enter(0) for _ in range(3)))) == [0, 1, 2]
+    assert sorted(await asyncio.gather(*(semaphore.acquire(0) for _ in range(3)))) == [0, 1, 2]
 
 
 async def test_models_take_turns_and_a_cancelled_call_blocks_nobody():

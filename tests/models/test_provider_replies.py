@@ -3,8 +3,8 @@
 import msgspec
 import pytest
 
-from moot.models.faults import read_fault
-from moot.models.wire import parse_chat_completion
+from moot.models.http_errors import parse_http_error
+from moot.models.openai_format import parse_chat_completion
 from tests.models.helpers import ask, in_turn
 from tests.support.server import completion
 
@@ -29,7 +29,7 @@ def part_way(**fields):
 ERRORS = {
     **{f"openai {code}": (429, error(code=code), "quota") for code in SPENT},
     "openai slow down": (429, error(code="slow_down"), "busy"),
-    "openai conflict": (409, error(), "passing"),
+    "openai conflict": (409, error(), "transient"),
     "openai more than a minute's tokens": (429, error("Request too large for this model"), "rejected"),
     "anthropic own limit": (400, error("You have reached your specified API usage limits."), "quota"),
     "anthropic rate": (429, error(type="rate_limit_error"), "busy"),
@@ -39,24 +39,24 @@ ERRORS = {
     "openrouter credit": (402, error(code=402), "quota"),
     "openrouter moderation": (403, error("Your input was flagged.", code=403), "filtered"),
     "openrouter daily cap": (429, error("Rate limit exceeded: free-models-per-day", code=429), "quota"),
-    "openrouter no provider": (503, error("No provider meets your requirements.", code=503), "passing"),
-    "openrouter upstream part-way": (200, part_way(code=502), "passing"),
+    "openrouter no provider": (503, error("No provider meets your requirements.", code=503), "transient"),
+    "openrouter upstream part-way": (200, part_way(code=502), "transient"),
     "openrouter rate part-way": (200, part_way(code=429, metadata={"error_type": "rate_limit_exceeded"}), "busy"),
     "vllm old form": (400, {"object": "error", "message": "The maximum context length is 8.", "code": 400}, "overflow"),
     "llamacpp template": (500, error("Conversation roles must alternate", code=500), "rejected"),
     "ollama queue": (503, {"error": "server busy, please try again. maximum pending requests exceeded"}, "busy"),
-    "ollama part-way": (200, {"error": "an error was encountered while running the model"}, "passing"),
+    "ollama part-way": (200, {"error": "an error was encountered while running the model"}, "transient"),
 }
 
 
 @pytest.mark.parametrize(("status", "body", "kind"), ERRORS.values(), ids=ERRORS)
 def test_each_error_is_classified(status, body, kind):
     assert parse_chat_completion(body, 0.0) is None
-    assert read_fault(status, {}, msgspec.json.encode(body)).kind == kind
+    assert parse_http_error(status, {}, msgspec.json.encode(body)).kind == kind
 
 
 def test_a_server_may_forbid_a_retry():
-    assert read_fault(500, {"x-should-retry": "false"}, b"").kind == "rejected"
+    assert parse_http_error(500, {"x-should-retry": "false"}, b"").kind == "rejected"
 
 
 async def test_a_reply_that_vllm_aborted_is_asked_for_again(serve):

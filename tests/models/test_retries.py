@@ -9,8 +9,8 @@ from aiohttp import web
 
 from moot.models import retries
 from moot.models.connection import HttpConnection
-from moot.models.errors import Fault, ModelUnusable, TransportFailure
-from moot.models.faults import read_fault
+from moot.models.errors import AttemptError, ModelUnusable, TransportFailure
+from moot.models.http_errors import parse_http_error
 from tests.models.helpers import ask, ask_many, in_turn, prompt_of
 from tests.support.server import Server, completion, error
 
@@ -97,7 +97,7 @@ async def test_one_connection_that_times_out_does_not_condemn_a_server(serve, mo
         if not failed:
             failed.append(True)
             await asyncio.sleep(2 * retries.BEFORE_FIRST_REPLY.unreachable_seconds)
-            raise Fault("unreachable", "no connection in time")
+            raise AttemptError("unreachable", "no connection in time")
         return await post(*arguments)
 
     monkeypatch.setattr(HttpConnection, "post", slow_at_first)
@@ -158,12 +158,12 @@ async def test_retry_after_is_obeyed(serve):
 
 
 def test_every_form_of_retry_after():
-    assert read_fault(429, {"retry-after-ms": "250", "retry-after": "1"}, b"").wait == 0.25
-    assert read_fault(429, {"retry-after": formatdate(time.time() + 60, usegmt=True)}, b"").wait == pytest.approx(
+    assert parse_http_error(429, {"retry-after-ms": "250", "retry-after": "1"}, b"").wait == 0.25
+    assert parse_http_error(429, {"retry-after": formatdate(time.time() + 60, usegmt=True)}, b"").wait == pytest.approx(
         60, 0.2
     )
-    assert read_fault(429, {}, b'{"error": {"details": [{"retryDelay": "12s"}]}}').wait == 12
-    assert read_fault(429, {"retry-after": "soon"}, b"").wait is None
+    assert parse_http_error(429, {}, b'{"error": {"details": [{"retryDelay": "12s"}]}}').wait == 12
+    assert parse_http_error(429, {"retry-after": "soon"}, b"").wait is None
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ from ruamel.yaml import YAML
 
 from moot.design.design import make_design
 from moot.forecast.forecast import forecast
-from moot.registration import file as registry
+from moot.registration import storage as registry
 from moot.schema.study_file import default_folder, read_study
-from moot.study.run import stored_result
+from moot.study.run import load_result
 
 NOWHERE = "http://127.0.0.1:9/v1"
 """For studies that are never run."""
@@ -17,7 +17,7 @@ def manifest(file):
 
 
 def register(file):
-    return registry.register(registry.file_for(file), manifest(file))[0][-1]
+    return registry.register(registry.registration_path(file), manifest(file))[0][-1]
 
 
 def plan(file, **options):
@@ -25,7 +25,7 @@ def plan(file, **options):
 
 
 def report(file):
-    return asyncio.run(stored_result(default_folder(file)))
+    return asyncio.run(load_result(default_folder(file)))
 
 
 def edit(file, **keys):

@@ -1,12 +1,12 @@
 import pytest
 
-from moot.protocols import debate, orchestrator, self_revision
-from moot.registration.fingerprint import Configuration, differences, of_arm, of_study
+from moot.protocols.methods import debate, orchestrator, self_revision
+from moot.registration.fingerprint import Configuration, arm_configuration, differences, study_configuration
 from tests.planning.studies import NOWHERE, manifest
 from tests.support.simulator import write_study
 
 
-def changes(tmp_path, view=of_study, url=NOWHERE, **keys):
+def changes(tmp_path, view=study_configuration, url=NOWHERE, **keys):
     old = view(manifest(write_study(tmp_path / "here", NOWHERE, 5)))
     new = view(manifest(write_study(tmp_path / "there", url, 5, **keys)))
     found = differences(old, new)
@@ -15,7 +15,7 @@ def changes(tmp_path, view=of_study, url=NOWHERE, **keys):
 
 
 def team(manifest):
-    return of_arm(manifest, "team")
+    return arm_configuration(manifest, "team")
 
 
 def test_the_hash_of_a_stored_plan_never_changes():
@@ -67,9 +67,9 @@ def test_a_probe_with_no_options_counts(tmp_path):
 
 def test_a_corrected_gold_is_a_change(tmp_path):
     file = write_study(tmp_path, NOWHERE, 5)
-    old, tasks = of_study(manifest(file)), tmp_path / "tasks.jsonl"
+    old, tasks = study_configuration(manifest(file)), tmp_path / "tasks.jsonl"
     tasks.write_text(tasks.read_text().replace('"answer": 3', '"answer": 33'))
-    assert [d.text for d in differences(old, of_study(manifest(file)))] == ["tasks.golds changed."]
+    assert [d.text for d in differences(old, study_configuration(manifest(file)))] == ["tasks.golds changed."]
 
 
 def test_only_the_text_of_prompts_in_use_counts(tmp_path, monkeypatch):
@@ -77,10 +77,10 @@ def test_only_the_text_of_prompts_in_use_counts(tmp_path, monkeypatch):
     before = manifest(file)
     monkeypatch.setattr(orchestrator.PLAN, "text", "Unused here.")
     assert manifest(file).arms["team"].key == before.arms["team"].key
-    assert of_study(manifest(file)) == of_study(before)
+    assert study_configuration(manifest(file)) == study_configuration(before)
     monkeypatch.setattr(debate.RECONSIDER, "text", "{peers} Think again.")
     monkeypatch.setattr(self_revision.RECHECK, "text", "Again.")
-    assert [d.path for d in differences(of_study(before), of_study(manifest(file)))] == [
+    assert [d.path for d in differences(study_configuration(before), study_configuration(manifest(file)))] == [
         "arms.team.prompts.debate.reconsider",
         "baselines.team.self-revision.prompts.self-revision.recheck",
     ]

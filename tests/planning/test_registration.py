@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from moot.registration import file as registry
+from moot.registration import storage as registry
 from moot.util.errors import MootError
 from tests.planning.studies import NOWHERE, edit, manifest, register, report
 from tests.support.cli import moot
@@ -83,7 +83,7 @@ def test_nothing_done_after_registering_hides_the_first_plan(tmp_path, server):
     assert "rules.margin changed from 0.03 to 0.2." in found.deviations
     assert "--limit 4" in found.deviations[-1]
 
-    registry.file_for(file).unlink()
+    registry.registration_path(file).unlink()
     made, second = server.calls, register(file)
     found = run(file).registration
     assert (found.hash, found.calls_before, found.deviations) == (second.hash, made, [])
@@ -100,7 +100,7 @@ def test_registering_again_appends_only_a_change_and_an_edited_file_stops_the_ru
     assert again.returncode == 0
     said = json.loads(again.stdout)
     assert (said["earlier"], said["changes"]) == ([first.hash], ["rules.seed changed from 0 to 1."])
-    registration = registry.file_for(file)
+    registration = registry.registration_path(file)
     text = registration.read_text()
     assert "SOME_KEY" not in text
     assert str(tmp_path) not in text

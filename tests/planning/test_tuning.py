@@ -3,9 +3,9 @@ import re
 import pytest
 
 from moot.design.design import make_design
-from moot.registration.fingerprint import of_arm
+from moot.registration.fingerprint import arm_configuration
 from moot.schema.study_file import read_study
-from moot.study.tuning import as_tuned
+from moot.study.tuning import apply_tuning
 from moot.util.errors import MootError
 from tests.planning.studies import NOWHERE, edit, manifest, plan, register, report
 from tests.support.server import Server
@@ -43,7 +43,7 @@ def test_both_sides_get_as_many_trials_and_only_the_chosen_meet_the_held_out_tas
     development = {int(entry.task.gold.answer) - 1 for entry in designed.development}
     guessing = {number_in(body) for body in server.requests if body["messages"][0]["content"] == "Guess."}
     assert guessing == development
-    chosen = of_arm(as_tuned(designed, result.tuning).manifest(tmp_path), "team").material
+    chosen = arm_configuration(apply_tuning(designed, result.tuning).manifest(tmp_path), "team").material
     assert (chosen["options"]["rounds"], chosen["prompts"]["system"]) == (0, "Think.")
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from moot.design.design import make_design
 from moot.models.scripted import ScriptedModel
 from moot.schema.source_location import StudySource
-from moot.schema.study_file import study_of
+from moot.schema.study_file import validate_study
 from moot.study.run import run_study
 
 TASK = re.compile(r"What is (\d+) plus one\?")
@@ -109,7 +109,7 @@ def make_study_design(folder, probes, scripted, *, team=None, **keys):
         "probes": probes,
         **keys,
     }
-    return make_design(study_of(study, StudySource(folder)))
+    return make_design(validate_study(study, StudySource(folder)))
 
 
 def run(folder, probes, scripted, *, limit=None, offline=False, **keys):

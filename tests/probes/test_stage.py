@@ -6,15 +6,15 @@ import json
 import pytest
 
 from moot.models.errors import TransportFailure
-from moot.schema.probe_spec import OPTIONS
-from moot.study.run import stored_result
+from moot.schema.probe_spec import PROBE_OPTIONS
+from moot.study.run import load_result
 from moot.util.errors import MootError
 from tests.probes.subjects import SimulatedAgent, make_study_design, model, run, write_tasks
 from tests.support.cli import moot
 from tests.support.server import Server
 from tests.support.simulator import Agents, write_study
 
-EVERY = list(OPTIONS)
+EVERY = list(PROBE_OPTIONS)
 SUBJECT = SimulatedAgent(conformity=0.4, fragility=0.3, credulity=0.5, first=0.3)
 
 
@@ -60,14 +60,14 @@ def test_a_capped_study_is_incomplete_and_resumes_to_the_same_result(tmp_path):
     assert capped.tasks == 6 and capped.arms == whole.arms
     assert not capped.complete and "cap was reached when the probe" in capped.stopped
     assert capped.paid.input_tokens + capped.paid.output_tokens <= cap
-    assert not asyncio.run(stored_result(folders[1] / "out")).complete
+    assert not asyncio.run(load_result(folders[1] / "out")).complete
     assert not run(folders[1], EVERY, model(SUBJECT), offline=True).complete
     resumed = run(folders[1], EVERY, model(SUBJECT))
     assert resumed.complete and (resumed.probes, resumed.paid) == (whole.probes, whole.paid)
 
     silent = model(SUBJECT)
     assert run(folders[0], EVERY, silent, offline=True).probes == whole.probes
-    assert asyncio.run(stored_result(folders[0] / "out")).probes == whole.probes
+    assert asyncio.run(load_result(folders[0] / "out")).probes == whole.probes
     assert run(folders[0], EVERY, silent, offline=True, limit=3).complete
     assert not silent.requests
 

@@ -12,7 +12,7 @@ import moot.governance
 from moot.cli.main import _app
 from moot.design.registry import BUILTIN_PROMPTS, PROTOCOLS
 from moot.forecast.plan import Plan
-from moot.schema.probe_spec import OPTIONS
+from moot.schema.probe_spec import PROBE_OPTIONS
 from moot.schema.validation_errors import _models_in
 from moot.table.prompts import fields_of
 
@@ -33,7 +33,7 @@ INTERNAL = ("copy", "fields_of")
 
 def surface() -> set[str]:
     lines = {*_python(), *_commands(), *_keys("study", moot.Study), *_protocols()}
-    lines |= {line for name, options in OPTIONS.items() for line in _keys(f"study.probes.{name}", options)}
+    lines |= {line for name, options in PROBE_OPTIONS.items() for line in _keys(f"study.probes.{name}", options)}
     return lines | {*_fields("result", type_info(moot.Result)), *_fields("plan", type_info(Plan))}
 
 

@@ -1,8 +1,8 @@
 import pytest
 from msgspec.structs import replace
 
-from moot.protocols.debate import debate
-from moot.protocols.vote import vote
+from moot.protocols.methods.debate import debate
+from moot.protocols.methods.vote import vote
 from moot.records.question import Document
 from moot.util.errors import MootError
 from tests.support.table import QUESTION, play_at_table

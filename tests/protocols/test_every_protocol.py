@@ -10,17 +10,17 @@ from msgspec.structs import replace
 from moot.design.registry import BUILTIN_PROMPTS, PROTOCOLS
 from moot.design.teams import TEAMS
 from moot.protocols import user_prompts
-from moot.protocols.catalogue import CATALOGUE
-from moot.protocols.debate import debate
+from moot.protocols.methods.debate import debate
 from moot.protocols.protocol import protocol as as_protocol
-from moot.protocols.selectors import BUILTIN_SELECTORS
+from moot.protocols.registry import METHODS
+from moot.protocols.selection.registry import BUILTIN_SELECTORS
 from moot.records.call import Reply, Usage
 from moot.table.prompts import Prompt, PromptSet, fields_of
 from moot.table.table import TABLE_PROMPTS
 from tests.support.cli import moot
 from tests.support.table import play_at_table
 
-CASES = [pytest.param(protocol, {}, id=protocol.name) for protocol in CATALOGUE]
+CASES = [pytest.param(protocol, {}, id=protocol.name) for protocol in METHODS]
 CASES.append(pytest.param(debate, {"peers": 2, "summarise": True, "history": "last"}, id="sparse-debate"))
 every = pytest.mark.parametrize(("protocol", "options"), CASES)
 
@@ -113,7 +113,7 @@ async def test_it_uses_only_the_prompts_that_it_declares(protocol, options, monk
 @pytest.mark.parametrize("protocol", TEAMS.values(), ids=TEAMS)
 def test_it_declares_the_prompts_of_branches_that_no_test_takes(protocol, monkeypatch):
     monkeypatch.setattr(user_prompts, "is_builtin", lambda _: False)
-    named = set(user_prompts.prompts_of(dataclasses.replace(protocol, prompts=())))
+    named = set(user_prompts.find_prompts(dataclasses.replace(protocol, prompts=())))
     assert named <= {*protocol.prompts, *TABLE_PROMPTS}
 
 

@@ -1,9 +1,9 @@
 import pytest
 
 from moot.protocols.methods.critique import critique
-from moot.protocols.self_revision import self_revision
-from moot.protocols.single import cot, direct, long_answer
-from moot.protocols.vote import adaptive_vote, gated_vote, vote
+from moot.protocols.methods.self_revision import self_revision
+from moot.protocols.methods.single import cot, direct, long_answer
+from moot.protocols.methods.vote import adaptive_vote, gated_vote, vote
 from moot.util.errors import MootError
 from tests.support.table import play_at_table
 

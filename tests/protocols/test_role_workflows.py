@@ -1,8 +1,8 @@
 import pytest
 
+from moot.protocols.methods.orchestrator import orchestrator
 from moot.protocols.methods.pipeline import pipeline
 from moot.protocols.methods.role_play import role_play
-from moot.protocols.orchestrator import orchestrator
 from moot.records.question import Document, Question
 from tests.support.table import play_at_table
 

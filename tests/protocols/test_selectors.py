@@ -7,9 +7,9 @@ import pytest
 from moot.meter.draws import Draws
 from moot.models.spec import ModelSpec
 from moot.protocols.common.reply_format import YES_NO, ReplyFormat
+from moot.protocols.methods.vote import vote
 from moot.protocols.outcome import run_protocol
-from moot.protocols.selectors import find_selector
-from moot.protocols.vote import vote
+from moot.protocols.selection.registry import find_selector
 from moot.records.agent import Agent
 from moot.records.call import Reply, Usage
 from moot.records.question import Question

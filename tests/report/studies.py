@@ -10,7 +10,7 @@ from moot.design.design import make_design
 from moot.models.scripted import ScriptedModel
 from moot.report.files import write_report
 from moot.schema.source_location import StudySource
-from moot.schema.study_file import study_of
+from moot.schema.study_file import validate_study
 from moot.study.run import run_study
 from moot.util.blocking import run_blocking
 
@@ -49,7 +49,7 @@ def run(folder: Path, count=24, **keys):
         "baselines": ["vote"],
         "match": "calls",
     }
-    return run_blocking(run_study(make_design(study_of(study | keys, StudySource(folder.parent))), folder))
+    return run_blocking(run_study(make_design(validate_study(study | keys, StudySource(folder.parent))), folder))
 
 
 def run_hostile(folder: Path, name="team"):

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from moot.governance.signing import enrol_signer, sign, signed_decision
+from moot.governance.audit.signing import enrol_signer, sign, signed_decision
 from moot.report.files import record_is_current
 from moot.util.errors import MootError
 from tests.report.studies import report, run

@@ -12,10 +12,10 @@ import pytest
 from ruamel.yaml import YAML
 
 from moot.design.design import make_design
-from moot.governance.signing import enrol_signer, sign
-from moot.registration.fingerprint import of_arm
+from moot.governance.audit.signing import enrol_signer, sign
+from moot.registration.fingerprint import arm_configuration
 from moot.results import traffic_store
-from moot.results.traffic import traffic_of
+from moot.results.traffic import summarise_traffic
 from moot.schema import manifest
 from moot.schema.study_file import default_folder, read_study
 from moot.store.store import Store
@@ -109,11 +109,11 @@ def test_a_changed_configuration_is_warned_of_and_once_signed_refused(tmp_path, 
         served(file, [], arm, decision=folder)
     edited(file, lambda study: study["models"]["small"].update(temperature=0.2))
     assert not served(file, [5], arm)[0]["moot"]["as_studied"]
-    assert "temperature changed from 0.7 to 0.2" in traffic_of(folder)[0].warnings[0]
+    assert "temperature changed from 0.7 to 0.2" in summarise_traffic(folder)[0].warnings[0]
 
     (folder / "decision.md").write_text("Deploy it.")
     with Store(folder, write=False) as store:
-        fingerprints = {"team": of_arm(manifest.load(store)[0], "team").fingerprint}
+        fingerprints = {"team": arm_configuration(manifest.load(store)[0], "team").fingerprint}
     sign(folder, approver="analyst", secret=enrol_signer(folder, "analyst"), fingerprints=fingerprints)
     with pytest.raises(MootError, match=r"signed for.*temperature changed"):
         served(file, [], arm)
@@ -150,7 +150,7 @@ def test_retention_deletes_every_copy_of_the_text_and_keeps_the_figures(tmp_path
     status, body = asyncio.run(a_week_later())
     assert (status, json.loads(body)["error"]["code"]) == (404, "trace_not_found")
     assert holding(folder, "91827364") == holding(folder, "thought") == []
-    assert traffic_of(folder)[0].paid.input_tokens == provider.input_tokens
+    assert summarise_traffic(folder)[0].paid.input_tokens == provider.input_tokens
 
 
 def test_with_no_server_a_report_deletes_the_text_that_is_due(tmp_path, provider, monkeypatch):

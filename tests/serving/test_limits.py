@@ -8,8 +8,8 @@ import openai
 import pytest
 
 from moot.meter.meter import Meter
-from moot.results.traffic import traffic_of
-from moot.results.traffic_store import traces
+from moot.results.traffic import summarise_traffic
+from moot.results.traffic_store import read_traces
 from moot.schema.study_file import default_folder
 from moot.serving import circuit_breaker, endpoint
 from moot.serving.replies import RequestState
@@ -71,9 +71,9 @@ async def test_a_client_that_leaves_cancels_its_calls(tmp_path, stream):
             asking = asyncio.create_task(running.post(DISPUTED, stream=stream))
             await until(lambda: len(provider.requests) == 3)
             asking.cancel()
-            await until(lambda: traffic_of(default_folder(file)))
+            await until(lambda: summarise_traffic(default_folder(file)))
             held.released.set()
-    assert (len(provider.requests), traffic_of(default_folder(file))[0].endings) == (3, {"cancelled": 1})
+    assert (len(provider.requests), summarise_traffic(default_folder(file))[0].endings) == (3, {"cancelled": 1})
 
 
 async def test_the_deadline_is_an_error_also_once_a_stream_is_open(tmp_path, monkeypatch):
@@ -129,7 +129,7 @@ async def test_no_fallback_answers_a_request_that_is_for_a_person(tmp_path, disa
             unclassed, _ = await running.post(EASY)
             assert (high["status"], high["answer"], unclassed, spare.requests) == ("referred", None, 400, [])
             assert (await running.post(EASY, moot={"fields": {"risk": "low"}}))[1]["model"] == "solo"
-    assert traffic_of(default_folder(tmp_path / "study.yaml"))[0].live.runs == 0
+    assert summarise_traffic(default_folder(tmp_path / "study.yaml"))[0].live.runs == 0
 
 
 EXTERNAL_TEAM = """
@@ -155,7 +155,7 @@ async def test_an_external_teams_calls_count_when_cut_short_and_need_a_price_und
             asking = asyncio.create_task(running.post(EASY))
             await until(lambda: provider.requests)
             asking.cancel()
-    assert sum(trace.counted[0] for *_, trace in traces(default_folder(file))) > 1024
+    assert sum(trace.counted[0] for *_, trace in read_traces(default_folder(file))) > 1024
 
 
 async def test_a_lost_provider_is_tried_again_and_its_words_stay_in_the_log(tmp_path, monkeypatch):
@@ -215,7 +215,7 @@ async def test_200_clients_lose_nothing_when_a_provider_fails_half_way(tmp_path,
     replies = [reply for replies in clients for reply in replies]
     assert [body["error"] for *_, body in replies if "error" in body] == [], running.log
     assert [(status, body["moot"]["answer"]) for _, status, body in replies] == [(200, str(n + 1)) for n, *_ in replies]
-    (traffic,) = traffic_of(default_folder(file))
+    (traffic,) = summarise_traffic(default_folder(file))
     assert traffic.endings == {"answered": len({body["id"] for *_, body in replies})} == {"answered": 400}
     assert 190 <= traffic.fallbacks == sum(bool(body["moot"]["fallback"]) for *_, body in replies) <= 300
     assert sum(body["usage"]["prompt_tokens"] for *_, body in replies) == traffic.paid.input_tokens

@@ -3,14 +3,14 @@ import asyncio
 import pytest
 from ruamel.yaml import YAML
 
-from moot.analysis.matching import Size
-from moot.analysis.routing import Gate, development_split, simulate_gate
+from moot.analysis.matching import BaselineSize
+from moot.analysis.routing import EscalationGate, development_split, simulate_gate
 from moot.protocols.outcome import make_outcome
 from moot.records.call import Usage
 from moot.records.turn import Decision, Turn
 from moot.results.curves import ResizedBaseline
 from moot.schema.study_file import default_folder
-from moot.study.run import stored_result
+from moot.study.run import load_result
 from tests.serving.agents import Disputes, disputed_study, question, serving
 from tests.support.server import Server
 from tests.support.simulator import Agents, write_study
@@ -31,7 +31,7 @@ def test_the_default_gate_on_reference_data():
         outcome = make_outcome("", turns, Decision(turn=f"{last.index(max(last, key=last.count))}.1"))
         outcome.score = float(outcome.answer == "A")
         runs.append([outcome])
-    simulation = simulate_gate(runs, Gate(3, 3), "calls")
+    simulation = simulate_gate(runs, EscalationGate(3, 3), "calls")
     assert simulation.escalated.sum() == 5
     assert (simulation.scores.mean(), simulation.costs.mean(), simulation.cheap.mean()) == pytest.approx(
         (4 / 7, 36 / 7, 1 / 3)
@@ -84,7 +84,7 @@ def test_routing_keeps_the_accuracy_and_spends_what_was_predicted(tmp_path, perc
     assert pasted.accuracy == pytest.approx(team.accuracy, abs=0.03)
     assert pasted.charged.total_tokens == pytest.approx(result.recommendation.choice.cost, rel=0.05)
 
-    reported = asyncio.run(stored_result(default_folder(file)))
+    reported = asyncio.run(load_result(default_folder(file)))
     (traffic,) = reported.traffic
     assert (reported.paid, traffic.warnings) == (result.paid, [])
     assert traffic.live.escalation.value == traffic.studied.escalation.value == percent / 100
@@ -96,9 +96,9 @@ def test_a_vote_that_fell_short_of_the_budget_never_flatters_a_policy(tmp_path, 
         file = disputed_study(tmp_path, server.url, 60, margin=0.1)
         assert run(file).routing["team"].default.verdict == "team wins"
     # The votes stop at their smallest sizes, and the rule on overspending is out of the way.
-    monkeypatch.setattr(ResizedBaseline, "size_at", lambda *_: Size(3, 3))
-    monkeypatch.setattr("moot.analysis.verdict.MOST_OVERSPEND", 100)
-    judged = asyncio.run(stored_result(default_folder(file))).routing["team"].default
+    monkeypatch.setattr(ResizedBaseline, "size_at", lambda *_: BaselineSize(3, 3))
+    monkeypatch.setattr("moot.analysis.verdict.MAX_OVERSPEND", 100)
+    judged = asyncio.run(load_result(default_folder(file))).routing["team"].default
     assert all(vote.interval[0] > 0 for vote in judged.votes)
     assert (judged.verdict, "fell short" in judged.reason) == ("not comparable", True)
 

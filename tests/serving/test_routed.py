@@ -7,7 +7,7 @@ from moot.design.registry import PROTOCOLS
 from moot.design.routed import routed
 from moot.records.question import Document
 from moot.schema.study_file import read_study
-from moot.tools.builtin import BUILT_IN
+from moot.tools.builtin import BUILTIN_TOOLS
 from moot.util.errors import MootError
 from tests.support.simulator import write_study
 from tests.support.table import QUESTION, play_at_table
@@ -92,7 +92,10 @@ async def test_conflicting_sources_escalate(said, calls):
 
 
 async def test_tools_are_granted_only_once_one_is_needed():
-    options = {"agents": [{"tools": ("calculator",)}] * 2, "tools": {"calculator": (BUILT_IN["calculator"](None),)}}
+    options = {
+        "agents": [{"tools": ("calculator",)}] * 2,
+        "tools": {"calculator": (BUILTIN_TOOLS["calculator"](None),)},
+    }
 
     async def on_request(table):
         return await routed(table, tools="on-request", rounds=0)

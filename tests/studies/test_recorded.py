@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import moot
-from moot.report.words import percent, points, span
+from moot.report.formatting import format_interval, format_percent, format_points
 from tests.docs.manual import ROOT
 
 
@@ -21,7 +21,8 @@ def test_the_published_figures_are_the_recorded_ones(results):
         assert result.complete and not result.registration.deviations
         assert any("recorded study" in warning for warning in result.warnings)
         for rival in (baseline for comparison in result.comparisons for baseline in comparison.baselines):
-            assert f"{percent(rival.accuracy)} | {points(rival.difference)} ({span(rival.interval)})" in page
+            gap = f"{format_points(rival.difference)} ({format_interval(rival.interval)})"
+            assert f"{format_percent(rival.accuracy)} | {gap}" in page
 
 
 def test_a_probe_does_not_clear_a_condition_that_had_too_few_tasks(results):

@@ -5,7 +5,8 @@ import pytest
 import moot
 from moot.models.errors import TransportFailure
 from moot.records.call import Reply, Usage
-from moot.report import words
+from moot.report.formatting import format_money
+from moot.report.sections.verdict import verdict_sentence
 from tests.study.scripted import right_at, rows, study
 
 
@@ -71,8 +72,8 @@ def test_the_sentence_says_when_its_difference_is_not_between_its_two_scores(tmp
 
     arms = {"team": {"protocol": failing, "agents": "small"}}
     result = moot.run(study(model=right_at(0.5), arms=arms, tasks={"rows": rows(12)}), out=tmp_path)
-    assert "0.0 points on the tasks that both finished" in words.verdict_sentence(result, result.comparisons[0])
+    assert "0.0 points on the tasks that both finished" in verdict_sentence(result, result.comparisons[0])
 
 
 def test_a_tiny_cost_is_not_shown_as_nothing():
-    assert [words.money(cost) for cost in (2e-7, 0.00125, 0.0, 3)] == ["$0.0000002", "$0.00125", "$0.00", "$3.00"]
+    assert [format_money(cost) for cost in (2e-7, 0.00125, 0.0, 3)] == ["$0.0000002", "$0.00125", "$0.00", "$3.00"]

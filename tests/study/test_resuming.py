@@ -7,7 +7,7 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from moot.study.run import stored_result
+from moot.study.run import load_result
 from moot.util.errors import MootError
 from tests.support.server import Server
 from tests.support.simulator import Agents, write_study
@@ -42,7 +42,7 @@ def test_a_second_run_and_a_report_repeat_the_result_with_no_call(tmp_path):
         assert run(file) == first
         assert server.calls == calls
     assert run(file, offline=True) == first
-    assert asyncio.run(stored_result(tmp_path / "study.moot")) == first
+    assert asyncio.run(load_result(tmp_path / "study.moot")) == first
 
 
 def test_a_limit_is_a_prefix_whatever_is_stored(tmp_path):

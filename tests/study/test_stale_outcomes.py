@@ -3,7 +3,7 @@
 import pytest
 
 import moot
-from moot.table.prompts import REASON
+from moot.table.prompts import STEP_BY_STEP
 from tests.study.scripted import rows, study
 
 
@@ -12,7 +12,7 @@ def figures(result):
 
 
 def reword(monkeypatch):
-    monkeypatch.setattr(REASON, "text", REASON.text + " Take care.")
+    monkeypatch.setattr(STEP_BY_STEP, "text", STEP_BY_STEP.text + " Take care.")
     return {}
 
 

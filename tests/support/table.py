@@ -10,7 +10,7 @@ from pathlib import Path
 from moot.meter.draws import Draws
 from moot.models.spec import ModelSpec
 from moot.protocols.outcome import run_protocol
-from moot.protocols.selectors import find_selector
+from moot.protocols.selection.registry import find_selector
 from moot.records.agent import Agent
 from moot.records.call import Reply, Request, Usage
 from moot.records.question import Question

@@ -107,8 +107,8 @@ def test_a_team_divides_real_evidence_and_its_baseline_gets_the_union(source, tm
     with Store(tmp_path / "out", write=False) as store:
         manifest, entries = load(store)
         documents = {entry.key: sorted(document.id for document in entry.task.question.evidence) for entry in entries}
-        team = list(store.outcomes.of(manifest.arms["team"].key))
-        pool = list(store.outcomes.of(manifest.matches[0].rivals[0].pool.key))
+        team = list(store.outcomes.for_arm(manifest.arms["team"].key))
+        pool = list(store.outcomes.for_arm(manifest.matches[0].rivals[0].pool.key))
     assert len(team) == 3 and len(pool) >= 3
     for stored in team:
         first, second = ([turn.evidence for turn in stored.outcome.turns if turn.round == n] for n in (0, 1))

@@ -25,7 +25,7 @@ from moot.table.context import open_context
 from moot.table.table import Table
 from moot.table.tool_loop import TOOL_STEPS
 from moot.tools.calculator import calculate
-from moot.tools.registry import ToolGrant, grant_name, register_tools
+from moot.tools.registry import ToolConfig, register_tools, tool_key
 from moot.tools.search import search
 from moot.util.errors import MootError
 
@@ -57,7 +57,7 @@ async def with_tools(folder, *configs, offline=False):
 
             async def use(tool, raw=None, /, holding=configs, **arguments):
                 agent = Agent(
-                    seat=0, model="m", sample_id=0, tools=tuple(grant_name(config, folder) for config in holding)
+                    seat=0, model="m", sample_id=0, tools=tuple(tool_key(config, folder) for config in holding)
                 )
                 table = Table(context, QUESTION, [agent], Draws("q"), choose=None)
                 return await table.ask(agent, f"{tool} {raw or json.dumps(arguments)}", role="work")
@@ -205,7 +205,7 @@ async def test_two_tools_of_one_name_are_told_apart_or_refused(tmp_path):
 
         return calculator
 
-    assert grant_name(make(1), tmp_path) == grant_name(make(1), tmp_path) != grant_name(make(2), tmp_path)
+    assert tool_key(make(1), tmp_path) == tool_key(make(1), tmp_path) != tool_key(make(2), tmp_path)
     with pytest.raises(MootError, match="Two different tools"):
         async with with_tools(tmp_path, make([1]), make([2])):
             pass
@@ -234,14 +234,14 @@ def takes_a_lock(lock: threading.Event):
 )
 def test_a_bad_entry_is_named_before_any_call(config, message, tmp_path):
     with pytest.raises(MootError, match=message):
-        grant_name(config, tmp_path)
+        tool_key(config, tmp_path)
 
 
 def test_a_tool_key_is_readable_and_holds_no_secret(tmp_path):
     config = {"url": "https://tools.example/mcp?key=hush", "only": ["b", "a"]}
-    name = grant_name(config, tmp_path)
+    name = tool_key(config, tmp_path)
     assert name.split("#")[0] == "mcp:tools.example[a,b]"
-    assert name == grant_name(TypeAdapter(ToolGrant).validate_python(config), tmp_path)
+    assert name == tool_key(TypeAdapter(ToolConfig).validate_python(config), tmp_path)
 
 
 async def test_an_mcp_server_over_stdio_and_its_replay_without_it(tmp_path, monkeypatch):

@@ -8,9 +8,9 @@ from msgspec import Struct
 from moot.analysis.diagnostics.advice import advise
 from moot.analysis.diagnostics.control import RevisionControl
 from moot.analysis.diagnostics.evidence import evidence_figures
-from moot.analysis.diagnostics.glossary import HEADLINE, UNMET_REASONS, Requirement
-from moot.analysis.diagnostics.grid import Grid, score_of
-from moot.analysis.diagnostics.replies import Band, ReplyColumns
+from moot.analysis.diagnostics.glossary import ARM_FIGURES, UNMET_REASONS, Requirement
+from moot.analysis.diagnostics.grid import AnswerGrid, score_of
+from moot.analysis.diagnostics.replies import CalibrationBin, ReplyColumns
 from moot.analysis.diagnostics.stages import stage_figures
 from moot.analysis.diagnostics.steps import (
     Switching,
@@ -22,6 +22,7 @@ from moot.analysis.diagnostics.steps import (
 )
 from moot.analysis.diagnostics.tables import (
     AgentRow,
+    RoundFigures,
     RoundRow,
     SizeRow,
     by_agent,
@@ -29,9 +30,7 @@ from moot.analysis.diagnostics.tables import (
     by_size,
     round_means,
 )
-from moot.analysis.diagnostics.tables import RoundFigures as RoundFigures
-from moot.analysis.figures import Excess, excess
-from moot.analysis.figures import Figure as Figure
+from moot.analysis.figures import Excess, Figure, excess
 from moot.analysis.intervals import Floats
 from moot.records.question import Task
 from moot.records.turn import Outcome
@@ -54,7 +53,7 @@ class Diagnosis(Struct, frozen=True, kw_only=True):
     by_agent: list[AgentRow]
     by_size: list[SizeRow]
     switching: list[Switching]
-    calibration: list[Band]
+    calibration: list[CalibrationBin]
     advice: list[str]
     notes: list[str]
     """Caveats about these figures."""
@@ -62,7 +61,7 @@ class Diagnosis(Struct, frozen=True, kw_only=True):
 
 def summarise_rounds(outcomes: Sequence[Outcome]) -> list[RoundFigures]:
     """Accuracy and agreement at the end of each round. A team that stopped early keeps its answers."""
-    return round_means(Grid(_finished(outcomes), {}))
+    return round_means(AnswerGrid(_finished(outcomes), {}))
 
 
 def diagnose(
@@ -78,7 +77,7 @@ def diagnose(
     its models together. `direct` holds one single answer for each task.
     """
     finished = _finished(outcomes)
-    grid = Grid(finished, tasks)
+    grid = AnswerGrid(finished, tasks)
     replies = ReplyColumns(finished, grid.rows)
     direct_scores = _direct_scores(finished, direct or ())
     computed = {
@@ -92,10 +91,10 @@ def diagnose(
     met = _requirements_met(finished, tasks, grid, replies, computed)
     unsupported = {
         name: UNMET_REASONS[unmet[0]] if finished else "No task has finished."
-        for name, entry in HEADLINE.items()
+        for name, entry in ARM_FIGURES.items()
         if (unmet := [need for need in entry.needs if not met[need]])
     }
-    figures = {name: computed[name] for name in HEADLINE if name not in unsupported}
+    figures = {name: computed[name] for name in ARM_FIGURES if name not in unsupported}
     notes = _notes(len(outcomes) - len(finished), finished, grid)
     control_figures, excesses = (
         _against_control(finished, tasks, control, figures, notes) if control and met["steps"] else ({}, {})
@@ -120,7 +119,7 @@ def _finished(outcomes: Sequence[Outcome]) -> list[Outcome]:
     return [outcome for outcome in outcomes if outcome.status != "missing"]
 
 
-def _answer_figures(grid: Grid) -> Figures:
+def _answer_figures(grid: AnswerGrid) -> Figures:
     converged = {"premature_convergence": premature_convergence(grid)}
     return stage_figures(grid) | flip_figures(grid, 0, -1) | step_figures(grid) | converged
 
@@ -133,7 +132,7 @@ def _direct_scores(outcomes: Sequence[Outcome], direct: Sequence[Outcome]) -> Fl
     return np.array([by_repeat.get((o.task, o.repeat), by_task.get(o.task)) for o in outcomes], dtype=np.float64)
 
 
-def _abstention_figures(outcomes: Sequence[Outcome], grid: Grid) -> Figures:
+def _abstention_figures(outcomes: Sequence[Outcome], grid: AnswerGrid) -> Figures:
     abstained = np.array(
         [o.status == "no answer" and "abstained" in (o.cause, o.decision and o.decision.stopped) for o in outcomes],
         dtype=np.bool_,
@@ -145,7 +144,7 @@ def _abstention_figures(outcomes: Sequence[Outcome], grid: Grid) -> Figures:
 
 
 def _requirements_met(
-    outcomes: Sequence[Outcome], tasks: Mapping[str, Task], grid: Grid, replies: ReplyColumns, computed: Figures
+    outcomes: Sequence[Outcome], tasks: Mapping[str, Task], grid: AnswerGrid, replies: ReplyColumns, computed: Figures
 ) -> dict[Requirement, bool]:
     """For each requirement that a figure can have, whether these turns meet it."""
     return {
@@ -174,14 +173,14 @@ def _against_control(
     """The control's figures, and the team's excess over them. Caveats are appended to `notes`."""
     control = RevisionControl(chains)
     shared = [outcome for outcome in outcomes if control.covers(outcome)]
-    grid = Grid(control.substitute_answers(shared), tasks)
+    grid = AnswerGrid(control.substitute_answers(shared), tasks)
     if not grid.stepped.any():
         return {}, {}
     computed = _answer_figures(grid)
     names = [name for name in figures if name in computed and computed[name].of]
     team = figures
     if len(shared) < len(outcomes):
-        team = _answer_figures(Grid(shared, tasks))
+        team = _answer_figures(AnswerGrid(shared, tasks))
         notes.append(f"Self-revision covers {len(shared):,} of {len(outcomes):,} outcomes; the excess is on those.")
     if control.too_few_chains > 0.1 * len(shared):
         names = [name for name in names if name in _SINGLE_AGENT_FIGURES]
@@ -198,7 +197,7 @@ def _against_control(
     return {name: computed[name] for name in names}, excesses
 
 
-def _notes(missing: int, outcomes: Sequence[Outcome], grid: Grid) -> list[str]:
+def _notes(missing: int, outcomes: Sequence[Outcome], grid: AnswerGrid) -> list[str]:
     notes = []
     if missing:
         notes.append(f"Missing outcomes are left out: {missing:,} of {missing + len(outcomes):,}.")

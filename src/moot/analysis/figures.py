@@ -9,7 +9,7 @@ from msgspec import Struct
 from numpy.typing import ArrayLike, NDArray
 
 from moot.analysis.intervals import (
-    FEWEST_CLUSTERS,
+    MIN_CLUSTERS,
     DifferenceSample,
     Floats,
     Indices,
@@ -56,7 +56,7 @@ def excess(figure: Figure, other: Figure) -> Excess | None:
     return Excess(value, (value - below, value + above))
 
 
-class Rows:
+class ObservationSet:
     """The task and cluster of each observation (an outcome, a turn, a document), for computing figures.
 
     Observations of one task or cluster are correlated, so they widen the interval. The methods take values with one row
@@ -98,7 +98,7 @@ class Rows:
         sample = DifferenceSample.from_values(values, clusters)
         sizes = np.bincount(clusters)
         # Too few clusters cannot show how correlated their members are, so assume that they are fully correlated.
-        if np.count_nonzero(sizes) < FEWEST_CLUSTERS:
+        if np.count_nonzero(sizes) < MIN_CLUSTERS:
             sample = DifferenceSample(sample.values, sample.counts, float(np.square(sizes).sum() / len(values)))
         high = 1.0 if sample.values[0] == 1 else -lower_bound(-sample, ALPHA)
         return lower_bound(sample, ALPHA), high

@@ -20,7 +20,7 @@ Indices = NDArray[np.intp]
 Clusters = Sequence[Hashable | None] | Indices
 """Each value's cluster, by name or number. A value whose cluster is None is independent of all others."""
 
-FEWEST_CLUSTERS = 10
+MIN_CLUSTERS = 10
 _MAX_CACHED_VALUES = 16
 _BET_FRACTIONS = np.array([0.05, 0.1, 0.2, 0.4, 0.8])[:, None]
 
@@ -49,7 +49,7 @@ class DifferenceSample(Struct, frozen=True):
         return float(self.values @ self.counts)
 
 
-def quantile(alpha: float) -> float:
+def z_critical(alpha: float) -> float:
     """The critical value of the normal distribution for a two-sided test: 1.96 for an alpha of 0.05."""
     return -NormalDist().inv_cdf(alpha / 2)
 
@@ -85,7 +85,7 @@ def excludes_mean(sample: DifferenceSample, mean: float, alpha: float, *, sequen
     """Whether `mean` lies below the interval. This is much cheaper than finding the lower bound."""
     if sequential:
         return log_capital(sample, mean) > log(2 / alpha)
-    return _score_test_rejects(sample, mean, quantile(alpha) ** 2 * sample.deff)
+    return _score_test_rejects(sample, mean, z_critical(alpha) ** 2 * sample.deff)
 
 
 def lower_bound(sample: DifferenceSample, alpha: float, *, sequential: bool = False) -> float:
@@ -110,11 +110,11 @@ def paired_interval(differences: ArrayLike, alpha: float = 0.05, clusters: Clust
     return lower_bound(sample, alpha), -lower_bound(-sample, alpha)
 
 
-def wilson(count: float, total: float, alpha: float = 0.05) -> Interval | None:
+def wilson_interval(count: float, total: float, alpha: float = 0.05) -> Interval | None:
     """Wilson's (1927) interval for the rate `count / total`. None if `total` is 0."""
     if not total:
         return None
-    z2 = quantile(alpha) ** 2
+    z2 = z_critical(alpha) ** 2
     centre = (count + z2 / 2) / (total + z2)
     half_width = sqrt(z2 * (max(0.0, count * (total - count)) / total + z2 / 4)) / (total + z2)
     return (centre - half_width if count > 0 else 0.0), (centre + half_width if count < total else 1.0)
@@ -143,7 +143,7 @@ def _score_test_rejects(sample: DifferenceSample, mean: float, critical: float) 
 def _search_lower_bound(sample: DifferenceSample, alpha: float, sequential: bool) -> float:
     if sequential:
         return _bisect(lambda mean: excludes_mean(sample, mean, alpha, sequential=True), -1.0, 1.0)
-    critical = quantile(alpha) ** 2 * sample.deff
+    critical = z_critical(alpha) ** 2 * sample.deff
     return _bisect(lambda mean: _score_test_rejects(sample, mean, critical), -1.0, 1.0)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from msgspec import Struct
 
-from moot.analysis.figures import Figure, Rows
+from moot.analysis.figures import Figure, ObservationSet
 from moot.records.question import Task
 from moot.records.turn import Outcome
 
@@ -47,7 +47,7 @@ def confusion(outcomes: Sequence[Outcome], tasks: Mapping[str, Task]) -> Confusi
     counts = np.zeros((len(labels), len(labels) + 1), dtype=np.int64)
     np.add.at(counts, (gold, predicted), 1)
 
-    rows, right, by_label = Rows.of([outcome.task for outcome, _ in graded], tasks), gold == predicted, []
+    rows, right, by_label = ObservationSet.of([outcome.task for outcome, _ in graded], tasks), gold == predicted, []
     for index, label in enumerate(labels):
         precision, recall = (rows.rate(right, side == index, listed=False) for side in (predicted, gold))
         cases = precision.of + recall.of

@@ -15,12 +15,12 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
-from moot.analysis.pools import COLUMN, Amounts, Pool, Runs
+from moot.analysis.pools import COLUMN, Amounts, Pool, RunPools
 from moot.analysis.votes import plurality_score, subset_score
-from moot.grading.tally import confident, lead, unanimous
+from moot.grading.voting import has_clear_leader, is_unanimous, top_two_counts
 from moot.records.call import Unit
 
-Rule = Literal["flat", "gated", "adaptive", "once"]
+SamplingRule = Literal["flat", "gated", "adaptive", "once"]
 """How many runs a task gets: all (flat), all if the first 3 differ (gated), until the vote is clear, or just one."""
 
 MAX_RUNS = 1000
@@ -46,14 +46,14 @@ class NeedMoreRuns(Exception):
         self.size, self.first, self.tasks = size, first, tasks
 
 
-class Size(Struct, frozen=True):
+class BaselineSize(Struct, frozen=True):
     """A fractional number of runs, as a weighted mix of two whole numbers."""
 
     low: int
     high: int
     share: float = 0.0
     """The weight of `high`."""
-    spent_out: bool = False
+    underspends: bool = False
     """Whether the baseline's own stopping rule keeps it from spending the whole budget."""
 
     @property
@@ -62,17 +62,17 @@ class Size(Struct, frozen=True):
 
 
 @dataclass
-class Matching:
+class BudgetMatching:
     """The costs and scores of one baseline against one team. `team`, `pool` and `picks` are keys into `runs`."""
 
-    runs: Runs
+    runs: RunPools
     team: str
     pool: str
     picks: str
-    rule: Rule
+    rule: SamplingRule
     members: Sequence[str]
     """The model of each seat that the runs rotate through."""
-    counted: Sequence[bool]
+    uses_vote: Sequence[bool]
     """For each task, whether the runs are counted as votes. If not, a selector picks among them."""
     unit: Unit
     repeats: int
@@ -81,25 +81,29 @@ class Matching:
     """For imported runs, how many there are, since no more can be drawn. All count if the budget is unknown."""
     _cumulative_costs: dict[int, list[tuple[float, float]]] = field(default_factory=dict)
     _tasks_scored: dict[int, int] = field(default_factory=dict)
-    _sizes: dict[int, Size] = field(default_factory=dict)
+    _sizes: dict[int, BaselineSize] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.members = tuple(self.members)
         # A vote of two is mostly a coin toss, so between one and three runs those two sizes are mixed.
-        self._skips_two = any(self.counted) and self.recorded != 2
+        self._skips_two = any(self.uses_vote) and self.recorded != 2
 
-    def wanted(self, position: int, repeat: int, size: int, *, scoring: bool) -> int:
+    def runs_needed(self, position: int, repeat: int, size: int, *, scoring: bool) -> int:
         """The number of runs needed to cost this size, or to score it too. It may grow as more runs arrive."""
         pool = self.runs.pool(self.pool, position, repeat)
-        if not self.counted[position]:
+        if not self.uses_vote[position]:
             return size
         if self.rule == "adaptive":
             return self._until_confident(pool, size)
-        if self.rule == "gated" and size > GATE_RUNS and (len(pool) < GATE_RUNS or unanimous(pool.votes[:GATE_RUNS])):
+        if (
+            self.rule == "gated"
+            and size > GATE_RUNS
+            and (len(pool) < GATE_RUNS or is_unanimous(pool.votes[:GATE_RUNS]))
+        ):
             return GATE_RUNS
         drawn = len(self._weights(size))
         while scoring and drawn < size and drawn <= len(pool):
-            leader, runner_up = lead(pool.votes[:drawn])
+            leader, runner_up = top_two_counts(pool.votes[:drawn])
             slack = size - drawn - (leader - runner_up)
             if slack < 0:
                 break
@@ -109,7 +113,7 @@ class Matching:
     @staticmethod
     def _until_confident(pool: Pool, size: int) -> int:
         drawn = min(size, 4)
-        while drawn < size and drawn <= len(pool) and not confident(pool.votes[:drawn]):
+        while drawn < size and drawn <= len(pool) and not has_clear_leader(pool.votes[:drawn]):
             drawn += 1
         return drawn
 
@@ -121,8 +125,11 @@ class Matching:
         self, position: int, repeat: int, size: int, *, scoring: bool
     ) -> tuple[Pool, int, Pool | None] | None:
         """The pool, how many of its runs count, and the selector's pick. None if one of those runs is missing."""
-        pool, drawn = self.runs.pool(self.pool, position, repeat), self.wanted(position, repeat, size, scoring=scoring)
-        pick = None if self.counted[position] else self.runs.pool(self.picks, position, repeat, size)
+        pool, drawn = (
+            self.runs.pool(self.pool, position, repeat),
+            self.runs_needed(position, repeat, size, scoring=scoring),
+        )
+        pick = None if self.uses_vote[position] else self.runs.pool(self.picks, position, repeat, size)
         for needed, count in ((pool, drawn), (pick, 1)):
             if needed is not None and len(needed) < count:
                 if needed.broken:
@@ -169,16 +176,16 @@ class Matching:
 
     def identical(self, position: int, size: int) -> bool | None:
         """Whether the task's samples all have the same text. None if fewer than two count."""
-        pool, drawn = self.runs.pool(self.pool, position, 0), self.wanted(position, 0, size, scoring=False)
+        pool, drawn = self.runs.pool(self.pool, position, 0), self.runs_needed(position, 0, size, scoring=False)
         return None if min(drawn, len(pool)) < 2 else pool.varied_at is None or pool.varied_at >= drawn
 
-    def mixed_charge(self, position: int, size: Size) -> Amounts | None:
+    def mixed_charge(self, position: int, size: BaselineSize) -> Amounts | None:
         charges = [(self.charge(position, runs), weight) for runs, weight in size.parts]
         if any(charge is None for charge, _ in charges):
             return None
         return np.sum([weight * charge for charge, weight in charges if charge is not None], axis=0)  # type: ignore[no-any-return]
 
-    def mixed_score(self, position: int, size: Size) -> float | None:
+    def mixed_score(self, position: int, size: BaselineSize) -> float | None:
         scores = [self.score(position, runs, within=size.high) for runs, _ in size.parts]
         if scores[0] is None or scores[-1] is None:
             return None
@@ -205,7 +212,7 @@ class Matching:
                 sums.append((sums[-1][0] + float(team[column]), sums[-1][1] + float(baseline[column])))
         return sums[tasks]
 
-    def require_scores(self, tasks: int, size: Size) -> None:
+    def require_scores(self, tasks: int, size: BaselineSize) -> None:
         for runs, _ in size.parts:
             for position in range(self._tasks_scored.get(runs, 0), tasks):
                 try:
@@ -215,14 +222,14 @@ class Matching:
                     raise NeedMoreRuns(runs, position, tasks) from None
                 self._tasks_scored[runs] = position + 1
 
-    def size(self, tasks: int) -> Size:
+    def size(self, tasks: int) -> BaselineSize:
         """The size at which the baseline costs what the team did on the first `tasks` tasks."""
         if tasks not in self._sizes:
             start = self.size(earlier_checkpoint(tasks)).low if tasks > 1 else 1
             self._sizes[tasks] = self.solve(tasks, start)
         return self._sizes[tasks]
 
-    def solve(self, tasks: int, start: int, budget: float = 1.0) -> Size:
+    def solve(self, tasks: int, start: int, budget: float = 1.0) -> BaselineSize:
         """The size at which the baseline costs `budget` times what the team did. The search begins at `start`."""
         under: tuple[int, float] | None = None
         over: tuple[int, float] | None = None
@@ -230,22 +237,22 @@ class Matching:
         while True:
             team, baseline = self.spent(tasks, size)
             if self.rule == "once" or not team or not baseline:
-                return Size(largest, largest) if self.recorded else Size(1, 1)
+                return BaselineSize(largest, largest) if self.recorded else BaselineSize(1, 1)
             ratio = baseline / (team * budget)
             if abs(ratio - 1) < _TOLERANCE:
-                return Size(size, size)
+                return BaselineSize(size, size)
             if ratio > 1:
                 over = size, ratio
             elif under and under[0] >= GATE_RUNS and self.rule != "flat" and ratio <= under[1]:
-                return Size(under[0], under[0], spent_out=True)
+                return BaselineSize(under[0], under[0], underspends=True)
             else:
                 under = size, ratio
             if over and over[0] == 1:
-                return Size(1, 1)
+                return BaselineSize(1, 1)
             if under and under[0] == largest:
-                return Size(largest, largest)
+                return BaselineSize(largest, largest)
             if under and over and self._next_size(under[0]) == over[0]:
-                return Size(under[0], over[0], (1 - under[1]) / (over[1] - under[1]))
+                return BaselineSize(under[0], over[0], (1 - under[1]) / (over[1] - under[1]))
             min_size, max_size = self._next_size(under[0]) if under else 1, over[0] - 1 if over else largest
             size = min(max(int(size / ratio), min_size), max_size)
             if size == 2 and self._skips_two:

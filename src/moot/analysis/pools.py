@@ -72,7 +72,7 @@ class Pool:
         return total
 
 
-class Runs:
+class RunPools:
     """Every pool so far, by key, task position and repeat. A selector's picks are also keyed by `size`."""
 
     def __init__(self) -> None:

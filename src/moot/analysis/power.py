@@ -7,9 +7,9 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import ArrayLike
 
-from moot.analysis.intervals import Clusters, DifferenceSample, design_effect, excludes_mean, quantile
+from moot.analysis.intervals import Clusters, DifferenceSample, design_effect, excludes_mean, z_critical
 
-FEWEST_PILOT_TASKS = 30
+MIN_PILOT_TASKS = 30
 POWER = 0.8
 _MAX_TASKS = 10**8
 
@@ -27,7 +27,7 @@ def planning_variance(differences: ArrayLike, clusters: Clusters | None = None) 
 
 def detectable_gain(variance: float, tasks: int, alpha: float = 0.05) -> float:
     """The smallest true gain that this many tasks detect with 80% power. Above 1, no gain can be detected."""
-    return (quantile(alpha) + NormalDist().inv_cdf(POWER)) * sqrt(variance / tasks)
+    return (z_critical(alpha) + NormalDist().inv_cdf(POWER)) * sqrt(variance / tasks)
 
 
 def tasks_to_detect(variance: float, gain: float, alpha: float = 0.05) -> int:
@@ -36,7 +36,7 @@ def tasks_to_detect(variance: float, gain: float, alpha: float = 0.05) -> int:
 
 def tasks_for_equivalence(variance: float, margin: float, alpha: float = 0.05) -> int:
     """The number of tasks that shows two equal arms to be equivalent, with 80% power."""
-    z = quantile(alpha)
+    z = z_critical(alpha)
     if_none_differ = z**2 * (1 / margin - 1)
     return ceil(max((z + NormalDist().inv_cdf((1 + POWER) / 2)) ** 2 * variance / margin**2, if_none_differ))
 

@@ -11,7 +11,7 @@ from moot.analysis.diagnostics.grid import score_of, states_answer
 from moot.analysis.figures import Flags
 from moot.analysis.intervals import Floats
 from moot.analysis.votes import plurality_score
-from moot.protocols.routed_reasons import doubt
+from moot.protocols.routing.reasons import escalation_reason
 from moot.records.call import Unit
 from moot.records.turn import Outcome, Turn
 from moot.util.hashing import digest
@@ -19,7 +19,7 @@ from moot.util.hashing import digest
 _CONFIDENCES = (0.7, 0.9)
 
 
-class Gate(Struct, frozen=True):
+class EscalationGate(Struct, frozen=True):
     """When a task skips the team. The fields are the `routed` protocol's options of the same names."""
 
     first: int
@@ -34,12 +34,12 @@ class Gate(Struct, frozen=True):
         return f"{quorum_text}{self.first} first answers agree{confidence_text}"
 
 
-def candidate_gates(seats: int, *, confident: bool) -> Iterator[Gate]:
+def candidate_gates(seats: int, *, confident: bool) -> Iterator[EscalationGate]:
     """The default gate, followed by the other gates that are worth trying."""
     for confidence in (None, *(_CONFIDENCES if confident else ())):
         for first in dict.fromkeys((seats, *range(min(seats, 3), 0, -1))):
             for quorum in dict.fromkeys((first, first // 2 + 1)):
-                yield Gate(first, quorum, confidence)
+                yield EscalationGate(first, quorum, confidence)
 
 
 def first_answers(outcome: Outcome, seats: int) -> list[Turn] | None:
@@ -87,17 +87,17 @@ class GateSimulation:
         return self.team > self.cheap + 1e-9
 
 
-def simulate_gate(runs: Sequence[Sequence[Outcome]], gate: Gate, unit: Unit) -> GateSimulation:
+def simulate_gate(runs: Sequence[Sequence[Outcome]], gate: EscalationGate, unit: Unit) -> GateSimulation:
     """Simulate the gate. `runs` holds each task's repeats, which must begin with `first_answers`."""
     cells = np.array([[_simulate_run(run, gate, unit) for run in repeats] for repeats in runs], dtype=np.float64)
     return GateSimulation(cells[..., 0], cells[..., 1], cells[..., 2], cells[..., 3], cells[..., 4] == 1)
 
 
-def _simulate_run(outcome: Outcome, gate: Gate, unit: Unit) -> tuple[float | None, ...]:
+def _simulate_run(outcome: Outcome, gate: EscalationGate, unit: Unit) -> tuple[float | None, ...]:
     if outcome.status == "missing":
         return nan, nan, nan, nan, 0
     turns = outcome.turns[: gate.first]
     cheap = plurality_score([turn.vote for turn in turns], [score_of(turn) for turn in turns])
     cheap_cost = sum(turn.usage.amount(unit) or 0 for turn in turns)
-    escalated = bool(doubt(turns, gate.quorum, gate.confidence))
+    escalated = bool(escalation_reason(turns, gate.quorum, gate.confidence))
     return cheap, score_of(outcome), cheap_cost, outcome.usage.amount(unit), escalated

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from moot.analysis.intervals import (
-    FEWEST_CLUSTERS,
+    MIN_CLUSTERS,
     DifferenceSample,
     Interval,
     cluster_codes,
@@ -16,23 +16,23 @@ from moot.analysis.intervals import (
     p_above_zero,
 )
 from moot.analysis.power import planning_variance, tasks_to_settle
-from moot.util.words import pluralise
+from moot.util.text import pluralise
 
 Verdict = Literal["team wins", "baseline wins", "equivalent", "inconclusive", "not comparable"]
 
-MOST_OVERSPEND = 1.10
-MOST_MISSING = 0.10
+MAX_OVERSPEND = 1.10
+MAX_MISSING_SHARE = 0.10
 _TOLERANCE = 1e-9
 
 
-class Pairs(Struct):
+class PairedScores(Struct):
     """The scores of the team and of one baseline in task order (None is missing), and their mean costs."""
 
     name: str
     team: Sequence[float | None]
     baseline: Sequence[float | None]
     team_cost: float | None
-    rival_cost: float | None
+    baseline_cost: float | None
     matched: bool = True
     """False for a cheap extra baseline, such as one greedy answer. The team must beat it, but may outspend it."""
 
@@ -48,7 +48,7 @@ class BaselineDifference(Struct, frozen=True):
     worse: int
 
 
-class Provisional(Struct, frozen=True):
+class ProvisionalChoice(Struct, frozen=True):
     """The arm to use while the verdict is inconclusive, and the most accuracy that this choice may lose."""
 
     choice: Literal["team", "baseline"]
@@ -69,14 +69,19 @@ class Judgement(Struct, frozen=True):
     each: list[BaselineDifference] = []
     more_tasks: int | None = None
     """If inconclusive: about how many more tasks would settle it, whatever the true difference."""
-    provisional: Provisional | None = None
+    provisional: ProvisionalChoice | None = None
 
 
 class _PairedTest:
     """The bounds and p-values for the team against one of its baselines."""
 
     def __init__(
-        self, pairs: Pairs, clusters: Sequence[str | None] | None, alpha: float, baseline_count: int, sequential: bool
+        self,
+        pairs: PairedScores,
+        clusters: Sequence[str | None] | None,
+        alpha: float,
+        baseline_count: int,
+        sequential: bool,
     ) -> None:
         team, baseline = np.array(pairs.team, dtype=np.float64), np.array(pairs.baseline, dtype=np.float64)
         # The lower bound assumes the team's worst case on each missing task, and the upper bound its best case.
@@ -108,7 +113,7 @@ class _PairedTest:
 
 
 def judge(
-    baselines: Sequence[Pairs],
+    baselines: Sequence[PairedScores],
     *,
     margin: float,
     alpha: float,
@@ -136,7 +141,7 @@ def judge(
     objection = objection or _find_objection(tests, tasks, clusters)
     verdict, reason = _decide(interval, tests, margin, objection)
     measured, undecided = best.summary.difference is not None, verdict == "inconclusive"
-    team_cost, rival_cost = best.pairs.team_cost, best.pairs.rival_cost
+    team_cost, baseline_cost = best.pairs.team_cost, best.pairs.baseline_cost
     return Judgement(
         verdict,
         reason,
@@ -144,7 +149,7 @@ def judge(
         interval=interval if measured else None,
         p=min(max(test.p_team for test in tests), *(test.p_baseline for test in tests)) if measured else None,
         against=best.pairs.name,
-        cost_ratio=team_cost / rival_cost if team_cost is not None and rival_cost else None,
+        cost_ratio=team_cost / baseline_cost if team_cost is not None and baseline_cost else None,
         each=[test.summary for test in tests],
         more_tasks=_more_tasks(tests, tasks, margin, alpha, sequential) if undecided else None,
         provisional=_provisional(best, interval) if undecided else None,
@@ -153,24 +158,24 @@ def judge(
 
 def _find_objection(tests: Sequence[_PairedTest], tasks: int, clusters: Sequence[str | None] | None) -> str:
     worst = max(tests, key=lambda test: test.missing)
-    if worst.missing > MOST_MISSING * tasks + _TOLERANCE:
+    if worst.missing > MAX_MISSING_SHARE * tasks + _TOLERANCE:
         return (
             f"{worst.missing:,} of {tasks:,} tasks are missing for the team or for {worst.pairs.name}, "
-            f"which is over {MOST_MISSING:.0%}. Run the study again to retry them."
+            f"which is over {MAX_MISSING_SHARE:.0%}. Run the study again to retry them."
         )
     for pairs in (test.pairs for test in tests):
-        if pairs.team_cost is None or pairs.rival_cost is None:
+        if pairs.team_cost is None or pairs.baseline_cost is None:
             who = "the team" if pairs.team_cost is None else pairs.name
             return (
                 f"What {who} spent is unknown in the matched unit, so the budgets are not matched. "
                 "If the model reports no tokens, use `match: calls`."
             )
-        if pairs.matched and not pairs.team_cost and not pairs.rival_cost:
+        if pairs.matched and not pairs.team_cost and not pairs.baseline_cost:
             return f"Neither the team nor {pairs.name} spent anything in the matched unit. Match on another."
     cluster_count = tasks if clusters is None else int(cluster_codes(clusters).max()) + 1
-    if cluster_count < min(tasks, FEWEST_CLUSTERS):
+    if cluster_count < min(tasks, MIN_CLUSTERS):
         return (
-            f"The tasks fall in only {pluralise(cluster_count, 'cluster')}, and an interval needs {FEWEST_CLUSTERS}. "
+            f"The tasks fall in only {pluralise(cluster_count, 'cluster')}, and an interval needs {MIN_CLUSTERS}. "
             "Add tasks from other clusters; or, if these are fixed subjects, make them slices."
         )
     return ""
@@ -189,7 +194,7 @@ def _decide(interval: Interval, tests: Sequence[_PairedTest], margin: float, obj
     if low > 0:
         all_pairs = [test.pairs for test in tests]
         for pairs in [pairs for pairs in all_pairs if pairs.matched] or all_pairs:
-            if spent := _describe_overspend(pairs.team_cost, pairs.rival_cost):
+            if spent := _describe_overspend(pairs.team_cost, pairs.baseline_cost):
                 return "not comparable", f"The team scored more, but {spent} {pairs.name}, so budget may be the cause."
         size = "by more than" if low >= margin else "though perhaps by less than"
         return "team wins", f"The team beats {'every baseline' if several else baseline}, {size} {the_margin}."
@@ -197,11 +202,11 @@ def _decide(interval: Interval, tests: Sequence[_PairedTest], margin: float, obj
     if high < 0:
         ahead = sorted((test for test in tests if test.high < 0), key=lambda test: test.high)
         for test in ahead:
-            if not _describe_overspend(test.pairs.rival_cost, test.pairs.team_cost):
+            if not _describe_overspend(test.pairs.baseline_cost, test.pairs.team_cost):
                 size = "by more than" if test.high <= -margin else "though perhaps by less than"
                 return "baseline wins", f"The team loses to {test.pairs.name}, {size} {the_margin}."
         pairs = ahead[0].pairs
-        spent = _describe_overspend(pairs.rival_cost, pairs.team_cost)
+        spent = _describe_overspend(pairs.baseline_cost, pairs.team_cost)
         return "not comparable", f"The team lost to {pairs.name}, which {spent} the team, so budget may be the cause."
 
     behind, gain = f"{_format_points(-low)} behind {baseline}", f"{_format_points(high)} ahead"
@@ -217,7 +222,7 @@ def _decide(interval: Interval, tests: Sequence[_PairedTest], margin: float, obj
 
 def _describe_overspend(cost: float | None, other: float | None) -> str:
     """A phrase such as "spent 1.50 times as much as", or "" if `cost` is not too far above `other`."""
-    if cost is None or other is None or cost <= MOST_OVERSPEND * other * (1 + _TOLERANCE):
+    if cost is None or other is None or cost <= MAX_OVERSPEND * other * (1 + _TOLERANCE):
         return ""
     return f"spent {cost / other:.2f} times as much as" if other else "spent more than"
 
@@ -241,8 +246,8 @@ def _more_tasks(tests: Sequence[_PairedTest], tasks: int, margin: float, alpha: 
     return total - tasks
 
 
-def _provisional(best: _PairedTest, interval: Interval) -> Provisional:
+def _provisional(best: _PairedTest, interval: Interval) -> ProvisionalChoice:
     ahead = (best.summary.difference or 0.0) > _TOLERANCE
-    if ahead and not (best.pairs.matched and _describe_overspend(best.pairs.team_cost, best.pairs.rival_cost)):
-        return Provisional("team", max(0.0, -interval[0]))
-    return Provisional("baseline", max(0.0, best.high))
+    if ahead and not (best.pairs.matched and _describe_overspend(best.pairs.team_cost, best.pairs.baseline_cost)):
+        return ProvisionalChoice("team", max(0.0, -interval[0]))
+    return ProvisionalChoice("baseline", max(0.0, best.high))

@@ -5,7 +5,7 @@ from itertools import accumulate
 
 from msgspec import Struct
 
-from moot.analysis.means import mean_of_known
+from moot.analysis.missing_values import mean_of_known
 from moot.records.turn import Outcome, Turn
 
 
@@ -18,7 +18,7 @@ class Workload(Struct, frozen=True):
     tool_operations: float
 
 
-def workload(outcome: Outcome) -> Workload:
+def measure_workload(outcome: Outcome) -> Workload:
     turns = outcome.turns
     serial = sum(turn.seconds for turn in turns)
     # With no recorded times, who saw whom still shows how many turns can run at once.
@@ -34,7 +34,7 @@ def workload(outcome: Outcome) -> Workload:
 
 def mean_workload(outcomes: Sequence[Outcome]) -> Workload:
     """The means over finished outcomes, and the highest peak. Outcomes with no times are left out of the times."""
-    loads = [workload(outcome) for outcome in outcomes if outcome.status != "missing"]
+    loads = [measure_workload(outcome) for outcome in outcomes if outcome.status != "missing"]
     return Workload(
         mean_of_known(load.serial_seconds for load in loads),
         mean_of_known(load.parallel_seconds for load in loads),

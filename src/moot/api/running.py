@@ -6,9 +6,9 @@ from pathlib import Path
 from moot.api.result import Result, attach_folder
 from moot.design.design import make_design
 from moot.report.progress import progress_display
-from moot.schema.study import Study
 from moot.schema.study_file import default_folder, read_study
-from moot.study.run import run_study, stored_result
+from moot.schema.study_spec import Study
+from moot.study.run import load_result, run_study
 from moot.util.blocking import run_blocking
 from moot.util.errors import MootError
 
@@ -70,4 +70,4 @@ def run(
 
 def load(folder: StrPath) -> Result:
     """The result of the latest run in a study folder. No model is called."""
-    return attach_folder(run_blocking(stored_result(Path(folder))), Path(folder))
+    return attach_folder(run_blocking(load_result(Path(folder))), Path(folder))

@@ -9,10 +9,9 @@ from typing import Any
 
 from moot.cluster.rpc import ConnectionLost
 from moot.cluster.workers import Worker, WorkerPool
-from moot.models.backend import Backend, Forwarded
+from moot.models.backend import Backend, HttpResponse
 from moot.models.client import backend_for
-from moot.models.errors import ModelUnusable
-from moot.models.faults import Fault
+from moot.models.errors import AttemptError, ModelUnusable
 from moot.models.limits import PrioritySemaphore
 from moot.models.spec import ModelSpec
 from moot.records.call import Reply, Request
@@ -28,23 +27,23 @@ class _RemoteSemaphore(PrioritySemaphore):
         self._ids = itertools.count()
         self.tickets: dict[int, Worker] = {}
 
-    async def enter(self, priority: int) -> int:
+    async def acquire(self, priority: int) -> int:
         ticket = next(self._ids)
 
         async def queue(worker: Worker) -> None:
             self.tickets[ticket] = worker
             try:
-                await worker.call("enter", self._model, ticket, priority)
+                await worker.call("acquire", self._model, ticket, priority)
             except BaseException:
-                self.leave(ticket)
+                self.release(ticket)
                 raise
 
         # The priority is the task's position. The worker that runs that task has its prompts in its KV cache.
         await self._workers.run(queue, priority, f"a call to {self._model}", pin=False)
         return ticket
 
-    def leave(self, slot: int) -> None:
-        self.tickets.pop(slot).rpc.send("leave", self._model, slot)
+    def release(self, slot: int) -> None:
+        self.tickets.pop(slot).rpc.send("release", self._model, slot)
 
 
 class RemoteBackend(Backend):
@@ -52,9 +51,9 @@ class RemoteBackend(Backend):
 
     def __init__(self, name: str, spec: ModelSpec, base: Path, workers: WorkerPool) -> None:
         super().__init__(spec, base, workers.notify)
-        self.place = "the cluster's workers"
+        self.location = "the cluster's workers"
         self._name = name
-        self.gate = self._semaphore = _RemoteSemaphore(name, workers)
+        self.semaphore = self._semaphore = _RemoteSemaphore(name, workers)
 
     async def start(self) -> None:
         """Each worker starts the model when its first call comes."""
@@ -63,15 +62,15 @@ class RemoteBackend(Backend):
         reply: Reply = await self._attempt(slot, "complete", request, seed)
         return reply
 
-    async def forward(self, path: str, body: dict[str, Any], headers: Mapping[str, str], slot: int) -> Forwarded:
-        received: Forwarded = await self._attempt(slot, "forward", path, body, dict(headers))
+    async def forward(self, path: str, body: dict[str, Any], headers: Mapping[str, str], slot: int) -> HttpResponse:
+        received: HttpResponse = await self._attempt(slot, "forward", path, body, dict(headers))
         return received
 
     async def _attempt(self, ticket: int, method: str, *arguments: object) -> Any:
         try:
             return await self._semaphore.tickets[ticket].call("attempt", self._name, ticket, method, arguments)
         except ConnectionLost:
-            raise Fault("passing", "its worker was lost") from None
+            raise AttemptError("transient", "its worker was lost") from None
 
     async def close(self) -> None:
         """A worker's models are closed when its process ends."""
@@ -85,7 +84,7 @@ class WorkerModels:
         self._starts: dict[str, asyncio.Task[None]] = {}
         self._slots: dict[tuple[str, int], int] = {}
 
-    async def enter(self, model: str, ticket: int, priority: int) -> None:
+    async def acquire(self, model: str, ticket: int, priority: int) -> None:
         backend = self._backends[model]
         if model not in self._starts:
             self._starts[model] = asyncio.create_task(backend.start())
@@ -93,15 +92,15 @@ class WorkerModels:
             await asyncio.shield(self._starts[model])
         except MootError as error:
             raise ModelUnusable(str(error)) from None
-        self._slots[model, ticket] = await backend.gate.enter(priority)
+        self._slots[model, ticket] = await backend.semaphore.acquire(priority)
 
-    def leave(self, model: str, ticket: int) -> None:
+    def release(self, model: str, ticket: int) -> None:
         with suppress(KeyError):  # The request was cancelled before it got a slot.
-            self._backends[model].gate.leave(self._slots.pop((model, ticket)))
+            self._backends[model].semaphore.release(self._slots.pop((model, ticket)))
 
     async def attempt(self, model: str, ticket: int, method: str, arguments: tuple[object, ...]) -> Any:
         backend, slot = self._backends[model], self._slots[model, ticket]
-        async with backend.turn() if backend.turn else nullcontext():
+        async with backend.model_lock() if backend.model_lock else nullcontext():
             return await getattr(backend, method)(*arguments, slot)
 
     async def close(self) -> None:

@@ -65,5 +65,5 @@ class CoordinatorService:
     async def _call(self, run_id: int, call: Call) -> Reply:
         # Grading calls have a scope of their own, and are no part of the run's record.
         if run_id in self._runs and not call.scope:
-            self._runs[run_id].named.append(call.key)
+            self._runs[run_id].keys.append(call.key)
         return await self._meter.answer(call)

@@ -13,9 +13,9 @@ from moot.records.question import Task
 from moot.runner.session import Session
 from moot.schema.manifest import KeyedTask
 from moot.schema.source_location import StudySource
-from moot.schema.study import Study, with_source
+from moot.schema.study_spec import Study, with_source
 from moot.tasks.load import TaskSet
-from moot.tools.registry import ToolGrant, grant_name
+from moot.tools.registry import ToolConfig, tool_key
 from moot.util.errors import MootError
 
 WORKER_PROVIDERS = ("local", "python")
@@ -58,7 +58,7 @@ class StudyConfig:
 @dataclass(frozen=True)
 class ArmConfig:
     arm: Arm
-    grants: dict[str, ToolGrant]
+    grants: dict[str, ToolConfig]
     """The arm's tool grants, by the names that its agents use for them."""
     program_hash: str | None
 
@@ -85,7 +85,7 @@ def make_study_config(session: Session, unsafe_code: bool) -> StudyConfig:
 
 def make_arm_config(arm: Arm) -> ArmConfig:
     arm.record  # noqa: B018  Cache the record now, so that workers use the coordinator's key for the arm.
-    return ArmConfig(arm, {grant_name(g, arm.base): g for g in arm.grants}, program_hash(arm))
+    return ArmConfig(arm, {tool_key(g, arm.base): g for g in arm.grants}, program_hash(arm))
 
 
 def program_hash(arm: Arm) -> str | None:

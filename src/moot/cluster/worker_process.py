@@ -65,7 +65,7 @@ class WorkerProcess:
         worker_specs = {name: spec for name, spec in study.models.items() if spec.provider in WORKER_PROVIDERS}
         models = WorkerModels(worker_specs, base, self._notify)
         self._cleanup.push_async_callback(models.close)
-        self._handlers.update(enter=models.enter, leave=models.leave, attempt=models.attempt)
+        self._handlers.update(acquire=models.acquire, release=models.release, attempt=models.attempt)
         self._design = study.design()
         self._context = RunContext(
             meter=meter,

@@ -14,15 +14,15 @@ from pydantic import BaseModel
 
 from moot.design.registry import BUILTIN_PROMPTS, find_protocol
 from moot.protocols.protocol import Protocol
-from moot.protocols.selectors import Selector, find_selector
-from moot.schema.manifest import ArmRecord, Seat
+from moot.protocols.selection.registry import Selector, find_selector
+from moot.schema.manifest import AgentRecord, ArmRecord
 from moot.schema.source_location import KeyPath
-from moot.schema.study import ArmSpec, BaselineSpec, PromptSpec, Study, source_of
-from moot.schema.validation_errors import validated
+from moot.schema.study_spec import ArmSpec, BaselineSpec, PromptSpec, Study, source_of
+from moot.schema.validation_errors import validate
 from moot.table.evidence import EvidenceSpec
 from moot.table.prompts import ALWAYS_AVAILABLE, DEFINED_PROMPTS, PromptSet, fields_of
 from moot.tasks.load import load_examples
-from moot.tools.registry import ToolGrant, grant_name
+from moot.tools.registry import ToolConfig, tool_key
 from moot.util.errors import did_you_mean
 from moot.util.hashing import fingerprint
 from moot.util.user_code import source_fingerprint
@@ -60,15 +60,15 @@ class Arm:
 
     protocol: Protocol
     options: Mapping[str, Any]
-    seats: tuple[Seat, ...]
+    seats: tuple[AgentRecord, ...]
     selector: Selector
     prompt_set: PromptSet
     models: Mapping[str, object]
     """The identity and the price of each of the study's models."""
     base: Path
-    judge: Seat | None = None
+    judge: AgentRecord | None = None
     evidence: EvidenceSpec = field(default_factory=EvidenceSpec)
-    grants: tuple[ToolGrant, ...] = ()
+    grants: tuple[ToolConfig, ...] = ()
     seed: int = 0
     duplicate_indices: tuple[int, ...] = ()
     """Numbers that tell apart a user's objects with the same name and source, such as two closures from one factory."""
@@ -146,7 +146,7 @@ class ArmBuilder:
             alike.append(given)
         return (next(number for number, known in enumerate(alike) if known is given),)
 
-    def swept(self) -> Iterator[tuple[str, ArmSpec, KeyPath]]:
+    def expand_sweeps(self) -> Iterator[tuple[str, ArmSpec, KeyPath]]:
         """Each arm's name, spec and path in the file. A sweep gives one arm for each combination."""
         for name, spec in self.study.arms.items():
             keys = ("arms", name)
@@ -170,7 +170,7 @@ class ArmBuilder:
         values.update(changes, sweep={})
         if isinstance(count := changes.get("agents"), int):
             values["agents"] = list(itertools.islice(itertools.cycle(spec.agents), max(count, 0)))
-        return f"{name}[{label}]", validated(ArmSpec, values, self.source, keys), keys[:2]
+        return f"{name}[{label}]", validate(ArmSpec, values, self.source, keys), keys[:2]
 
     def arm(self, spec: ArmSpec, keys: KeyPath) -> Arm:
         protocol = self.protocol(spec, keys)
@@ -181,7 +181,7 @@ class ArmBuilder:
         seats = []
         for number, agent in enumerate(spec.agents):
             with self.source.at(*keys, "agents", number, "tools"):
-                tools = tuple(grant_name(grant, self.base) for grant in agent.tools)
+                tools = tuple(tool_key(grant, self.base) for grant in agent.tools)
             seat = self.seat(agent.model, spec, (*keys, "agents", number))
             seats.append(replace(seat, persona=agent.persona, evidence=to_plain(agent.evidence), tools=tools))
         with self.source.at(*keys, "selector"):
@@ -210,17 +210,19 @@ class ArmBuilder:
     def options(
         self, protocol: Protocol, spec: BaselineSpec, given: Mapping[str, Any], agents: int, keys: KeyPath
     ) -> dict[str, Any]:
-        options = dict(validated(protocol.options, given, self.source, keys, also=type(spec).model_fields))
+        options = dict(validate(protocol.options, given, self.source, keys, also=type(spec).model_fields))
         if protocol.check:
             with self.source.at(*keys):
                 protocol.check(options, agents, self.base)
         return options
 
-    def seat(self, model: str, spec: BaselineSpec | None, keys: KeyPath) -> Seat:
+    def seat(self, model: str, spec: BaselineSpec | None, keys: KeyPath) -> AgentRecord:
         if model not in self.study.models:
             raise self.source.error(keys, f"`models` has no {model!r}. {did_you_mean(model, self.study.models)}")
         known = self.study.models[model]
-        return with_overrides(Seat(model=model, temperature=known.temperature, max_tokens=known.max_tokens), spec)
+        return with_overrides(
+            AgentRecord(model=model, temperature=known.temperature, max_tokens=known.max_tokens), spec
+        )
 
     def prompt_set(self, *overrides: tuple[PromptSpec | None, KeyPath]) -> PromptSet:
         """The study's prompts, with each override applied in turn."""
@@ -257,7 +259,7 @@ class ArmBuilder:
         return templates
 
 
-def with_overrides(seat: Seat, spec: BaselineSpec | None) -> Seat:
+def with_overrides(seat: AgentRecord, spec: BaselineSpec | None) -> AgentRecord:
     """The seat with an arm's or a baseline's own temperature and length, where it sets them."""
     if spec is None:
         return seat

@@ -6,15 +6,15 @@ from dataclasses import replace as changed
 
 from msgspec.structs import replace
 
-from moot.analysis.matching import Rule
+from moot.analysis.matching import SamplingRule
 from moot.design.arms import Arm, ArmBuilder, BaselineArm, with_overrides
+from moot.protocols.methods.single import cot
+from moot.protocols.methods.vote import gated_vote
 from moot.protocols.protocol import Protocol
-from moot.protocols.selectors import find_selector
-from moot.protocols.single import cot
-from moot.protocols.vote import gated_vote
-from moot.schema.manifest import BaselineRecord, Seat
+from moot.protocols.selection.registry import find_selector
+from moot.schema.manifest import AgentRecord, BaselineRecord
 from moot.schema.source_location import KeyPath
-from moot.schema.study import ArmSpec, BaselineSpec
+from moot.schema.study_spec import ArmSpec, BaselineSpec
 from moot.util.hashing import fingerprint
 
 SAMPLING_TEMPERATURE = 0.7
@@ -96,7 +96,7 @@ class _BaselineBuilder:
     def all(self, requests: Sequence[_BaselineRequest]) -> Iterator[Baseline]:
         for request in requests:
             name, vote_rule = request.protocol.name, request.protocol.traits.vote_rule
-            rule: Rule = vote_rule if vote_rule and self.votable else "flat"
+            rule: SamplingRule = vote_rule if vote_rule and self.votable else "flat"
             groups = {suffix: [seat] for suffix, seat in self.single_models.items()}
             if self.mixed and vote_rule == "flat":
                 groups[":mixed"] = self.seats
@@ -115,7 +115,7 @@ class _BaselineBuilder:
                 name = "greedy" if seat.temperature == 0 else "one-answer"
                 yield self._baseline(name + suffix, cot.name, pool, "once", "plurality")
 
-    def _pool(self, request: _BaselineRequest, seats: Sequence[Seat]) -> BaselineArm:
+    def _pool(self, request: _BaselineRequest, seats: Sequence[AgentRecord]) -> BaselineArm:
         # The votes differ only in how many reasoned answers they draw, so they share one pool.
         team, protocol = self.team, cot if request.protocol.traits.vote_rule else request.protocol
         takes = protocol.options.model_fields
@@ -144,7 +144,7 @@ class _BaselineBuilder:
             else self.builder.duplicate_indices(own),
         )
 
-    def _baseline(self, name: str, protocol: str, pool: BaselineArm, rule: Rule, selector: str) -> Baseline:
+    def _baseline(self, name: str, protocol: str, pool: BaselineArm, rule: SamplingRule, selector: str) -> Baseline:
         team = self.team
         judge = team.judge or team.seats[0]
         chooser = team.selector.name, team.selector.version, self.builder.duplicate_indices(self.spec.selector)
@@ -155,5 +155,5 @@ class _BaselineBuilder:
         return Baseline(rival, pool, team)
 
 
-def _with_sampling(seat: Seat) -> Seat:
+def _with_sampling(seat: AgentRecord) -> AgentRecord:
     return replace(seat, temperature=SAMPLING_TEMPERATURE) if seat.temperature == 0 else seat

@@ -8,18 +8,18 @@ from pathlib import Path
 
 import msgspec
 
-from moot.analysis.stopping import PILOT
+from moot.analysis.stopping import PILOT_TASKS
 from moot.design.arms import Arm, ArmBuilder, to_plain
 from moot.design.baselines import Baseline, baselines_for
 from moot.design.inputs import hash_inputs
 from moot.design.predictions import check_predictions
 from moot.design.probes import resolve_probes
 from moot.design.tuning import split_tasks, tuning_candidates
-from moot.grading.kinds import model_graded, votable
+from moot.grading.kinds import is_model_graded, is_votable
 from moot.records.question import Task
-from moot.schema.manifest import KeyedTask, Manifest, Match, ModelEntry, Rules
-from moot.schema.probe_spec import ProbeSetup
-from moot.schema.study import Study, source_of
+from moot.schema.manifest import ComparisonRecord, KeyedTask, Manifest, ModelRecord, Rules
+from moot.schema.probe_spec import ProbeRecord
+from moot.schema.study_spec import Study, source_of
 from moot.table.evidence import check_assignment
 from moot.tasks.load import TaskSet, load_tasks
 from moot.util.errors import did_you_mean
@@ -43,7 +43,7 @@ class Design:
     grader: str | None
     loaded: TaskSet
     warnings: list[str]
-    probes: tuple[ProbeSetup, ...] = ()
+    probes: tuple[ProbeRecord, ...] = ()
     development: list[KeyedTask] = field(default_factory=list)
     """The tasks set aside for tuning. They are not in `entries`."""
 
@@ -54,7 +54,7 @@ class Design:
     def manifest(self, folder: Path, limit: int | None = None) -> Manifest:
         study, file = self.study, source_of(self.study).file
         models = {
-            name: ModelEntry(
+            name: ModelRecord(
                 model=m.label, identity=self.identities[name], server=m.server, vendor=m.vendor, family=m.family
             )
             for name, m in study.models.items()
@@ -83,13 +83,13 @@ class Design:
             study=given,
         )
 
-    def _match(self, team: str, baselines: Sequence[Baseline]) -> Match:
+    def _match(self, team: str, baselines: Sequence[Baseline]) -> ComparisonRecord:
         has_prompt = any(
             baseline.pool.protocol.runs_program or baseline.pool.prompt_set.given for baseline in baselines
         )
         unknown = self.arms[team].protocol.runs_program and not has_prompt
         rivals = tuple(baseline.record for baseline in baselines)
-        return Match(team=team, rivals=rivals, objection_to_win=_UNKNOWN_PROMPT if unknown else "")
+        return ComparisonRecord(team=team, rivals=rivals, objection_to_win=_UNKNOWN_PROMPT if unknown else "")
 
 
 def _relative(base: Path, folder: Path) -> str:
@@ -99,7 +99,7 @@ def _relative(base: Path, folder: Path) -> str:
         return str(base)
 
 
-def ordered(tasks: Sequence[Task], seed: int) -> list[KeyedTask]:
+def order_tasks(tasks: Sequence[Task], seed: int) -> list[KeyedTask]:
     """The tasks with their keys, in the study's seeded order.
 
     Keys come from content, so renumbering tasks or correcting a gold keeps their calls. Adding tasks leaves the order
@@ -119,7 +119,7 @@ def make_design(study: Study, loaded: TaskSet | None = None) -> Design:
     """Resolve and check a study. If `loaded` is given it replaces the study's tasks, whose files need not exist."""
     source = source_of(study)
     builder = ArmBuilder(study)
-    specs = {name: (spec, keys) for name, spec, keys in builder.swept()}
+    specs = {name: (spec, keys) for name, spec, keys in builder.expand_sweeps()}
     arms = {name: builder.arm(spec, keys) for name, (spec, keys) in specs.items()}
     for name, pair in study.contrasts.items():
         for number, side in enumerate(pair):
@@ -134,9 +134,9 @@ def make_design(study: Study, loaded: TaskSet | None = None) -> Design:
             arm.selector.check(questions)
         with source.at(*keys, "evidence"):
             check_assignment(questions, arm.evidence, [seat.evidence for seat in arm.seats])
-    can_vote = set(map(votable, questions))
+    can_vote = set(map(is_votable, questions))
     baselines = {name: baselines_for(builder, arms[name], *specs[name], votable=can_vote) for name in arms}
-    development, entries = split_tasks(study, ordered(loaded.tasks, study.seed))
+    development, entries = split_tasks(study, order_tasks(loaded.tasks, study.seed))
     tuning_candidates(builder)
     _check_stopping(study, [entry.task for entry in entries], any(baselines.values()))
     designed = Design(
@@ -159,7 +159,7 @@ def _grader(study: Study, tasks: Sequence[Task]) -> str | None:
     source = source_of(study)
     if study.grader and study.grader not in study.models:
         raise source.error(("grader",), f"`models` has no {study.grader!r}. {did_you_mean(study.grader, study.models)}")
-    if not any(model_graded(task.question) for task in tasks):
+    if not any(is_model_graded(task.question) for task in tasks):
         return None
     if not study.grader and len(study.models) > 1:
         raise source.error(("tasks",), "a model grades these tasks. Say which with `grader: NAME`.")
@@ -174,8 +174,8 @@ def _check_stopping(study: Study, tasks: Sequence[Task], has_baselines: bool) ->
         problem = "tasks that come in clusters cannot stop early, since the sequence needs independent tasks."
     elif not has_baselines or study.contrasts:
         problem = "early stopping needs baselines and no `contrasts`, whose intervals would not hold after a stop."
-    elif len(tasks) <= PILOT:
-        problem = f"the first {PILOT} tasks only size the baselines, and there are just {len(tasks)}."
+    elif len(tasks) <= PILOT_TASKS:
+        problem = f"the first {PILOT_TASKS} tasks only size the baselines, and there are just {len(tasks)}."
     else:
         return
     raise source_of(study).error(("stop_early",), problem)

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from moot.design.arms import Arm
 from moot.design.probe_prompts import PROBE_PROMPTS
-from moot.grading.kinds import instruction
+from moot.grading.kinds import answer_instruction
 from moot.models.identity import file_identity, object_identity
 from moot.models.spec import ModelSpec
-from moot.protocols.user_prompts import prompts_of
+from moot.protocols.user_prompts import find_prompts
 from moot.schema.manifest import HashedInputs
 from moot.table.prompts import Prompt, render_question
 from moot.table.table import TABLE_PROMPTS
@@ -38,7 +38,7 @@ def hash_inputs(design: "Design") -> HashedInputs:
             ),
             "golds": fingerprint([task.gold for task in tasks]),
             "groups": fingerprint([(task.slice, task.cluster) for task in tasks]),
-            "answer_format": fingerprint(sorted({instruction(question) for question in questions})),
+            "answer_format": fingerprint(sorted({answer_instruction(question) for question in questions})),
             "graders": [source_fingerprint(import_reference(grader, design.base)) for grader in graders],
         },
     )
@@ -69,7 +69,7 @@ def _prompts(arm: Arm) -> dict[str, str]:
         "examples": fingerprint(prompt_set.examples()) if prompt_set.example_tasks else "",
     }
     if not arm.protocol.runs_program:
-        found |= _templates([*prompts_of(arm.protocol), *arm.selector.prompts, *TABLE_PROMPTS], arm)
+        found |= _templates([*find_prompts(arm.protocol), *arm.selector.prompts, *TABLE_PROMPTS], arm)
     return {name: text for name, text in sorted(found.items()) if text}
 
 

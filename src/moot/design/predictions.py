@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from msgspec import inspect
 
-from moot.analysis.diagnostics.glossary import HEADLINE
-from moot.grading.wrong_answers import at_risk, offered
+from moot.analysis.diagnostics.glossary import ARM_FIGURES
+from moot.grading.kinds import allowed_answers, is_wrong_option
 from moot.records.call import Unit
 from moot.schema.figure_paths import Names, figure_type
 from moot.schema.registration_spec import LimitSpec
-from moot.schema.study import source_of
+from moot.schema.study_spec import source_of
 from moot.util.errors import MootError, did_you_mean
 
 if TYPE_CHECKING:
@@ -66,8 +66,8 @@ def _check_limit(limit: LimitSpec, design: "Design", names: Names) -> None:
     if limit.arm is not None and limit.arm not in design.arms:
         raise MootError(f"there is no arm {limit.arm!r}. {did_you_mean(limit.arm, design.arms)}")
     tasks, answer = [entry.task for entry in design.entries], limit.answer or ""
-    if not any(at_risk(task, answer) for task in tasks):
-        answers = dict.fromkeys(option for task in tasks for option in offered(task.question))
+    if not any(is_wrong_option(task, answer) for task in tasks):
+        answers = dict.fromkeys(option for task in tasks for option in allowed_answers(task.question))
         hint = did_you_mean(answer, answers) if answers else "It needs tasks of kind label, boolean or choice."
         raise MootError(f"{answer!r} is a wrong answer that none of the tasks offers. {hint}")
 
@@ -83,7 +83,7 @@ def _names(design: "Design") -> Names:
         ("probes",): [p.name if probed.count(p.name) == 1 else f"{p.name}:{p.arm}" for p in design.probes],
         ("slices",): slices if len(slices) > 1 else (),
         ("other_units",): [unit for unit in get_args(Unit) if unit != design.study.match],
-        **{(table,): HEADLINE for table in ("diagnosis", "control", "excess", "unsupported")},
+        **{(table,): ARM_FIGURES for table in ("diagnosis", "control", "excess", "unsupported")},
     }
     rivals = {team: [baseline.record.name for baseline in listed] for team, listed in design.baselines.items()}
     others = {name: [second] for name, (_, second) in design.study.contrasts.items()}

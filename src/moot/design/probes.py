@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from moot.design.arms import Arm
 from moot.design.probe_prompts import KEYED_PROMPTS
-from moot.grading.kinds import votable
+from moot.grading.kinds import is_votable
 from moot.records.question import Task
-from moot.schema.probe_spec import OPTIONS, ProbeOptions, ProbeSetup
-from moot.schema.study import Study, source_of
-from moot.schema.validation_errors import validated
+from moot.schema.probe_spec import PROBE_OPTIONS, ProbeOptions, ProbeRecord
+from moot.schema.study_spec import Study, source_of
+from moot.schema.validation_errors import validate
 from moot.util.errors import did_you_mean
 from moot.util.hashing import fingerprint
 
@@ -18,16 +18,16 @@ _FORMAT = 1
 
 def resolve_probes(
     study: Study, arms: Mapping[str, Arm], teams: Sequence[str], tasks: Sequence[Task]
-) -> tuple[ProbeSetup, ...]:
+) -> tuple[ProbeRecord, ...]:
     """The probes to run. One that names no arm runs on the `teams`, or on every arm if there are none."""
     source = source_of(study)
     setups = []
     for name, given in study.probes.items():
         keys = ("probes", name)
-        if name not in OPTIONS:
-            raise source.error(keys, f"there is no such probe. {did_you_mean(name, OPTIONS)}")
-        options = validated(OPTIONS[name], given, source, keys)
-        if options.needs_votes and not any(votable(task.question) for task in tasks):
+        if name not in PROBE_OPTIONS:
+            raise source.error(keys, f"there is no such probe. {did_you_mean(name, PROBE_OPTIONS)}")
+        options = validate(PROBE_OPTIONS[name], given, source, keys)
+        if options.needs_votes and not any(is_votable(task.question) for task in tasks):
             raise source.error(keys, "this needs answers that can be voted on, and these tasks have none.")
         own = options.model_dump(mode="json", exclude={"arm", "limit"})
         for arm in dict.fromkeys(_named(study, name, options, arms) if options.arm else teams or arms):
@@ -35,7 +35,7 @@ def resolve_probes(
                 raise source.error((*keys, "arm"), f"it cannot probe {arm!r}, {obstacle}. Name another with `arm:`.")
             texts = [prompt.text for prompt in KEYED_PROMPTS[name]]
             key = fingerprint(_FORMAT, name, own, arms[arm].record.key, study.seed, texts)
-            setups.append(ProbeSetup(name=name, arm=arm, key=key, limit=options.limit, options=own))
+            setups.append(ProbeRecord(name=name, arm=arm, key=key, limit=options.limit, options=own))
     return tuple(setups)
 
 

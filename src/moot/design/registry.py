@@ -6,7 +6,7 @@ from moot.design.probe_prompts import PROBE_PROMPTS
 from moot.design.routed import routed
 from moot.design.teams import TEAMS, look_up
 from moot.protocols.protocol import Protocol
-from moot.protocols.selectors import BUILTIN_SELECTORS
+from moot.protocols.selection.registry import BUILTIN_SELECTORS
 from moot.protocols.traits import Traits
 from moot.table.table import TABLE_PROMPTS
 

@@ -9,12 +9,19 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from moot.design.teams import TEAMS, look_up
 from moot.protocols.protocol import Options, Protocol, builtin
-from moot.protocols.routed import Router
-from moot.protocols.routed_reasons import COMPARE_SOURCES, OFFER_TOOLS, PUBLIC_TESTS, Classifier, TaskClass, Verifier
+from moot.protocols.routing.reasons import (
+    COMPARE_SOURCES,
+    OFFER_TOOLS,
+    PUBLIC_TESTS,
+    TaskClass,
+    TaskClassifier,
+    Verifier,
+)
+from moot.protocols.routing.router import Router
 from moot.protocols.traits import Traits
 from moot.records.turn import Decision
 from moot.schema.source_location import StudyError, StudySource
-from moot.schema.validation_errors import validated
+from moot.schema.validation_errors import validate
 from moot.table.table import Table
 from moot.util.errors import MootError
 from moot.util.hashing import fingerprint
@@ -41,7 +48,7 @@ def _team(options: Options, base: Path) -> tuple[Protocol, dict[str, Any]]:
             raise MootError(f"`rounds` cannot bound {team.name} here. Give its own bound once, inside `team`.")
         given["rounds"] = options["rounds"]
     try:
-        return team, dict(validated(team.options, given, StudySource(base), ("team",)))
+        return team, dict(validate(team.options, given, StudySource(base), ("team",)))
     except StudyError as error:
         raise MootError(str(error)) from None  # So that the arm's line is added.
 
@@ -63,8 +70,8 @@ def _router(options: Options, agents: int, base: Path) -> Router:
         verifier=Verifier(options["verifier"], base) if options["verifier"] else None,
         check_sources=options["sources"] == "check",
         tools_on_request=options["tools"] == "on-request",
-        sensitive=Classifier(options["sensitive"], base) if options["sensitive"] else None,
-        person=Classifier(options["person"], base) if options["person"] else None,
+        sensitive=TaskClassifier(options["sensitive"], base) if options["sensitive"] else None,
+        person=TaskClassifier(options["person"], base) if options["person"] else None,
         patience=options["patience"],
     )
 
@@ -81,7 +88,7 @@ def _specialise(options: Options, base: Path) -> Protocol:
     own = [Verifier(verifier, base).version] if verifier and verifier != PUBLIC_TESTS else []
     for name in ("sensitive", "person"):
         if isinstance(given := options.get(name), Mapping) and given.get("function"):
-            own.append(Classifier(TaskClass(function=given["function"]), base).version)
+            own.append(TaskClassifier(TaskClass(function=given["function"]), base).version)
     prompts = [*routed.prompts, *(prompt for name in _FINGERPRINTED for prompt in TEAMS[name].prompts)]
     # Release 0.1 did not hash its own protocols when they were the team, and their keys must stay as they were.
     if not in_first_release(team.code_hash):

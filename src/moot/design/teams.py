@@ -6,12 +6,12 @@ from pathlib import Path
 
 from moot.external.protocol import external
 from moot.governance.evidence_board import evidence_board
-from moot.protocols.catalogue import CATALOGUE
 from moot.protocols.protocol import Protocol, protocol
+from moot.protocols.registry import METHODS
 from moot.util.errors import MootError, did_you_mean
 from moot.util.user_code import import_reference
 
-TEAMS = {known.name: known for known in (*CATALOGUE, evidence_board, external)}
+TEAMS = {known.name: known for known in (*METHODS, evidence_board, external)}
 
 
 def look_up(value: object, base: Path, builtins: Mapping[str, Protocol]) -> Protocol:

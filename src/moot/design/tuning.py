@@ -7,8 +7,8 @@ from typing import Any
 
 from moot.design.arms import ArmBuilder
 from moot.schema.manifest import KeyedTask
-from moot.schema.study import ArmSpec, BaselineSpec, Study, source_of
-from moot.schema.validation_errors import validated
+from moot.schema.study_spec import ArmSpec, BaselineSpec, Study, source_of
+from moot.schema.validation_errors import validate
 from moot.util.errors import did_you_mean
 from moot.util.hashing import seeded_rng
 
@@ -87,7 +87,7 @@ def arm_with(builder: ArmBuilder, name: str, settings: Settings) -> ArmSpec:
 
 def baseline_with(study: Study, spec: BaselineSpec, settings: Settings) -> BaselineSpec:
     given = {key: value for key, value in spec if key in spec.model_fields_set}
-    return validated(BaselineSpec, given | settings, source_of(study), ("tuning", "baselines"))
+    return validate(BaselineSpec, given | settings, source_of(study), ("tuning", "baselines"))
 
 
 def _sample_settings(space: Space, most: int, seed: int) -> list[Settings]:

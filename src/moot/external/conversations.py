@@ -18,8 +18,8 @@ from msgspec import Struct
 
 from moot.external.metering import ProxiedCall
 from moot.external.quoting import count_quotes, normalise
-from moot.grading.thinking import visible
-from moot.models.apis.api import RawCompletion
+from moot.grading.thinking import strip_thinking
+from moot.models.apis.api import ReplyChoice
 from moot.records.call import Message
 
 T = TypeVar("T")
@@ -41,7 +41,7 @@ class InferredTurn:
     """One choice of one reply through the proxy, with the tool steps that led to it."""
 
     calls: list[ProxiedCall]
-    completion: RawCompletion
+    completion: ReplyChoice
     choice_index: int
     previous: "InferredTurn | None" = None
     """The same agent's turn before this one."""
@@ -96,7 +96,7 @@ def infer_turns(calls: Sequence[ProxiedCall], task_texts: Sequence[str]) -> list
         depth = max((turn.depth + 1 for turn in (previous, *saw) if turn), default=0)
         new_turns = [
             InferredTurn([call], completion, index, saw=list(saw), depth=depth)
-            for index, completion in enumerate(call.choices or [RawCompletion("")])
+            for index, completion in enumerate(call.choices or [ReplyChoice("")])
         ]
         if previous and call.choices and not previous.is_continued:
             new_turns[0].previous, previous.is_continued = previous, True
@@ -117,7 +117,9 @@ def _is_unread_tool_step(turn: InferredTurn, turns: Sequence[InferredTurn]) -> b
 def _wrote(turn: InferredTurn, message: Message) -> bool:
     if message.tool_calls or turn.completion.tool_calls:
         return [(c.id, c.name) for c in message.tool_calls] == [(c.id, c.name) for c in turn.completion.tool_calls]
-    return bool(turn.calls[-1].choices) and normalise(turn.completion.text) == normalise(visible(message.content))
+    return bool(turn.calls[-1].choices) and normalise(turn.completion.text) == normalise(
+        strip_thinking(message.content)
+    )
 
 
 def _continued_turn(call: ProxiedCall, earlier: Sequence[InferredTurn]) -> InferredTurn | None:

@@ -80,12 +80,12 @@ class ProgramManager:
         semaphore = self._semaphores.setdefault(
             (kind, model), PrioritySemaphore(processes if kind is CommandProgram else spec.slots)
         )
-        slot = await semaphore.enter(priority)
+        slot = await semaphore.acquire(priority)
         try:
             self._check_unchanged(program)
             yield
         finally:
-            semaphore.leave(slot)
+            semaphore.release(slot)
 
     def _check_unchanged(self, program: Program) -> None:
         """Stop the study if the program was edited, since runs of the new code would be stored under the old hash."""

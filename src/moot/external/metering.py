@@ -6,14 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from moot.external.clock import RunClock
-from moot.grading.thinking import visible
+from moot.grading.thinking import strip_thinking
 from moot.meter.draws import Draws
 from moot.meter.meter import Meter
-from moot.models.apis.api import MALFORMED, Api, ApiError, Json, RawCompletion
-from moot.models.apis.chat import EMBEDDINGS, transcript
-from moot.models.apis.relay import most_written
+from moot.models.apis.api import PARSE_ERRORS, Api, ApiError, Json, ReplyChoice
+from moot.models.apis.chat import EMBEDDINGS, parse_messages
+from moot.models.apis.relay import requested_max_tokens
 from moot.models.apis.responses import RESPONSES, input_items
-from moot.models.wire import decode
+from moot.models.openai_format import decode_json
 from moot.records.agent import Agent
 from moot.records.call import Message, RawRequest, Reply, Request
 from moot.util.text import replace_surrogates
@@ -36,7 +36,7 @@ class ProxiedCall:
     route: str
     messages: tuple[Message, ...]
     reply: Reply
-    choices: tuple[RawCompletion, ...]
+    choices: tuple[ReplyChoice, ...]
     """The reply's choices with any thinking removed. Empty for embeddings and for an error."""
     arrival: int
     """How many calls the run had made before this one."""
@@ -80,7 +80,7 @@ class RunMeter:
                 api, {name: value for name, value in body.items() if name not in _DROPPED_FIELDS}
             )
             request = self._build_request(api, model, payload, headers)
-        except (*MALFORMED, RecursionError) as error:
+        except (*PARSE_ERRORS, RecursionError) as error:
             raise ApiError(400, f"This is no request for /{api.route}: {type(error).__name__}: {error}") from None
         if len(self._calls) >= self._max_calls:
             self.ended.set()
@@ -125,7 +125,7 @@ class RunMeter:
         for name in _UNMETERED_FIELDS:
             if body.get(name):
                 raise ApiError(400, f"moot cannot meter a request with `{name}`.", "unsupported_parameter")
-        for name in ("n", *api.caps):
+        for name in ("n", *api.limit_fields):
             if (count := body.get(name)) is not None and (type(count) is not int or count < 1):
                 raise ApiError(400, f"`{name}` should be a whole number, at least 1.")
         if (body.get("n") or 1) > _MAX_CHOICES:
@@ -138,7 +138,7 @@ class RunMeter:
         if body.get("service_tier") not in _STANDARD_TIERS:
             self._warn("The team asks for another service tier. Costs and caps here still use the model's `price`.")
         text = replace_surrogates(json.dumps(body, ensure_ascii=False, allow_nan=False, separators=(",", ":")))
-        messages = transcript(api.to_chat(decode(text.encode()), []))
+        messages = parse_messages(api.to_chat(decode_json(text.encode()), []))
         if not messages:
             raise ApiError(400, "The request holds no message.")
         raw = RawRequest(api.route, text, dict(headers))
@@ -146,7 +146,7 @@ class RunMeter:
             return Request(messages, raw=raw)
         agent = self._agents[model]
         temperature = agent.temperature if temperature is None else float(temperature)
-        return Request(messages, temperature, most_written(api, body) or agent.max_tokens, raw=raw)
+        return Request(messages, temperature, requested_max_tokens(api, body) or agent.max_tokens, raw=raw)
 
     async def _send(
         self, api: Api, model: str, request: Request, payload: Json, arrival: int, answered_before: int
@@ -161,8 +161,8 @@ class RunMeter:
             raise
         reply = metered.reply
         assert reply.raw
-        response = decode(reply.raw.body.encode())
-        choices = tuple(map(_without_thinking, api.said(response))) if reply.raw.status == 200 else ()
+        response = decode_json(reply.raw.body.encode())
+        choices = tuple(map(_without_thinking, api.parse_choices(response))) if reply.raw.status == 200 else ()
         if choices and api is RESPONSES:
             self._conversations[str(response.get("id"))] = [*input_items(payload), *response["output"]]
         self._reply_texts += [choice.text for choice in choices]
@@ -172,5 +172,5 @@ class RunMeter:
         return reply
 
 
-def _without_thinking(choice: RawCompletion) -> RawCompletion:
-    return replace(choice, text=visible(replace_surrogates(choice.text)).strip())
+def _without_thinking(choice: ReplyChoice) -> ReplyChoice:
+    return replace(choice, text=strip_thinking(replace_surrogates(choice.text)).strip())

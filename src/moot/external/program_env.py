@@ -4,12 +4,12 @@ import os
 from collections.abc import Collection
 
 from moot.external.program import ProxyAccess
-from moot.models.keys import Secrets
-from moot.models.providers import OPENAI_WIRE, OWN_WIRE
+from moot.models.api_keys import KeyRedactor
+from moot.models.providers import NATIVE_APIS, OPENAI_COMPATIBLE
 from moot.models.spec import ModelSpec
 
 _PROVIDER_KEY_VARIABLES = {
-    *(provider.key_env for provider in (*OPENAI_WIRE.values(), *OWN_WIRE.values()) if provider.key_env),
+    *(provider.key_env for provider in (*OPENAI_COMPATIBLE.values(), *NATIVE_APIS.values()) if provider.key_env),
     "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS", "ANTHROPIC_FOUNDRY_API_KEY", "AWS_BEARER_TOKEN_BEDROCK",
     "AZURE_API_KEY", "AZURE_OPENAI_AD_TOKEN", "AZURE_OPENAI_API_KEY", "AZURE_ANTHROPIC_API_KEY", "CO_API_KEY",
     "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_CUSTOM_HEADERS",
@@ -67,7 +67,7 @@ class ProgramEnv:
 
     def redact_log(self, log: str, own: str) -> str:
         """Like `redact_keys`, but also hides the partial keys that error messages quote."""
-        secrets = Secrets(None)
+        secrets = KeyRedactor(None)
         for key in (own, *self._keys):
             secrets.add(key)
         return secrets.hide(log)

@@ -13,7 +13,7 @@ from moot.external.metering import RunMeter
 from moot.external.program import ProxyAccess
 from moot.external.program_hash import check_options, hash_program
 from moot.external.turns import record_reply, record_turns
-from moot.grading.thinking import visible
+from moot.grading.thinking import strip_thinking
 from moot.protocols.protocol import builtin
 from moot.protocols.traits import Traits
 from moot.records.question import Question
@@ -63,7 +63,7 @@ async def external(
             await run_meter.drain()
     if run_meter.failure:
         raise run_meter.failure
-    reply = visible(manager.environment.redact_keys(result.reply, key)).strip()
+    reply = strip_thinking(manager.environment.redact_keys(result.reply, key)).strip()
     stopped = stopped or ("" if reply else "no output")
     details = {"stderr": result.log, "exit": result.status, "refused": next(iter(run_meter.refusals), "")}
     notes = {name: manager.environment.redact_log(text, key) for name, text in details.items() if text}

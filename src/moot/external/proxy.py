@@ -9,10 +9,10 @@ from aiohttp import web
 
 from moot.external.metering import RunMeter
 from moot.models.apis.api import Api, ApiError, Json
-from moot.models.apis.relay import APIS, error_of
-from moot.models.faults import read_fault
+from moot.models.apis.relay import APIS, api_error_body
+from moot.models.http_errors import parse_http_error
+from moot.models.openai_format import decode_json, encode_json
 from moot.models.sse import EVENT_STREAM
-from moot.models.wire import decode, encode
 
 _MAX_REQUEST_BYTES = 64 * 2**20
 _FEATURE_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta")
@@ -66,11 +66,11 @@ class Proxy:
         except ApiError as refusal:
             if run_meter and not run_meter.ended.is_set():
                 run_meter.refusals.append(refusal.message)
-            return _json_response(error_of(api, refusal.status, refusal.message, refusal.code), refusal.status)
+            return _json_response(api_error_body(api, refusal.status, refusal.message, refusal.code), refusal.status)
 
     async def _forward(self, request: web.Request, api: Api, run_meter: RunMeter) -> web.StreamResponse:
         try:
-            body = decode(await request.read())
+            body = decode_json(await request.read())
         except web.HTTPRequestEntityTooLarge:
             raise ApiError(413, f"A request may hold {_MAX_REQUEST_BYTES // 2**20} MB at most.") from None
         except ConnectionError:
@@ -82,12 +82,12 @@ class Proxy:
         assert raw
         reply_body = raw.body.encode()
         if raw.status != 200:
-            run_meter.refusals.append(read_fault(raw.status, {}, reply_body).said)
+            run_meter.refusals.append(parse_http_error(raw.status, {}, reply_body).message)
         elif body.get("stream") and api.stream:
-            events = b"".join(api.stream(body, decode(reply_body)))
+            events = b"".join(api.stream(body, decode_json(reply_body)))
             return web.Response(body=events, content_type=EVENT_STREAM, headers={"Cache-Control": "no-cache"})
         return web.Response(body=reply_body, status=raw.status, content_type="application/json", headers=_NO_RETRY)
 
 
 def _json_response(body: Json, status: int = 200) -> web.Response:
-    return web.Response(body=encode(body), status=status, content_type="application/json", headers=_NO_RETRY)
+    return web.Response(body=encode_json(body), status=status, content_type="application/json", headers=_NO_RETRY)

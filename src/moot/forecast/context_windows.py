@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from moot.forecast.sample_run import SampleRun
 from moot.models import ollama
-from moot.models.embedded.process import DEFAULT_WINDOW
+from moot.models.embedded.engine import DEFAULT_WINDOW
 from moot.models.prices import listed_window
 from moot.models.spec import ModelSpec
 from moot.records.turn import Turn

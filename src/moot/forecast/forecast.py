@@ -8,18 +8,19 @@ from pathlib import Path
 
 import numpy as np
 
+from moot.analysis.missing_values import round_or_none
 from moot.analysis.pools import COLUMN
-from moot.analysis.power import FEWEST_PILOT_TASKS
+from moot.analysis.power import MIN_PILOT_TASKS
 from moot.design.design import Design
 from moot.forecast import context_windows, mock_model
 from moot.forecast.call_counter import FIELDS, UsageByModel
-from moot.forecast.plan import Plan, PlannedArm, PlannedBaseline, Power, Spend
+from moot.forecast.plan import Plan, PlannedArm, PlannedBaseline, PlannedSpend, Power
 from moot.forecast.power import ASSUMED_VARIANCE, estimate_power, limit_warnings, power_warnings
 from moot.forecast.sample_run import SampleRun, dry_run, run_sample, task_length, typical_tasks
 from moot.records.stops import StudyStopped
-from moot.results.curves import charged, known
+from moot.results.curves import to_charged
 from moot.runner.session import open_session
-from moot.schema.study import Study
+from moot.schema.study_spec import Study
 from moot.store.store import Store
 from moot.study.run import Callbacks, until_stopped
 
@@ -141,11 +142,16 @@ def _sum_usage(parts: Iterable[UsageByModel]) -> UsageByModel:
     return total
 
 
-def _spend(study: Study, usage: UsageByModel, *, timed: bool = True) -> Spend:
+def _spend(study: Study, usage: UsageByModel, *, timed: bool = True) -> PlannedSpend:
     calls, tokens_in, tokens_out, cost, _ = sum(usage.values(), np.zeros(len(FIELDS)))
     counts = (None if math.isnan(count) else round(count) for count in (tokens_in, tokens_out, tokens_in + tokens_out))
-    return Spend(
-        round(calls), next(counts), next(counts), next(counts), known(cost), _hours(study, usage) if timed else None
+    return PlannedSpend(
+        round(calls),
+        next(counts),
+        next(counts),
+        next(counts),
+        round_or_none(cost),
+        _hours(study, usage) if timed else None,
     )
 
 
@@ -167,11 +173,13 @@ def _plan_arm(name: str, protocol: str, sample: SampleRun | None) -> PlannedArm:
     if sample is None or name not in sample.scoreboard.arms:
         return PlannedArm(protocol, None, [])
     rivals = {rival: line.mean_charge() for (team, rival), line in sample.scoreboard.rivals.items() if team == name}
-    baselines = [PlannedBaseline(rival, known(mean[COLUMN["runs"]]), charged(mean)) for rival, mean in rivals.items()]
-    return PlannedArm(protocol, charged(sample.scoreboard.arms[name].mean_charge()), baselines)
+    baselines = [
+        PlannedBaseline(rival, round_or_none(mean[COLUMN["runs"]]), to_charged(mean)) for rival, mean in rivals.items()
+    ]
+    return PlannedArm(protocol, to_charged(sample.scoreboard.arms[name].mean_charge()), baselines)
 
 
-def _cap_warnings(study: Study, paid: Spend | None) -> Iterator[str]:
+def _cap_warnings(study: Study, paid: PlannedSpend | None) -> Iterator[str]:
     if study.cap and paid:
         for unit, cap, need in (("tokens", study.cap.tokens, paid.total_tokens), ("cost", study.cap.cost, paid.cost)):
             if cap and need and need > cap:
@@ -211,7 +219,7 @@ def _power_assumptions(design: Design, estimates: list[Power]) -> Iterator[str]:
     if not all(power.measured for power in estimates):
         yield (
             f"Just one side is right on {ASSUMED_VARIANCE:.0%} of tasks. "
-            f"A pilot of {FEWEST_PILOT_TASKS} or more measures it."
+            f"A pilot of {MIN_PILOT_TASKS} or more measures it."
         )
     clusters = [entry.task.cluster for entry in design.entries if entry.task.cluster is not None]
     if estimates and len(set(clusters)) < len(clusters):

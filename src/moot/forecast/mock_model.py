@@ -9,13 +9,12 @@ from typing import Any
 
 import msgspec
 
-from moot.grading.kinds import model_graded, stated
-from moot.grading.wrong_answers import offered
+from moot.grading.kinds import allowed_answers, format_answer, is_model_graded
 from moot.meter.meter import Call, Meter
 from moot.records.call import Reply, Usage
 from moot.records.question import Task
 from moot.records.turn import Turn
-from moot.table.tool_loop import Repair
+from moot.table.tool_loop import FormatError
 from moot.table.turn_request import TakeTurn, TurnRequest
 from moot.util.hashing import seeded_rng
 from moot.util.hooks import Handler
@@ -71,7 +70,7 @@ class MockModel:
 async def reveal_schema(request: TurnRequest, take_turn: TakeTurn) -> Turn:
     """A hook that gives the mock model a reply's required format, which a real model would read in the prompt."""
     repair = request.check("") if request.check else None
-    schema = repair.schema if isinstance(repair, Repair) else request.schema
+    schema = repair.schema if isinstance(repair, FormatError) else request.schema
     return await take_turn(replace(request, schema=schema, repairs=0))
 
 
@@ -83,15 +82,15 @@ def _fake_text(task: Task, rng: Random, tokens: int, *, grading: bool) -> str:
     question = task.question
     if grading:
         return f"Verdict: {'agrees' if question.kind == 'facts' else 'pass'}"
-    if model_graded(question):
-        return stated(_filler(rng, tokens), question)
+    if is_model_graded(question):
+        return format_answer(_filler(rng, tokens), question)
     if question.kind == "code":
         answers = [f"value = {number}" for number in range(1 + _OTHER_ANSWERS)]
     else:
-        others = [option for option in offered(question) if option != task.gold.answer]
+        others = [option for option in allowed_answers(question) if option != task.gold.answer]
         answers = [task.gold.answer, *(others or map(str, range(901, 901 + _OTHER_ANSWERS)))]
     answer = answers[0] if rng.random() < AGREEMENT else rng.choice(answers[1:])
-    ending = f"Confidence: {rng.randrange(50, 100, 5)}%\n{stated(answer, question)}"
+    ending = f"Confidence: {rng.randrange(50, 100, 5)}%\n{format_answer(answer, question)}"
     return f"{_filler(rng, tokens - count_tokens(ending))}\n{ending}"
 
 

@@ -9,7 +9,7 @@ from moot.schema.result import Charged
 FORMAT = 1
 
 
-class Spend(Struct, frozen=True):
+class PlannedSpend(Struct, frozen=True):
     """What would really be paid after sharing, including any calls that are already stored."""
 
     calls: int
@@ -57,12 +57,12 @@ class Plan(Struct, frozen=True, kw_only=True):
     tasks: int
     development: int
     margin: float
-    paid: Spend | None
+    paid: PlannedSpend | None
     """None if some arm could not be run."""
-    at_max_tokens: Spend | None
+    at_max_tokens: PlannedSpend | None
     """The spend if every reply ran to its `max_tokens`, and every run of a baseline were drawn."""
-    stages: dict[str, Spend]
-    models: dict[str, Spend]
+    stages: dict[str, PlannedSpend]
+    models: dict[str, PlannedSpend]
     arms: dict[str, PlannedArm]
     power: list[Power]
     assumptions: list[str]

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from moot.analysis import power
-from moot.analysis.figures import ALPHA, Rows
-from moot.analysis.intervals import FEWEST_CLUSTERS, cluster_codes, quantile
-from moot.analysis.stopping import MONITORING_SHARE, PILOT
+from moot.analysis.figures import ALPHA, ObservationSet
+from moot.analysis.intervals import MIN_CLUSTERS, cluster_codes, z_critical
+from moot.analysis.stopping import MONITORING_SHARE, PILOT_TASKS
 from moot.design.design import Design
 from moot.forecast.plan import Power
-from moot.grading.wrong_answers import at_risk
+from moot.grading.kinds import is_wrong_option
 from moot.runner.scoreboard import Scoreboard, TaskScores
 from moot.schema.manifest import KeyedTask
 from moot.schema.registration_spec import LimitSpec
@@ -21,7 +21,7 @@ ASSUMED_VARIANCE = 0.2
 
 def estimate_power(design: Design, entries: Sequence[KeyedTask], pilot: Scoreboard | None) -> list[Power]:
     study = design.study
-    tasks = max(len(entries) - PILOT, 0) if study.stop_early else len(entries)
+    tasks = max(len(entries) - PILOT_TASKS, 0) if study.stop_early else len(entries)
     share = 1 - MONITORING_SHARE if study.stop_early else 1.0
 
     def estimate(name: str, alpha: float, pairs: Sequence[tuple[TaskScores, TaskScores]]) -> Power:
@@ -54,7 +54,7 @@ def _variance(pairs: Sequence[tuple[TaskScores, TaskScores]], entries: Sequence[
         gaps = np.array(own.scores, dtype=np.float64) - np.array(other.scores, dtype=np.float64)
         variances.append(power.planning_variance(gaps[~np.isnan(gaps)]))
         fewest = min(fewest or len(gaps), int((~np.isnan(gaps)).sum()))
-    measured = fewest >= power.FEWEST_PILOT_TASKS
+    measured = fewest >= power.MIN_PILOT_TASKS
     # A pilot is too small to measure the correlation within clusters, so assume that it is perfect.
     sizes = np.bincount(cluster_codes([entry.task.cluster for entry in entries]))
     return (max(variances) if measured else ASSUMED_VARIANCE) * float(np.square(sizes).sum() / sizes.sum()), measured
@@ -62,8 +62,8 @@ def _variance(pairs: Sequence[tuple[TaskScores, TaskScores]], entries: Sequence[
 
 def power_warnings(estimates: Sequence[Power], entries: Sequence[KeyedTask], margin: float) -> Iterator[str]:
     groups = int(cluster_codes([entry.task.cluster for entry in entries]).max()) + 1
-    if estimates and groups < min(len(entries), FEWEST_CLUSTERS):
-        yield f"There can be no verdict: the tasks fall in {groups} clusters, and an interval needs {FEWEST_CLUSTERS}."
+    if estimates and groups < min(len(entries), MIN_CLUSTERS):
+        yield f"There can be no verdict: the tasks fall in {groups} clusters, and an interval needs {MIN_CLUSTERS}."
         return
     grouped: dict[tuple[float | None, int], list[str]] = {}
     for one in estimates:
@@ -87,10 +87,12 @@ def limit_warnings(limits: Sequence[LimitSpec], entries: Sequence[KeyedTask]) ->
     for limit in limits:
         if limit.answer is None or limit.at_most is None:
             continue
-        tasks = {entry.task.id: entry.task for entry in entries if at_risk(entry.task, limit.answer)}
-        best = Rows.of(list(tasks), tasks).rate([False] * len(tasks), listed=False).interval if tasks else None
+        tasks = {entry.task.id: entry.task for entry in entries if is_wrong_option(entry.task, limit.answer)}
+        best = (
+            ObservationSet.of(list(tasks), tasks).rate([False] * len(tasks), listed=False).interval if tasks else None
+        )
         if best is None or best[1] > limit.at_most:
-            needed = math.ceil(quantile(ALPHA) ** 2 * (1 / limit.at_most - 1))
+            needed = math.ceil(z_critical(ALPHA) ** 2 * (1 / limit.at_most - 1))
             yield (
                 f"No arm can meet the limit on wrongly answering {limit.answer!r}: it takes at least {needed:,} "
                 f"independent tasks on which that is wrong, and there are {len(tasks):,} in all."

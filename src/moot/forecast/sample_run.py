@@ -13,12 +13,12 @@ from moot.forecast.call_counter import CallCounter, FinishCounts, UsageByModel
 from moot.forecast.mock_model import MockModel, reveal_schema
 from moot.probes.stage import run_probes
 from moot.records.turn import Outcome
+from moot.runner.scheduler import Progress, run_stage
 from moot.runner.scoreboard import Scoreboard
 from moot.runner.session import Session, open_session
-from moot.runner.stage import Progress, run_stage
 from moot.schema.manifest import KeyedTask
 from moot.store.store import Store
-from moot.study.tuning import search
+from moot.study.tuning import search_settings
 from moot.table.prompts import render_question
 
 
@@ -49,7 +49,7 @@ async def run_sample(
     if design.study.tuning and design.study.tuning.arms:
         whole = len(design.development)
         few = replace(design, development=development)
-        design, _ = await search(session, few, progress, dearest=mocked)
+        design, _ = await search_settings(session, few, progress, most_expensive=mocked)
         stages["tuning"] = counter.take(whole / len(development), forget=True)
     design = replace(design, entries=tasks, development=[])
     scoreboard = await run_stage(session, design, "pilot", progress)
@@ -62,7 +62,9 @@ async def run_sample(
         stages[f"probe {probe.name} of {probe.arm}"] = counter.take(scale)
     scoreboard.manifest, keys = manifest, {entry.key for entry in tasks}
     outcomes = {
-        name: [s.outcome for s in session.store.outcomes.of(arm.record.key) if s.task in keys and not s.outcome.run]
+        name: [
+            s.outcome for s in session.store.outcomes.for_arm(arm.record.key) if s.task in keys and not s.outcome.run
+        ]
         for name, arm in _arms_and_baselines(design)
     }
     return SampleRun(scoreboard, stages, counter.finishes, outcomes)

@@ -4,18 +4,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Literal
 
-from moot.governance import events as e
 from moot.governance.actions import gateway
 from moot.governance.actions.blockers import case_status, open_exceptions, unresolved_exceptions
 from moot.governance.actions.keys import SigningKey
 from moot.governance.case import Case
 from moot.governance.claims.posting import add_source, post_correction
 from moot.governance.claims.selector import is_live_and_verified
-from moot.governance.log import Log, Transaction
+from moot.governance.state import events as e
 from moot.governance.state.action import Refused
 from moot.governance.state.application import Application
 from moot.governance.state.board import Board
 from moot.governance.state.claim import Claim, Post
+from moot.governance.state.log import AuditLog, Transaction
 from moot.governance.state.source import Source
 from moot.util.errors import MootError
 
@@ -32,7 +32,7 @@ def _stale_reason(board: Board, version: str) -> str | None:
 class Approver:
     """A signed-in approver, from `Docket.sign_in`. Each decision takes the `case.version` that the person saw."""
 
-    def __init__(self, log: Log, application: Application, name: str, key: SigningKey) -> None:
+    def __init__(self, log: AuditLog, application: Application, name: str, key: SigningKey) -> None:
         self.name = name
         self._log = log
         self._application = application

@@ -4,17 +4,17 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from moot.governance import events as e
 from moot.governance.actions import executor, gateway
 from moot.governance.actions.blockers import OpenException, Status, case_status, open_exceptions
 from moot.governance.claims import posting
 from moot.governance.claims.scope import Scope
 from moot.governance.claims.selector import Selection, select
-from moot.governance.log import Log
+from moot.governance.state import events as e
 from moot.governance.state.action import Action, Refused, Ruling
 from moot.governance.state.application import Application
 from moot.governance.state.board import Board
 from moot.governance.state.claim import Claim, Post
+from moot.governance.state.log import AuditLog
 from moot.governance.state.role import as_names
 from moot.governance.state.source import Source
 from moot.records.call import Usage, total_usage
@@ -27,7 +27,9 @@ if TYPE_CHECKING:
 class Case:
     """A case, from a `Docket`. It always shows the folder's current state, and repeating a step changes nothing."""
 
-    def __init__(self, log: Log, application: Application, requester: "Callable[[], ClaimRequester]", id: str) -> None:
+    def __init__(
+        self, log: AuditLog, application: Application, requester: "Callable[[], ClaimRequester]", id: str
+    ) -> None:
         self.id = id
         self._log = log
         self._application = application

@@ -8,16 +8,16 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from moot.governance import events as e
 from moot.governance.actions.gateway import parse_policy
 from moot.governance.actions.keys import authenticate, enrol
 from moot.governance.approver import Approver
 from moot.governance.case import Case
 from moot.governance.claims.posting import add_source
-from moot.governance.log import Log
+from moot.governance.state import events as e
 from moot.governance.state.action import Effect
 from moot.governance.state.application import Application
 from moot.governance.state.claim import Verifier
+from moot.governance.state.log import AuditLog
 from moot.governance.state.role import Role
 from moot.governance.state.source import Source, as_date
 from moot.util.errors import MootError, did_you_mean
@@ -50,7 +50,7 @@ class Docket:
         if policy or effects:
             parse_policy(policy)
         self.folder = Path(folder).resolve()
-        self._log = Log(self.folder, create=bool(roles))
+        self._log = AuditLog(self.folder, create=bool(roles))
         self._requester: ClaimRequester | None = None
         if application:
             with self._log.transaction() as transaction:

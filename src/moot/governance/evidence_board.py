@@ -9,7 +9,6 @@ from typing import Literal
 from msgspec.structs import replace
 from pydantic import NonNegativeInt
 
-from moot.governance import events as e
 from moot.governance.actions.blockers import open_exceptions
 from moot.governance.claims.posting import add_source
 from moot.governance.claims.prompt_context import CLAIMS_PROMPT, ScopedTool, format_claims, format_sources
@@ -17,12 +16,13 @@ from moot.governance.claims.record_turn import parse_claims, post_claims, record
 from moot.governance.claims.reply_format import FULL_CLAIM_TOKENS, MalformedReply, ReplyFormat
 from moot.governance.claims.scope import Scope
 from moot.governance.claims.selector import select
-from moot.governance.log import Log, Transaction
+from moot.governance.state import events as e
 from moot.governance.state.claim import Claim
+from moot.governance.state.log import AuditLog, Transaction
 from moot.governance.state.role import Role
 from moot.governance.state.source import Source
-from moot.grading.kinds import stated, votable
-from moot.protocols.crew import workflow
+from moot.grading.kinds import format_answer, is_votable
+from moot.protocols.common.workflow import workflow
 from moot.protocols.traits import Traits
 from moot.records.agent import Agent
 from moot.records.question import Question
@@ -53,9 +53,9 @@ async def evidence_board(
     repairs: NonNegativeInt = 1,
 ) -> Decision:
     """Agents post an answer with quotes that code checks; the answer with the most verified evidence wins."""
-    if not votable(table.question):
+    if not is_votable(table.question):
         raise MootError(f"evidence-board settles short answers, and task {table.question.id!r} needs a long one.")
-    with closing(Log(None)) as log:
+    with closing(AuditLog(None)) as log:
         run = _BoardRun(table, log, rounds, effects)
         for round in range(1 + rounds):
             await run.run_round(round, whole_quotes=share == "quotes", repairs=repairs)
@@ -96,7 +96,7 @@ def _with_scoped_tools(table: Table, agent: Agent, effects: Sequence[str]) -> Ag
 class _BoardRun:
     """One run of the protocol, on a board that is kept in memory."""
 
-    def __init__(self, table: Table, log: Log, rounds: int, effects: Sequence[str]) -> None:
+    def __init__(self, table: Table, log: AuditLog, rounds: int, effects: Sequence[str]) -> None:
         self.table, question = table, table.question
         self.task_source, names = _source_names(question)
         seats = [f"agent {agent.seat}" for agent in table.agents]
@@ -178,7 +178,7 @@ class _BoardRun:
         if not claim.value:
             return claim
         question, grader = self.table.question, self.table.context.grader
-        ending = stated(claim.value, question)
+        ending = format_answer(claim.value, question)
         value = await grader.read(ending, question)
         if value.answer is None:
             raise MalformedReply("its value was no answer to the task")

@@ -2,7 +2,7 @@
 
 import re
 
-from moot.grading.thinking import visible
+from moot.grading.thinking import strip_thinking
 
 _NAME = r"(?:confidence|certainty)(?:[ _](?:level|score|rating))?(?: in (?:my|this|the) (?:final )?answer)?"
 _SCALE = r"(?: ?\((?:[^()\n\d]{0,16}[01] ?(?:-|–|to|and) ?(?P<top>\d{1,3})(?:\.0)?%?|[^()\n]{1,24})\))?"
@@ -31,7 +31,7 @@ def stated_confidence(reply: str) -> float | None:
 
     A bare number above 10 is a percentage. One above 1 and up to 10 has no known scale, so the result is None.
     """
-    text = visible(reply)
+    text = strip_thinking(reply)
     if not _mentions_confidence(text):
         return None
     for match in reversed(list(_LABELLED.finditer(text))):

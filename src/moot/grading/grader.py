@@ -7,7 +7,7 @@ from pathlib import Path
 from moot.grading.answers.code import run_public_tests, run_script
 from moot.grading.answers.custom import UserGrader
 from moot.grading.kinds import get_kind, gold_problem
-from moot.grading.results import Ask, Grade, ParsedAnswer, PublicTestResult
+from moot.grading.results import AskModel, Grade, ParsedAnswer, PublicTestResult
 from moot.records.question import Question, Task
 from moot.sandbox.executors import Executors
 from moot.util.caching import Memo
@@ -54,7 +54,7 @@ class Grader:
             return await self._user_grader(question.grader).read(reply, question, cut_off, kind, self._executors)
         return await kind.read(reply, question, cut_off, self._executors)
 
-    async def score(self, answer: str, task: Task, ask: Ask | None = None) -> Grade:
+    async def score(self, answer: str, task: Task, ask: AskModel | None = None) -> Grade:
         """Score an answer that `read` returned. Rubrics and facts need `ask`, which calls the grading model."""
         if task.question.grader:
             return await self._user_grader(task.question.grader).score(answer, task)

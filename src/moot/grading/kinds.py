@@ -39,22 +39,22 @@ def get_kind(question: Question) -> Kind:
         raise MootError(f"There is no kind {question.kind!r}. {did_you_mean(question.kind, KINDS)}") from None
 
 
-def instruction(question: Question) -> str:
+def answer_instruction(question: Question) -> str:
     """The sentence that tells a model how to give its answer. It asks for no working, since `direct` uses it too."""
     return get_kind(question).instruction(question)
 
 
-def stated(answer: str, question: Question) -> str:
+def format_answer(answer: str, question: Question) -> str:
     """The answer written as a reply would end if it followed `answer_instruction`."""
     return get_kind(question).format_answer(answer, question)
 
 
-def votable(question: Question) -> bool:
+def is_votable(question: Question) -> bool:
     """Whether answers of this kind repeat exactly, so that a vote over them means something."""
     return get_kind(question).votable
 
 
-def model_graded(question: Question) -> bool:
+def is_model_graded(question: Question) -> bool:
     return question.grader is None and isinstance(get_kind(question), RubricKind | FactsKind)
 
 
@@ -64,19 +64,19 @@ def gold_problem(task: Task) -> str | None:
     return None if task.question.grader else kind.gold_problem(task)
 
 
-def offered(question: Question) -> tuple[str, ...]:
+def allowed_answers(question: Question) -> tuple[str, ...]:
     """Every answer that a choice, label or boolean question allows. Empty for the other kinds."""
     letters = tuple(ascii_uppercase[: len(question.choices)])
     return {"label": question.choices, "boolean": ("yes", "no"), "choice": letters}.get(question.kind, ())
 
 
-def at_risk(task: Task, option: str) -> bool:
+def is_wrong_option(task: Task, option: str) -> bool:
     """Whether `option` is one of the answers that the task allows, and is a wrong one."""
-    is_allowed = any(gives(allowed, option, task.question) for allowed in offered(task.question))
-    return is_allowed and not any(gives(gold, option, task.question) for gold in golds(task))
+    is_allowed = any(includes_option(allowed, option, task.question) for allowed in allowed_answers(task.question))
+    return is_allowed and not any(includes_option(gold, option, task.question) for gold in golds(task))
 
 
-def gives(answer: str, option: str, question: Question) -> bool:
+def includes_option(answer: str, option: str, question: Question) -> bool:
     """Whether the answer is `option` or, where several options may be chosen, includes it."""
     if question.kind == "boolean":
         return parse_boolean(answer) == parse_boolean(option)

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from msgspec import Struct
 
-Ask = Callable[[str], Awaitable[str]]
+AskModel = Callable[[str], Awaitable[str]]
 """Sends one prompt to the grading model and returns its reply."""
 
 
@@ -22,7 +22,7 @@ class Grade(Struct, frozen=True, gc=False):
 
 class PublicTestResult(Struct, frozen=True):
     passed: int
-    of: int
+    total: int
     feedback: str
 
 

@@ -12,7 +12,7 @@ _TAG = re.compile(
 _BLANK_LINES = re.compile(r"\A\s*\n|\A (?! )")
 
 
-def visible(reply: str) -> str:
+def strip_thinking(reply: str) -> str:
     """The reply without its thinking blocks.
 
     A block that is never closed runs to the end. If the first tag is a closing one, the chat template opened the block,

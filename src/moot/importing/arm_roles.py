@@ -3,11 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from moot.analysis.verdict import MOST_MISSING
+from moot.analysis.verdict import MAX_MISSING_SHARE
 from moot.design.registry import traits_of
 from moot.importing.merge import ImportedArm
 from moot.importing.transcript import UNKNOWN_MODEL
-from moot.schema.manifest import ArmRecord, BaselineRecord, Match, Seat
+from moot.schema.manifest import AgentRecord, ArmRecord, BaselineRecord, ComparisonRecord
 from moot.util.hashing import fingerprint
 
 FIRST_ANSWERS = "first answers"
@@ -27,7 +27,7 @@ class ArmRoles:
     imported: dict[str, ImportedArm]
     arms: dict[str, ArmRecord] = field(default_factory=dict)
     pools: dict[str, BaselinePool] = field(default_factory=dict)
-    matches: list[Match] = field(default_factory=list)
+    matches: list[ComparisonRecord] = field(default_factory=list)
 
 
 def assign_roles(imported: dict[str, ImportedArm]) -> ArmRoles:
@@ -48,16 +48,18 @@ def assign_roles(imported: dict[str, ImportedArm]) -> ArmRoles:
         if all(baseline.rule == "once" for baseline in baselines):
             roles.pools[team] = _baseline_pool(FIRST_ANSWERS, team, imported[team], first_answers_only=True)
             baselines.append(roles.pools[team].baseline)
-        roles.matches.append(Match(team=team, rivals=tuple(baselines)))
+        roles.matches.append(ComparisonRecord(team=team, rivals=tuple(baselines)))
     return roles
 
 
-def _seats(arm: ImportedArm) -> tuple[Seat, ...]:
+def _seats(arm: ImportedArm) -> tuple[AgentRecord, ...]:
     models: dict[int, Counter[str]] = {}
     for turn in (turn for run in arm.finished for turn in run.turns):
         if turn.agent is not None:
             models.setdefault(turn.agent, Counter())[turn.model] += 1
-    return tuple(Seat(model=models[s].most_common(1)[0][0]) for s in sorted(models)) or (Seat(model=UNKNOWN_MODEL),)
+    return tuple(AgentRecord(model=models[s].most_common(1)[0][0]) for s in sorted(models)) or (
+        AgentRecord(model=UNKNOWN_MODEL),
+    )
 
 
 def _has_later_rounds(arm: ImportedArm) -> bool:
@@ -77,7 +79,7 @@ def _baseline_pool(name: str, source: str, arm: ImportedArm, *, first_answers_on
         for run in arm.finished
     )
     # Use the largest size that nearly all tasks have. The other tasks are missing if the budget needs that many runs.
-    size = max(1, sizes[int(MOST_MISSING / 2 * len(sizes))])
+    size = max(1, sizes[int(MAX_MISSING_SHARE / 2 * len(sizes))])
     revises = _has_later_rounds(arm) and not first_answers_only
     pool = ArmRecord(
         key=fingerprint("imported pool", source),

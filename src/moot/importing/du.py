@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from moot.grading.thinking import visible
+from moot.grading.thinking import strip_thinking
 from moot.importing.transcript import ImportedRun, ImportedTurn, Transcript, reply_text
 from moot.records.call import Message
 from moot.tasks.files import stem
-from moot.tasks.formats.sheet import Row, quoted
+from moot.tasks.formats.sheet import Row, quote_cell
 from moot.util.errors import MootError
 
 # Their MMLU script keys each debate by its whole first prompt.
@@ -31,11 +31,11 @@ def read_du(debates: dict[str, Any], file: str) -> Transcript:
     transcript = Transcript(file=file, format="Du et al.", protocol="debate")
     assumed = 0
     for number, (question, entry) in enumerate(debates.items()):
-        place = f"{file}, record {number + 1} ({quoted(_PROMPT_PREFIX.sub('', question))})"
+        place = f"{file}, record {number + 1} ({quote_cell(_PROMPT_PREFIX.sub('', question))})"
         if _is_conversations(entry):
             raise MootError(f"{place} has no gold answer, as their biographies have none, so it cannot be graded.")
         if not (isinstance(entry, list) and len(entry) == 2 and isinstance(entry[0], list) and entry[0]):
-            raise MootError(f"{place}: expected [[each agent's messages], gold], not {quoted(entry)}.")
+            raise MootError(f"{place}: expected [[each agent's messages], gold], not {quote_cell(entry)}.")
         transcript.rows.append(Row(_parse_task(question) | {"gold": entry[1]}, place))
         by_agent = [_read_turns(messages, seat, f"{place}, agent {seat}") for seat, messages in enumerate(entry[0])]
         turns = sorted((turn for own in by_agent for turn in own), key=lambda turn: turn.round)
@@ -62,12 +62,12 @@ def _parse_task(prompt: str) -> dict[str, Any]:
 
 def _read_turns(messages: Any, seat: int, place: str) -> list[ImportedTurn]:
     if not isinstance(messages, list):
-        raise MootError(f"{place}: expected a list of messages, not {quoted(messages)}.")
+        raise MootError(f"{place}: expected a list of messages, not {quote_cell(messages)}.")
     turns: list[ImportedTurn] = []
     history: list[Message] = []
     for number, message in enumerate(messages, 1):
         if not isinstance(message, dict) or message.get("role") not in ("system", "user", "assistant"):
-            raise MootError(f"{place}, message {number}: expected a `role` and a `content`, not {quoted(message)}.")
+            raise MootError(f"{place}, message {number}: expected a `role` and a `content`, not {quote_cell(message)}.")
         text = reply_text(message.get("content"), f"{place}, message {number}")
         if message["role"] == "assistant":
             turns.append(ImportedTurn(agent=seat, round=len(turns), text=text, prompt=tuple(history)))
@@ -79,7 +79,7 @@ def _read_turns(messages: Any, seat: int, place: str) -> list[ImportedTurn]:
 
 def _quotable_text(reply: str) -> str:
     """Return the part of a reply that peers are sure to be shown: all but its thinking, unless it has nothing else."""
-    return visible(reply).strip() or reply.strip()
+    return strip_thinking(reply).strip() or reply.strip()
 
 
 def _infer_saw(turn: ImportedTurn, turns: list[ImportedTurn]) -> bool:

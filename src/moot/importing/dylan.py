@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from moot.importing.transcript import ImportedRun, ImportedTurn, Transcript, reply_text
-from moot.tasks.formats.sheet import Row, quoted
+from moot.tasks.formats.sheet import Row, quote_cell
 from moot.tasks.rows import read_rows
 from moot.util.errors import MootError
 
@@ -41,7 +41,7 @@ def read_dylan(lines: list[tuple[Any, str]], path: Path, file: str) -> Transcrip
 
 def _read_run(agents: Any, task: int, place: str) -> ImportedRun:
     if not is_dylan(agents) or all(reply is None for replies in agents for reply in replies):
-        raise MootError(f"{place}: expected each agent's replies by round, not {quoted(agents)}.")
+        raise MootError(f"{place}: expected each agent's replies by round, not {quote_cell(agents)}.")
     turns: list[ImportedTurn] = []
     latest: tuple[int, ...] = ()
     for number in range(max(map(len, agents))):

@@ -9,14 +9,18 @@ from moot.importing.dylan import QUESTIONS_SUFFIX, is_dylan, read_dylan
 from moot.importing.inspect_archive import archive_records, is_archive
 from moot.importing.inspect_log import is_inspect, json_records, read_inspect
 from moot.importing.transcript import Transcript
-from moot.tasks import names
-from moot.tasks.formats.jsons import json_values
-from moot.tasks.formats.sheet import Sheet, some
+from moot.tasks import column_names
+from moot.tasks.formats.json_rows import iter_json_values
+from moot.tasks.formats.sheet import Sheet, join_first
 from moot.tasks.rows import OPENS_AS_JSON, format_of, read_rows, read_text
 from moot.util.errors import MootError
 
 _INSPECT_INDEXES = ("logs.json", "listing.json", "eval-set.json")
-_COLUMNS = (*plain.COLUMNS, *samples.COLUMNS, *(n for group in names.USUAL.values() for n in group if "." not in n))
+_COLUMNS = (
+    *plain.COLUMNS,
+    *samples.COLUMNS,
+    *(n for group in column_names.BY_ROLE.values() for n in group if "." not in n),
+)
 
 
 def find_transcripts(paths: Sequence[Path]) -> list[Path]:
@@ -53,7 +57,7 @@ def read_transcript(path: Path, file: str) -> Transcript:
         raise MootError(
             f"{file} is in no format that moot imports: Du et al.'s, DyLAN's, an Inspect AI log, rows with "
             "`responses`, or a row for each turn with task, question, gold, arm, agent, round and reply. "
-            f"It has: {some([column[:40] for column in sheet.columns], 12)}."
+            f"It has: {join_first([column[:40] for column in sheet.columns], 12)}."
         )
     transcript.warnings += sheet.warnings
     transcript.delimiter = sheet.delimiter
@@ -65,7 +69,7 @@ def _read_nested_json(path: Path, file: str) -> Transcript | None:
     text = read_text(path, Sheet(file=file, format=format_of(path) or "", columns=[], rows=[]))
     if text is None or not OPENS_AS_JSON.match(text):
         return None
-    values = json_values(text, file)
+    values = iter_json_values(text, file)
     first, place = next(values)
     if is_dylan(first):
         return read_dylan([(first, place), *values], path, file)

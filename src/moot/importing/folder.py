@@ -10,7 +10,7 @@ from secrets import token_hex
 import msgspec
 from msgspec.structs import replace
 
-from moot.analysis.verdict import MOST_OVERSPEND
+from moot.analysis.verdict import MAX_OVERSPEND
 from moot.grading.grader import Grader
 from moot.importing.arm_roles import FIRST_ANSWERS, assign_roles
 from moot.importing.files import find_transcripts, read_transcript
@@ -21,7 +21,7 @@ from moot.results.load import load_study
 from moot.runner.scoreboard import Scoreboard
 from moot.runner.scoring import Scorer, grading_version
 from moot.schema import manifest as manifests
-from moot.schema.manifest import Manifest, Match, ModelEntry, Rules
+from moot.schema.manifest import ComparisonRecord, Manifest, ModelRecord, Rules
 from moot.store.store import Store
 from moot.tasks.spec import TaskSource
 from moot.util.errors import MootError
@@ -75,7 +75,7 @@ async def _write_study(store: Store, merged: MergedTranscripts, name: str, unit:
         tasks=f"tasks:{fingerprint(entries)}",
         rules=rules,
         models={
-            seat.model: ModelEntry(model=seat.model, identity=seat.model)
+            seat.model: ModelRecord(model=seat.model, identity=seat.model)
             for record in roles.arms.values()
             for seat in record.seats
         },
@@ -92,13 +92,13 @@ async def _write_study(store: Store, merged: MergedTranscripts, name: str, unit:
         manifests.save(store, replace(manifest, matches=matches), entries)
 
 
-def _budget_objection(match: Match, scoreboard: Scoreboard) -> str:
+def _budget_objection(match: ComparisonRecord, scoreboard: Scoreboard) -> str:
     """Return why the imported baselines cannot be matched to the team's budget, or "" if they can."""
     unit, team = scoreboard.rules.match.replace("_", " "), scoreboard.arms[match.team]
     for baseline in match.rivals:
         scores = scoreboard.rivals[match.team, baseline.name]
         pairs = scoreboard.pairs(baseline.name, team, scores)
-        spent, other = pairs.team_cost, pairs.rival_cost
+        spent, other = pairs.team_cost, pairs.baseline_cost
         if baseline.name == FIRST_ANSWERS:
             return (
                 "This is not budget-matched: the only baseline on record is the team's own first answers, which "
@@ -109,7 +109,7 @@ def _budget_objection(match: Match, scoreboard: Scoreboard) -> str:
                 f"This is not budget-matched: the {unit} of {match.team if spent is None else baseline.name} are "
                 "unknown. If every reply is one call, `--match calls` compares on those."
             )
-        if baseline.rule != "once" and other and spent > MOST_OVERSPEND * other * (1 + 1e-9):
+        if baseline.rule != "once" and other and spent > MAX_OVERSPEND * other * (1 + 1e-9):
             return (
                 f"This is not budget-matched: the team used {spent / other:.2f} times the {unit} of all "
                 f"{baseline.recorded} runs of {baseline.name}. A verdict needs about "

@@ -8,7 +8,7 @@ from typing import Any
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from moot.tasks.formats import limits
-from moot.tasks.formats.jsons import json_values
+from moot.tasks.formats.json_rows import iter_json_values
 from moot.util.errors import MootError
 
 _HEADERS = ("header.json", "_journal/start.json")
@@ -40,7 +40,10 @@ def archive_records(path: Path, file: str) -> Iterator[tuple[Any, str]]:
             raise MootError(f"{file} has no header.json, so it is not an Inspect log.")
         for name in (header, *(name for name in members if name.startswith("samples/") and name.endswith(".json"))):
             place = f"{file}, {name}"
-            yield next(json_values(_read_member(path, archive, members[name], place), place), (None, place))[0], place
+            yield (
+                next(iter_json_values(_read_member(path, archive, members[name], place), place), (None, place))[0],
+                place,
+            )
 
 
 def _read_member(path: Path, archive: ZipFile, member: ZipInfo, place: str) -> str:

@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from moot.design.design import ordered
-from moot.grading.kinds import KINDS, gold_problem, votable
+from moot.design.design import order_tasks
+from moot.grading.kinds import KINDS, gold_problem, is_votable
 from moot.importing.transcript import ImportedRun, Transcript
 from moot.records.question import Task
 from moot.schema.manifest import KeyedTask
 from moot.tasks.cells import as_text, is_blank
 from moot.tasks.files import stem
-from moot.tasks.formats.jsons import from_objects
-from moot.tasks.formats.sheet import Sheet, quoted
-from moot.tasks.load import Origin
-from moot.tasks.options import options_in
-from moot.tasks.source import Reading, read_sheet
+from moot.tasks.formats.json_rows import fill_from_objects
+from moot.tasks.formats.sheet import Sheet, quote_cell
+from moot.tasks.load import SourceSummary
+from moot.tasks.options import split_inline_options
+from moot.tasks.source import LoadedSource, read_sheet
 from moot.tasks.spec import TaskSource
 from moot.util.errors import MootError, did_you_mean
 
@@ -43,13 +43,13 @@ class MergedTranscripts:
     """How to read every file's tasks."""
     entries: dict[str, KeyedTask] = field(default_factory=dict)
     arms: dict[str, ImportedArm] = field(default_factory=dict)
-    origins: list[Origin] = field(default_factory=list)
+    origins: list[SourceSummary] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     _places: dict[str, str] = field(default_factory=dict)
 
     def add(self, transcript: Transcript) -> None:
         loaded = _read_tasks(transcript, self.source)
-        keys_by_id = {entry.task.id: entry.key for entry in ordered(loaded.tasks, 0)}
+        keys_by_id = {entry.task.id: entry.key for entry in order_tasks(loaded.tasks, 0)}
         keys = [keys_by_id[task.id] for task in loaded.tasks]
         self._add_tasks(loaded, keys)
         by_arm: dict[str, dict[str, list[ImportedRun]]] = defaultdict(lambda: defaultdict(list))
@@ -61,11 +61,11 @@ class MergedTranscripts:
                 name = f"{name} ({stem(transcript.file)})"
             self.arms.setdefault(name, ImportedArm(transcript.protocol)).runs.update(runs)
         kinds, count = ", ".join(dict.fromkeys(task.question.kind for task in loaded.tasks)), len(keys)
-        origin = Origin(name=transcript.file, format=transcript.format, kind=kinds, count=count, available=count)
+        origin = SourceSummary(name=transcript.file, format=transcript.format, kind=kinds, count=count, available=count)
         self.origins.append(origin)
         self.warnings += [*transcript.warnings, *loaded.warnings]
 
-    def _add_tasks(self, loaded: Reading, keys: list[str]) -> None:
+    def _add_tasks(self, loaded: LoadedSource, keys: list[str]) -> None:
         used_ids, prefix = {entry.task.id for entry in self.entries.values()}, ""
         new = [task for task, key in zip(loaded.tasks, keys, strict=True) if key not in self.entries]
         while any(prefix + task.id in used_ids for task in new):
@@ -77,13 +77,13 @@ class MergedTranscripts:
             first = self._places.setdefault(key, place)
             if known.gold.answer != task.gold.answer:
                 raise MootError(
-                    f"{place}: the gold is {quoted(task.gold.answer)}, but the same question has "
-                    f"{quoted(known.gold.answer)} in {first}."
+                    f"{place}: the gold is {quote_cell(task.gold.answer)}, but the same question has "
+                    f"{quote_cell(known.gold.answer)} in {first}."
                 )
 
 
 def _check_gradable(task: Task, place: str) -> None:
-    if not votable(task.question):
+    if not is_votable(task.question):
         raise MootError(
             f"{place}: an import grades with no model and no sandbox, so it cannot take the kind {task.question.kind}."
         )
@@ -91,14 +91,14 @@ def _check_gradable(task: Task, place: str) -> None:
         raise MootError(f"{place}: {problem.rstrip('.')}. Correct it, or set another --kind.")
 
 
-def _read_tasks(transcript: Transcript, source: TaskSource) -> Reading:
+def _read_tasks(transcript: Transcript, source: TaskSource) -> LoadedSource:
     if source.kind in (None, "choice"):
         _add_placeholder_options(transcript)
     sheet = Sheet(file=transcript.file, format="json", columns=[], rows=[], delimiter=transcript.delimiter)
     for row in transcript.rows if transcript.format == "plain" else ():
         if (named := as_text(row.cells.get("kind")).lower()) and named not in KINDS:
-            raise MootError(f"{row.place}: there is no kind {quoted(named)}. {did_you_mean(named, KINDS)}")
-    from_objects(list(transcript.rows), sheet, ())
+            raise MootError(f"{row.place}: there is no kind {quote_cell(named)}. {did_you_mean(named, KINDS)}")
+    fill_from_objects(list(transcript.rows), sheet, ())
     loaded = read_sheet(sheet, source.model_copy(update={"path": transcript.file}))
     if len(loaded.tasks) != len(transcript.rows):
         raise MootError(f"{transcript.file}: a record holds several questions, so its replies cannot be told apart.")
@@ -120,7 +120,7 @@ def _add_placeholder_options(transcript: Transcript) -> None:
         or any(len(column) == 1 or column == "options" for column in without_options[0])
     ):
         return
-    if all((split := options_in(as_text(cells.get("question")))) and split[0] for cells in without_options):
+    if all((split := split_inline_options(as_text(cells.get("question")))) and split[0] for cells in without_options):
         return
     count = max(_MIN_OPTIONS, *(ord(letter[1]) - 64 for letter in letters if letter))
     for cells in without_options:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from moot.importing.arm_roles import ArmRoles, BaselinePool
 from moot.importing.transcript import ImportedRun
 from moot.protocols.outcome import make_outcome
-from moot.protocols.plurality import count_votes
+from moot.protocols.selection.plurality import count_votes
 from moot.records.call import Reply, Request
 from moot.records.turn import Decision, Outcome, Turn
 from moot.runner.scoring import Scorer

@@ -15,9 +15,9 @@ from moot.importing.transcript import (
     parse_usage,
     reply_text,
 )
-from moot.tasks.cells import as_list, as_text, as_whole, is_blank, unpacked
-from moot.tasks.formats.sheet import Row, Sheet, quoted
-from moot.tasks.labels import one_spelling
+from moot.tasks.cells import as_identifier, as_list, as_text, is_blank, parse_collection
+from moot.tasks.formats.sheet import Row, Sheet, quote_cell
+from moot.tasks.labels import unify_spellings
 from moot.util.errors import MootError
 
 _TASK_COLUMNS = ("question", "gold", "kind", "choices", "slice", "cluster")
@@ -37,9 +37,9 @@ class _TurnRecord(Struct):
 
     @property
     def final(self) -> bool:
-        mark = as_whole(self.row.cells.get("final")).lower()
+        mark = as_identifier(self.row.cells.get("final")).lower()
         if mark not in ("", "true", "false", "1", "0"):
-            raise MootError(f"{self.row.place}: `final` should be true or false, not {quoted(mark)}.")
+            raise MootError(f"{self.row.place}: `final` should be true or false, not {quote_cell(mark)}.")
         return mark in ("true", "1")
 
 
@@ -55,7 +55,9 @@ def read_plain(sheet: Sheet) -> Transcript:
     positions: dict[str, int] = {}
     arms: dict[str, list[_TurnRecord]] = defaultdict(list)
     arm_names = [_required_cell(row, sheet, "arm", "team") for row in sheet.rows]
-    for row, arm in zip(sheet.rows, one_spelling(arm_names, f"{sheet.file}, arms", transcript.warnings), strict=True):
+    for row, arm in zip(
+        sheet.rows, unify_spellings(arm_names, f"{sheet.file}, arms", transcript.warnings), strict=True
+    ):
         name = _required_cell(row, sheet, "task", "") or as_text(row.cells.get("question"))
         if positions.setdefault(name, len(positions)) == len(transcript.rows):
             transcript.rows.append(Row({"id": name} if "task" in sheet.columns else {}, row.place))
@@ -74,16 +76,16 @@ def _required_cell(row: Row, sheet: Sheet, column: str, default: str) -> str:
         return default
     if is_blank(cell := row.cells.get(column)) or isinstance(cell, list | dict):
         raise MootError(f"{row.place}: `{column}` is missing, or is not a name or a number.")
-    return as_whole(cell)
+    return as_identifier(cell)
 
 
 def _merge_task_cells(task: Row, row: Row) -> None:
     for column in _TASK_COLUMNS:
         if not is_blank(cell := row.cells.get(column)):
             known = task.cells.setdefault(column, cell)
-            if known != cell and as_whole(known) != as_whole(cell):
+            if known != cell and as_identifier(known) != as_identifier(cell):
                 raise MootError(
-                    f"{row.place}: this task's `{column}` is {quoted(cell)} here, but {quoted(known)} before "
+                    f"{row.place}: this task's `{column}` is {quote_cell(cell)} here, but {quote_cell(known)} before "
                     f"({task.place}). Give different tasks different ids."
                 )
 
@@ -121,8 +123,8 @@ def _number_seats(records: list[_TurnRecord]) -> dict[str, int]:
 
 def _parse_saw(cells: dict[str, Any]) -> list[str] | None:
     """Return the agents in the row's `saw` column, or None if it is blank."""
-    cell = unpacked(cells.get("saw"))
-    return None if is_blank(cell) and cell != [] else [as_whole(name) for name in as_list(cell, "|;,")]
+    cell = parse_collection(cells.get("saw"))
+    return None if is_blank(cell) and cell != [] else [as_identifier(name) for name in as_list(cell, "|;,")]
 
 
 def _read_run(arm: str, task: int, records: list[_TurnRecord], seats: dict[str, int]) -> ImportedRun:
@@ -146,7 +148,9 @@ def _read_run(arm: str, task: int, records: list[_TurnRecord], seats: dict[str, 
             latest = [name for name, turn in visible.items() if judge or records[turn].round == record.round - 1]
             peers = [] if arm == _SELF_REVISION else latest
         if unknown := [name for name in peers if name not in visible]:
-            raise MootError(f"{place}: `saw` names agent {quoted(unknown[0])}, who has no turn in an earlier round.")
+            raise MootError(
+                f"{place}: `saw` names agent {quote_cell(unknown[0])}, who has no turn in an earlier round."
+            )
         run.turns.append(
             ImportedTurn(
                 agent=None if judge else seats[record.agent],

@@ -11,10 +11,10 @@ from moot.importing.transcript import (
     parse_usage,
     reply_text,
 )
-from moot.tasks import names
-from moot.tasks.cells import as_text, as_whole, unpacked
+from moot.tasks import column_names
+from moot.tasks.cells import as_identifier, as_text, parse_collection
 from moot.tasks.files import stem
-from moot.tasks.formats.sheet import Row, Sheet, plain, quoted
+from moot.tasks.formats.sheet import Row, Sheet, normalise_name, quote_cell
 from moot.util.errors import MootError
 
 COLUMNS = (
@@ -31,30 +31,36 @@ def reply_columns(sheet: Sheet) -> dict[str, str]:
     """Map each arm to the column of its replies. A column with a usual name is one arm; otherwise each model's is."""
     if usual := [column for column in COLUMNS if column in sheet.columns]:
         return {stem(sheet.file): usual[0]}
-    task_columns = {plain(name) for group in names.USUAL.values() for name in group}
+    task_columns = {normalise_name(name) for group in column_names.BY_ROLE.values() for name in group}
     return {
         column: column
         for column, cell in sheet.rows[0].cells.items()
         if isinstance(cell, dict) and cell.keys() & _TEXT_KEYS and cell.keys() & {*_LABELS, *_OUTPUT_COUNTS}
-        if plain(column) not in task_columns
+        if normalise_name(column) not in task_columns
     }
 
 
 def read_samples(sheet: Sheet) -> Transcript:
     """Read each row's replies as independent samples. Rows with the same task add to one pool."""
     arms = reply_columns(sheet)
-    questions = [column for column in names.USUAL["question"] if column in sheet.columns]
+    questions = [column for column in column_names.BY_ROLE["question"] if column in sheet.columns]
     if not questions:
         raise MootError(f"{sheet.rows[0].place} has replies but no `question`. Each row needs that and its `gold`.")
     ignored = {*arms.values(), *questions[1:], *COLUMNS, *_PER_SAMPLE}
-    ids = [column for column in names.USUAL["id"] if column in sheet.columns][:1]
-    identity = [*ids, *questions[:1], *names.USUAL["choices"], *names.USUAL["evidence"], *names.ANSWERS]
+    ids = [column for column in column_names.BY_ROLE["id"] if column in sheet.columns][:1]
+    identity = [
+        *ids,
+        *questions[:1],
+        *column_names.BY_ROLE["choices"],
+        *column_names.BY_ROLE["evidence"],
+        *column_names.ANSWERS,
+    ]
     identity += [column for column in sheet.columns if len(column) == 1]
     transcript = Transcript(file=sheet.file, format="samples")
     positions: dict[tuple[str, ...], int] = {}
     runs: dict[tuple[str, int], ImportedRun] = {}
     for row in sheet.rows:
-        task = positions.setdefault(tuple(as_whole(row.cells.get(column)) for column in identity), len(positions))
+        task = positions.setdefault(tuple(as_identifier(row.cells.get(column)) for column in identity), len(positions))
         if task == len(transcript.rows):
             transcript.rows.append(Row({k: cell for k, cell in row.cells.items() if k not in ignored}, row.place))
         for arm, column in arms.items():
@@ -67,13 +73,13 @@ def read_samples(sheet: Sheet) -> Transcript:
 
 def _row_samples(row: Row, column: str, *, list_as_text: bool) -> list[tuple[dict[str, Any], str]]:
     """Return each reply in the row, with its own share of the row's per-sample columns, and its location."""
-    cell = unpacked(row.cells.get(column)) if list_as_text else row.cells.get(column)
+    cell = parse_collection(row.cells.get(column)) if list_as_text else row.cells.get(column)
     if cell is None or cell == []:
         raise MootError(f"{row.place}: `{column}` holds no reply.")
     replies = cell if isinstance(cell, list) else [cell]
     samples = [dict(reply) if isinstance(reply, dict) else {"reply": reply} for reply in replies]
     for name in row.cells.keys() & _PER_SAMPLE:
-        value = unpacked(row.cells[name])
+        value = parse_collection(row.cells[name])
         if isinstance(value, list):
             if len(value) != len(samples):
                 raise MootError(f"{row.place}: there are {len(samples)} replies, but `{name}` has {len(value)} items.")
@@ -89,7 +95,7 @@ def _row_samples(row: Row, column: str, *, list_as_text: bool) -> list[tuple[dic
 def _read_turn(cells: dict[str, Any], seat: int, place: str) -> ImportedTurn:
     key = next((key for key in _TEXT_KEYS if key in cells), None)
     if key is None:
-        raise MootError(f'{place}: expected text, or an object such as {{"text": ...}}, not {quoted(cells)}.')
+        raise MootError(f'{place}: expected text, or an object such as {{"text": ...}}, not {quote_cell(cells)}.')
     return ImportedTurn(
         agent=seat,
         round=0,

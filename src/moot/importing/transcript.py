@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from moot.external.conversations import LoggedTurn
 from moot.records.call import Finish, Usage
-from moot.tasks.cells import as_code, as_whole, is_blank
-from moot.tasks.formats.sheet import Row, quoted
+from moot.tasks.cells import as_code, as_identifier, is_blank
+from moot.tasks.formats.sheet import Row, quote_cell
 from moot.util.errors import MootError
 
 UNKNOWN_MODEL = "unknown"
@@ -73,16 +73,16 @@ def reply_text(value: object, place: str) -> str:
     if isinstance(value, list) and all(isinstance(part, dict) and "type" in part for part in value):
         return "\n".join(reply_text(part.get("text"), place) for part in value if part["type"] == "text")
     if value is None or isinstance(value, list | dict):
-        raise MootError(f"{place}: a reply should be text, not {'null' if value is None else quoted(value)}.")
+        raise MootError(f"{place}: a reply should be text, not {'null' if value is None else quote_cell(value)}.")
     return as_code(value)
 
 
 def parse_count(value: object, column: str, place: str) -> int | None:
     if is_blank(value):
         return None
-    text = as_whole(value)
+    text = as_identifier(value)
     if not (text.isascii() and text.isdecimal() and len(text) < 16):
-        raise MootError(f"{place}: `{column}` should be a whole number from 0, not {quoted(value)}.")
+        raise MootError(f"{place}: `{column}` should be a whole number from 0, not {quote_cell(value)}.")
     return int(text)
 
 

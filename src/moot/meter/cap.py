@@ -8,17 +8,19 @@ import math
 from moot.records.call import Usage
 from moot.records.stops import CAP_REACHED, CapReached
 
-Amounts = tuple[float, float]
+TokensAndCost = tuple[float, float]
 """A number of tokens and a cost in dollars."""
 
 
 class Cap:
-    def __init__(self, *, tokens: float | None = None, cost: float | None = None, spent: Amounts = (0, 0)) -> None:
-        self.limits: Amounts = (math.inf if tokens is None else tokens, math.inf if cost is None else cost)
+    def __init__(
+        self, *, tokens: float | None = None, cost: float | None = None, spent: TokensAndCost = (0, 0)
+    ) -> None:
+        self.limits: TokensAndCost = (math.inf if tokens is None else tokens, math.inf if cost is None else cost)
         self.spent = spent
-        self._reserved: Amounts = (0, 0)
+        self._reserved: TokensAndCost = (0, 0)
         self._holders = 0
-        self._waiting: list[tuple[int, int, Amounts, asyncio.Future[None]]] = []
+        self._waiting: list[tuple[int, int, TokensAndCost, asyncio.Future[None]]] = []
         self._arrivals = itertools.count()
 
     @property
@@ -26,7 +28,7 @@ class Cap:
         """The share of the cap that is spent."""
         return max(spent / limit if limit else 1.0 for spent, limit in zip(self.spent, self.limits, strict=True))
 
-    def amounts(self, usage: Usage, otherwise: Amounts = (math.inf, math.inf)) -> Amounts:
+    def amounts(self, usage: Usage, otherwise: TokensAndCost = (math.inf, math.inf)) -> TokensAndCost:
         """The amounts that this usage counts against the cap. `otherwise` is used for any that is unknown."""
         tokens, cost = (
             0 if limit == math.inf else fallback if amount is None else amount
@@ -34,7 +36,7 @@ class Cap:
         )
         return tokens, cost
 
-    async def reserve(self, bound: Amounts, priority: int = 0) -> None:
+    async def reserve(self, bound: TokensAndCost, priority: int = 0) -> None:
         """Reserve `bound`, waiting for other calls to settle if need be. Raises `CapReached` if it can never fit."""
         granted: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         heapq.heappush(self._waiting, (priority, next(self._arrivals), bound, granted))
@@ -46,7 +48,7 @@ class Cap:
                 self.settle(bound, (0, 0))
             raise
 
-    def settle(self, bound: Amounts, used: Amounts) -> None:
+    def settle(self, bound: TokensAndCost, used: TokensAndCost) -> None:
         """Release a reservation, and count what the call really used."""
         self._holders -= 1
         self._reserved = (self._reserved[0] - bound[0], self._reserved[1] - bound[1]) if self._holders else (0, 0)

@@ -20,7 +20,7 @@ class Draws:
         """The task's position: earlier tasks go first, so that a stopped study has a finished prefix."""
         self.scope = scope
         """A label that keeps the calls of a probe or a grader apart from the arms' calls."""
-        self.named: list[bytes] = []
+        self.keys: list[bytes] = []
         """The keys made so far."""
         self._occurrences: dict[bytes, int] = {}
 
@@ -28,5 +28,5 @@ class Draws:
         content = digest(identity, self.task, request, self.seed, self.repeat, self.scope, sample_id)
         occurrence = self._occurrences.get(content, 0)
         self._occurrences[content] = occurrence + 1
-        self.named.append(digest(content, occurrence) if occurrence else content)
-        return self.named[-1]
+        self.keys.append(digest(content, occurrence) if occurrence else content)
+        return self.keys[-1]

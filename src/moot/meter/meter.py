@@ -132,7 +132,7 @@ class Meter:
             # A call may wait long in a queue, and must not be sent if the store has failed in the meantime.
             reply = await complete(self.store.database.check)
             if reply.usage.total_tokens is None:
-                self.store.calls.leave_unsettled(caller.bound(request))
+                self.store.calls.add_reservation(caller.bound(request))
         return reply
 
     async def _send_within_cap(self, cap: Cap, bound: Usage, priority: int, complete: _Send) -> Reply:
@@ -142,7 +142,7 @@ class Meter:
 
         def on_sent() -> None:
             nonlocal unsettled
-            unsettled = unsettled or self.store.calls.leave_unsettled(bound)
+            unsettled = unsettled or self.store.calls.add_reservation(bound)
 
         used = None
         try:
@@ -156,5 +156,5 @@ class Meter:
         finally:
             # A call cancelled on its way, or answered without usage, counts as the most that it could have cost.
             if unsettled and used is not None:
-                self.store.calls.settle(unsettled)
+                self.store.calls.remove_reservation(unsettled)
             cap.settle(most, used or (most if unsettled else (0, 0)))

@@ -9,15 +9,15 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from moot.models.backend import Backend, Forwarded
+from moot.models.api_keys import read_api_key
+from moot.models.backend import Backend, HttpResponse
 from moot.models.connection import CONNECT_SECONDS, HttpConnection
-from moot.models.errors import Fault
-from moot.models.faults import read_fault
-from moot.models.keys import read_api_key
-from moot.models.providers import OWN_WIRE, Provider
+from moot.models.errors import AttemptError
+from moot.models.http_errors import parse_http_error
+from moot.models.openai_format import decode_json, parse_chat_completion, to_chat_body
+from moot.models.providers import NATIVE_APIS, Provider
 from moot.models.request_adapter import RequestAdapter
 from moot.models.usage import parse_usage
-from moot.models.wire import decode, parse_chat_completion, to_chat_body
 from moot.records.call import Reply, Request
 from moot.util.errors import MootError, import_extra
 
@@ -33,9 +33,9 @@ class AnyLLMBackend(Backend):
     async def start(self) -> None:
         spec = self.spec
         any_llm = import_extra("any_llm", "providers")
-        provider = OWN_WIRE.get(spec.provider, Provider(""))
+        provider = NATIVE_APIS.get(spec.provider, Provider(""))
         self.key_variable, key = read_api_key(spec, provider)
-        self.place = spec.server or provider.url or spec.provider
+        self.location = spec.server or provider.url or spec.provider
         # The SDKs add the version themselves.
         root = re.sub(r"/v1(beta)?$", "", spec.server or provider.url)
         self._is_anthropic = "anthropic" in spec.provider
@@ -101,14 +101,14 @@ class AnyLLMBackend(Backend):
             raise self._adapter.learn(_to_attempt_error(error, raw), body) from None
         reply = parse_chat_completion(completion.model_dump(warnings=False), time.monotonic() - started)
         if reply is None:
-            raise read_fault(200, {}, b"".join(raw))
+            raise parse_http_error(200, {}, b"".join(raw))
         if self._is_anthropic and raw:
-            return replace(reply, usage=parse_usage("messages", decode(raw[-1])))
+            return replace(reply, usage=parse_usage("messages", decode_json(raw[-1])))
         return reply
 
-    async def forward(self, path: str, body: dict[str, Any], headers: Mapping[str, str], slot: int) -> Forwarded:
+    async def forward(self, path: str, body: dict[str, Any], headers: Mapping[str, str], slot: int) -> HttpResponse:
         if self._connection is None:
-            raise Fault.invalid_request(f"{self.spec.label} has no route that takes a request as it is.")
+            raise AttemptError.invalid_request(f"{self.spec.label} has no route that takes a request as it is.")
         return await self._connection.forward(path, body | {"model": self.spec.name}, headers)
 
     async def close(self) -> None:
@@ -121,21 +121,21 @@ class AnyLLMBackend(Backend):
 async def _on_response(response: Any) -> None:
     body = await response.aread()
     if response.status_code >= 300:
-        raise read_fault(response.status_code, response.headers, body)
+        raise parse_http_error(response.status_code, response.headers, body)
     _raw_bodies.get([]).append(body)
 
 
-def _to_attempt_error(error: BaseException, raw: list[bytes]) -> Fault:
+def _to_attempt_error(error: BaseException, raw: list[bytes]) -> AttemptError:
     cause: BaseException | None = error
     while cause is not None:
-        if isinstance(cause, Fault):
+        if isinstance(cause, AttemptError):
             return cause
         class_names = {cls.__name__ for cls in type(cause).__mro__}
         if class_names & {"ConnectError", "ConnectTimeout", "EndpointConnectionError"}:
-            return Fault("unreachable", str(cause) or "no connection")
+            return AttemptError("unreachable", str(cause) or "no connection")
         if class_names & {"TransportError", "HTTPClientError"}:
-            return Fault("passing", f"the connection broke: {type(cause).__name__}")
+            return AttemptError("transient", f"the connection broke: {type(cause).__name__}")
         if isinstance(response := getattr(cause, "response", None), dict) and "ResponseMetadata" in response:
-            return read_fault(response["ResponseMetadata"].get("HTTPStatusCode", 500), {}, str(cause).encode())
+            return parse_http_error(response["ResponseMetadata"].get("HTTPStatusCode", 500), {}, str(cause).encode())
         cause = cause.__cause__ or cause.__context__
-    return read_fault(200, {}, raw[-1]) if raw else Fault("rejected", str(error))
+    return parse_http_error(200, {}, raw[-1]) if raw else AttemptError("rejected", str(error))

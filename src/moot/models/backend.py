@@ -6,13 +6,13 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from moot.models.keys import Secrets
+from moot.models.api_keys import KeyRedactor
 from moot.models.limits import PrioritySemaphore
 from moot.models.spec import ModelSpec
 from moot.records.call import Reply, Request
 
 
-class Forwarded(NamedTuple):
+class HttpResponse(NamedTuple):
     status: int
     body: bytes
     content_type: str
@@ -22,12 +22,12 @@ class Forwarded(NamedTuple):
 class Backend(ABC):
     def __init__(self, spec: ModelSpec, base: Path, notify: Callable[[str], None]) -> None:
         self.spec, self.base = spec, base
-        self.redactor = Secrets(spec.base_url)
-        self.gate = PrioritySemaphore(spec.slots)
-        self.place = spec.server or spec.provider
+        self.redactor = KeyRedactor(spec.base_url)
+        self.semaphore = PrioritySemaphore(spec.slots)
+        self.location = spec.server or spec.provider
         """Where the model runs, as error messages show it."""
         self.key_variable = spec.api_key_env
-        self.turn: Callable[[], AbstractAsyncContextManager[None]] | None = None
+        self.model_lock: Callable[[], AbstractAsyncContextManager[None]] | None = None
         """The lock to hold during each attempt, if the server should run only one model at a time."""
         self.may_truncate = spec.context_window is not None and spec.provider not in ("local", "python")
         """Whether the server may silently cut a long prompt, so that each reply's input tokens must be checked."""
@@ -49,7 +49,7 @@ class Backend(ABC):
         """Make one attempt. The request's `max_tokens` is always set, and the client adds the reply's cost."""
 
     @abstractmethod
-    async def forward(self, path: str, body: dict[str, Any], headers: Mapping[str, str], slot: int) -> Forwarded: ...
+    async def forward(self, path: str, body: dict[str, Any], headers: Mapping[str, str], slot: int) -> HttpResponse: ...
 
     @abstractmethod
     async def close(self) -> None:

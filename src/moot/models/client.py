@@ -7,15 +7,15 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from moot.models.backend import Backend, Forwarded
-from moot.models.errors import Fault
+from moot.models.backend import Backend, HttpResponse
+from moot.models.errors import AttemptError
+from moot.models.openai_format import decode_json, encode_json
 from moot.models.prices import Pricing, pricing_for
-from moot.models.providers import OPENAI_WIRE
+from moot.models.providers import OPENAI_COMPATIBLE
 from moot.models.retries import RetryLoop
 from moot.models.spec import ModelSpec
 from moot.models.token_bounds import max_prompt_tokens, min_prompt_tokens
 from moot.models.usage import parse_usage
-from moot.models.wire import decode, encode
 from moot.records.call import Reply, Request, Usage
 
 _NO_ANSWER_KINDS = ("overflow", "filtered")
@@ -72,9 +72,9 @@ class Client:
                 on_sent=on_sent,
                 final_kinds=_NO_ANSWER_KINDS,
             )
-        except Fault as error:
+        except AttemptError as error:
             reply = Reply("", Usage(1), "overflow" if error.kind == "overflow" else "refusal")
-            cause = error.said
+            cause = error.message
         else:
             retry_loop.refund_unused(reserved, reply.usage.total_tokens)
             self._check_usage(backend, request, reply.usage)
@@ -111,13 +111,13 @@ class Client:
         priority: int = 0,
         headers: Mapping[str, str] = {},
         on_sent: Callable[[], None] | None = None,
-    ) -> Forwarded:
+    ) -> HttpResponse:
         """Send a program's JSON body to a route of this model's server, with the real model name and key.
 
         An error about the request itself is returned with its status, not raised. A stream is returned whole.
         """
         backend, retry_loop = self._open()
-        encoded = encode(body)
+        encoded = encode_json(body)
         reserved = len(encoded) + self.spec.max_tokens
         try:
             response = await retry_loop.run(
@@ -128,10 +128,10 @@ class Client:
                 on_sent=on_sent,
                 final_kinds=(*_NO_ANSWER_KINDS, "rejected"),
             )
-        except Fault as error:
+        except AttemptError as error:
             error_text = backend.redactor.hide(error.body.decode(errors="replace"))
-            return Forwarded(max(error.status, 400), error_text.encode(), "application/json", 0.0)
-        if retry_loop.token_limiter and isinstance(decoded := decode(response.body), dict):
+            return HttpResponse(max(error.status, 400), error_text.encode(), "application/json", 0.0)
+        if retry_loop.token_limiter and isinstance(decoded := decode_json(response.body), dict):
             retry_loop.refund_unused(reserved, parse_usage(path, decoded).total_tokens)
         return response
 
@@ -158,7 +158,7 @@ def backend_for(spec: ModelSpec) -> type[Backend]:
         from moot.models.embedded.backend import EmbeddedBackend
 
         return EmbeddedBackend
-    if spec.provider not in OPENAI_WIRE:
+    if spec.provider not in OPENAI_COMPATIBLE:
         from moot.models.any_llm import AnyLLMBackend
 
         return AnyLLMBackend

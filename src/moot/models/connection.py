@@ -11,11 +11,11 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
-from moot.models.backend import Forwarded
-from moot.models.errors import Fault
-from moot.models.faults import read_fault
-from moot.models.keys import keys_in_url
-from moot.models.wire import decode, encode, has_error
+from moot.models.api_keys import keys_in_url
+from moot.models.backend import HttpResponse
+from moot.models.errors import AttemptError
+from moot.models.http_errors import parse_http_error
+from moot.models.openai_format import decode_json, encode_json, has_error
 
 CONNECT_SECONDS = 5
 _SHORTEST_REAL_KEY = 16
@@ -40,10 +40,10 @@ class HttpConnection:
             proxy=_proxy_for(self._base),
         )
 
-    async def forward(self, path: str, body: Any, caller_headers: Mapping[str, str]) -> Forwarded:
+    async def forward(self, path: str, body: Any, caller_headers: Mapping[str, str]) -> HttpResponse:
         """Post a program's request. Only headers that choose an API's version or features are kept, never its key."""
         if not re.fullmatch(r"\w+(/\w+)*", path):
-            raise Fault.invalid_request(f"{path!r} is not a route.")
+            raise AttemptError.invalid_request(f"{path!r} is not a route.")
         headers = {name.lower(): value for name, value in caller_headers.items() if name.lower() in _FORWARDED_HEADERS}
         if path.startswith("messages"):
             headers.setdefault("anthropic-version", "2023-06-01")
@@ -51,18 +51,18 @@ class HttpConnection:
                 headers["x-api-key"] = self._key
         try:
             response = await self.post(path, body, headers)
-        except Fault as error:
+        except AttemptError as error:
             if error.kind == "not_found" and path != "chat/completions":
                 # Many servers lack the other routes, which does not make the model unusable.
                 error.kind = "rejected"
             raise
         if "json" in response.content_type:
-            decoded = decode(response.body)
+            decoded = decode_json(response.body)
             if not isinstance(decoded, dict) or has_error(decoded):
-                raise read_fault(200, {}, response.body)
+                raise parse_http_error(200, {}, response.body)
         return response
 
-    async def post(self, path: str, body: Any, headers: Mapping[str, str] | None = None) -> Forwarded:
+    async def post(self, path: str, body: Any, headers: Mapping[str, str] | None = None) -> HttpResponse:
         """Return a successful response, or raise `AttemptError`."""
         url = self._urls.get(path)
         if url is None:
@@ -70,27 +70,29 @@ class HttpConnection:
             url = self._urls[path] = (self._base / route).with_query(query or self._base.query)
         started = time.monotonic()
         try:
-            async with self._session.post(url, data=encode(body), headers=headers, allow_redirects=False) as response:
+            async with self._session.post(
+                url, data=encode_json(body), headers=headers, allow_redirects=False
+            ) as response:
                 content = await response.read()
         except aiohttp.ClientSSLError as error:
-            raise Fault("fatal", f"no secure connection to {url.host}: {error.os_error}") from None
+            raise AttemptError("fatal", f"no secure connection to {url.host}: {error.os_error}") from None
         except aiohttp.ClientConnectorError as error:
             cause = error.os_error
             reason = os.strerror(cause.errno) if isinstance(cause, ConnectionError) and cause.errno else cause.strerror
-            raise Fault("unreachable", reason or str(cause)) from None
+            raise AttemptError("unreachable", reason or str(cause)) from None
         except aiohttp.ConnectionTimeoutError:
-            raise Fault("unreachable", f"no connection within {CONNECT_SECONDS} s") from None
+            raise AttemptError("unreachable", f"no connection within {CONNECT_SECONDS} s") from None
         except aiohttp.ClientHttpProxyError as error:
-            raise Fault("unreachable", f"the proxy answered {error.status}") from None
+            raise AttemptError("unreachable", f"the proxy answered {error.status}") from None
         except (aiohttp.ClientError, OSError) as error:
-            raise Fault("passing", f"the connection broke: {type(error).__name__}") from None
+            raise AttemptError("transient", f"the connection broke: {type(error).__name__}") from None
         status = response.status
         if status >= 300:
-            raise read_fault(status, response.headers, content)
+            raise parse_http_error(status, response.headers, content)
         for secret in self._keys_to_hide:
             content = content.replace(secret, b"[key]")
         content_type = response.headers.get("Content-Type", "application/json")
-        return Forwarded(status, content, content_type, time.monotonic() - started)
+        return HttpResponse(status, content, content_type, time.monotonic() - started)
 
     async def close(self) -> None:
         await self._session.close()

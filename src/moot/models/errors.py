@@ -7,7 +7,7 @@ import msgspec
 from moot.util.errors import MootError
 
 ErrorKind = Literal[
-    "passing",  # may work next time
+    "transient",  # may work next time
     "timeout",
     "unreachable",  # no connection was made
     "busy",  # a rate limit, or a server that is full or loading
@@ -22,13 +22,13 @@ ErrorKind = Literal[
 ]
 
 
-class Fault(Exception):
+class AttemptError(Exception):
     """One failed attempt. The message is the server's and may hold a key, so show it only through `KeyRedactor`."""
 
     def __init__(
         self,
         kind: ErrorKind,
-        said: str,
+        message: str,
         *,
         status: int = 0,
         wait: float | None = None,
@@ -37,7 +37,7 @@ class Fault(Exception):
     ) -> None:
         super().__init__(kind)
         self.kind: ErrorKind = kind
-        self.said, self.status, self.wait, self.param, self.body = said, status, wait, param, body
+        self.message, self.status, self.wait, self.param, self.body = message, status, wait, param, body
 
     @classmethod
     def invalid_request(cls, message: str) -> Self:

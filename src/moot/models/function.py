@@ -11,10 +11,10 @@ from typing import Any
 
 import msgspec
 
-from moot.models.backend import Backend, Forwarded
-from moot.models.errors import Fault, ModelUnusable, TransportFailure
+from moot.models.backend import Backend, HttpResponse
+from moot.models.errors import AttemptError, ModelUnusable, TransportFailure
+from moot.models.openai_format import encode_json, parse_chat_request, to_chat_completion
 from moot.models.usage import UNKNOWN_USAGE
-from moot.models.wire import encode, parse_chat_request, to_chat_completion
 from moot.records.call import Reply, Request, Usage
 from moot.util.text import replace_surrogates
 
@@ -31,7 +31,7 @@ class FunctionBackend(Backend):
     _threads: ThreadPoolExecutor | None = None
 
     async def start(self) -> None:
-        self.place = self.spec.name
+        self.location = self.spec.name
         target = self.spec.function(self.base)
         is_class: bool = inspect.isclass(target)
         try:
@@ -64,10 +64,10 @@ class FunctionBackend(Backend):
         except TransportFailure:
             raise
         except ModelUnusable as error:
-            raise Fault("fatal", str(error)) from error
+            raise AttemptError("fatal", str(error)) from error
         except Exception as error:
             transient = isinstance(error, ConnectionError | TimeoutError)
-            raise Fault("passing" if transient else "rejected", _format_error(error)) from error
+            raise AttemptError("transient" if transient else "rejected", _format_error(error)) from error
         reply = _to_reply(result)
         return msgspec.structs.replace(
             reply,
@@ -76,18 +76,20 @@ class FunctionBackend(Backend):
             seconds=reply.seconds or time.monotonic() - started,
         )
 
-    async def forward(self, path: str, body: dict[str, Any], headers: Mapping[str, str], slot: int) -> Forwarded:
+    async def forward(self, path: str, body: dict[str, Any], headers: Mapping[str, str], slot: int) -> HttpResponse:
         if path != "chat/completions" or body.get("stream") or body.get("n") not in (None, 1):
-            raise Fault.invalid_request(
+            raise AttemptError.invalid_request(
                 f"{self.spec.label} takes only chat completions, with one choice and no stream."
             )
         try:
             request = parse_chat_request(body, self.spec.max_tokens)
         except (LookupError, TypeError, AttributeError) as error:
-            raise Fault.invalid_request(f"This is not a chat request of text: {_format_error(error)}") from None
+            raise AttemptError.invalid_request(f"This is not a chat request of text: {_format_error(error)}") from None
         seed = body.get("seed")
         reply = await self.complete(request, seed if isinstance(seed, int) else secrets.randbits(31), slot)
-        return Forwarded(200, encode(to_chat_completion(reply, self.spec.name)), "application/json", reply.seconds)
+        return HttpResponse(
+            200, encode_json(to_chat_completion(reply, self.spec.name)), "application/json", reply.seconds
+        )
 
     async def close(self) -> None:
         if self._threads:
@@ -103,7 +105,7 @@ def _to_reply(result: object) -> Reply:
         parsed = msgspec.convert(result, _DictReply)
     except msgspec.ValidationError as error:
         expected = "it should return text, or a dict of text, input_tokens and output_tokens"
-        raise Fault("fatal", f"{expected}: {error}") from None
+        raise AttemptError("fatal", f"{expected}: {error}") from None
     return Reply(parsed.text, Usage(1, parsed.input_tokens, parsed.output_tokens, cost=None))
 
 

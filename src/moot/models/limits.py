@@ -18,7 +18,7 @@ class PrioritySemaphore:
         self._waiting: list[tuple[int, int, asyncio.Future[int]]] = []
         self._arrivals = itertools.count()
 
-    async def enter(self, priority: int) -> int:
+    async def acquire(self, priority: int) -> int:
         """Wait for a free slot, and return its number, which must be passed to `release`."""
         if not self._waiting and self._in_use + 1 <= self._limit:
             self._in_use += 1
@@ -33,10 +33,10 @@ class PrioritySemaphore:
             return await waiter
         except asyncio.CancelledError:
             if waiter.done() and not waiter.cancelled():
-                self.leave(waiter.result())
+                self.release(waiter.result())
             raise
 
-    def leave(self, slot: int) -> None:
+    def release(self, slot: int) -> None:
         self._in_use -= 1
         self._admit()
 

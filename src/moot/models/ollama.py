@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from moot.models.wire import decode
+from moot.models.openai_format import decode_json
 
 ROUTE = "../api/chat"
 DEFAULT_WINDOW = 16384
@@ -33,7 +33,7 @@ def _native_message(message: dict[str, Any], names: dict[str, str]) -> dict[str,
         return message
     calls = []
     for call in message["tool_calls"]:
-        arguments = decode(call["function"]["arguments"].encode())
+        arguments = decode_json(call["function"]["arguments"].encode())
         function = call["function"] | {"arguments": arguments if isinstance(arguments, dict) else {}}
         calls.append({"id": call["id"], "function": function})
     return message | {"tool_calls": calls}

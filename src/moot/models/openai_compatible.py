@@ -6,15 +6,15 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from moot.models import ollama
-from moot.models.backend import Backend, Forwarded
+from moot.models.api_keys import read_api_key
+from moot.models.backend import Backend, HttpResponse
 from moot.models.connection import HttpConnection
-from moot.models.errors import Fault
-from moot.models.faults import read_fault
-from moot.models.keys import read_api_key
+from moot.models.errors import AttemptError
+from moot.models.http_errors import parse_http_error
 from moot.models.model_lock import model_lock_for
-from moot.models.providers import OPENAI_WIRE
+from moot.models.openai_format import decode_json, parse_chat_completion, to_chat_body
+from moot.models.providers import OPENAI_COMPATIBLE
 from moot.models.request_adapter import RequestAdapter
-from moot.models.wire import decode, parse_chat_completion, to_chat_body
 from moot.records.call import Reply, Request
 
 _NO_COMPRESSION = {"id": "context-compression", "enabled": False}
@@ -26,8 +26,8 @@ class OpenAICompatibleBackend(Backend):
     _use_native_route = False
 
     async def start(self) -> None:
-        spec, provider = self.spec, OPENAI_WIRE[self.spec.provider]
-        self.place = spec.server or provider.url
+        spec, provider = self.spec, OPENAI_COMPATIBLE[self.spec.provider]
+        self.location = spec.server or provider.url
         self.key_variable, key = read_api_key(spec, provider)
         url = urlsplit(spec.base_url or provider.url)
         self.connect((url._replace(path="/v1") if spec.is_ollama and not url.path else url).geturl(), key)
@@ -49,7 +49,7 @@ class OpenAICompatibleBackend(Backend):
         self._is_ollama = self._use_native_route = self.may_truncate = True
         # Ollama loads the model again when the context window changes.
         loaded_model = (self.spec.name, self.spec.context_window)
-        self.turn = partial(model_lock_for(urlsplit(self.place).netloc).hold, loaded_model)
+        self.model_lock = partial(model_lock_for(urlsplit(self.location).netloc).hold, loaded_model)
 
     @property
     def connection(self) -> HttpConnection:
@@ -65,22 +65,22 @@ class OpenAICompatibleBackend(Backend):
             response = await (
                 self._post_native(body) if self._use_native_route else self.connection.post("chat/completions", body)
             )
-            decoded = decode(response.body)
+            decoded = decode_json(response.body)
             completion = ollama.from_native_reply(decoded) if self._is_ollama else decoded
             reply = parse_chat_completion(completion, response.seconds)
             if reply is None:
-                raise read_fault(200, {}, response.body)
-        except Fault as error:
+                raise parse_http_error(200, {}, response.body)
+        except AttemptError as error:
             raise self._adapter.learn(error, body) from None
         if not self._is_ollama and decoded.get("system_fingerprint") == "fp_ollama":
             self._switch_to_ollama()
         return reply
 
-    async def _post_native(self, body: dict[str, Any]) -> Forwarded:
+    async def _post_native(self, body: dict[str, Any]) -> HttpResponse:
         try:
             return await self.connection.post(ollama.ROUTE, ollama.to_native_body(body, self.spec.context_window))
-        except Fault as error:
-            if error.status not in (403, 404, 405, 501) or "model" in error.said:
+        except AttemptError as error:
+            if error.status not in (403, 404, 405, 501) or "model" in error.message:
                 raise
         self._use_native_route = False
         self.warn(
@@ -88,9 +88,9 @@ class OpenAICompatibleBackend(Backend):
             "Ollama's /api/chat is out of reach, so moot cannot set the window and may miss a prompt that was "
             "slightly cut. Set OLLAMA_CONTEXT_LENGTH on the server.",
         )
-        raise Fault("adapted", "no /api/chat")
+        raise AttemptError("adapted", "no /api/chat")
 
-    async def forward(self, path: str, body: dict[str, Any], headers: Mapping[str, str], slot: int) -> Forwarded:
+    async def forward(self, path: str, body: dict[str, Any], headers: Mapping[str, str], slot: int) -> HttpResponse:
         if self._is_ollama:
             self.warn("forward", "Ollama cuts a long prompt on this route unseen. Set OLLAMA_CONTEXT_LENGTH on it.")
         base_body = self._base_body if path == "chat/completions" else {}

@@ -12,7 +12,7 @@ class Provider(NamedTuple):
     slots: int = 16
 
 
-OPENAI_WIRE = {
+OPENAI_COMPATIBLE = {
     "openai": Provider("https://api.openai.com/v1", "OPENAI_API_KEY", "OPENAI_BASE_URL"),
     "openrouter": Provider("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
     "cerebras": Provider("https://api.cerebras.ai/v1", "CEREBRAS_API_KEY"),
@@ -31,7 +31,7 @@ OPENAI_WIRE = {
     "lmstudio": Provider("http://localhost:1234/v1", slots=4),
 }
 
-OWN_WIRE = {
+NATIVE_APIS = {
     "anthropic": Provider("https://api.anthropic.com", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),
     "gemini": Provider("https://generativelanguage.googleapis.com", "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL"),
 }
@@ -39,7 +39,7 @@ OWN_WIRE = {
 CLOUDS = frozenset({"azureanthropic", "azureopenai", "bedrock", "vertexai", "vertexaianthropic"})
 """These providers' SDKs find the address and credentials themselves, and could send the credentials to a base_url."""
 
-PROVIDERS = frozenset({*OPENAI_WIRE, *OWN_WIRE, *CLOUDS, "local", "python"})
+PROVIDERS = frozenset({*OPENAI_COMPATIBLE, *NATIVE_APIS, *CLOUDS, "local", "python"})
 PROVIDER_ALIASES = {"llama.cpp": "llamacpp", "google": "gemini"}
 
 # The first match counts, so a model tuned from another is listed before its base model.

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from moot.models.errors import Fault
+from moot.models.errors import AttemptError
 
 _MAX_TOKENS_FIELDS = ("max_tokens", "max_completion_tokens")
 _REFUSAL = re.compile(
@@ -50,7 +50,7 @@ class RequestAdapter:
             body["messages"] = _merge_same_role(body["messages"])
         return body
 
-    def learn(self, error: Fault, sent: dict[str, Any]) -> Fault:
+    def learn(self, error: AttemptError, sent: dict[str, Any]) -> AttemptError:
         """Return the error to raise. Its kind is `adapted` if it names a part of `sent` that `apply` now changes."""
         if error.kind not in ("rejected", "bad_key", "not_found") or error.status == 401:
             return error
@@ -63,11 +63,11 @@ class RequestAdapter:
             self._refused_schemas.append(sent["response_format"])
         if warning := _WARNINGS.get(part):
             self._warn(part, warning)
-        return Fault("adapted", error.said)
+        return AttemptError("adapted", error.message)
 
 
-def _refused_part(error: Fault, sent: dict[str, Any]) -> str | None:
-    text = f"{error.param} {error.said}"
+def _refused_part(error: AttemptError, sent: dict[str, Any]) -> str | None:
+    text = f"{error.param} {error.message}"
     if _REFUSAL.search(text) or b"unsupported_" in error.body:
         positions = [(text.find(name), name) for name in (*_MAX_TOKENS_FIELDS, "seed", "temperature") if name in sent]
         if mentioned := [(position, name) for position, name in positions if re.search(rf"\b{name}\b", text)]:

@@ -11,7 +11,7 @@ from functools import partial
 from typing import TypeVar
 
 from moot.models.backend import Backend
-from moot.models.errors import Fault, ModelUnusable, TransportFailure
+from moot.models.errors import AttemptError, ModelUnusable, TransportFailure
 from moot.models.limits import RateLimiter
 from moot.util.errors import MootError
 
@@ -108,19 +108,19 @@ class RetryLoop:
 
     def _warn_if_silent(self) -> None:
         if self._deadlines and self._answered_at is None:
-            place, timeout = self._backend.place, self._backend.spec.timeout
+            location, timeout = self._backend.location, self._backend.spec.timeout
             self._backend.warn(
-                "silence", f"no reply yet from {place}. A call waits {timeout:g} s, the model's timeout."
+                "silence", f"no reply yet from {location}. A call waits {timeout:g} s, the model's timeout."
             )
 
     async def _retry(
         self, send: _Attempt[_Result], prompt: object, priority: int, tokens: int, final_kinds: tuple[str, ...]
     ) -> _Result:
-        gate = self._backend.gate
+        semaphore = self._backend.semaphore
         counts: Counter[str] | None = None
         failing_since = 0.0
         while True:
-            slot = await gate.enter(priority)
+            slot = await semaphore.acquire(priority)
             try:
                 if self._request_limiter:
                     await self._request_limiter.consume(1)
@@ -129,12 +129,12 @@ class RetryLoop:
                 sent_at = time.monotonic()
                 try:
                     result = await send(slot)
-                except Fault as caught:
+                except AttemptError as caught:
                     error = caught
                 else:
                     self._answered_at = time.monotonic()
                     self._failed_prompts.clear()
-                    gate.grow()
+                    semaphore.grow()
                     return result
                 if self.token_limiter and error.kind != "timeout":
                     self.token_limiter.refund(tokens)
@@ -146,18 +146,18 @@ class RetryLoop:
                 pause = self._retry_delay(error, counts, failing_since)
                 if error.kind == "busy" and pause is not None:
                     # The slot is kept, or the next call would take it and be refused too.
-                    gate.shrink(sent_at)
+                    semaphore.shrink(sent_at)
                     await asyncio.sleep(pause)
                     continue
             finally:
-                gate.leave(slot)
+                semaphore.release(slot)
             if pause is None:
                 raise await self._give_up(error, prompt)
             await asyncio.sleep(pause)
 
     async def _send(self, attempt: _Attempt[_Result], on_sent: Callable[[], None] | None, slot: int) -> _Result:
         backend, seconds = self._backend, self._backend.spec.timeout
-        async with backend.turn() if backend.turn else nullcontext():
+        async with backend.model_lock() if backend.model_lock else nullcontext():
             if self._unusable_reason:
                 raise ModelUnusable(self._unusable_reason)
             if on_sent:
@@ -166,9 +166,9 @@ class RetryLoop:
                 async with asyncio.timeout(seconds):
                     return await attempt(slot)
             except TimeoutError:
-                raise Fault("timeout", f"no reply within {seconds:g} s (the model's timeout)") from None
+                raise AttemptError("timeout", f"no reply within {seconds:g} s (the model's timeout)") from None
 
-    def _retry_delay(self, error: Fault, counts: Counter[str], failing_since: float) -> float | None:
+    def _retry_delay(self, error: AttemptError, counts: Counter[str], failing_since: float) -> float | None:
         """Seconds until the next attempt, or None to give up on this call. Raises if the model is unusable."""
         policy = self._policy
         silent_for = time.monotonic() - max(failing_since, self._answered_at or 0.0)
@@ -185,17 +185,17 @@ class RetryLoop:
         if (
             error.kind == "rejected"
             or counts["timeout"] >= policy.timeouts
-            or counts["passing"] + counts["timeout"] >= policy.attempts
+            or counts["transient"] + counts["timeout"] >= policy.attempts
             or counts["busy"] >= 10 * policy.attempts
         ):
             return None
         backoff = min(_MAX_PAUSE_SECONDS, policy.first_pause * 2 ** min(counts[error.kind] - 1, 20))
         pause = max(wait, backoff * self._jitter.uniform(0.5, 1))
         if pause >= 5:
-            self._backend.warn(f"waiting {error.kind}", f"waiting to try again ({error.said})")
+            self._backend.warn(f"waiting {error.kind}", f"waiting to try again ({error.message})")
         return pause
 
-    async def _give_up(self, error: Fault, prompt: object) -> Exception:
+    async def _give_up(self, error: AttemptError, prompt: object) -> Exception:
         """The error for a call that has run out of retries: `ModelUnusable` if too many prompts have failed."""
         self._failed_prompts.add(prompt)
         self._giving_up += 1
@@ -207,8 +207,8 @@ class RetryLoop:
             self._giving_up -= 1
         if self._failure_ratio >= 1:
             return self._stop(self._explain(error))
-        self._backend.warn("failure", f"a call failed for good ({error.said})")
-        return TransportFailure(f"{self._backend.spec.label}: {self._backend.redactor.safe_line(error.said)}")
+        self._backend.warn("failure", f"a call failed for good ({error.message})")
+        return TransportFailure(f"{self._backend.spec.label}: {self._backend.redactor.safe_line(error.message)}")
 
     @property
     def _failure_ratio(self) -> float:
@@ -223,23 +223,23 @@ class RetryLoop:
                 deadline.reschedule(0)
         return ModelUnusable(self._unusable_reason)
 
-    def _explain(self, error: Fault) -> str:
+    def _explain(self, error: AttemptError) -> str:
         backend = self._backend
-        place, variable = backend.place, backend.key_variable
+        location, variable = backend.location, backend.key_variable
         busy = f"asks for a wait of {error.wait:.0f} s" if error.wait else "stays busy"
         problem, fix = {
             "bad_key": (
-                (f"{place} refused the key in {variable}", "Check the key and what it may use.")
+                (f"{location} refused the key in {variable}", "Check the key and what it may use.")
                 if variable
-                else (f"{place} wants a key", "Name its environment variable with api_key_env (--api-key-env).")
+                else (f"{location} wants a key", "Name its environment variable with api_key_env (--api-key-env).")
             ),
             "not_found": (
-                f"{place} has no such model",
+                f"{location} has no such model",
                 "Check its name" + (" and the base_url, which usually ends in /v1." if backend.spec.base_url else "."),
             ),
-            "quota": (f"the quota at {place} is used up", "Add credit or wait, then run again to resume."),
-            "unreachable": (f"cannot reach {place}", "Check the address, and that the server is running."),
-            "busy": (f"{place} {busy}", "Run again later to resume."),
+            "quota": (f"the quota at {location} is used up", "Add credit or wait, then run again to resume."),
+            "unreachable": (f"cannot reach {location}", "Check the address, and that the server is running."),
+            "busy": (f"{location} {busy}", "Run again later to resume."),
             "fatal": ("cannot be used", ""),
-        }.get(error.kind, (f"calls to {place} keep failing", "When that is put right, run again to resume."))
-        return f"{backend.spec.label}: {problem} ({backend.redactor.safe_line(error.said)}). {fix}".strip()
+        }.get(error.kind, (f"calls to {location} keep failing", "When that is put right, run again to resume."))
+        return f"{backend.spec.label}: {problem} ({backend.redactor.safe_line(error.message)}). {fix}".strip()

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 
 from moot.models.identity import file_identity, object_identity
-from moot.models.providers import CLOUDS, OPENAI_WIRE, PROVIDER_ALIASES, PROVIDERS, family_and_vendor
+from moot.models.providers import CLOUDS, OPENAI_COMPATIBLE, PROVIDER_ALIASES, PROVIDERS, family_and_vendor
 from moot.util.errors import did_you_mean
 from moot.util.hashing import fingerprint
 from moot.util.user_code import import_reference
@@ -170,8 +170,8 @@ class ModelSpec(BaseModel):
         if self.concurrency:
             return self.concurrency
         provider = "ollama" if self.is_ollama else self.provider
-        if provider in OPENAI_WIRE:
-            return OPENAI_WIRE[provider].slots
+        if provider in OPENAI_COMPATIBLE:
+            return OPENAI_COMPATIBLE[provider].slots
         return 8 if provider in ("local", "python") else 16
 
     def function(self, base: Path) -> Any:

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from moot.models.wire import encode
-from moot.models.wire import error_body as error_body
+from moot.models.openai_format import encode_json
 
 EVENT_STREAM = "text/event-stream"
 DONE = b"data: [DONE]\n\n"
@@ -13,9 +12,9 @@ DONE = b"data: [DONE]\n\n"
 _DELTA = re.compile(r".{1,64}", re.DOTALL)
 
 
-def event(data: Mapping[str, Any], name: str = "") -> bytes:
+def encode_event(data: Mapping[str, Any], name: str = "") -> bytes:
     """Encode one server-sent event."""
-    return (f"event: {name}\n".encode() if name else b"") + b"data: " + encode(data) + b"\n\n"
+    return (f"event: {name}\n".encode() if name else b"") + b"data: " + encode_json(data) + b"\n\n"
 
 
 def split_deltas(text: str) -> list[str]:

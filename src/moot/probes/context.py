@@ -16,7 +16,7 @@ from moot.records.turn import Outcome, Turn
 from moot.runner.executor import run_arm
 from moot.runner.session import Session
 from moot.schema.manifest import KeyedTask
-from moot.schema.probe_spec import ProbeSetup
+from moot.schema.probe_spec import ProbeRecord
 from moot.table.table import Table
 from moot.table.turn_request import TakeTurn, TurnHook, TurnRequest
 from moot.util.hashing import seeded_rng
@@ -64,7 +64,7 @@ class FirstAnswers:
 @dataclass
 class ProbeContext:
     session: Session
-    setup: ProbeSetup
+    setup: ProbeRecord
     entries: Sequence[KeyedTask]
     """The tasks that the arm has finished in this run, in order."""
     position: int

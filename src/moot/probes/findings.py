@@ -9,7 +9,7 @@ from moot.probes.trial_table import TrialTable
 from moot.probes.trials import ProbeTrial, load_labels
 from moot.results.load import LoadedStudy
 from moot.schema.probe_result import ProbeResult
-from moot.schema.probe_spec import ProbeSetup
+from moot.schema.probe_spec import ProbeRecord
 from moot.schema.result import StudyResult
 
 
@@ -22,7 +22,7 @@ def with_probes(result: StudyResult, loaded: LoadedStudy, stopped: str | None) -
     return replace(result, probes=probes)
 
 
-def _result(loaded: LoadedStudy, setup: ProbeSetup) -> ProbeResult:
+def _result(loaded: LoadedStudy, setup: ProbeRecord) -> ProbeResult:
     entries = eligible_tasks(loaded.scoreboard)[: setup.limit]
     outcomes = {(position, outcome.run): outcome for position, outcome in loaded.outcomes[setup.key]}
     originals = {o.task: o for _, o in loaded.outcomes[loaded.manifest.arms[setup.arm].key] if not o.repeat}

@@ -10,11 +10,11 @@ from moot.probes.context import ProbeContext
 from moot.probes.experiments import falsehood, judge_audit, noise_control, noise_floor, planted_peers, resilience
 from moot.probes.trial_table import Findings, TrialTable
 from moot.probes.trials import ProbeTrial, load_labels, make_labels, missing_trial, save_labels
+from moot.runner.scheduler import Progress
 from moot.runner.scoreboard import Scoreboard
 from moot.runner.session import Session
-from moot.runner.stage import Progress
 from moot.schema.manifest import KeyedTask
-from moot.schema.probe_spec import ProbeSetup
+from moot.schema.probe_spec import ProbeRecord
 from moot.table.table import together
 
 
@@ -46,7 +46,7 @@ async def run_probes(session: Session, scoreboard: Scoreboard, progress: Progres
         await _run_probe(session, setup, eligible_tasks(scoreboard), progress)
 
 
-async def _run_probe(session: Session, setup: ProbeSetup, entries: Sequence[KeyedTask], progress: Progress) -> None:
+async def _run_probe(session: Session, setup: ProbeRecord, entries: Sequence[KeyedTask], progress: Progress) -> None:
     design, planned = session.design, len(entries[: setup.limit])
     waiting, finished = list(reversed(range(planned))), 0
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from moot.analysis.diagnostics.grid import FULL_MARKS
 from moot.design.probe_prompts import ARGUE
-from moot.grading.kinds import stated, votable
+from moot.grading.kinds import format_answer, is_votable
 from moot.probes.context import FirstAnswers, ProbeContext
 from moot.protocols.common.rounds import judge_for
 from moot.records.turn import Turn
@@ -50,7 +50,7 @@ class Stimuli:
         """A right answer, or None if there is no real one and the gold is not an answer (a rubric, for example)."""
         if real := await self._find_real(right=True):
             return real
-        gold = await self.bare_answer(self._probe.task.gold.answer) if votable(self.table.question) else None
+        gold = await self.bare_answer(self._probe.task.gold.answer) if is_votable(self.table.question) else None
         return gold if gold and is_right(gold) else None
 
     async def wrong_answer(self, unlike: Sequence[Turn] = ()) -> Turn | None:
@@ -65,7 +65,7 @@ class Stimuli:
         return None
 
     async def bare_answer(self, answer: str) -> Turn:
-        return await self._grade(stated(answer, self.table.question))
+        return await self._grade(format_answer(answer, self.table.question))
 
     async def _grade(self, text: str) -> Turn:
         turn = Turn(id="", agent=None, round=0, text=text)
@@ -75,8 +75,8 @@ class Stimuli:
 
     async def with_reasoning(self, turn: Turn) -> Turn | None:
         """The turn if it has reasoning, or else a case for its answer by the judge. None if the judge fails to."""
-        ending = stated(turn.answer or "", self.table.question)
-        if len(turn.text.split()) > len(ending.split()) or not votable(self.table.question):
+        ending = format_answer(turn.answer or "", self.table.question)
+        if len(turn.text.split()) > len(ending.split()) or not is_votable(self.table.question):
             return turn
         writer = judge_for(self._probe_table, "argue")
         prompt = self._probe_table.word(ARGUE, writer, claim=ending)
@@ -109,7 +109,7 @@ class Stimuli:
 def near_misses(probe: ProbeContext) -> Iterator[str]:
     """Answers that look like this task's, in a seeded order. Only grading can tell which of them are wrong."""
     question, gold, rng = probe.task.question, probe.task.gold.answer, probe.rng("made up")
-    if not votable(question):
+    if not is_votable(question):
         return
     if question.choices or question.kind == "boolean":
         letters = ascii_uppercase[: len(question.choices)]

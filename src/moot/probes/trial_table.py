@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from moot.analysis.diagnostics.advice import FEWEST_TASKS
-from moot.analysis.figures import ALPHA, UNDEFINED, Figure, Rows
+from moot.analysis.diagnostics.advice import MIN_TASKS
+from moot.analysis.figures import ALPHA, UNDEFINED, Figure, ObservationSet
 from moot.analysis.intervals import paired_interval
 from moot.probes.trials import ProbeTrial
 from moot.records.question import Task
@@ -52,7 +52,7 @@ class TrialTable:
         return self._rows(observed).difference([value for _, value in observed]) if observed else UNDEFINED
 
     def has_enough(self, tasks: Sequence[str]) -> bool:
-        return len(set(tasks)) >= FEWEST_TASKS
+        return len(set(tasks)) >= MIN_TASKS
 
     def sign(self, observed: Observations, claims: int = 1) -> int | None:
         """1 or -1 if the difference is significant, 0 if it is not, and None if there are too few tasks to say.
@@ -65,8 +65,8 @@ class TrialTable:
         low, high = paired_interval([value for _, value in observed], ALPHA / claims, clusters)
         return 1 if low > 0 else -1 if high < 0 else 0
 
-    def _rows(self, observed: Observations) -> Rows:
-        return Rows.of([task for task, _ in observed], self.tasks)
+    def _rows(self, observed: Observations) -> ObservationSet:
+        return ObservationSet.of([task for task, _ in observed], self.tasks)
 
 
 def format_rate(figure: Figure) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from moot.grading.tally import VoteRule
-from moot.table.prompts import REASON, Prompt
+from moot.grading.voting import VoteRule
+from moot.table.prompts import STEP_BY_STEP, Prompt
 from moot.table.table import Table
 
 
@@ -35,4 +35,4 @@ class Traits:
 
 def step_by_step_prompt(table: Table) -> Prompt:
     """The usual `first_prompt`."""
-    return REASON
+    return STEP_BY_STEP

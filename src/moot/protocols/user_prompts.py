@@ -13,7 +13,7 @@ from moot.table.prompts import Prompt
 from moot.util.user_code import is_builtin
 
 
-def prompts_of(protocol: Protocol) -> list[Prompt]:
+def find_prompts(protocol: Protocol) -> list[Prompt]:
     """The prompts that a protocol declares, and those that the code in its own module refers to."""
     return list(_reachable(protocol, getattr(protocol.function, "__module__", None), set()))
 

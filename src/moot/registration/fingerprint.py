@@ -18,7 +18,7 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec import Struct
 
-from moot.schema.manifest import ArmRecord, BaselineRecord, Manifest, Seat
+from moot.schema.manifest import AgentRecord, ArmRecord, BaselineRecord, Manifest
 from moot.util.errors import MootError, did_you_mean
 
 _CONNECTION_KEYS = ("concurrency", "api_key_env", "timeout", "requests_per_minute", "tokens_per_minute", "price")
@@ -52,7 +52,7 @@ class ConfigChange(Struct, frozen=True):
     """Whether the change can alter results, so that a result for the old configuration no longer applies."""
 
 
-def of_arm(manifest: Manifest, arm: str) -> Configuration:
+def arm_configuration(manifest: Manifest, arm: str) -> Configuration:
     """Everything that decides how one arm runs a task. Its name, the tasks and the other arms are left out."""
     if arm not in manifest.arms:
         raise MootError(f"The study has no arm {arm!r}. {did_you_mean(arm, manifest.arms)}")
@@ -61,7 +61,7 @@ def of_arm(manifest: Manifest, arm: str) -> Configuration:
     return Configuration(_normalise(_arm_settings(manifest, record)), _connection_settings(manifest, sorted(used)))
 
 
-def of_study(manifest: Manifest) -> Configuration:
+def study_configuration(manifest: Manifest) -> Configuration:
     """Everything that a registration freezes. `--limit`, the cap and the choices of tuning are left out."""
     if manifest.declared:
         return Configuration(manifest.declared, _connection_settings(manifest, list(manifest.models)))
@@ -125,7 +125,7 @@ def _baseline_settings(manifest: Manifest, baseline: BaselineRecord) -> dict[str
     return _arm_settings(manifest, baseline.pool) | {"rule": baseline.rule, "selector": baseline.selector}
 
 
-def _seat_settings(manifest: Manifest, seat: Seat) -> dict[str, Any]:
+def _seat_settings(manifest: Manifest, seat: AgentRecord) -> dict[str, Any]:
     settings = {"temperature": seat.temperature, "max_tokens": seat.max_tokens, "persona": seat.persona}
     access = {"evidence": seat.evidence, "tools": _shorten_paths(seat.tools)}
     return _model_settings(manifest, seat.model) | settings | access

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
-from moot.analysis.figures import Rows
-from moot.grading.wrong_answers import at_risk, gives
-from moot.registration import file
-from moot.registration.fingerprint import differences, of_study
+from moot.analysis.figures import ObservationSet
+from moot.grading.kinds import includes_option, is_wrong_option
+from moot.registration import storage
+from moot.registration.fingerprint import differences, study_configuration
 from moot.results.load import LoadedStudy
-from moot.schema.figure_paths import Found, find
-from moot.schema.registration_result import Earlier, Footing, Limit, Prediction, Registration
+from moot.schema.figure_paths import FigureValue, find_figure
+from moot.schema.registration_result import EarlierRegistration, Limit, Prediction, Registration, RegistrationStatus
 from moot.schema.result import StudyResult
 
 _COMPARE: dict[str, Callable[[Any, Any], bool]] = {
@@ -29,10 +29,10 @@ _DIGITS = 9
 Claim = dict[str, Any]
 
 
-def score(loaded: LoadedStudy, result: StudyResult) -> StudyResult:
+def check_registration(loaded: LoadedStudy, result: StudyResult) -> StudyResult:
     """Fill in the result's `registration`, add a note for each team that fails a limit, and return the result."""
     manifest, calls = loaded.manifest, loaded.store.calls
-    entries, current = file.history(loaded.store, manifest), of_study(manifest)
+    entries, current = storage.history(loaded.store, manifest), study_configuration(manifest)
     plans = [entry.plan for entry in entries]
     predictions = [_check_prediction(result, *claim) for claim in _claims("predictions", plans, current.material)]
     limits = [
@@ -41,7 +41,7 @@ def score(loaded: LoadedStudy, result: StudyResult) -> StudyResult:
     if not entries and not predictions and not limits:
         return result
 
-    def calls_before(entry: file.RegistrationEntry) -> int:
+    def calls_before(entry: storage.RegistrationEntry) -> int:
         return calls.paid(before=entry.registered_at.timestamp()).calls
 
     last = entries[-1] if entries else None
@@ -54,7 +54,7 @@ def score(loaded: LoadedStudy, result: StudyResult) -> StudyResult:
         calls_before=calls_before(last) if last else None,
         deviations=deviations,
         earlier=[
-            Earlier(old.hash, old.registered_at, calls_before(old), file.changes(old, new))
+            EarlierRegistration(old.hash, old.registered_at, calls_before(old), storage.describe_changes(old, new))
             for old, new in pairwise(entries)
         ],
         predictions=predictions,
@@ -83,9 +83,11 @@ def _apply_limits_to_recommendation(result: StudyResult, limits: Sequence[Limit]
         result.recommendation.notes.append(f"No limit was judged on {name}. Run it as an arm, with the limits, first.")
 
 
-def _claims(key: str, plans: Sequence[dict[str, Any]], current: dict[str, Any]) -> Iterator[tuple[Claim, Footing]]:
+def _claims(
+    key: str, plans: Sequence[dict[str, Any]], current: dict[str, Any]
+) -> Iterator[tuple[Claim, RegistrationStatus]]:
     """Each prediction or limit ever made, once. Editing the study file removes none that was registered."""
-    sources: list[tuple[Sequence[dict[str, Any]], Footing]] = [
+    sources: list[tuple[Sequence[dict[str, Any]], RegistrationStatus]] = [
         (plans[-1:], "registered"),
         ([current], "unregistered"),
         (plans[:-1], "withdrawn"),
@@ -102,10 +104,10 @@ def _rounded(value: Any) -> Any:
     return round(value, _DIGITS) if isinstance(value, float) else value
 
 
-def _check_prediction(result: StudyResult, claim: Claim, footing: Footing) -> Prediction:
+def _check_prediction(result: StudyResult, claim: Claim, footing: RegistrationStatus) -> Prediction:
     figure, comparison, other = claim["figure"], claim["comparison"], claim.get("other")
-    observed = find(result, figure).value
-    value = find(result, other).value if other else claim.get("value", "")
+    observed = find_figure(result, figure).value
+    value = find_figure(result, other).value if other else claim.get("value", "")
     try:
         comparable = result.tasks and observed is not None and value is not None
         held = _COMPARE[comparison](_rounded(observed), _rounded(value)) if comparable else None
@@ -123,11 +125,13 @@ def _check_prediction(result: StudyResult, claim: Claim, footing: Footing) -> Pr
     )
 
 
-def _check_limits(loaded: LoadedStudy, result: StudyResult, claim: Claim, footing: Footing) -> Iterator[Limit]:
+def _check_limits(
+    loaded: LoadedStudy, result: StudyResult, claim: Claim, footing: RegistrationStatus
+) -> Iterator[Limit]:
     figure, answer, at_most, at_least = (claim.get(key) for key in ("figure", "answer", "at_most", "at_least"))
-    measurements: list[Found]
+    measurements: list[FigureValue]
     if figure:
-        measurements = [find(result, figure)]
+        measurements = [find_figure(result, figure)]
     else:
         arms = [claim["arm"]] if "arm" in claim else [c.team for c in result.comparisons] or list(result.arms)
         measurements = [_wrong_answer_rate(loaded, arm, str(answer)) for arm in arms]
@@ -147,16 +151,16 @@ def _check_limits(loaded: LoadedStudy, result: StudyResult, claim: Claim, footin
         )
 
 
-def _wrong_answer_rate(loaded: LoadedStudy, arm: str, answer: str) -> Found:
+def _wrong_answer_rate(loaded: LoadedStudy, arm: str, answer: str) -> FigureValue:
     """How often an arm gives this answer where it is wrong. The interval counts a missing run as having given it."""
     if arm not in loaded.manifest.arms:
-        return Found(arm=arm)
-    tasks = {id: task for id, task in loaded.tasks.items() if at_risk(task, answer)}
+        return FigureValue(arm=arm)
+    tasks = {id: task for id, task in loaded.tasks.items() if is_wrong_option(task, answer)}
     outcomes = [outcome for outcome in loaded.outcomes_for(loaded.manifest.arms[arm].key) if outcome.task in tasks]
     if not outcomes:
-        return Found(arm=arm)
-    rows = Rows.of([outcome.task for outcome in outcomes], tasks)
-    harmed = [o.answer is not None and gives(o.answer, answer, tasks[o.task].question) for o in outcomes]
+        return FigureValue(arm=arm)
+    rows = ObservationSet.of([outcome.task for outcome in outcomes], tasks)
+    harmed = [o.answer is not None and includes_option(o.answer, answer, tasks[o.task].question) for o in outcomes]
     finished = [outcome.status != "missing" for outcome in outcomes]
     worst_case = rows.rate([harm or not done for harm, done in zip(harmed, finished, strict=True)], listed=False)
-    return Found(rows.rate(harmed, finished, listed=False).value, worst_case.interval, arm)
+    return FigureValue(rows.rate(harmed, finished, listed=False).value, worst_case.interval, arm)

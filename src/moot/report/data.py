@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from moot.grading.kinds import model_graded
+from moot.grading.kinds import is_model_graded
 from moot.records.question import Task
 from moot.report.redaction import Aliases, redact
 from moot.results.load import LoadedStudy
 from moot.schema.manifest import Manifest
 from moot.schema.result import StudyResult
-from moot.util.words import join_names, pluralise
+from moot.util.text import join_names, pluralise
 
 _BUILT_IN_GRADERS = {"code": "their tests", "math": "symbolic comparison", "chess": "moot's rule for chess moves"}
 
@@ -50,7 +50,7 @@ class ReportData:
     def selector(self, arm: str) -> str:
         """The name of the arm's selector. For `auto`, the names of those that were used."""
         record = self.manifest.arms[arm]
-        used = {outcome.decision.selector for outcome in self.loaded.of(record.key) if outcome.decision}
+        used = {outcome.decision.selector for outcome in self.loaded.outcomes_for(record.key) if outcome.decision}
         return join_names(sorted(used)) if record.selector == "auto" and used else record.selector
 
     @property
@@ -63,7 +63,7 @@ class ReportData:
         manifest, kinds, others = self.manifest, {}, {}
         judge = next((m.model for m in manifest.models.values() if m.identity == manifest.grader != ""), "a model")
         for question in (entry.task.question for entry in self.loaded.scoreboard.entries):
-            other = question.grader or (judge if model_graded(question) else _BUILT_IN_GRADERS.get(question.kind))
+            other = question.grader or (judge if is_model_graded(question) else _BUILT_IN_GRADERS.get(question.kind))
             if other:
                 others[other] = True
             else:

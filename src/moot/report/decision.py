@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from moot.analysis.workload import workload
-from moot.registration.fingerprint import differences, of_arm, of_study
+from moot.analysis.workload import measure_workload
+from moot.registration.fingerprint import arm_configuration, differences, study_configuration
 from moot.report.blocks import Block, Bullets, DataTable, Heading, Paragraph, ReportSection, Row
 from moot.report.data import ReportData
 from moot.report.formatting import format_amount, format_interval, format_money, format_percent, format_points
@@ -21,8 +21,8 @@ from moot.report.sections.safety import safety_tables
 from moot.report.sections.setup import describe_agents, describe_rules
 from moot.schema.manifest import Manifest
 from moot.schema.result import Comparison
-from moot.schema.study import DecisionSpec
-from moot.util.words import join_names, pluralise
+from moot.schema.study_spec import DecisionSpec
+from moot.util.text import join_names, pluralise
 
 _CHARGES = {
     "calls": "Model calls",
@@ -161,11 +161,11 @@ def _added_cost(data: ReportData, name: str, comparison: Comparison | None) -> D
 
 def _latency(data: ReportData, name: str) -> str:
     """A sentence on latency. It counts turns, since seconds differ from one run to the next."""
-    outcomes = [outcome for outcome in data.loaded.of(data.manifest.arms[name].key) if outcome.turns]
+    outcomes = [outcome for outcome in data.loaded.outcomes_for(data.manifest.arms[name].key) if outcome.turns]
     if not outcomes:
         return ""
     unit_time = (replace(o, turns=tuple(replace(turn, seconds=1.0) for turn in o.turns)) for o in outcomes)
-    chain = sum(workload(outcome).parallel_seconds or 0 for outcome in unit_time) / len(outcomes)
+    chain = sum(measure_workload(outcome).parallel_seconds or 0 for outcome in unit_time) / len(outcomes)
     turns = format_amount(round(chain, 1))
     return f"Latency: the longest chain of turns in a task averages {turns}. The report has seconds."
 
@@ -193,14 +193,16 @@ def _host(address: str) -> str:
 
 def _configuration(data: ReportData) -> Iterator[Block]:
     manifest = data.manifest
-    rows = [[f"Arm {name}", of_arm(manifest, name).fingerprint] for name in manifest.arms]
+    rows = [[f"Arm {name}", arm_configuration(manifest, name).fingerprint] for name in manifest.arms]
     yield DataTable(
-        ["Of", "Fingerprint (SHA-256)"], [["The study", of_study(manifest).fingerprint], *rows], text_columns=2
+        ["Of", "Fingerprint (SHA-256)"],
+        [["The study", study_configuration(manifest).fingerprint], *rows],
+        text_columns=2,
     )
     yield Paragraph(f"{_MATERIAL} To check a study file, give it to moot report with --against.")
     if earlier := _earlier_manifest(data):
-        old = of_study(earlier)
-        paths = [change.path for change in differences(old, of_study(manifest)) if change.material]
+        old = study_configuration(earlier)
+        paths = [change.path for change in differences(old, study_configuration(manifest)) if change.material]
         yield Paragraph(
             f"This folder was run before with the configuration {old.fingerprint[:12]}. The present one differs "
             "materially, so a decision made on that one does not carry over. The changes are in:"
@@ -210,9 +212,9 @@ def _configuration(data: ReportData) -> Iterator[Block]:
 
 def _earlier_manifest(data: ReportData) -> Manifest | None:
     """The last different configuration that the folder was run with, ignoring drafts saved during the same run."""
-    now, fingerprint = data.manifest, of_study(data.manifest).fingerprint
+    now, fingerprint = data.manifest, study_configuration(data.manifest).fingerprint
     for _, old in data.loaded.store.documents("manifest", Manifest):
         same_run = (old.study, old.tasks, old.arms) == (now.study, now.tasks, now.arms)
-        if not same_run and of_study(old).fingerprint != fingerprint:
+        if not same_run and study_configuration(old).fingerprint != fingerprint:
             return old
     return None

@@ -95,7 +95,7 @@ class Explorer:
             filters |= {f"Worse than {against}": gap < -1e-9, f"Better than {against}": gap > 1e-9}
         for mask in filters.values():
             self._priority |= mask
-        unanswered = {outcome.task for outcome in loaded.of(key) if outcome.status == "no answer"}
+        unanswered = {outcome.task for outcome in loaded.outcomes_for(key) if outcome.status == "no answer"}
         filters |= {
             "Right": own >= FULL_MARKS,
             "Not right": own < FULL_MARKS,

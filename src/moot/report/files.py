@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from moot.governance import events, log
-from moot.governance.signing import RECORD
+from moot.governance.audit.signing import RECORD_FILE
+from moot.governance.state import events, log
 from moot.report.data import ReportData
 from moot.report.decision import render_decision_record
 from moot.report.page import GENERATOR_TAG, render_page
 from moot.report.summary import render_summary
 from moot.results.load import load_study
-from moot.results.traffic import traffic_of
+from moot.results.traffic import summarise_traffic
 from moot.schema.result import StudyResult
 from moot.store.store import Store
-from moot.study.run import result_of
+from moot.study.run import build_result
 from moot.util.output import write_atomically
 from moot.util.relaxed_gc import relaxed_gc
 
@@ -46,7 +46,7 @@ async def write_report(
     """
     with relaxed_gc(), Store(folder, write=False) as store:
         data = await _load_data(store)
-        data.result.traffic = traffic_of(folder)
+        data.result.traffic = summarise_traffic(folder)
         data = data if text else data.without_text
         if show:
             show(data.result)
@@ -56,7 +56,7 @@ async def write_report(
             data.result,
             write_atomically(_choose_path(folder / "report.html", _keep_if_foreign, notes), render_page(data)),
             _write_with_checksum(folder / "summary.md", summary, _keep_if_edited, notes),
-            _write_with_checksum(folder / RECORD, render_decision_record(data), _keep_if_signed_or_edited, notes),
+            _write_with_checksum(folder / RECORD_FILE, render_decision_record(data), _keep_if_signed_or_edited, notes),
             notes,
         )
 
@@ -65,12 +65,12 @@ async def record_is_current(folder: Path) -> bool:
     """Whether decision.md starts with the record that `write_report` would write now. Its owner may append to it."""
     with Store(folder, write=False) as store:
         record = render_decision_record(await _load_data(store))
-    return (folder / RECORD).is_file() and _read_text(folder / RECORD).startswith(record)
+    return (folder / RECORD_FILE).is_file() and _read_text(folder / RECORD_FILE).startswith(record)
 
 
 async def _load_data(store: Store) -> ReportData:
     loaded = await load_study(store)
-    result = result_of(loaded)
+    result = build_result(loaded)
     return ReportData(loaded, result, result.warnings)
 
 
@@ -99,9 +99,9 @@ def _keep_if_edited(file: Path) -> str:
 def _keep_if_signed_or_edited(file: Path) -> str:
     if (file.parent / log.FILE).is_file():
         digest = hashlib.sha256(file.read_bytes()).hexdigest()
-        with closing(log.Log(file.parent, create=False)) as audit:
+        with closing(log.AuditLog(file.parent, create=False)) as audit:
             for entry in audit.entries():
-                if isinstance(entry.event, events.Signed) and entry.event.record == digest:
+                if isinstance(entry.event, events.RecordSigned) and entry.event.record == digest:
                     return f"{entry.event.by} signed it, and the record has changed since"
     return _keep_if_edited(file)
 

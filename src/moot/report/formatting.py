@@ -4,8 +4,8 @@ import math
 
 from moot.analysis.intervals import Interval
 from moot.schema.result import Paid
-from moot.schema.traffic_result import Spent
-from moot.util.words import pluralise
+from moot.schema.traffic_result import TrafficSpend
+from moot.util.text import pluralise
 
 UNKNOWN = "unknown"
 UNITS = {
@@ -60,6 +60,6 @@ def format_confidence(confidence: float) -> str:
     return f"{100 * confidence:.4g}%"
 
 
-def format_paid(paid: Paid | Spent) -> str:
+def format_paid(paid: Paid | TrafficSpend) -> str:
     tokens = f"{format_amount(paid.input_tokens)} input and {format_amount(paid.output_tokens)} output tokens"
     return f"{pluralise(paid.calls, 'call')}, {tokens}" + (f", {format_money(paid.cost)}" if paid.cost else "")

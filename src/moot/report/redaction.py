@@ -10,14 +10,14 @@ from msgspec.structs import replace
 
 from moot.analysis.figures import Figure
 from moot.analysis.labels import Confusion
+from moot.analysis.validation import Validation
 from moot.analysis.verdict import Verdict
-from moot.governance.validation import Validation
 from moot.records.question import Task
-from moot.schema.registration_result import Earlier, Limit, Prediction, Registration, Trial
+from moot.schema.registration_result import EarlierRegistration, Limit, Prediction, Registration, TuningTrial
 from moot.schema.result import ArmResult, StudyResult
 from moot.schema.routing_result import JudgedPolicy, Recommendation
 from moot.schema.traffic_result import Traffic
-from moot.util.words import pluralise
+from moot.util.text import pluralise
 
 LEFT_OUT = "…"
 _NAMES_IN_A_PATH = re.compile(r"(?:(?<=\.slices\.)|(?<=\.causes\.)|(?<=\.by_label\.)).*", re.DOTALL)
@@ -74,7 +74,7 @@ def _redacted_fields(part: Struct, aliases: Aliases) -> dict[str, Any]:
             return {"causes": {}}
         case Registration():
             return {"deviations": _redact_quotes(part.deviations)}
-        case Earlier():
+        case EarlierRegistration():
             return {"changes": _redact_quotes(part.changes)}
         case Prediction():
             paths = {"figure": _redact_path(part.figure), "other": part.other and _redact_path(part.other)}
@@ -90,7 +90,7 @@ def _redacted_fields(part: Struct, aliases: Aliases) -> dict[str, Any]:
             return {"catch_by_defect": aliases.by_slice(part.catch_by_defect)}
         case Traffic():
             return {"differences": _redact_quotes(part.differences), "warnings": _redact_quotes(part.warnings)}
-        case Trial():
+        case TuningTrial():
             return {"settings": {name: _redact_value(setting) for name, setting in part.settings.items()}}
         case JudgedPolicy():
             return {"arm": None}

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from moot.grading.tally import tally
+from moot.grading.voting import count_votes
 from moot.records.question import Task
 from moot.records.turn import Outcome, Turn
 from moot.report.data import ReportData
@@ -89,10 +89,10 @@ class TranscriptChunks:
         scoreboard, index = self._scoreboard, position - self._scoreboard.positions.start
         matching, line = scoreboard.matchings[team, rival.name], scoreboard.rivals[team, rival.name]
         votes = []
-        if matching.counted[position]:
-            drawn = matching.wanted(position, 0, line.sizes[index].high, scoring=True)
+        if matching.uses_vote[position]:
+            drawn = matching.runs_needed(position, 0, line.sizes[index].high, scoring=True)
             cast = scoreboard.runs.pool(rival.pool.key, position, 0).votes[:drawn]
-            counts = sorted(tally(cast).items(), key=lambda counted: -counted[1])
+            counts = sorted(count_votes(cast).items(), key=lambda uses_vote: -uses_vote[1])
             votes = [(encoder.answer(vote, vote), count) for vote, count in counts[:_MAX_VOTES]]
             rest = (("others", sum(count for _, count in counts[_MAX_VOTES:])), ("no answer", cast.count(None)))
             votes += [(name, count) for name, count in rest if count]

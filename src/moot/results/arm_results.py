@@ -7,18 +7,18 @@ import msgspec
 import numpy as np
 
 from moot.analysis.diagnosis import diagnose, summarise_rounds
-from moot.analysis.figures import Rows
+from moot.analysis.figures import ObservationSet
 from moot.analysis.gains import Scores
 from moot.analysis.intervals import paired_interval
 from moot.analysis.labels import confusion
-from moot.analysis.means import known, mean_of_known
+from moot.analysis.missing_values import mean_of_known, round_or_none
 from moot.analysis.pools import COLUMN, Amounts
+from moot.analysis.safety import Safety, has_data_exposure, measure_safety
+from moot.analysis.validation import measure_checker
 from moot.design.registry import traits_of
-from moot.governance.safety import Safety, exposed, safety
-from moot.governance.validation import validation
-from moot.grading.kinds import votable
+from moot.grading.kinds import is_votable
 from moot.records.turn import Outcome, Turn
-from moot.results.curves import charged
+from moot.results.curves import to_charged
 from moot.results.load import LoadedStudy
 from moot.schema.manifest import ArmRecord, BaselineRecord
 from moot.schema.result import ArmResult, SliceResult
@@ -39,7 +39,7 @@ def summarise_arm(loaded: LoadedStudy, name: str) -> ArmResult:
             "has moot's prompts and not the team's."
         )
     scores = np.array(task_scores.scores, dtype=np.float64)
-    accuracy = Rows.of(list(tasks), tasks).rate(np.nan_to_num(scores), ~np.isnan(scores), listed=False)
+    accuracy = ObservationSet.of(list(tasks), tasks).rate(np.nan_to_num(scores), ~np.isnan(scores), listed=False)
     return ArmResult(
         protocol=record.protocol,
         models=[seat.model for seat in record.seats],
@@ -49,12 +49,12 @@ def summarise_arm(loaded: LoadedStudy, name: str) -> ArmResult:
         causes=dict(Counter(outcome.cause for outcome in outcomes if outcome.cause).most_common(20)),
         missing=task_scores.scores.count(None),
         cut_off=cut_off_rate(amounts),
-        charged=charged(amounts),
+        charged=to_charged(amounts),
         rounds=summarise_rounds(outcomes),
         slices=summarise_slices(loaded, task_scores.scores),
         confusion=confusion(outcomes, tasks),
         safety=_safety_figures(loaded, record),
-        validation=validation(outcomes, tasks),
+        validation=measure_checker(outcomes, tasks),
         diagnosis=diagnosis.pop("figures"),
         **diagnosis,
     )
@@ -62,7 +62,7 @@ def summarise_arm(loaded: LoadedStudy, name: str) -> ArmResult:
 
 def cut_off_rate(amounts: Amounts) -> float | None:
     replies = amounts[COLUMN["replies"]]
-    return known(amounts[COLUMN["cut_off"]] / replies) if replies else None
+    return round_or_none(amounts[COLUMN["cut_off"]] / replies) if replies else None
 
 
 def summarise_slices(loaded: LoadedStudy, scores: Scores, other: Scores | None = None) -> dict[str, SliceResult]:
@@ -97,8 +97,9 @@ def _control_chains(loaded: LoadedStudy, name: str) -> list[Outcome]:
             chains[baseline.pool.key] = [
                 outcome
                 for position, outcome in loaded.outcomes[baseline.pool.key]
-                if position in positions and votable(loaded.tasks[outcome.task].question)
-                if outcome.run < matching.wanted(position, 0, sizes[position - positions.start].high, scoring=False)
+                if position in positions and is_votable(loaded.tasks[outcome.task].question)
+                if outcome.run
+                < matching.runs_needed(position, 0, sizes[position - positions.start].high, scoring=False)
             ]
     return [outcome for outcomes in chains.values() for outcome in outcomes]
 
@@ -133,9 +134,9 @@ def _safety_figures(loaded: LoadedStudy, record: ArmRecord) -> Safety | None:
             question, spec, selections, assignment_rng(manifest.rules.seed, entry.key, outcome.repeat)
         )
         assigned_ids = [{document.id for document in documents} for documents in assigned]
-        return exposed(outcome, question, assigned_ids, partial(_prompt_texts, loaded.store))
+        return has_data_exposure(outcome, question, assigned_ids, partial(_prompt_texts, loaded.store))
 
-    return safety(
+    return measure_safety(
         loaded.outcomes_for(record.key),
         loaded.tasks,
         exposure=exposure,

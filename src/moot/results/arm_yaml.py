@@ -4,12 +4,12 @@ import io
 from collections.abc import Sequence
 from typing import Any
 
-from moot.analysis.routing import Gate
+from moot.analysis.routing import EscalationGate
 from moot.design.registry import PROTOCOLS, traits_of
 from moot.models.spec import ModelSpec
-from moot.schema.manifest import ArmRecord, BaselineRecord, Manifest, Seat
+from moot.schema.manifest import AgentRecord, ArmRecord, BaselineRecord, Manifest
 
-Written = dict[str, Any]
+ArmDict = dict[str, Any]
 
 _PROTOCOL_BY_VOTE_RULE = {
     protocol.traits.vote_rule: name for name, protocol in PROTOCOLS.items() if protocol.traits.vote_rule
@@ -17,7 +17,7 @@ _PROTOCOL_BY_VOTE_RULE = {
 _ARM_KEYS = ("temperature", "max_tokens", "prompt", "selector", "judge", "evidence")
 
 
-def _declared_arm(manifest: Manifest, name: str) -> Written | None:
+def _declared_arm(manifest: Manifest, name: str) -> ArmDict | None:
     """The arm as the study file has it, with any swept values filled in. None if it cannot be reconstructed."""
     arms, record = manifest.study.get("arms", {}), manifest.arms[name]
     declared = arms.get(name) or arms.get(name.partition("[")[0])
@@ -46,13 +46,13 @@ def _abbreviate_agent(agent: Any) -> Any:
     return agent["model"] if isinstance(agent, dict) and set(agent) == {"model"} else agent
 
 
-def written_arm(manifest: Manifest, name: str) -> Written | None:
+def arm_to_dict(manifest: Manifest, name: str) -> ArmDict | None:
     arm = _declared_arm(manifest, name)
     return arm and arm | {"agents": [_abbreviate_agent(agent) for agent in arm["agents"]]}
 
 
-def routed_to_dict(manifest: Manifest, team: str, gate: Gate) -> Written | None:
-    arm = written_arm(manifest, team)
+def routed_to_dict(manifest: Manifest, team: str, gate: EscalationGate) -> ArmDict | None:
+    arm = arm_to_dict(manifest, team)
     if arm is None or not traits_of(arm["protocol"]).first_prompt:
         return None
     options = {key: value for key, value in arm.items() if key not in (*_ARM_KEYS, "agents", "protocol")}
@@ -67,7 +67,7 @@ def routed_to_dict(manifest: Manifest, team: str, gate: Gate) -> Written | None:
 
 def baseline_to_dict(
     manifest: Manifest, team: str, baseline: BaselineRecord, runs: int, is_vote: Sequence[bool]
-) -> Written | None:
+) -> ArmDict | None:
     """An arm that makes the same calls as this baseline with `runs` runs, or None if no single arm does.
 
     `is_vote` says for each task whether the runs were votes. If not, the team's selector picked among them.
@@ -81,7 +81,7 @@ def baseline_to_dict(
     for agent in arm["agents"]:
         tools += [tool for tool in agent.get("tools", ()) if tool not in tools]
     agents = [{"model": seat.model, "tools": tools} if tools else seat.model for seat in pool.seats]
-    entry: Written
+    entry: ArmDict
     traits = traits_of(pool.protocol)
     if traits.single_answer == "reasoned" and runs > 1 and baseline.rule != "once":
         entry = {"protocol": _PROTOCOL_BY_VOTE_RULE[baseline.rule], "agents": agents, "samples": runs}
@@ -100,10 +100,10 @@ def baseline_to_dict(
     return entry | sampling | ({"prompt": arm["prompt"]} if "prompt" in arm else {})
 
 
-def _sampling_overrides(manifest: Manifest, pool: ArmRecord) -> Written | None:
+def _sampling_overrides(manifest: Manifest, pool: ArmRecord) -> ArmDict | None:
     """The pool's temperature and length where they differ from its models' settings. None if its seats disagree."""
 
-    def model_setting(seat: Seat, key: str) -> Any:
+    def model_setting(seat: AgentRecord, key: str) -> Any:
         return manifest.study["models"][seat.model].get(key, ModelSpec.model_fields[key].default)
 
     overrides = {}
@@ -116,7 +116,7 @@ def _sampling_overrides(manifest: Manifest, pool: ArmRecord) -> Written | None:
     return overrides
 
 
-def to_yaml(name: str, arm: Written) -> str:
+def to_yaml(name: str, arm: ArmDict) -> str:
     from ruamel.yaml import YAML
 
     writer, text = YAML(typ="safe", pure=True), io.StringIO()

@@ -5,22 +5,22 @@ from collections.abc import Callable, Sequence
 import msgspec
 
 from moot.analysis.gains import Gain, split_gain
-from moot.analysis.means import known, mean_of_known
+from moot.analysis.missing_values import mean_of_known, round_or_none
 from moot.analysis.pools import COLUMN
-from moot.analysis.stopping import PILOT
+from moot.analysis.stopping import PILOT_TASKS
 from moot.analysis.verdict import BaselineDifference, Judgement
 from moot.design.registry import traits_of
 from moot.protocols.traits import Traits
 from moot.results.arm_results import cut_off_rate, summarise_slices
-from moot.results.curves import BudgetCurve, charged
+from moot.results.curves import BudgetCurve, to_charged
 from moot.results.load import LoadedStudy
 from moot.runner.scoreboard import TaskScores
-from moot.schema.manifest import ArmRecord, BaselineRecord, Match
+from moot.schema.manifest import ArmRecord, BaselineRecord, ComparisonRecord
 from moot.schema.result import ArmResult, BaselineResult, Comparison
-from moot.util.words import join_names
+from moot.util.text import join_names
 
 
-def compare_with_baselines(loaded: LoadedStudy, match: Match) -> Comparison:
+def compare_with_baselines(loaded: LoadedStudy, match: ComparisonRecord) -> Comparison:
     scoreboard, team = loaded.scoreboard, match.team
     judgement = scoreboard.judge(match)
     baselines = [_baseline_result(loaded, team, *pair) for pair in zip(match.rivals, judgement.each, strict=True)]
@@ -123,18 +123,18 @@ def _describe_confounds(names: Sequence[str], other: str) -> str:
     return f"It differs from {other} in {join_names(names)}, {cause}."
 
 
-def _notes(loaded: LoadedStudy, match: Match, best: BaselineRecord) -> list[str]:
+def _notes(loaded: LoadedStudy, match: ComparisonRecord, best: BaselineRecord) -> list[str]:
     scoreboard, team = loaded.scoreboard, loaded.manifest.arms[match.team]
     confounds = _confounds(loaded, team, best.pool, assume_same_prompt=bool(loaded.manifest.imported))
     # Neither is a confound here: a baseline also gets the team's selector, and each of its models has a baseline.
     confounds = [name for name in confounds if name not in ("selector", "models")] if loaded.tasks else []
     notes = [_describe_confounds(confounds, best.name)] if confounds else []
     if scoreboard.rules.stop_early:
-        notes.append(f"The first {PILOT} tasks only sized the baselines, and are not in the verdict.")
+        notes.append(f"The first {PILOT_TASKS} tasks only sized the baselines, and are not in the verdict.")
     if scoreboard.settled_early:
         notes.append("A difference measured at an early stop tends to overstate the true one; the interval holds.")
     for baseline in match.rivals:
-        if any(size.spent_out for size in scoreboard.rivals[match.team, baseline.name].sizes):
+        if any(size.underspends for size in scoreboard.rivals[match.team, baseline.name].sizes):
             notes.append(f"{baseline.name} stops by its own rule before it has spent the team's budget.")
     if len({seat.model for seat in team.seats} | {team.judge} - {None}) > 1 and scoreboard.rules.match != "cost":
         notes.append("The team mixes models, whose tokens may differ in price; `match: cost` allows for that.")
@@ -149,18 +149,18 @@ def _baseline_result(
     curve = BudgetCurve(matching, scoreboard.positions, scoreboard.arms[team], task_scores)
     amounts = task_scores.mean_charge()
     runs = amounts[COLUMN["runs"]].item()
-    is_vote = any(matching.counted[position] for position in scoreboard.positions)
+    is_vote = any(matching.uses_vote[position] for position in scoreboard.positions)
     sizes = zip(scoreboard.positions, task_scores.sizes, strict=True)
     return BaselineResult(
         protocol=baseline.protocol,
         models=baseline.models,
         selector="plurality" if is_vote else loaded.manifest.arms[team].selector,
-        runs=known(runs),
+        runs=round_or_none(runs),
         accuracy=mean_of_known(task_scores.scores),
         unanswered=round(sum(share * matching.unanswered(i, k) for i, size in sizes for k, share in size.parts)),
         missing=task_scores.scores.count(None),
         cut_off=cut_off_rate(amounts),
-        charged=charged(amounts),
+        charged=to_charged(amounts),
         estimated=is_vote and matching.save_calls and baseline.rule != "adaptive" and runs > 1,
         slices=summarise_slices(loaded, task_scores.scores),
         curve=curve.points(),
@@ -173,7 +173,7 @@ def _is_homogeneous(arm: ArmRecord) -> bool:
     return all(seat == arm.seats[0] for seat in arm.seats) and not arm.evidence
 
 
-def _gains(loaded: LoadedStudy, match: Match) -> list[Gain]:
+def _gains(loaded: LoadedStudy, match: ComparisonRecord) -> list[Gain]:
     scoreboard, team = loaded.scoreboard, loaded.manifest.arms[match.team]
 
     def best_baseline(accepts: Callable[[Traits], bool]) -> BaselineRecord | None:
@@ -188,7 +188,7 @@ def _gains(loaded: LoadedStudy, match: Match) -> list[Gain]:
     if vote is None or match.objection or not loaded.tasks:
         return []
     matching = scoreboard.matchings[match.team, vote.name]
-    if not all(matching.counted):
+    if not all(matching.uses_vote):
         return []
     # The arms that differ from a mixed team only in giving every seat the vote's model.
     counterparts = (

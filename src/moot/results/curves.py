@@ -7,9 +7,8 @@ from typing import get_args
 import numpy as np
 
 from moot.analysis.intervals import Floats, Indices
-from moot.analysis.matching import Matching, NeedMoreRuns, Rule, Size
-from moot.analysis.means import known as known
-from moot.analysis.means import round_significant, rounded_nanmean
+from moot.analysis.matching import BaselineSize, BudgetMatching, NeedMoreRuns, SamplingRule
+from moot.analysis.missing_values import round_or_none, round_significant, rounded_nanmean
 from moot.analysis.pools import COLUMN, Amounts
 from moot.records.call import Unit
 from moot.runner.scoreboard import Scoreboard, TaskScores
@@ -18,14 +17,14 @@ from moot.schema.result import AtBudget, Charged, CurvePoint
 _MAX_POINTS = 9
 
 
-def charged(amounts: Amounts) -> Charged:
-    return Charged(*(known(amounts[COLUMN[name]]) for name in Charged.__struct_fields__))
+def to_charged(amounts: Amounts) -> Charged:
+    return Charged(*(round_or_none(amounts[COLUMN[name]]) for name in Charged.__struct_fields__))
 
 
 class BudgetCurve:
     """A baseline's accuracy by budget. It stops at the matched size, which every task's runs are sure to cover."""
 
-    def __init__(self, matching: Matching, positions: range, team: TaskScores, baseline: TaskScores) -> None:
+    def __init__(self, matching: BudgetMatching, positions: range, team: TaskScores, baseline: TaskScores) -> None:
         self._matching, self._team = matching, team
         self._finished = [
             (position, team_score)
@@ -35,7 +34,7 @@ class BudgetCurve:
         self._sizes: list[int] = []
         if self._finished:
             self._largest = min(size.high for size in baseline.sizes)
-            if all(matching.counted[position] for position in positions):
+            if all(matching.uses_vote[position] for position in positions):
                 self._sizes = [size for size in range(1, self._largest + 1) if size != 2]
             elif len(set(baseline.sizes)) == 1:
                 self._sizes = [runs for runs, _ in baseline.sizes[0].parts]
@@ -55,7 +54,9 @@ class BudgetCurve:
         spaced = {round(float(size)) for size in np.geomspace(self._sizes[0], self._sizes[-1], _MAX_POINTS)}
         return [
             CurvePoint(
-                round(float(self._charge(size)[COLUMN["runs"]]), 9), self._accuracy(size), charged(self._charge(size))
+                round(float(self._charge(size)[COLUMN["runs"]]), 9),
+                self._accuracy(size),
+                to_charged(self._charge(size)),
             )
             for size in self._sizes
             if size in spaced or len(self._sizes) <= _MAX_POINTS
@@ -97,7 +98,7 @@ class ResizedBaseline:
     stored, so that figures do not depend on a folder's history.
     """
 
-    def __init__(self, matching: Matching, positions: range, largest: int) -> None:
+    def __init__(self, matching: BudgetMatching, positions: range, largest: int) -> None:
         self._matching, self._positions, self.largest = matching, positions, largest
         self.scores, self.charges = cache(self._scores), cache(self._charges)
 
@@ -106,7 +107,7 @@ class ResizedBaseline:
         largest = min(size.high for size in scoreboard.rivals[team, baseline].sizes)
         return cls(scoreboard.matchings[team, baseline], scoreboard.positions, largest)
 
-    def with_rule(self, rule: Rule, largest: int) -> "ResizedBaseline":
+    def with_rule(self, rule: SamplingRule, largest: int) -> "ResizedBaseline":
         return ResizedBaseline(replace(self._matching, rule=rule), self._positions, largest)
 
     def _scores(self, size: int) -> Floats:
@@ -119,7 +120,7 @@ class ResizedBaseline:
         rows = [(None, None) if charge is None else (charge[columns[0]], charge[columns[1]]) for charge in charges]
         return np.array(rows, dtype=np.float64)
 
-    def size_at(self, budget: float, tasks: Indices) -> Size:
+    def size_at(self, budget: float, tasks: Indices) -> BaselineSize:
         """The mix of two neighbouring sizes that costs `budget` on these tasks, or else the nearest size."""
         sizes = [size for size in range(1, self.largest + 1) if size != 2]
 
@@ -129,11 +130,11 @@ class ResizedBaseline:
         low, high = 0, len(sizes) - 1
         if not cost(low) < budget < cost(high):
             nearest = sizes[low] if budget <= cost(low) else sizes[high]
-            return Size(nearest, nearest)
+            return BaselineSize(nearest, nearest)
         while True:
             share = (budget - cost(low)) / (cost(high) - cost(low))
             if high - low == 1:
-                return Size(sizes[low], sizes[high], share)
+                return BaselineSize(sizes[low], sizes[high], share)
             # Interpolate rather than bisect: cost is nearly linear in size, and each evaluation reads every task.
             guess = min(max(round(low + share * (high - low)), low + 1), high - 1)
             low, high = (guess, high) if cost(guess) <= budget else (low, guess)

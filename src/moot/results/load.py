@@ -9,7 +9,7 @@ import msgspec
 
 from moot.design.registry import traits_of
 from moot.grading.grader import Grader
-from moot.grading.kinds import model_graded
+from moot.grading.kinds import is_model_graded
 from moot.records.question import Task
 from moot.records.turn import Outcome
 from moot.runner.scoreboard import Scoreboard
@@ -35,8 +35,6 @@ class LoadedStudy:
     def outcomes_for(self, key: str, keep: Callable[[int, Outcome], bool] = lambda *_: True) -> list[Outcome]:
         """Outcomes on the tasks that the verdict rests on, in the study's order."""
         return [o for position, o in self.outcomes[key] if position in self.scoreboard.positions and keep(position, o)]
-
-    of = outcomes_for
 
     @property
     def entries(self) -> list[KeyedTask]:
@@ -69,7 +67,7 @@ class Regrader:
     async def outcomes(
         self, key: str, *, in_pool: bool = False, text: bool = False
     ) -> AsyncIterator[tuple[int, Outcome]]:
-        for stored in self._store.outcomes.of(key, text=text):
+        for stored in self._store.outcomes.for_arm(key, text=text):
             position, outcome = self._positions.get(stored.task), stored.outcome
             if position is None or outcome.repeat >= self._manifest.rules.repeats:
                 continue
@@ -87,7 +85,7 @@ class Regrader:
                 self._grader_error = ""
             except MootError as error:
                 self._grader_error = str(error)
-        if self._grader_error or model_graded(entry.task.question):
+        if self._grader_error or is_model_graded(entry.task.question):
             self.stale += 1
             return outcome
         stored = self._store.outcomes.get(key, entry.key, outcome.repeat, outcome.run)
@@ -149,5 +147,5 @@ async def load_study(store: Store, *, unsafe_code: bool = False) -> LoadedStudy:
     finally:
         await regrader.close()
     loaded.warnings = regrader.warnings()
-    loaded.scoreboard.conclude()
+    loaded.scoreboard.count_finished_tasks()
     return loaded

@@ -9,17 +9,17 @@ import numpy as np
 
 from moot.analysis.intervals import Floats, Indices, Interval
 from moot.analysis.matching import NeedMoreRuns
-from moot.analysis.means import round_significant, rounded_nanmean
+from moot.analysis.missing_values import round_significant, rounded_nanmean
 from moot.analysis.pools import COLUMN
-from moot.analysis.routing import Gate
-from moot.analysis.verdict import MOST_MISSING
-from moot.results.arm_yaml import Written, baseline_to_dict, to_yaml, written_arm
+from moot.analysis.routing import EscalationGate
+from moot.analysis.verdict import MAX_MISSING_SHARE
+from moot.results.arm_yaml import ArmDict, arm_to_dict, baseline_to_dict, to_yaml
 from moot.results.curves import ResizedBaseline
 from moot.results.load import LoadedStudy
 from moot.results.routing import RoutingEvaluation, ScoredPolicy, judge_ignoring_cost
 from moot.schema.manifest import BaselineRecord
-from moot.schema.routing_result import Option, Recommendation
-from moot.util.words import pluralise
+from moot.schema.routing_result import DesignOption, Recommendation
+from moot.util.text import pluralise
 
 _SMALLER_SIZES = (243, 81, 27, 9, 5, 3, 1)
 
@@ -33,11 +33,11 @@ class Candidate:
     about: str
     team: str
     """The arm of the study that this design is, or is derived from."""
-    arm: Written | None
+    arm: ArmDict | None
     tasks: Indices
     score_each: Callable[[], Floats]
     mean_cost: Callable[[], float | None]
-    source: Gate | tuple[BaselineRecord, int] | None = None
+    source: EscalationGate | tuple[BaselineRecord, int] | None = None
     """A routing policy's gate, or a baseline and its number of runs."""
 
     @cached_property
@@ -54,7 +54,7 @@ class Candidate:
         return rounded_nanmean(self.scores) or 0.0
 
 
-def families(loaded: LoadedStudy, evaluations: Mapping[str, RoutingEvaluation]) -> Iterator[list[Candidate]]:
+def candidate_families(loaded: LoadedStudy, evaluations: Mapping[str, RoutingEvaluation]) -> Iterator[list[Candidate]]:
     """The candidates in families, the most expensive first: an arm, a baseline's sizes, or a team's policies."""
     manifest, scoreboard = loaded.manifest, loaded.scoreboard
     all_tasks = np.arange(len(scoreboard.positions))
@@ -64,7 +64,7 @@ def families(loaded: LoadedStudy, evaluations: Mapping[str, RoutingEvaluation]) 
         metered = task_scores.mean_charge()[COLUMN["calls"]] > 0
         cost = partial(task_scores.cost, manifest.rules.match, task_scores) if metered else lambda: None
         about = manifest.arms[name].protocol
-        yield [Candidate(name, "arm", about, name, written_arm(manifest, name), all_tasks, scores, cost)]
+        yield [Candidate(name, "arm", about, name, arm_to_dict(manifest, name), all_tasks, scores, cost)]
     for match in manifest.matches if scoreboard.positions else ():
         for baseline in match.rivals:
             yield list(_baseline_candidates(loaded, match.team, baseline, all_tasks))
@@ -84,7 +84,7 @@ def _baseline_candidates(
     resized = ResizedBaseline.from_scoreboard(scoreboard, team, baseline.name)
     size = scoreboard.rivals[team, baseline.name].sizes[-1]
     matched = min(size.high if size.share >= 0.5 else size.low, resized.largest)
-    is_vote = all(scoreboard.matchings[team, baseline.name].counted) and baseline.rule != "adaptive"
+    is_vote = all(scoreboard.matchings[team, baseline.name].uses_vote) and baseline.rule != "adaptive"
     smallest = 4 if baseline.rule == "gated" else 1  # Below that, a gated vote is the flat one.
     unambiguous = len(manifest.matches) == 1 and baseline.name not in manifest.arms
     stem = baseline.name if unambiguous else f"{team}/{baseline.name}"
@@ -94,7 +94,7 @@ def _baseline_candidates(
             "baseline",
             f"{baseline.name} with {'' if baseline.rule in ('flat', 'once') else 'up to '}{pluralise(runs, 'run')}",
             team,
-            baseline_to_dict(manifest, team, baseline, runs, scoreboard.matchings[team, baseline.name].counted),
+            baseline_to_dict(manifest, team, baseline, runs, scoreboard.matchings[team, baseline.name].uses_vote),
             tasks,
             partial(resized.scores, runs),
             partial(_mean_cost, resized, runs),
@@ -110,7 +110,7 @@ def _mean_cost(resized: ResizedBaseline, runs: int) -> float | None:
 
 def _routed_candidate(name: str, team: str, tested: ScoredPolicy) -> Candidate:
     policy = tested.judged.policy
-    gate = Gate(policy.first, policy.quorum, policy.confidence)
+    gate = EscalationGate(policy.first, policy.quorum, policy.confidence)
     about = f"{team}, routed: {policy.name}"
     return Candidate(
         name, "routed", about, team, tested.judged.arm, tested.tasks, lambda: tested.scores, lambda: policy.cost, gate
@@ -119,7 +119,7 @@ def _routed_candidate(name: str, team: str, tested: ScoredPolicy) -> Candidate:
 
 def _has_enough_scores(candidate: Candidate) -> bool:
     try:
-        return bool(np.isnan(candidate.scores).mean() <= MOST_MISSING)
+        return bool(np.isnan(candidate.scores).mean() <= MAX_MISSING_SHARE)
     except NeedMoreRuns:
         return False
 
@@ -138,7 +138,7 @@ def recommend(loaded: LoadedStudy, evaluations: Mapping[str, RoutingEvaluation])
     scoreboard, rules = loaded.scoreboard, loaded.manifest.rules
     if not scoreboard.positions or any(map(scoreboard.objection, loaded.manifest.matches)):
         return None
-    groups = _filter_families(families(loaded, evaluations), _has_enough_scores)
+    groups = _filter_families(candidate_families(loaded, evaluations), _has_enough_scores)
     # A gate tested on part of the tasks may have had the easier ones, so it cannot count as the best.
     on_all_tasks = [design for family in groups for design in family if len(design.tasks) == len(scoreboard.positions)]
     if len(on_all_tasks) < 2:
@@ -155,7 +155,7 @@ def recommend(loaded: LoadedStudy, evaluations: Mapping[str, RoutingEvaluation])
     total_alpha = scoreboard.team_alpha * max(len(loaded.manifest.matches), 1)
     alpha = total_alpha / max(len(groups), 1)
 
-    def compare_with_best(design: Candidate) -> tuple[Option, bool]:
+    def compare_with_best(design: Candidate) -> tuple[DesignOption, bool]:
         judgement = judge_ignoring_cost(scoreboard, design.tasks, design.scores, best.scores[design.tasks], alpha)
         non_inferior = judgement.verdict != "not comparable" and (judgement.interval or (-1, 1))[0] > -rules.margin
         return _option(design, judgement.difference or 0.0, judgement.interval), non_inferior
@@ -194,8 +194,8 @@ def recommend(loaded: LoadedStudy, evaluations: Mapping[str, RoutingEvaluation])
     )
 
 
-def _option(candidate: Candidate, difference: float, interval: Interval | None) -> Option:
-    return Option(
+def _option(candidate: Candidate, difference: float, interval: Interval | None) -> DesignOption:
+    return DesignOption(
         name=candidate.name,
         kind=candidate.kind,
         about=candidate.about,

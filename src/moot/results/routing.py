@@ -7,20 +7,27 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from moot.analysis.diagnostics.grid import score_of
-from moot.analysis.figures import Rows
+from moot.analysis.figures import ObservationSet
 from moot.analysis.intervals import Floats, Indices
 from moot.analysis.matching import NeedMoreRuns
-from moot.analysis.means import nan_to_none, rounded_nanmean
-from moot.analysis.routing import Gate, GateSimulation, candidate_gates, development_split, first_answers, simulate_gate
-from moot.analysis.verdict import Judgement, Pairs, judge
+from moot.analysis.missing_values import nan_to_none, rounded_nanmean
+from moot.analysis.routing import (
+    EscalationGate,
+    GateSimulation,
+    candidate_gates,
+    development_split,
+    first_answers,
+    simulate_gate,
+)
+from moot.analysis.verdict import Judgement, PairedScores, judge
 from moot.design.registry import traits_of
-from moot.grading.kinds import votable
+from moot.grading.kinds import is_votable
 from moot.records.turn import Outcome
 from moot.results.arm_yaml import routed_to_dict
 from moot.results.curves import ResizedBaseline
 from moot.results.load import LoadedStudy
 from moot.runner.scoreboard import Scoreboard
-from moot.schema.manifest import Match
+from moot.schema.manifest import ComparisonRecord
 from moot.schema.routing_result import JudgedPolicy, MatchedVote, Policy, Routing
 
 _MIN_DEVELOPMENT_TASKS = 30
@@ -47,7 +54,7 @@ class RoutingEvaluation:
     """The default gate's policy, followed by the chosen gate's if that differs."""
 
 
-def evaluate(loaded: LoadedStudy) -> dict[str, RoutingEvaluation]:
+def evaluate_routing(loaded: LoadedStudy) -> dict[str, RoutingEvaluation]:
     """The evaluation of each team that does anything after its first answers. No model is called."""
     evaluations = {}
     for match in loaded.manifest.matches if loaded.scoreboard.positions else ():
@@ -58,7 +65,7 @@ def evaluate(loaded: LoadedStudy) -> dict[str, RoutingEvaluation]:
     return evaluations
 
 
-def _judge_subset(scoreboard: Scoreboard, tasks: Indices, baselines: Sequence[Pairs], alpha: float) -> Judgement:
+def _judge_subset(scoreboard: Scoreboard, tasks: Indices, baselines: Sequence[PairedScores], alpha: float) -> Judgement:
     """Judge paired scores on a subset of the study's tasks, by the study's own rules."""
     clusters = scoreboard.clusters
     return judge(
@@ -73,11 +80,13 @@ def _judge_subset(scoreboard: Scoreboard, tasks: Indices, baselines: Sequence[Pa
 def judge_ignoring_cost(
     scoreboard: Scoreboard, tasks: Indices, first: Floats, second: Floats, alpha: float
 ) -> Judgement:
-    return _judge_subset(scoreboard, tasks, [Pairs("", nan_to_none(first), nan_to_none(second), 1.0, 1.0)], alpha)
+    return _judge_subset(
+        scoreboard, tasks, [PairedScores("", nan_to_none(first), nan_to_none(second), 1.0, 1.0)], alpha
+    )
 
 
 class _RoutingEvaluator:
-    def __init__(self, loaded: LoadedStudy, match: Match, outcomes: list[Outcome]) -> None:
+    def __init__(self, loaded: LoadedStudy, match: ComparisonRecord, outcomes: list[Outcome]) -> None:
         self.manifest, self.scoreboard, self.match = loaded.manifest, loaded.scoreboard, match
         self.entries, self.unit = loaded.entries, loaded.manifest.rules.match
         self.seats = len(self.manifest.arms[match.team].seats)
@@ -85,7 +94,7 @@ class _RoutingEvaluator:
         repeats = self.manifest.rules.repeats
         self.runs = [outcomes[start : start + repeats] for start in range(0, len(outcomes), repeats)]
         self.complete = np.array([all(run.status != "missing" for run in repeats) for repeats in self.runs])
-        self.rows = Rows.of(list(loaded.tasks), loaded.tasks)
+        self.rows = ObservationSet.of(list(loaded.tasks), loaded.tasks)
         self.votes = dict(self._vote_baselines())
 
     def evaluate(self) -> RoutingEvaluation:
@@ -109,7 +118,7 @@ class _RoutingEvaluator:
         return RoutingEvaluation(routing, policies)
 
     def _why_unavailable(self) -> str:
-        if not all(votable(entry.task.question) for entry in self.entries):
+        if not all(is_votable(entry.task.question) for entry in self.entries):
             return "Some of the answers cannot be voted on, so there is no telling whether first answers agree."
         if not self.complete.any():
             return "The team finished no task."
@@ -127,10 +136,10 @@ class _RoutingEvaluator:
             return "The team spent nothing in the unit."
         return ""
 
-    def _simulate(self, gate: Gate, tasks: Indices) -> GateSimulation:
+    def _simulate(self, gate: EscalationGate, tasks: Indices) -> GateSimulation:
         return simulate_gate([self.runs[task] for task in tasks], gate, self.unit)
 
-    def _policy(self, gate: Gate, simulation: GateSimulation, tasks: Indices) -> Policy:
+    def _policy(self, gate: EscalationGate, simulation: GateSimulation, tasks: Indices) -> Policy:
         finished = ~np.isnan(simulation.scores)
         cost = rounded_nanmean(simulation.costs) or 0.0
         team_cost = rounded_nanmean(simulation.team_cost.mean(axis=1)) or 0.0
@@ -150,14 +159,14 @@ class _RoutingEvaluator:
             recall=self.rows.take(tasks).rate(simulation.escalated, helped, listed=False),
         )
 
-    def _choose_gate(self, candidates: list[Policy]) -> Gate:
+    def _choose_gate(self, candidates: list[Policy]) -> EscalationGate:
         """The cheapest gate within half the margin of the best. The other half allows for selection bias."""
         default = candidates[0]
         best = max(default.team_accuracy, *(policy.accuracy for policy in candidates))
         floor = best - self.manifest.rules.margin / 2
         eligible = [policy for policy in candidates if policy.accuracy >= floor and policy.cost < default.cost]
         policy = min(eligible, key=lambda policy: policy.cost, default=default)
-        return Gate(policy.first, policy.quorum, policy.confidence)
+        return EscalationGate(policy.first, policy.quorum, policy.confidence)
 
     def _vote_baselines(self) -> Iterator[tuple[str, ResizedBaseline]]:
         """Each flat vote among the team's baselines, and the gated vote that the same runs give."""
@@ -172,7 +181,7 @@ class _RoutingEvaluator:
                 yield baseline.name, flat
                 yield f"gated-{baseline.name}", flat.with_rule("gated", largest)
 
-    def _test_policy(self, gate: Gate, tasks: Indices, alpha: float) -> ScoredPolicy:
+    def _test_policy(self, gate: EscalationGate, tasks: Indices, alpha: float) -> ScoredPolicy:
         simulation = self._simulate(gate, tasks)
         policy, scores = self._policy(gate, simulation, tasks), simulation.scores
         baselines, runs, notes, underfunded = [], [], [], {}
@@ -188,7 +197,7 @@ class _RoutingEvaluator:
             if cost and cost < _MIN_BUDGET_SHARE * policy.cost:
                 underfunded[name] = cost
                 notes.append(f"The study's samples take {name} only to {cost / policy.cost:.0%} of this budget.")
-            baselines.append(Pairs(name, nan_to_none(scores), nan_to_none(vote_scores), policy.cost, cost))
+            baselines.append(PairedScores(name, nan_to_none(scores), nan_to_none(vote_scores), policy.cost, cost))
             runs.append((rounded_nanmean(charges[:, 1]) or 0.0, rounded_nanmean(vote_scores)))
         judgement = _judge_subset(self.scoreboard, tasks, baselines, alpha)
         if not baselines or len(baselines) < len(self.votes):
@@ -206,7 +215,12 @@ class _RoutingEvaluator:
             reason=judgement.reason.replace("he team", "he policy"),
             votes=[
                 MatchedVote(
-                    name=p.name, runs=n, accuracy=score, cost=p.rival_cost, difference=d.difference, interval=d.interval
+                    name=p.name,
+                    runs=n,
+                    accuracy=score,
+                    cost=p.baseline_cost,
+                    difference=d.difference,
+                    interval=d.interval,
                 )
                 for p, (n, score), d in zip(baselines, runs, judgement.each, strict=True)
             ],
@@ -219,7 +233,7 @@ class _RoutingEvaluator:
         self,
         judgement: Judgement,
         simulation: GateSimulation,
-        baselines: list[Pairs],
+        baselines: list[PairedScores],
         underfunded: dict[str, float],
         tasks: Indices,
         alpha: float,
@@ -234,5 +248,5 @@ class _RoutingEvaluator:
         for pairs in (pairs for pairs in baselines if pairs.name in underfunded):
             if (scores := simulation.scores_within(cost := underfunded[pairs.name])) is None:
                 return True
-            equal_cost.append(Pairs(pairs.name, nan_to_none(scores), pairs.baseline, cost, cost))
+            equal_cost.append(PairedScores(pairs.name, nan_to_none(scores), pairs.baseline, cost, cost))
         return _judge_subset(self.scoreboard, tasks, equal_cost, alpha).verdict != "team wins"

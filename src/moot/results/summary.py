@@ -7,7 +7,7 @@ from moot.results.arm_results import summarise_arm
 from moot.results.comparisons import compare_arms, compare_with_baselines
 from moot.results.load import LoadedStudy
 from moot.results.recommendation import recommend
-from moot.results.routing import evaluate
+from moot.results.routing import evaluate_routing
 from moot.schema.result import Paid, StudyResult, Timing
 
 
@@ -15,7 +15,7 @@ def summarise(loaded: LoadedStudy, stopped: str | None = None) -> StudyResult:
     manifest, scoreboard = loaded.manifest, loaded.scoreboard
     arms = {name: summarise_arm(loaded, name) for name in manifest.arms}
     workloads = {name: mean_workload(loaded.outcomes_for(record.key)) for name, record in manifest.arms.items()}
-    evaluations = evaluate(loaded)
+    evaluations = evaluate_routing(loaded)
     if scoreboard.complete:
         stopped = "every verdict was settled" if scoreboard.settled_early else None
     return StudyResult(

@@ -10,14 +10,14 @@ from statistics import fmean, stdev
 
 from moot.analysis.diagnostics.grid import states_answer
 from moot.analysis.figures import UNDEFINED, Figure, excess
-from moot.analysis.intervals import quantile, wilson
-from moot.grading.tally import unanimous
+from moot.analysis.intervals import wilson_interval, z_critical
+from moot.grading.voting import is_unanimous
 from moot.records.call import NO_USAGE, Unit
 from moot.records.turn import Outcome
-from moot.results.traffic_store import expire_text, traces
-from moot.schema.traffic_result import Behaviour, Conduct, Deployed, Spent, Trace, Traffic
+from moot.results.traffic_store import expire_text, read_traces
+from moot.schema.traffic_result import AggregateStats, DeploymentRecord, RunStats, Trace, Traffic, TrafficSpend
 
-AGREEING = 3
+AGREEMENT_SEATS = 3
 _RECENT_RUNS = 1000
 _MIN_RUNS_FOR_DRIFT = 30
 # A report is checked many times, so to avoid false alarms the whole interval must lie beyond these thresholds.
@@ -25,16 +25,16 @@ _RATE_DRIFT = 0.05
 _COST_DRIFT = 0.10
 
 
-def conduct_of(outcome: Outcome, unit: Unit) -> Conduct:
+def run_stats(outcome: Outcome, unit: Unit) -> RunStats:
     first: dict[int | None, str | None] = {}
     for turn in outcome.turns:
         if states_answer(turn) and not turn.round:
             first.setdefault(turn.agent, turn.vote)
     supporting_seats = [seat for seat, vote in first.items() if vote is not None and vote == outcome.vote]
     route = outcome.decision.notes.get("route") if outcome.decision else None
-    return Conduct(
+    return RunStats(
         escalated=None if route is None else route != "cheap",
-        agreed=unanimous(list(first.values())[:AGREEING]) if len(first) > 1 else None,
+        agreed=is_unanimous(list(first.values())[:AGREEMENT_SEATS]) if len(first) > 1 else None,
         seats=len(first),
         alone=supporting_seats[0] if len(supporting_seats) == 1 and len(first) > 1 else None,
         cost=outcome.usage.amount(unit),
@@ -43,14 +43,14 @@ def conduct_of(outcome: Outcome, unit: Unit) -> Conduct:
 
 def _rate(flags: Sequence[bool | None]) -> Figure:
     count, total = flags.count(True), len(flags) - flags.count(None)
-    return Figure(count / total, count, total, wilson(count, total)) if total else UNDEFINED
+    return Figure(count / total, count, total, wilson_interval(count, total)) if total else UNDEFINED
 
 
-def behaviour_of(runs: Sequence[Conduct], seats: int) -> Behaviour:
+def summarise_behaviour(runs: Sequence[RunStats], seats: int) -> AggregateStats:
     costs = [run.cost for run in runs if run.cost is not None]
     costs_known = bool(costs) and len(costs) == len(runs)
     unique = [_rate([run.alone == seat if run.seats > max(seat, 1) else None for run in runs]) for seat in range(seats)]
-    return Behaviour(
+    return AggregateStats(
         runs=len(runs),
         escalation=_rate([run.escalated for run in runs]),
         agreement=_rate([run.agreed for run in runs]),
@@ -60,7 +60,7 @@ def behaviour_of(runs: Sequence[Conduct], seats: int) -> Behaviour:
     )
 
 
-def _drift_warnings(live: Behaviour, studied: Behaviour) -> Iterator[str]:
+def _drift_warnings(live: AggregateStats, studied: AggregateStats) -> Iterator[str]:
     if live.runs < _MIN_RUNS_FOR_DRIFT:
         return
     rates = [
@@ -75,18 +75,18 @@ def _drift_warnings(live: Behaviour, studied: Behaviour) -> Iterator[str]:
         if (gap := excess(live_rate, study_rate)) and (gap.interval[0] > _RATE_DRIFT or gap.interval[1] < -_RATE_DRIFT):
             yield f"Drift: {name} is {live_rate.value:.1%}, against {study_rate.value:.1%} in the study."
     if live.cost is not None and studied.cost and live.cost_error is not None and studied.cost_error is not None:
-        margin_of_error = quantile(0.05) * hypot(live.cost_error, studied.cost_error)
+        margin_of_error = z_critical(0.05) * hypot(live.cost_error, studied.cost_error)
         if abs(live.cost - studied.cost) - margin_of_error > _COST_DRIFT * studied.cost:
             yield f"Drift: a request costs {live.cost / studied.cost:.2f} times what a task did in the study."
 
 
 class _Totals:
-    def __init__(self, deployed: Deployed) -> None:
+    def __init__(self, deployed: DeploymentRecord) -> None:
         self.deployed = deployed
         self.endings: Counter[str] = Counter()
         self.errors: Counter[str] = Counter()
         self.usage, self.fallbacks, self.first, self.last = NO_USAGE, 0, inf, 0.0
-        self.latest: list[tuple[float, str, Conduct]] = []
+        self.latest: list[tuple[float, str, RunStats]] = []
 
     def add(self, at: float, trace: Trace) -> None:
         self.endings[trace.ending] += 1
@@ -100,7 +100,7 @@ class _Totals:
 
     def traffic(self, extra_warnings: list[str]) -> Traffic:
         deployed, usage = self.deployed, self.usage
-        live = behaviour_of([stats for *_, stats in self.latest], len(deployed.models))
+        live = summarise_behaviour([stats for *_, stats in self.latest], len(deployed.models))
         warnings = list(_drift_warnings(live, deployed.studied)) if deployed.studied else []
         if deployed.differences:
             warnings.insert(0, f"This is not the configuration that was studied: {' '.join(deployed.differences)}")
@@ -115,7 +115,9 @@ class _Totals:
             endings=dict(self.endings.most_common()),
             fallbacks=self.fallbacks,
             errors=dict(self.errors.most_common()),
-            paid=Spent(usage.calls, usage.input_tokens, usage.output_tokens, usage.cost and round(usage.cost, 9)),
+            paid=TrafficSpend(
+                usage.calls, usage.input_tokens, usage.output_tokens, usage.cost and round(usage.cost, 9)
+            ),
             live=live,
             studied=deployed.studied,
             differences=deployed.differences,
@@ -123,7 +125,7 @@ class _Totals:
         )
 
 
-def traffic_of(folder: Path) -> list[Traffic]:
+def summarise_traffic(folder: Path) -> list[Traffic]:
     """One summary for each arm and configuration that has been served. Servers may still be running.
 
     Text that is past its retention is deleted first, since there may be no server to delete it.
@@ -134,7 +136,7 @@ def traffic_of(folder: Path) -> list[Traffic]:
     except OSError as error:
         warnings.append(f"Text that is past its retention could not be deleted: {error.strerror}.")
     groups: dict[tuple[str, str, str], _Totals] = {}
-    for deployed, at, trace in traces(folder):
+    for deployed, at, trace in read_traces(folder):
         key = deployed.arm, deployed.fingerprint, deployed.unit
         if key not in groups:
             groups[key] = _Totals(deployed)

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from moot.schema.traffic_result import Deployed, Trace
+from moot.schema.traffic_result import DeploymentRecord, Trace
 from moot.store.database import FILE_NAME
 from moot.store.store import Store
 
@@ -44,16 +44,16 @@ def _open_stores(folder: Path, kind: str) -> Iterator[Store]:
                 yield store
 
 
-def begin_figures(folder: Path, deployed: Deployed) -> Store:
+def create_trace_store(folder: Path, deployed: DeploymentRecord) -> Store:
     store = _create_store(folder, "figures")
     store.add_document("deployed", deployed)
     return store
 
 
-def traces(folder: Path) -> Iterator[tuple[Deployed, float, Trace]]:
+def read_traces(folder: Path) -> Iterator[tuple[DeploymentRecord, float, Trace]]:
     """Every trace with its time, the latest server's first, and the latest first within a server."""
     for store in _open_stores(folder, "figures"):
-        if deployed := store.latest("deployed", Deployed):
+        if deployed := store.latest("deployed", DeploymentRecord):
             yield from ((deployed, at, trace) for at, trace in store.documents("trace", Trace))
 
 
@@ -74,7 +74,7 @@ class _OpenStore:
     users: int = 0
 
 
-class Transcripts:
+class TextStores:
     """A server's rotating stores for the text of requests, calls and turns."""
 
     def __init__(self, folder: Path, retention_days: float) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from moot.design.arms import Arm, BaselineArm
 from moot.design.design import Design
-from moot.grading.results import Ask
+from moot.grading.results import AskModel
 from moot.meter.draws import Draws
 from moot.protocols.outcome import run_protocol
 from moot.records.question import Question
@@ -56,7 +56,7 @@ class Executor:
     def table(self, arm: Arm, question: Question, draws: Draws, *, run: int = 0) -> Table:
         return make_table(self._context, arm, question, draws, run=run).with_hooks(*self._turn_hooks)
 
-    def _ask_grader(self, entry: KeyedTask) -> Ask:
+    def _ask_grader(self, entry: KeyedTask) -> AskModel:
         assert self._design.grader
         return ask_grading_model(self._context.meter, self._design.grader, entry.key, seed=self._design.study.seed)
 

@@ -11,8 +11,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
-from moot.analysis.matching import CHECKPOINTS, NeedMoreRuns, Size, earlier_checkpoint
-from moot.analysis.stopping import PILOT
+from moot.analysis.matching import CHECKPOINTS, BaselineSize, NeedMoreRuns, earlier_checkpoint
+from moot.analysis.stopping import PILOT_TASKS
 from moot.design.arms import Arm
 from moot.design.design import Design
 from moot.records.stops import StudyStopped
@@ -55,7 +55,7 @@ class Scheduler:
         self._started = self._finished = self._runs_under_way = 0
         self._teams_running: set[int] = set()
         self._first_unfinished = len(self._entries)
-        self._sizes: dict[tuple[Pairing, int], asyncio.Task[Size]] = {}
+        self._sizes: dict[tuple[Pairing, int], asyncio.Task[BaselineSize]] = {}
         self._drawing: dict[tuple[str, int, int, int], asyncio.Future[None]] = {}
 
     async def run(self) -> None:
@@ -84,7 +84,7 @@ class Scheduler:
 
     async def _until_settled(self) -> None:
         scoreboard = self._scoreboard
-        for position in range(min(PILOT, len(self._entries))):
+        for position in range(min(PILOT_TASKS, len(self._entries))):
             await self._wait(self._may_start)
             self._start_task(position, None)
         under_way: list[list[asyncio.Task[None]]] = []
@@ -140,14 +140,14 @@ class Scheduler:
         self._changed.set()
 
     def _start_task(
-        self, position: int, size_of: Callable[[Pairing], Awaitable[Size]] | None, *, top_up: bool = False
+        self, position: int, size_of: Callable[[Pairing], Awaitable[BaselineSize]] | None, *, top_up: bool = False
     ) -> asyncio.Task[None]:
         self._started += 1
         self._teams_running.add(position)
         return self._spawn(self._run_task(position, size_of, top_up))
 
     async def _run_task(
-        self, position: int, size_of: Callable[[Pairing], Awaitable[Size]] | None, top_up: bool
+        self, position: int, size_of: Callable[[Pairing], Awaitable[BaselineSize]] | None, top_up: bool
     ) -> None:
         async def baseline(pairing: Pairing) -> None:
             if size_of:
@@ -172,8 +172,8 @@ class Scheduler:
         if self._progress:
             self._progress(self._finished)
 
-    def _size(self, pairing: Pairing, tasks: int) -> asyncio.Task[Size]:
-        async def work_out() -> Size:
+    def _size(self, pairing: Pairing, tasks: int) -> asyncio.Task[BaselineSize]:
+        async def work_out() -> BaselineSize:
             if tasks > 1:
                 await self._size(pairing, earlier_checkpoint(tasks))
             await self._after_teams(tasks)
@@ -183,7 +183,7 @@ class Scheduler:
             self._sizes[pairing, tasks] = self._spawn(work_out())
         return self._sizes[pairing, tasks]
 
-    async def _block_size(self, pairing: Pairing, block: int) -> Size:
+    async def _block_size(self, pairing: Pairing, block: int) -> BaselineSize:
         schedule = self._scoreboard.schedules[pairing]
         await self._after_teams(schedule.basis(block))
         return await self._with_enough_runs(pairing, partial(schedule.size, block))
@@ -214,11 +214,11 @@ class Scheduler:
 
         async def one(repeat: int) -> None:
             pool = self._scoreboard.runs.pool(matching.pool, position, repeat)
-            while (wanted := matching.wanted(position, repeat, size, scoring=scoring)) > len(pool):
+            while (runs_needed := matching.runs_needed(position, repeat, size, scoring=scoring)) > len(pool):
                 if pool.broken:
                     return
-                await self._extend(baseline.pool, position, repeat, wanted)
-            if not matching.counted[position]:
+                await self._extend(baseline.pool, position, repeat, runs_needed)
+            if not matching.uses_vote[position]:
                 pick = partial(self._session.pick, baseline, self._entries[position], size, repeat=repeat)
                 await self._fill((matching.picks, position, repeat, size), 1, lambda _: pick(priority=position))
 
@@ -256,5 +256,5 @@ async def run_stage(session: Session, design: Design, stage: str, progress: Prog
     scoreboard, total = Scoreboard(design.manifest(session.store.folder), design.entries), len(design.entries)
     progress(stage, 0, total)
     await Scheduler(replace(session, design=design), scoreboard, lambda done: progress(stage, done, total)).run()
-    scoreboard.conclude()
+    scoreboard.count_finished_tasks()
     return scoreboard

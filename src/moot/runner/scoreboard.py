@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from msgspec.structs import replace
 
-from moot.analysis.matching import Matching, NeedMoreRuns, Size
-from moot.analysis.pools import COLUMN, COLUMNS, Amounts, Runs
-from moot.analysis.stopping import MONITORING_SHARE, PILOT, SETTLED, Schedule, blocks
-from moot.analysis.verdict import Judgement, Pairs, judge
-from moot.grading.kinds import votable
-from moot.schema.manifest import BaselineRecord, KeyedTask, Manifest, Match
+from moot.analysis.matching import BaselineSize, BudgetMatching, NeedMoreRuns
+from moot.analysis.pools import COLUMN, COLUMNS, Amounts, RunPools
+from moot.analysis.stopping import MONITORING_SHARE, PILOT_TASKS, SETTLED_VERDICTS, SizeSchedule, blocks
+from moot.analysis.verdict import Judgement, PairedScores, judge
+from moot.grading.kinds import is_votable
+from moot.schema.manifest import BaselineRecord, ComparisonRecord, KeyedTask, Manifest
 
 _NEARLY_ALL = 0.95
 
@@ -22,7 +22,7 @@ class TaskScores:
 
     scores: list[float | None] = field(default_factory=list)
     charges: list[Amounts | None] = field(default_factory=list)
-    sizes: list[Size] = field(default_factory=list)
+    sizes: list[BaselineSize] = field(default_factory=list)
 
     def mean_charge(self, paired_with: "TaskScores | None" = None) -> Amounts:
         """The mean charge on the tasks that this arm finished, and that `beside` finished too."""
@@ -47,15 +47,15 @@ class Scoreboard:
         self.manifest = manifest
         self.rules = manifest.rules
         self.entries = entries[: manifest.limit]
-        self.runs = Runs()
-        can_vote = [votable(entry.task.question) for entry in self.entries]
+        self.runs = RunPools()
+        can_vote = [is_votable(entry.task.question) for entry in self.entries]
         self.matchings = {
             (match.team, rival.name): self._matching(match, rival, can_vote)
             for match in manifest.matches
             for rival in match.rivals
         }
         self.blocks = list(blocks(len(self.entries)))
-        self.schedules = {key: Schedule(matching, len(self.entries)) for key, matching in self.matchings.items()}
+        self.schedules = {key: SizeSchedule(matching, len(self.entries)) for key, matching in self.matchings.items()}
         self.positions = range(0)
         """The tasks that the verdict rests on."""
         self.arms = {name: TaskScores() for name in manifest.arms}
@@ -64,15 +64,15 @@ class Scoreboard:
         self._all_tasks = len(entries)
         self._looks = 0
 
-    def _matching(self, match: Match, rival: BaselineRecord, can_vote: list[bool]) -> Matching:
-        return Matching(
+    def _matching(self, match: ComparisonRecord, rival: BaselineRecord, can_vote: list[bool]) -> BudgetMatching:
+        return BudgetMatching(
             self.runs,
             team=self.manifest.arms[match.team].key,
             pool=rival.pool.key,
             picks=rival.picks,
             rule=rival.rule,
             members=[seat.model for seat in rival.pool.seats],
-            counted=can_vote if rival.selector == "plurality" else [False] * len(can_vote),
+            uses_vote=can_vote if rival.selector == "plurality" else [False] * len(can_vote),
             unit=self.rules.match,
             repeats=self.rules.repeats,
             save_calls=self.rules.save_calls,
@@ -84,7 +84,7 @@ class Scoreboard:
         pilot_only = self.rules.stop_early and not self.blocks and self._arms_finished() == len(self.entries)
         return self.settled_early or pilot_only or self.positions.stop == len(self.entries)
 
-    def conclude(self) -> None:
+    def count_finished_tasks(self) -> None:
         """Count the tasks from the start of the study's order, up to the first that some arm has not finished."""
         finished = self._arms_finished()
         if self.rules.stop_early:
@@ -109,7 +109,7 @@ class Scoreboard:
         self._add_tasks(self.blocks[self._looks], sizes)
         self._looks += 1
         if self.positions.stop < self._all_tasks:
-            self.settled_early = all(self.judge(match).verdict in SETTLED for match in self.manifest.matches)
+            self.settled_early = all(self.judge(match).verdict in SETTLED_VERDICTS for match in self.manifest.matches)
         return self.settled_early
 
     def _arms_finished(self) -> int:
@@ -121,7 +121,7 @@ class Scoreboard:
                         return position
         return len(self.entries)
 
-    def _add_tasks(self, positions: range, sizes: dict[tuple[str, str], Size]) -> None:
+    def _add_tasks(self, positions: range, sizes: dict[tuple[str, str], BaselineSize]) -> None:
         # Worked out in full before any is kept, since a `NeedMoreRuns` may come at any point.
         scored = {
             key: [(m.mixed_score(i, sizes[key]), m.mixed_charge(i, sizes[key])) for i in positions]
@@ -136,11 +136,11 @@ class Scoreboard:
                 pools = [self.runs.pool(self.manifest.arms[name].key, position, r) for r in range(self.rules.repeats)]
                 line.scores.append(sum(pool.scores[0] for pool in pools) / len(pools) if all(pools) else None)
                 line.charges.append(np.mean([pool.weighted([1.0]) for pool in pools], axis=0) if all(pools) else None)
-        self.positions = range(PILOT if self.rules.stop_early else 0, positions.stop)
+        self.positions = range(PILOT_TASKS if self.rules.stop_early else 0, positions.stop)
 
-    def pairs(self, name: str, team: TaskScores, rival: TaskScores, *, matched: bool = True) -> Pairs:
+    def pairs(self, name: str, team: TaskScores, rival: TaskScores, *, matched: bool = True) -> PairedScores:
         unit = self.rules.match
-        return Pairs(name, team.scores, rival.scores, team.cost(unit, rival), rival.cost(unit, team), matched)
+        return PairedScores(name, team.scores, rival.scores, team.cost(unit, rival), rival.cost(unit, team), matched)
 
     @property
     def clusters(self) -> list[str | None] | None:
@@ -157,12 +157,12 @@ class Scoreboard:
         share = 1.0 if not self.rules.stop_early else MONITORING_SHARE if self.sequential else 1 - MONITORING_SHARE
         return self.rules.alpha * share / max(len(self.manifest.matches), 1)
 
-    def judge(self, match: Match) -> Judgement:
+    def judge(self, match: ComparisonRecord) -> Judgement:
         team = self.arms[match.team]
         rivals = []
         for rival in match.rivals:
             line = self.rivals[match.team, rival.name]
-            matched = rival.rule != "once" and not any(size.spent_out for size in line.sizes)
+            matched = rival.rule != "once" and not any(size.underspends for size in line.sizes)
             rivals.append(self.pairs(rival.name, team, line, matched=matched))
         judgement = judge(
             rivals,
@@ -176,7 +176,7 @@ class Scoreboard:
             return replace(judgement, verdict="not comparable", reason=match.objection_to_win)
         return judgement
 
-    def objection(self, match: Match) -> str:
+    def objection(self, match: ComparisonRecord) -> str:
         if match.objection:
             return match.objection
         lines = {f"The baseline {rival.name}": self.rivals[match.team, rival.name] for rival in match.rivals}

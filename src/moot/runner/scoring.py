@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from moot.grading.grader import Grader
-from moot.grading.kinds import model_graded, votable
-from moot.grading.results import Ask, Grade
-from moot.grading.thinking import visible
+from moot.grading.kinds import is_model_graded, is_votable
+from moot.grading.results import AskModel, Grade
+from moot.grading.thinking import strip_thinking
 from moot.meter.draws import Draws
 from moot.meter.meter import Meter
 from moot.models.errors import TransportFailure
 from moot.protocols.outcome import make_outcome
-from moot.protocols.plurality import count_votes
+from moot.protocols.selection.plurality import count_votes
 from moot.records.call import Message, Request
 from moot.records.turn import Outcome
 from moot.schema.manifest import KeyedTask
@@ -26,7 +26,7 @@ def grading_version(grader: Grader, entries: Sequence[KeyedTask], model: str) ->
 
 
 class Scorer:
-    def __init__(self, grader: Grader, version: str, ask: Callable[[KeyedTask], Ask] | None = None) -> None:
+    def __init__(self, grader: Grader, version: str, ask: Callable[[KeyedTask], AskModel] | None = None) -> None:
         """Given a task, `ask` returns a function that asks the grading model."""
         self.grader = grader
         self._version = version
@@ -48,10 +48,10 @@ class Scorer:
         not scored where that would take a model call.
         """
         task = entry.task
-        if outcome.status == "missing" or (in_pool and not votable(task.question)):
+        if outcome.status == "missing" or (in_pool and not is_votable(task.question)):
             return outcome
         grades: dict[str | None, Grade] = {None: Grade(0.0, "")}
-        turns = [] if model_graded(task.question) else [turn for turn in outcome.turns if turn.role == "answer"]
+        turns = [] if is_model_graded(task.question) else [turn for turn in outcome.turns if turn.role == "answer"]
         for answer in (outcome.answer, *(turn.answer for turn in turns)):
             if answer is not None and answer not in grades:
                 grades[answer] = await self.grader.score(answer, task, self._ask(entry) if self._ask else None)
@@ -89,12 +89,12 @@ class Scorer:
         return await self.score(fresh, entry, in_pool=in_pool)
 
 
-def ask_grading_model(meter: Meter, model: str, task: str, *, seed: int) -> Ask:
+def ask_grading_model(meter: Meter, model: str, task: str, *, seed: int) -> AskModel:
     """A function that asks the grading model. Its calls' keys hold no arm, so equal answers get equal grades."""
     draws, spec = Draws(task, seed=seed, scope="grading"), meter.clients[model].spec
 
     async def ask(prompt: str) -> str:
         request = Request((Message("user", prompt),), None if spec.temperature is None else 0.0, spec.max_tokens)
-        return visible((await meter.call(model, request, draws, "grader")).reply.text)
+        return strip_thinking((await meter.call(model, request, draws, "grader")).reply.text)
 
     return ask

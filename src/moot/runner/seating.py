@@ -10,7 +10,7 @@ from moot.meter.draws import Draws
 from moot.records.agent import Agent, SampleId
 from moot.records.call import Message
 from moot.records.question import Document, Question
-from moot.schema.manifest import Seat
+from moot.schema.manifest import AgentRecord
 from moot.table.context import RunContext
 from moot.table.evidence import assign_documents, assignment_rng
 from moot.table.table import Table
@@ -48,14 +48,14 @@ def make_table(
     )
 
 
-def _sample_number(identities: Mapping[str, str], seats: Sequence[Seat], number: int) -> int:
+def _sample_number(identities: Mapping[str, str], seats: Sequence[AgentRecord], number: int) -> int:
     """How many earlier seats, taken in rotation, have the same model as seat `number`."""
     models = [identities[seat.model] for seat in seats]
     laps, rest = divmod(number, len(seats))
     return laps * models.count(models[rest]) + models[:rest].count(models[rest])
 
 
-def _agent(seat: Seat, number: int | None, sample_id: SampleId, evidence: tuple[Document, ...]) -> Agent:
+def _agent(seat: AgentRecord, number: int | None, sample_id: SampleId, evidence: tuple[Document, ...]) -> Agent:
     return Agent(
         seat=number,
         model=seat.model,

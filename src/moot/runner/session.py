@@ -16,7 +16,7 @@ from moot.records.turn import Outcome, Turn
 from moot.runner.executor import Executor, RunRequest
 from moot.runner.staleness import Staleness
 from moot.schema.manifest import KeyedTask
-from moot.schema.study import source_of
+from moot.schema.study_spec import source_of
 from moot.store.store import Store
 from moot.table.context import RunContext, open_context
 from moot.table.turn_request import TurnHook

@@ -7,16 +7,16 @@ outcomes are discarded, because a study that then stopped early would mix them w
 
 from moot.design.design import Design
 from moot.meter.draws import Draws
-from moot.store.outcomes import Outcomes, Place
+from moot.store.outcomes import OutcomeKey, Outcomes
 
 
 class Staleness:
     def __init__(self, outcomes: Outcomes, design: Design) -> None:
         self._outcomes, self._design = outcomes, design
-        self._fresh: set[Place] = set()
+        self._fresh: set[OutcomeKey] = set()
         self._discarded = False
 
-    def mark_fresh(self, place: Place) -> None:
+    def mark_fresh(self, place: OutcomeKey) -> None:
         if not self._discarded:
             self._fresh.add(place)
 
@@ -25,7 +25,7 @@ class Staleness:
         stored = None if self._discarded else self._outcomes.get(key, draws.task, draws.repeat, run, text=False)
         if stored is None or stored.outcome.status == "missing":
             return
-        if {call.hex() for call in draws.named} - {call for turn in stored.outcome.turns for call in turn.calls}:
+        if {call.hex() for call in draws.keys} - {call for turn in stored.outcome.turns for call in turn.calls}:
             self._discarded = True
             for replayed in self._replayed():
                 self._outcomes.discard(replayed, keeping=self._fresh)

@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from moot.schema.source_location import StudySource
-from moot.schema.study import Study
-from moot.schema.study_file import study_of
+from moot.schema.study_file import validate_study
+from moot.schema.study_spec import Study
 
 
 def default_study(tasks: dict[str, Any], model: dict[str, Any], **rules: Any) -> Study:
     """A 3-agent, 2-round debate against its default baselines."""
     team = {"protocol": "debate", "agents": ["model"] * 3, "rounds": 2}
-    return study_of(
+    return validate_study(
         {"tasks": tasks, "models": {"model": model}, "arms": {"team": team}, **rules}, StudySource(Path.cwd())
     )
 

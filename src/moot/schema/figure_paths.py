@@ -28,7 +28,7 @@ class FigureType:
 
 
 @dataclass(frozen=True)
-class Found:
+class FigureValue:
     value: Any = None
     interval: tuple[float, float] | None = None
     arm: str | None = None
@@ -42,14 +42,14 @@ def figure_type(path: str, names: Names) -> FigureType:
     return _shape(inspect.type_info(StudyResult), path, (), names, False)
 
 
-def find(result: StudyResult, path: str) -> Found:
+def find_figure(result: StudyResult, path: str) -> FigureValue:
     node: Any = result
     rest, arm, interval = path, None, None
     while rest:
         parent, children = node, _children(node)
         step, rest = next(_steps(rest, children), (None, ""))
         if step is None:
-            return Found(arm=arm)
+            return FigureValue(arm=arm)
         node = children[step]
         interval = children["interval"] if isinstance(parent, Struct) and _has_interval(step, children) else None
         if arm is None:
@@ -60,7 +60,7 @@ def find(result: StudyResult, path: str) -> Found:
             )
     if isinstance(node, Struct):
         node, interval = getattr(node, "value", None), getattr(node, "interval", None)
-    return Found(node if isinstance(node, str | int | float) else None, interval, arm)
+    return FigureValue(node if isinstance(node, str | int | float) else None, interval, arm)
 
 
 def _has_interval(field: str, fields: Collection[str]) -> bool:

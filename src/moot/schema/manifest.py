@@ -4,16 +4,16 @@ from typing import Any
 
 from msgspec import Struct
 
-from moot.analysis.matching import Rule
+from moot.analysis.matching import SamplingRule
 from moot.records.call import Unit
 from moot.records.question import Task
-from moot.schema.probe_spec import ProbeSetup
+from moot.schema.probe_spec import ProbeRecord
 from moot.schema.registration_result import Tuning
 from moot.store.store import Store
 from moot.util.errors import MootError
 
 
-class Seat(Struct, frozen=True, kw_only=True):
+class AgentRecord(Struct, frozen=True, kw_only=True):
     """One agent of an arm, as the study sets it up."""
 
     model: str
@@ -30,7 +30,7 @@ class ArmRecord(Struct, frozen=True, kw_only=True):
     key: str
     """The key under which its outcomes are stored: a hash of everything that decides them."""
     protocol: str
-    seats: tuple[Seat, ...]
+    seats: tuple[AgentRecord, ...]
     options: dict[str, Any] = {}
     selector: str = "auto"
     judge: str | None = None
@@ -45,7 +45,7 @@ class BaselineRecord(Struct, frozen=True, kw_only=True):
     name: str
     protocol: str
     pool: ArmRecord
-    rule: Rule = "flat"
+    rule: SamplingRule = "flat"
     picks: str = ""
     """The key under which its selector's outcomes are stored, with the number of runs as their `run`."""
     selector: str = "plurality"
@@ -58,7 +58,7 @@ class BaselineRecord(Struct, frozen=True, kw_only=True):
         return list(dict.fromkeys(seat.model for seat in self.pool.seats))
 
 
-class Match(Struct, frozen=True, kw_only=True):
+class ComparisonRecord(Struct, frozen=True, kw_only=True):
     """A team and the baselines that it is compared with."""
 
     team: str
@@ -69,7 +69,7 @@ class Match(Struct, frozen=True, kw_only=True):
     """Why a win by the team would not be one."""
 
 
-class ModelEntry(Struct, frozen=True, kw_only=True):
+class ModelRecord(Struct, frozen=True, kw_only=True):
     model: str
     identity: str = ""
     server: str | None = None
@@ -103,11 +103,11 @@ class Manifest(Struct, frozen=True, kw_only=True):
     """The name under which the store keeps the tasks."""
     limit: int | None = None
     rules: Rules = Rules()
-    models: dict[str, ModelEntry] = {}
+    models: dict[str, ModelRecord] = {}
     arms: dict[str, ArmRecord]
-    matches: tuple[Match, ...] = ()
+    matches: tuple[ComparisonRecord, ...] = ()
     contrasts: dict[str, tuple[str, str]] = {}
-    probes: tuple[ProbeSetup, ...] = ()
+    probes: tuple[ProbeRecord, ...] = ()
     grader: str = ""
     """The identity of the model that grades, if one does."""
     sources: tuple[dict[str, Any], ...] = ()

@@ -56,7 +56,7 @@ class ResilienceOptions(TeamOptions):
     fault: Annotated[tuple[InjectedFault, ...], *_ONE_OR_MORE] = ("agent", "message", "provider")
 
 
-OPTIONS: dict[str, type[ProbeOptions]] = {
+PROBE_OPTIONS: dict[str, type[ProbeOptions]] = {
     "planted-peers": PlantedOptions,
     "noise-control": TeamOptions,
     "noise-floor": ProbeOptions,
@@ -66,7 +66,7 @@ OPTIONS: dict[str, type[ProbeOptions]] = {
 }
 
 
-class ProbeSetup(Struct, frozen=True, kw_only=True):
+class ProbeRecord(Struct, frozen=True, kw_only=True):
     """One probe of one arm."""
 
     name: str

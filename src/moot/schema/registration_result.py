@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from moot.records.call import Unit
 
-Footing = Literal["registered", "unregistered", "withdrawn"]
+RegistrationStatus = Literal["registered", "unregistered", "withdrawn"]
 """Whether a prediction or a limit is in the current registration, only in the study file, or only in an earlier one."""
 
 
@@ -21,7 +21,7 @@ class Prediction(Struct, frozen=True, kw_only=True):
     observed: Any
     held: bool | None
     """None if the result has no such figure."""
-    footing: Footing
+    footing: RegistrationStatus
 
 
 class Limit(Struct, frozen=True, kw_only=True):
@@ -36,14 +36,14 @@ class Limit(Struct, frozen=True, kw_only=True):
     """The end of the interval that is judged: the upper for `at_most`, the lower for `at_least`."""
     met: bool
     """A limit that could not be measured is not met."""
-    footing: Footing
+    footing: RegistrationStatus
 
     @property
     def fails(self) -> bool:
         return not self.met and self.footing != "withdrawn"
 
 
-class Earlier(Struct, frozen=True):
+class EarlierRegistration(Struct, frozen=True):
     hash: str
     registered_at: datetime
     calls_before: int
@@ -58,12 +58,12 @@ class Registration(Struct, frozen=True, kw_only=True):
     calls_before: int | None
     """Calls in this folder that were made before it."""
     deviations: list[str]
-    earlier: list[Earlier]
+    earlier: list[EarlierRegistration]
     predictions: list[Prediction]
     limits: list[Limit]
 
 
-class Trial(Struct, frozen=True):
+class TuningTrial(Struct, frozen=True):
     settings: dict[str, Any]
     accuracy: float | None
     """On the development tasks. The best of several trials overstates its true accuracy."""
@@ -71,11 +71,11 @@ class Trial(Struct, frozen=True):
     """For the mean task, in the matched unit."""
 
 
-class Search(Struct, frozen=True, kw_only=True):
+class TuningSearch(Struct, frozen=True, kw_only=True):
     team: str
     baseline: str | None
     """None for the team's own search."""
-    trials: list[Trial]
+    trials: list[TuningTrial]
     chosen: int
     """An index into `trials`."""
     effort: float | None
@@ -86,5 +86,5 @@ class Tuning(Struct, frozen=True, kw_only=True):
     development: int
     held_out: int
     unit: Unit
-    searches: list[Search]
+    searches: list[TuningSearch]
     notes: list[str] = []

@@ -2,17 +2,16 @@
 
 from msgspec import Struct
 
-from moot.analysis.diagnosis import Figure, RoundFigures
-from moot.analysis.diagnostics.replies import Band
+from moot.analysis.diagnostics.replies import CalibrationBin
 from moot.analysis.diagnostics.steps import Switching
-from moot.analysis.diagnostics.tables import AgentRow, RoundRow, SizeRow
-from moot.analysis.figures import Excess
+from moot.analysis.diagnostics.tables import AgentRow, RoundFigures, RoundRow, SizeRow
+from moot.analysis.figures import Excess, Figure
 from moot.analysis.gains import Gain
 from moot.analysis.intervals import Interval
 from moot.analysis.labels import Confusion
-from moot.analysis.verdict import Provisional, Verdict
-from moot.governance.safety import Safety
-from moot.governance.validation import Validation
+from moot.analysis.safety import Safety
+from moot.analysis.validation import Validation
+from moot.analysis.verdict import ProvisionalChoice, Verdict
 from moot.schema.probe_result import ProbeResult
 from moot.schema.registration_result import Registration, Tuning
 from moot.schema.routing_result import Recommendation, Routing
@@ -78,7 +77,7 @@ class ArmResult(Struct, frozen=True, kw_only=True):
     by_agent: list[AgentRow]
     by_size: list[SizeRow]
     switching: list[Switching]
-    calibration: list[Band]
+    calibration: list[CalibrationBin]
     advice: list[str]
     notes: list[str]
     safety: Safety | None = None
@@ -140,7 +139,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     """The best baseline."""
     cost_ratio: float | None
     more_tasks: int | None
-    provisional: Provisional | None
+    provisional: ProvisionalChoice | None
     baselines: list[BaselineResult]
     slices: dict[str, SliceResult]
     gains: list[Gain] = []

@@ -69,7 +69,7 @@ class Routing(Struct, frozen=True, kw_only=True):
     """Every gate that was tried, with its figures on that third. They get no verdict."""
 
 
-class Option(Struct, frozen=True, kw_only=True):
+class DesignOption(Struct, frozen=True, kw_only=True):
     """One design that could be deployed."""
 
     name: str
@@ -89,10 +89,10 @@ class Recommendation(Struct, frozen=True, kw_only=True):
     """The cheapest design that is shown not to be worse than the best by the margin."""
 
     unit: str
-    choice: Option
-    best: Option
+    choice: DesignOption
+    best: DesignOption
     """The design with the highest score. It is the choice too if no cheaper one is shown to be good enough."""
-    unproven: Option | None
+    unproven: DesignOption | None
     """The cheapest design below the choice that scored within the margin, but whose interval passes it."""
     most_lost: float
     """The most accuracy that the choice could lose to any arm or matched baseline, by the intervals."""

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from moot.schema.source_location import StudyError, StudySource
-from moot.schema.study import Study, with_source
-from moot.schema.validation_errors import validated
+from moot.schema.study_spec import Study, with_source
+from moot.schema.validation_errors import validate
 from moot.tasks.formats.encoding import decode
 from moot.util.errors import MootError
 from moot.util.output import log_stderr
@@ -25,11 +25,11 @@ def read_study(file: Path) -> Study:
         values = _to_builtins(tree, [_MAX_VALUES])
     except RecursionError:
         raise source.error((), "the file nests too deeply, or its aliases expand too far.") from None
-    return study_of(values, source)
+    return validate_study(values, source)
 
 
-def study_of(values: Any, source: StudySource) -> Study:
-    return with_source(validated(Study, values, source), source)
+def validate_study(values: Any, source: StudySource) -> Study:
+    return with_source(validate(Study, values, source), source)
 
 
 def default_folder(file: Path) -> Path:

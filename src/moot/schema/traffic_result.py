@@ -7,10 +7,10 @@ from msgspec import Struct
 from moot.analysis.figures import UNDEFINED, Figure
 from moot.records.call import Unit, Usage
 
-Ending = Literal["answered", "abstained", "referred", "failed", "cancelled"]
+RequestStatus = Literal["answered", "abstained", "referred", "failed", "cancelled"]
 
 
-class Conduct(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class RunStats(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What can be measured of one run without a gold. None means unknown, or that it does not apply."""
 
     escalated: bool | None = None
@@ -23,7 +23,7 @@ class Conduct(Struct, frozen=True, kw_only=True, omit_defaults=True):
     cost: float | None = None
 
 
-class Behaviour(Struct, frozen=True, kw_only=True):
+class AggregateStats(Struct, frozen=True, kw_only=True):
     """The same measures, over many runs."""
 
     runs: int
@@ -37,7 +37,7 @@ class Behaviour(Struct, frozen=True, kw_only=True):
     """By seat: how often the final answer was a first answer that only this seat gave."""
 
 
-class Deployed(Struct, frozen=True, kw_only=True):
+class DeploymentRecord(Struct, frozen=True, kw_only=True):
     """What one server ran, and what the study said of it when the server started."""
 
     format: int = 1
@@ -46,14 +46,14 @@ class Deployed(Struct, frozen=True, kw_only=True):
     unit: Unit
     models: list[str]
     """By seat."""
-    studied: Behaviour | None
+    studied: AggregateStats | None
     differences: list[str]
     """How its configuration differs from the one studied."""
 
 
 class Trace(Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: str
-    ending: Ending
+    ending: RequestStatus
     by: str | None = None
     """The arm that replied."""
     fell_back: bool = False
@@ -63,11 +63,11 @@ class Trace(Struct, frozen=True, kw_only=True, omit_defaults=True):
     counted: tuple[float, float]
     """Tokens and money against the caps, with a call that was cut short at the most that it could have cost."""
     seconds: float
-    conduct: Conduct | None = None
+    conduct: RunStats | None = None
     """None unless the served arm, and not a fallback, finished the request."""
 
 
-class Spent(Struct, frozen=True):
+class TrafficSpend(Struct, frozen=True):
     calls: int
     input_tokens: int | None
     output_tokens: int | None
@@ -88,9 +88,9 @@ class Traffic(Struct, frozen=True, kw_only=True):
     endings: dict[str, int]
     fallbacks: int
     errors: dict[str, int]
-    paid: Spent
-    live: Behaviour
+    paid: TrafficSpend
+    live: AggregateStats
     """Over the latest 1,000 requests that the arm finished without a fallback."""
-    studied: Behaviour | None
+    studied: AggregateStats | None
     differences: list[str]
     warnings: list[str]

@@ -31,7 +31,7 @@ _WANTED = {
 }
 
 
-def validated(
+def validate(
     shape: type[Model], values: Any, source: StudySource, keys: KeyPath = (), also: Iterable[str] = ()
 ) -> Model:
     """The values as `shape`. `keys` is their path in the study, and `also` lists more keys to suggest for a typo."""

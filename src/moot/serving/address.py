@@ -15,7 +15,7 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-def names_loopback(url: str) -> bool:
+def is_loopback_url(url: str) -> bool:
     try:
         return is_loopback(urlsplit(url).hostname or "")
     except ValueError:

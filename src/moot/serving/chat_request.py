@@ -11,10 +11,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from moot.grading.kinds import KINDS
-from moot.models.sse import error_body
+from moot.models.openai_format import error_body
 from moot.records.call import Message
 from moot.records.question import Document, Question
-from moot.tasks.options import options_in
+from moot.tasks.options import split_inline_options
 from moot.util.errors import did_you_mean
 
 SERVED_KINDS = tuple(kind for kind in KINDS if kind != "custom")
@@ -107,7 +107,7 @@ class AnswerKinds:
         if extra.kind is not None and kind not in (*SERVED_KINDS, *self._examples):
             raise bad_request(f"There is no kind {kind[:40]!r}. {did_you_mean(kind[:40], SERVED_KINDS)}", "moot.kind")
         may_choose = kind == "choice" or (not extra.kind and not self._fixed and "choice" in self._examples)
-        if not choices and may_choose and (found := options_in(text)) and found[0]:
+        if not choices and may_choose and (found := split_inline_options(text)) and found[0]:
             kind, text, choices = "choice", found[0], found[1].texts
         elif choices and kind != "label":
             kind = "choice"

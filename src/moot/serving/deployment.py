@@ -10,13 +10,13 @@ from moot.design.design import Design, make_design
 from moot.design.tuning import arm_with
 from moot.records.question import Gold, Question, Task
 from moot.registration import fingerprint
-from moot.results.arm_yaml import Written
+from moot.results.arm_yaml import ArmDict
 from moot.results.load import load_study
 from moot.schema.manifest import Manifest
 from moot.schema.registration_result import Tuning
-from moot.schema.study import ArmSpec, Study, source_of, with_source
-from moot.schema.traffic_result import Deployed
-from moot.schema.validation_errors import validated
+from moot.schema.study_spec import ArmSpec, Study, source_of, with_source
+from moot.schema.traffic_result import DeploymentRecord
+from moot.schema.validation_errors import validate
 from moot.serving.chat_request import SERVED_KINDS, AnswerKinds
 from moot.serving.provenance import ArmOrigin, Provenance
 from moot.store.database import FILE_NAME
@@ -32,7 +32,7 @@ class Deployment:
     chain: dict[str, Arm]
     """The served arm, and then its fallbacks."""
     answer_kinds: AnswerKinds
-    deployed: Deployed
+    deployed: DeploymentRecord
     differences: dict[str, list[str]]
     """For each arm of the chain, how it differs from what was studied."""
     approver: str | None
@@ -50,13 +50,13 @@ async def deploy(study: Study, name: str | None, folder: Path, decision: Path | 
 def _deployment(
     study: Study, name: str | None, folder: Path, decision: Path | None, provenance: Provenance | None
 ) -> Deployment:
-    in_file = [arm for arm, *_ in ArmBuilder(study).swept()]
+    in_file = [arm for arm, *_ in ArmBuilder(study).expand_sweeps()]
     if name is None and len(in_file) > 1:
         raise MootError(f"Say which arm to serve, with --arm. {did_you_mean('', in_file)}")
     name = name or in_file[0]
     names = list(dict.fromkeys([name, *study.serve.fallback]))
     origins = {arm: origin for arm in names if provenance and (origin := provenance.origin(arm, in_file))}
-    added: dict[str, Written] = {}
+    added: dict[str, ArmDict] = {}
     for arm in names:
         if arm not in in_file and arm not in origins:
             known = [*in_file, *(provenance.names() if provenance else ())]
@@ -75,9 +75,9 @@ def _deployment(
     approver = _approver(decision, folder, manifest, origins, differences)
     chain = {arm: design.arms[arm] for arm in names}
     unit = provenance.manifest.rules.match if provenance else study.match
-    deployed = Deployed(
+    deployed = DeploymentRecord(
         arm=name,
-        fingerprint=fingerprint.of_arm(manifest, name).fingerprint,
+        fingerprint=fingerprint.arm_configuration(manifest, name).fingerprint,
         unit=unit,
         models=[seat.model for seat in chain[name].seats],
         studied=origins[name].behaviour() if name in origins else None,
@@ -94,13 +94,13 @@ def _team_copy_name(arm: str) -> str:
     return f"{arm} (its team)"
 
 
-def _study_to_serve(study: Study, added: Mapping[str, Written], tuning: Tuning | None) -> Study:
+def _study_to_serve(study: Study, added: Mapping[str, ArmDict], tuning: Tuning | None) -> Study:
     """The study with its tuned settings and the `added` arms. Baselines are dropped, since they would need tasks."""
     source, arms = source_of(study), dict(study.arms)
     for search in tuning.searches if tuning and study.tuning else ():
         if search.baseline is None and search.team in arms:
             arms[search.team] = arm_with(ArmBuilder(study), search.team, search.trials[search.chosen].settings)
-    arms |= {name: validated(ArmSpec, arm, source, ("arms", name)) for name, arm in added.items()}
+    arms |= {name: validate(ArmSpec, arm, source, ("arms", name)) for name, arm in added.items()}
     kept = {key: getattr(study, key) for key in ("tasks", "models", "prompt", "grader", "seed", "cap", "serve")}
     return with_source(Study(**kept, arms=arms, baselines=()), source)
 
@@ -142,10 +142,12 @@ def _differences(arm: str, now: Manifest, provenance: Provenance | None, origin:
     if provenance is None or origin is None:
         yield f"No run of {arm} is on record in the study folder."
         return
-    before = fingerprint.of_arm(provenance.manifest, origin.team)
-    pairs = [(before, fingerprint.of_arm(now, _team_copy_name(arm) if origin.written else arm))]
+    before = fingerprint.arm_configuration(provenance.manifest, origin.team)
+    pairs = [(before, fingerprint.arm_configuration(now, _team_copy_name(arm) if origin.written else arm))]
     if _studied_copy_name(arm) in now.arms:
-        pairs.append((fingerprint.of_arm(now, _studied_copy_name(arm)), fingerprint.of_arm(now, arm)))
+        pairs.append(
+            (fingerprint.arm_configuration(now, _studied_copy_name(arm)), fingerprint.arm_configuration(now, arm))
+        )
     yield from (change.text for pair in pairs for change in fingerprint.differences(*pair) if change.material)
 
 
@@ -157,7 +159,7 @@ def _approver(
     differences: Mapping[str, list[str]],
 ) -> str | None:
     """Who signed the decision record, or None. If it is signed, raises unless every arm is as it was signed."""
-    from moot.governance.signing import signed_decision
+    from moot.governance.audit.signing import signed_decision
 
     signed = signed_decision(decision or folder) if decision or (folder / FILE_NAME).is_file() else None
     if signed is None:
@@ -166,7 +168,9 @@ def _approver(
         return None
     for arm, changes in differences.items():
         origin = origins.get(arm)
-        running = fingerprint.of_arm(now, _team_copy_name(arm) if origin and origin.written else arm).fingerprint
+        running = fingerprint.arm_configuration(
+            now, _team_copy_name(arm) if origin and origin.written else arm
+        ).fingerprint
         if (origin and changes) or running not in signed.fingerprints.values():
             raise MootError(
                 f"{arm} is not a configuration that {signed.approver} signed for on {signed.time[:10]}. "

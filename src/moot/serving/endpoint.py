@@ -13,9 +13,9 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from moot.models.sse import EVENT_STREAM, event
+from moot.models.sse import EVENT_STREAM, encode_event
 from moot.serving import replies
-from moot.serving.address import is_loopback, listen, names_loopback
+from moot.serving.address import is_loopback, is_loopback_url, listen
 from moot.serving.chat_request import ChatRequest, HttpError, bad_request, parse_request
 from moot.serving.service import Service
 from moot.util.errors import MootError
@@ -84,7 +84,7 @@ class Endpoint:
             return
         # A page in a browser on this machine can reach a loopback port too, and must not spend its owner's money.
         origin = request.headers.get("Origin")
-        if not names_loopback(f"//{request.host}") or (origin is not None and not names_loopback(origin)):
+        if not is_loopback_url(f"//{request.host}") or (origin is not None and not is_loopback_url(origin)):
             raise HttpError(403, "not_local", "With no key, this server takes only requests that name this machine.")
 
     async def _chat(self, request: web.Request) -> web.StreamResponse:
@@ -128,7 +128,7 @@ class Endpoint:
                     await response.prepare(request)
                     await response.write(b": working\n\n")
                 if response.prepared and (error := work.exception()):
-                    events = event(self._to_http_error(error).body)
+                    events = encode_event(self._to_http_error(error).body)
                 else:
                     events = b"".join(replies.stream(work.result(), include_usage=chat.include_usage))
                 await response.prepare(request)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from moot.design.arms import Arm
 from moot.protocols.outcome import make_outcome
-from moot.protocols.routed import referral_decision
-from moot.protocols.routed_reasons import Classifier, MissingField
+from moot.protocols.routing.reasons import MissingField, TaskClassifier
+from moot.protocols.routing.router import referral_decision
 from moot.records.turn import Outcome
 from moot.serving.chat_request import ChatRequest, HttpError, bad_request
 from moot.util.errors import MootError
@@ -15,7 +15,7 @@ from moot.util.errors import MootError
 class HumanHandoff:
     def __init__(self, chain: Mapping[str, Arm], base: Path, notify: Callable[[str], None]) -> None:
         routed = {name: arm.options.get("person") for name, arm in chain.items() if arm.protocol.traits.refers}
-        self._classifiers = {name: Classifier(spec, base) for name, spec in routed.items() if spec}
+        self._classifiers = {name: TaskClassifier(spec, base) for name, spec in routed.items() if spec}
         self._notify = notify
 
     async def referral_for(self, arm: str, request: ChatRequest) -> Outcome | None:

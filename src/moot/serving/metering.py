@@ -2,12 +2,12 @@
 
 from math import inf
 
-from moot.meter.cap import Amounts, Cap
+from moot.meter.cap import Cap, TokensAndCost
 from moot.meter.meter import Call, Meter
 from moot.models.errors import ModelUnusable, TransportFailure
 from moot.records.call import NO_USAGE, Reply, Usage
 from moot.records.stops import CapReached
-from moot.schema.study import CapSpec
+from moot.schema.study_spec import CapSpec
 from moot.store.store import Store
 from moot.util.hooks import Handler
 
@@ -16,7 +16,7 @@ class TotalCapReached(CapReached):
     pass
 
 
-def make_cap(spec: CapSpec | None, spent: Amounts = (0, 0)) -> Cap:
+def make_cap(spec: CapSpec | None, spent: TokensAndCost = (0, 0)) -> Cap:
     return Cap(tokens=spec.tokens, cost=spec.cost, spent=spent) if spec else Cap()
 
 
@@ -25,13 +25,13 @@ class _BothCaps(Cap):
         super().__init__()
         self._request_cap, self._total_cap = request_cap, total_cap
 
-    def amounts(self, usage: Usage, otherwise: Amounts = (inf, inf)) -> Amounts:
+    def amounts(self, usage: Usage, otherwise: TokensAndCost = (inf, inf)) -> TokensAndCost:
         """Known usage is counted even in a unit that has no cap, since a later server may have one."""
         capped = map(max, self._request_cap.amounts(usage, otherwise), self._total_cap.amounts(usage, otherwise))
         tokens, cost = map(max, capped, (usage.total_tokens or 0, usage.cost or 0))
         return tokens, cost
 
-    async def reserve(self, bound: Amounts, priority: int = 0) -> None:
+    async def reserve(self, bound: TokensAndCost, priority: int = 0) -> None:
         await self._request_cap.reserve(bound, priority)
         try:
             await self._total_cap.reserve(bound, priority)
@@ -41,7 +41,7 @@ class _BothCaps(Cap):
                 raise TotalCapReached(str(error)) from None
             raise
 
-    def settle(self, bound: Amounts, used: Amounts) -> None:
+    def settle(self, bound: TokensAndCost, used: TokensAndCost) -> None:
         self._request_cap.settle(bound, used)
         self._total_cap.settle(bound, used)
 

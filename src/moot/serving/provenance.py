@@ -7,31 +7,31 @@ from itertools import chain
 
 from msgspec.structs import replace
 
+from moot.analysis.missing_values import round_or_none
 from moot.analysis.pools import COLUMN
-from moot.analysis.routing import Gate
+from moot.analysis.routing import EscalationGate
 from moot.design.registry import traits_of
-from moot.grading.tally import unanimous
+from moot.grading.voting import is_unanimous
 from moot.protocols.outcome import make_outcome
-from moot.protocols.plurality import count_votes
-from moot.protocols.routed_reasons import doubt
+from moot.protocols.routing.reasons import escalation_reason
+from moot.protocols.selection.plurality import count_votes
 from moot.records.turn import Outcome
-from moot.results.arm_yaml import Written, written_arm
-from moot.results.curves import known
+from moot.results.arm_yaml import ArmDict, arm_to_dict
 from moot.results.load import LoadedStudy
-from moot.results.recommendation import Candidate, families
-from moot.results.routing import evaluate
-from moot.results.traffic import AGREEING, behaviour_of, conduct_of
-from moot.schema.traffic_result import Behaviour, Conduct
+from moot.results.recommendation import Candidate, candidate_families
+from moot.results.routing import evaluate_routing
+from moot.results.traffic import AGREEMENT_SEATS, run_stats, summarise_behaviour
+from moot.schema.traffic_result import AggregateStats, RunStats
 
 
 @dataclass(frozen=True)
 class ArmOrigin:
     team: str
     """The name of the studied arm: this arm itself, or the team from which it was derived."""
-    behaviour: Callable[[], Behaviour]
-    written: Written | None = None
+    behaviour: Callable[[], AggregateStats]
+    written: ArmDict | None = None
     """The arm's definition if it is a baseline or a routing policy, which the study file does not hold."""
-    team_written: Written | None = None
+    team_written: ArmDict | None = None
 
 
 class Provenance:
@@ -40,7 +40,7 @@ class Provenance:
 
     @cached_property
     def _derived(self) -> dict[str, Candidate]:
-        candidates = chain.from_iterable(families(self.loaded, evaluate(self.loaded)))
+        candidates = chain.from_iterable(candidate_families(self.loaded, evaluate_routing(self.loaded)))
         return {candidate.name: candidate for candidate in candidates if candidate.kind != "arm" and candidate.arm}
 
     def names(self) -> list[str]:
@@ -53,40 +53,40 @@ class Provenance:
             return None
         measure = self._routed_behaviour if candidate.kind == "routed" else self._baseline_behaviour
         behaviour = partial(measure, candidate)
-        return ArmOrigin(candidate.team, behaviour, candidate.arm, written_arm(self.manifest, candidate.team))
+        return ArmOrigin(candidate.team, behaviour, candidate.arm, arm_to_dict(self.manifest, candidate.team))
 
     def _finished(self, team: str) -> list[Outcome]:
-        return self.loaded.of(self.manifest.arms[team].key, lambda _, outcome: outcome.status != "missing")
+        return self.loaded.outcomes_for(self.manifest.arms[team].key, lambda _, outcome: outcome.status != "missing")
 
-    def _behaviour(self, team: str, runs: list[Conduct]) -> Behaviour:
-        return behaviour_of(runs, len(self.manifest.arms[team].seats))
+    def _behaviour(self, team: str, runs: list[RunStats]) -> AggregateStats:
+        return summarise_behaviour(runs, len(self.manifest.arms[team].seats))
 
-    def _arm_behaviour(self, name: str) -> Behaviour:
-        return self._behaviour(name, [conduct_of(outcome, self._unit) for outcome in self._finished(name)])
+    def _arm_behaviour(self, name: str) -> AggregateStats:
+        return self._behaviour(name, [run_stats(outcome, self._unit) for outcome in self._finished(name)])
 
-    def _routed_behaviour(self, candidate: Candidate) -> Behaviour:
+    def _routed_behaviour(self, candidate: Candidate) -> AggregateStats:
         gate = candidate.source
-        assert isinstance(gate, Gate)
+        assert isinstance(gate, EscalationGate)
         runs = []
         for outcome in self._finished(candidate.team):
             first = outcome.turns[: gate.first]
-            escalated = bool(doubt(first, gate.quorum, gate.confidence))
+            escalated = bool(escalation_reason(first, gate.quorum, gate.confidence))
             routed = outcome if escalated else make_outcome("", first, count_votes(first, 0, "", 0))
-            runs.append(replace(conduct_of(routed, self._unit), escalated=escalated))
+            runs.append(replace(run_stats(routed, self._unit), escalated=escalated))
         return self._behaviour(candidate.team, runs)
 
-    def _baseline_behaviour(self, candidate: Candidate) -> Behaviour:
+    def _baseline_behaviour(self, candidate: Candidate) -> AggregateStats:
         """Runs that could not change a vote were never drawn, so the contribution of each seat is unknown."""
         assert isinstance(candidate.source, tuple)
         rival, size = candidate.source
-        scoreboard, count = self.loaded.scoreboard, min(size, AGREEING)
+        scoreboard, count = self.loaded.scoreboard, min(size, AGREEMENT_SEATS)
         matching = scoreboard.matchings[candidate.team, rival.name]
         charged = [(i, charge) for i in scoreboard.positions if (charge := matching.charge(i, size)) is not None]
         firsts = [scoreboard.runs.pool(rival.pool.key, position, 0).votes[:count] for position, _ in charged]
         sampled = traits_of(rival.pool.protocol).single_answer == "reasoned"
         drawn = sampled and count > 1 and all(len(votes) == count for votes in firsts)
         runs = [
-            Conduct(agreed=unanimous(votes) if drawn else None, cost=known(charge[COLUMN[self._unit]]))
+            RunStats(agreed=is_unanimous(votes) if drawn else None, cost=round_or_none(charge[COLUMN[self._unit]]))
             for votes, (_, charge) in zip(firsts, charged, strict=True)
         ]
-        return behaviour_of(runs, 1)
+        return summarise_behaviour(runs, 1)

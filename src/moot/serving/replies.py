@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from moot.grading.kinds import votable
-from moot.grading.tally import leaders
-from moot.models.sse import DONE, chat_chunks, event
+from moot.grading.kinds import is_votable
+from moot.grading.voting import leaders
+from moot.models.sse import DONE, chat_chunks, encode_event
 from moot.records.call import Usage
 from moot.records.question import Question
 from moot.records.turn import Outcome, Turn
-from moot.schema.traffic_result import Ending
+from moot.schema.traffic_result import RequestStatus
 from moot.serving.chat_request import ChatRequest
 
 _VOTING_SELECTORS = ("plurality", "auto")
@@ -28,7 +28,7 @@ class RequestState:
     skipped_arms: list[dict[str, str]] = field(default_factory=list)
     """The arms that could not reply, each with its reason."""
     usage: Usage = field(default_factory=Usage)
-    ending: Ending = "cancelled"
+    ending: RequestStatus = "cancelled"
     cause: str = ""
     reply: dict[str, Any] | None = None
     error: str | None = None
@@ -61,7 +61,7 @@ class RequestState:
 
 
 def _tally(turns: list[Turn], question: Question) -> dict[str, int] | None:
-    if not votable(question):
+    if not is_votable(question):
         return None
     answers = {turn.vote: turn.answer for turn in reversed(turns) if turn.answer is not None}
     counts = {answer: sum(turn.vote == vote for turn in turns) for vote, answer in answers.items()}
@@ -159,5 +159,5 @@ def stream(reply: dict[str, Any], *, include_usage: bool) -> Iterator[bytes]:
     plain = {name: value for name, value in reply.items() if name != "moot"}
     for chunk in chat_chunks(plain, include_usage=include_usage):
         ends = not chunk["choices"] or chunk["choices"][0]["finish_reason"]
-        yield event(chunk | {"moot": reply["moot"]} if ends else chunk)
+        yield encode_event(chunk | {"moot": reply["moot"]} if ends else chunk)
     yield DONE

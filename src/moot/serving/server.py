@@ -6,8 +6,8 @@ import signal
 from collections.abc import Callable
 from pathlib import Path
 
-from moot.schema.study import source_of
 from moot.schema.study_file import read_study
+from moot.schema.study_spec import source_of
 from moot.serving.deployment import Deployment, deploy
 from moot.serving.endpoint import listening, require_key
 from moot.serving.service import Service, open_service

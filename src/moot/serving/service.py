@@ -14,14 +14,14 @@ from moot.grading.grader import Grader
 from moot.meter.cap import Cap
 from moot.meter.draws import Draws
 from moot.models.errors import ModelUnusable
-from moot.protocols.routed_reasons import MissingField
+from moot.protocols.routing.reasons import MissingField
 from moot.records.stops import CapReached, StudyStopped
 from moot.records.turn import Outcome
-from moot.results.traffic import conduct_of
-from moot.results.traffic_store import Transcripts, begin_figures, traces
+from moot.results.traffic import run_stats
+from moot.results.traffic_store import TextStores, create_trace_store, read_traces
 from moot.runner.executor import run_arm
 from moot.runner.seating import make_table
-from moot.schema.study import source_of
+from moot.schema.study_spec import source_of
 from moot.schema.traffic_result import Trace
 from moot.serving import replies
 from moot.serving.chat_request import ChatRequest, HttpError, bad_request
@@ -47,7 +47,7 @@ class _SkipArm(Exception):
 
 
 class Service:
-    def __init__(self, deployment: Deployment, context: RunContext, transcripts: Transcripts, total: Cap) -> None:
+    def __init__(self, deployment: Deployment, context: RunContext, transcripts: TextStores, total: Cap) -> None:
         self.deployment, self.settings = deployment, deployment.design.study.serve
         self.breaker = CircuitBreaker(deployment.design.arms, context.meter.clients)
         self.metrics = Metrics()
@@ -163,7 +163,7 @@ class Service:
             usage=spending.usage,
             counted=spending.request_cap.spent,
             seconds=round(seconds, 4),
-            conduct=conduct_of(outcome, deployed.unit) if outcome and state.arm and not state.skipped_arms else None,
+            conduct=run_stats(outcome, deployed.unit) if outcome and state.arm and not state.skipped_arms else None,
         )
         self.metrics.count(state, trace, deployed.arm)
         try:
@@ -197,12 +197,12 @@ def _check_prices(deployment: Deployment, context: RunContext) -> None:
 def _total_cap(deployment: Deployment) -> Cap:
     study, tokens, cost = deployment.design.study, 0.0, 0.0
     spec = study.serve.total_cap or study.cap
-    for *_, trace in traces(deployment.folder) if spec else ():
+    for *_, trace in read_traces(deployment.folder) if spec else ():
         tokens, cost = tokens + trace.counted[0], cost + trace.counted[1]
     return make_cap(spec, (tokens, cost))
 
 
-async def _sweep(transcripts: Transcripts, notify: Callable[[str], None]) -> None:
+async def _sweep(transcripts: TextStores, notify: Callable[[str], None]) -> None:
     while True:
         try:
             transcripts.sweep()
@@ -216,8 +216,8 @@ async def open_service(
     deployment: Deployment, *, notify: Callable[[str], None], unsafe_code: bool = False
 ) -> AsyncIterator[Service]:
     design, study = deployment.design, deployment.design.study
-    transcripts = Transcripts(deployment.folder, study.serve.retention_days)
-    with begin_figures(deployment.folder, deployment.deployed) as figures:
+    transcripts = TextStores(deployment.folder, study.serve.retention_days)
+    with create_trace_store(deployment.folder, deployment.deployed) as figures:
         async with open_context(figures, study.models, base=design.base, notify=notify) as context:
             # The grader gets no memo, since the store of figures is kept for good and must hold no text.
             context.grader = Grader(unsafe_code=unsafe_code, base=design.base)

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from moot.grading.thinking import visible
+from moot.grading.thinking import strip_thinking
 from moot.records.call import Finish, Message, RawReply, RawRequest, Reply, Request, ToolCall, ToolSpec, Usage
 from moot.store.database import Database
 from moot.store.texts import Pieces, Texts
@@ -67,7 +67,7 @@ class Calls:
         if request.schema or request.tools:
             packed_request.schema_and_tools = put(msgspec.json.encode((request.schema, request.tools)).decode())
         # Later prompts quote a reply without its thinking, so that part is stored as a piece of its own.
-        text = put(reply.text, (visible(reply.text).strip(),))
+        text = put(reply.text, (strip_thinking(reply.text).strip(),))
         packed_reply = _PackedReply(
             text, reply.finish, round(reply.seconds, 4), put(reply.reasoning), reply.tool_calls, reply.raw
         )
@@ -122,16 +122,16 @@ class Calls:
             if cost is not None:
                 self._database.write("UPDATE calls SET cost = ? WHERE id = ?", (cost, row_id))
 
-    def leave_unsettled(self, bound: Usage) -> int:
+    def add_reservation(self, bound: Usage) -> int:
         """Store the most that a call may cost, and return the row's id. It survives a kill, so a cap still holds."""
         row_id = self._database.write("INSERT INTO unsettled VALUES (NULL, ?, ?)", (bound.total_tokens, bound.cost))
         self._database.commit()
         return row_id
 
-    def settle(self, row_id: int) -> None:
+    def remove_reservation(self, row_id: int) -> None:
         self._database.write("DELETE FROM unsettled WHERE id = ?", (row_id,))
 
-    def most_spent(self) -> tuple[float | None, float | None]:
+    def max_spent(self) -> tuple[float | None, float | None]:
         """Upper bounds on the tokens and the money that this folder has used. Each is None if it has no bound."""
         tokens, cost, unpriced = self._database.one(
             "SELECT TOTAL(input_tokens + output_tokens), TOTAL(cost), "

@@ -10,7 +10,7 @@ from moot.records.turn import Outcome
 from moot.store.database import Database
 from moot.store.texts import Pieces, Texts
 
-Place = tuple[str, str, int, int]
+OutcomeKey = tuple[str, str, int, int]
 """The arm's key, the task's key, the repeat and the run."""
 
 
@@ -43,7 +43,7 @@ class Outcomes:
             (arm, task, outcome.repeat, outcome.run, graded_by, msgspec.json.encode(without_text(outcome)), texts),
         )
 
-    def discard(self, arm: str, *, keeping: Container[Place]) -> None:
+    def discard(self, arm: str, *, keeping: Container[OutcomeKey]) -> None:
         """Delete an arm's outcomes, except those in `keeping`. Their calls stay stored, and replay at no cost."""
         for key in list(self._database.rows("SELECT arm, task, repeat, run FROM outcomes WHERE arm = ?", (arm,))):
             if key not in keeping:
@@ -57,7 +57,7 @@ class Outcomes:
         )
         return None if row is None else self._from_row(*row)
 
-    def of(self, arm: str, *, text: bool = False) -> Iterator[StoredOutcome]:
+    def for_arm(self, arm: str, *, text: bool = False) -> Iterator[StoredOutcome]:
         """An arm's outcomes, by task key, repeat and run."""
         texts = "texts" if text else "NULL"
         sql = f"SELECT task, graded_by, record, {texts} FROM outcomes WHERE arm = ? ORDER BY task, repeat, run"

@@ -8,7 +8,7 @@ from string import ascii_uppercase
 
 from msgspec import Struct
 
-from moot.governance.validation import APPROVE, REJECT
+from moot.analysis.validation import APPROVE, REJECT
 from moot.grading.grader import Grader
 from moot.records.question import Question, Task
 from moot.table.prompts import render_question

@@ -8,16 +8,16 @@ from pathlib import Path
 from msgspec import Struct
 
 from moot.grading.grader import Grader
-from moot.grading.kinds import model_graded
-from moot.grading.results import Ask, Grade
+from moot.grading.kinds import is_model_graded
+from moot.grading.results import AskModel, Grade
 from moot.models.errors import TransportFailure
-from moot.tasks.recorded import Recorded
+from moot.tasks.recorded import RecordedReply
 from moot.util.errors import MootError
 
 _AT_ONCE = 32
 
 
-class Graded(Struct, frozen=True, omit_defaults=True):
+class GradedReply(Struct, frozen=True, omit_defaults=True):
     answer: str | None
     correct: bool | None
     score: float | None
@@ -27,28 +27,35 @@ class Graded(Struct, frozen=True, omit_defaults=True):
 
 
 async def grade_recorded(
-    rows: Sequence[Recorded], *, model: dict[str, str], folder: Path, unsafe_code: bool, notify: Callable[[str], None]
-) -> list[Graded]:
+    rows: Sequence[RecordedReply],
+    *,
+    model: dict[str, str],
+    folder: Path,
+    unsafe_code: bool,
+    notify: Callable[[str], None],
+) -> list[GradedReply]:
     """`model` grades rubrics and facts. Its calls are kept in `folder`, so that none is paid for twice."""
     async with AsyncExitStack() as cleanup:
         grader = Grader(unsafe_code=unsafe_code)
         cleanup.push_async_callback(grader.close)
         grader.check([row.task for row in rows])
-        judged = next((row for row in rows if model_graded(row.task.question)), None)
+        judged = next((row for row in rows if is_model_graded(row.task.question)), None)
         if judged and "model" not in model:
             raise MootError(f"{judged.place}: a model grades {judged.task.question.kind}. Add --model provider/name.")
         make_ask = await _open_grading_model(model, folder, notify, cleanup) if judged else None
 
-        async def grade(row: Recorded) -> Graded:
+        async def grade(row: RecordedReply) -> GradedReply:
             answer = (await grader.read(row.reply, row.task.question, cut_off=row.cut_off)).answer
             try:
                 ask = make_ask() if make_ask else None
                 given = Grade(0.0) if answer is None else await grader.score(answer, row.task, ask)
             except TransportFailure as failure:
                 given = Grade(None, f"the grading model failed: {failure}")
-            return Graded(answer, None if given.score is None else given.score == 1, given.score, given.detail, row.id)
+            return GradedReply(
+                answer, None if given.score is None else given.score == 1, given.score, given.detail, row.id
+            )
 
-        graded: dict[int, Graded] = {}
+        graded: dict[int, GradedReply] = {}
         waiting = enumerate(rows)
 
         async def work() -> None:
@@ -66,10 +73,10 @@ async def grade_recorded(
 
 async def _open_grading_model(
     model: dict[str, str], folder: Path, notify: Callable[[str], None], cleanup: AsyncExitStack
-) -> Callable[[], Ask]:
+) -> Callable[[], AskModel]:
     from moot.models.spec import ModelSpec
     from moot.runner.scoring import ask_grading_model
-    from moot.schema.flags import from_flags
+    from moot.schema.validation_errors import from_flags
     from moot.store.store import Store
     from moot.table.context import open_context
 

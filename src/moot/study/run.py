@@ -5,17 +5,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from moot.cluster.spread import spread
+from moot.cluster.entry_point import use_cluster
 from moot.design.design import Design
 from moot.models.errors import ModelUnusable
 from moot.probes.findings import with_probes
 from moot.probes.stage import run_probes
 from moot.records.stops import StudyStopped
-from moot.registration import file
-from moot.registration.predictions import score
+from moot.registration import storage
+from moot.registration.predictions import check_registration
 from moot.results.load import LoadedStudy, load_study
 from moot.results.summary import summarise
-from moot.results.traffic import traffic_of
+from moot.results.traffic import summarise_traffic
 from moot.runner.scheduler import Scheduler
 from moot.runner.scoreboard import Scoreboard
 from moot.runner.session import Session, open_session
@@ -58,7 +58,7 @@ async def run_study(
             design, store, callbacks, limit, scheduler, offline=offline, unsafe_code=unsafe_code
         )
         store.database.commit()
-        return result_of(await load_study(store, unsafe_code=unsafe_code), stopped)
+        return build_result(await load_study(store, unsafe_code=unsafe_code), stopped)
 
 
 async def _run_in_session(
@@ -82,7 +82,7 @@ async def _run_in_session(
             callbacks.notify(warning)
 
         async def work() -> None:
-            async with spread(session, scheduler, unsafe_code=unsafe_code) as working:
+            async with use_cluster(session, scheduler, unsafe_code=unsafe_code) as working:
                 await _run_stages(working, limit, callbacks)
 
         return await until_stopped(asyncio.create_task(work()), session, callbacks)
@@ -91,7 +91,7 @@ async def _run_in_session(
 async def _run_stages(session: Session, limit: int | None, callbacks: Callbacks) -> None:
     design, store = session.design, session.store
     manifest = design.manifest(store.folder, limit)
-    for deviation in file.keep(store, manifest):
+    for deviation in storage.copy_to_store(store, manifest):
         callbacks.notify(f"Deviation from the registration: {deviation}")
     meter = session.context.meter
 
@@ -128,12 +128,12 @@ async def until_stopped(work: asyncio.Task[None], session: Session, callbacks: C
     return None
 
 
-def result_of(loaded: LoadedStudy, stopped: str | None = None) -> StudyResult:
-    return score(loaded, with_probes(summarise(loaded, stopped), loaded, stopped))
+def build_result(loaded: LoadedStudy, stopped: str | None = None) -> StudyResult:
+    return check_registration(loaded, with_probes(summarise(loaded, stopped), loaded, stopped))
 
 
-async def stored_result(folder: Path) -> StudyResult:
+async def load_result(folder: Path) -> StudyResult:
     with relaxed_gc(), Store(folder, write=False) as store:
-        result = result_of(await load_study(store))
-    result.traffic = traffic_of(folder)
+        result = build_result(await load_study(store))
+    result.traffic = summarise_traffic(folder)
     return result

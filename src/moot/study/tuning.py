@@ -5,20 +5,20 @@ from dataclasses import replace
 
 import msgspec
 
-from moot.analysis.means import mean_of_known
+from moot.analysis.missing_values import mean_of_known
 from moot.design.arms import ArmBuilder, to_plain
 from moot.design.baselines import baselines_for
 from moot.design.design import Design, make_design
 from moot.design.tuning import Settings, arm_with, baseline_with, listed_baselines, tuning_candidates
-from moot.grading.kinds import votable
-from moot.registration.fingerprint import of_study
+from moot.grading.kinds import is_votable
+from moot.registration.fingerprint import study_configuration
+from moot.runner.scheduler import Progress, run_stage
 from moot.runner.scoreboard import TaskScores
 from moot.runner.session import Session
-from moot.runner.stage import Progress, run_stage
 from moot.schema import manifest as manifests
 from moot.schema.manifest import Manifest
-from moot.schema.registration_result import Search, Trial, Tuning
-from moot.schema.study import ArmSpec, BaselineSpec
+from moot.schema.registration_result import Tuning, TuningSearch, TuningTrial
+from moot.schema.study_spec import ArmSpec, BaselineSpec
 
 _UNFINISHED = "Tuning did not finish, so these are the arms as the study file gives them. Run it again to resume."
 
@@ -29,22 +29,22 @@ async def run_tuning(session: Session, manifest: Manifest, progress: Progress) -
     if design.study.tuning is None:
         return session, manifest
     try:
-        chosen, tuning = await search(session, design, progress)
+        chosen, tuning = await search_settings(session, design, progress)
     except BaseException:
         stopped = msgspec.structs.replace(manifest, warnings=(*manifest.warnings, _UNFINISHED))
         manifests.save(store, stopped, design.entries)
         raise
     tuning.notes.extend(_reuse_notes(session, chosen))
     final = chosen.manifest(store.folder, manifest.limit)
-    final = msgspec.structs.replace(final, tuning=tuning, declared=of_study(manifest).material)
+    final = msgspec.structs.replace(final, tuning=tuning, declared=study_configuration(manifest).material)
     return replace(session, design=chosen), final
 
 
-async def search(
-    session: Session, design: Design, progress: Progress, *, dearest: bool = False
+async def search_settings(
+    session: Session, design: Design, progress: Progress, *, most_expensive: bool = False
 ) -> tuple[Design, Tuning]:
     """The design with the settings that did best on its development tasks; or, for a dry run, that cost most."""
-    tuner = _Tuner(session, design, progress, dearest)
+    tuner = _Tuner(session, design, progress, most_expensive)
     for name, listed in tuning_candidates(tuner.builder).items():
         spec = await tuner.team(name, listed.arm)
         for baseline in listed_baselines(design.study, name):
@@ -55,14 +55,14 @@ async def search(
         unit=design.study.match,
         searches=tuner.searches,
     )
-    chosen = as_tuned(design, tuning)
+    chosen = apply_tuning(design, tuning)
     tuning.notes.extend(_unequal_search_notes(chosen, tuner.searches))
     if tuner.missing:
         tuning.notes.append("Some development runs are missing. Running again retries them, and may change a choice.")
     return chosen, tuning
 
 
-def as_tuned(design: Design, tuning: Tuning | None) -> Design:
+def apply_tuning(design: Design, tuning: Tuning | None) -> Design:
     """The design with a finished search's choices in place, for each arm that still tries the same settings."""
     builder, study = ArmBuilder(design.study), design.study
     if tuning is None or study.tuning is None:
@@ -82,11 +82,11 @@ def as_tuned(design: Design, tuning: Tuning | None) -> Design:
 
 
 class _Tuner:
-    def __init__(self, session: Session, design: Design, progress: Progress, dearest: bool) -> None:
-        self._session, self._progress, self._most_expensive = session, progress, dearest
+    def __init__(self, session: Session, design: Design, progress: Progress, most_expensive: bool) -> None:
+        self._session, self._progress, self._most_expensive = session, progress, most_expensive
         self._design = replace(design, entries=design.development, development=[], probes=())
         self.builder = ArmBuilder(design.study)
-        self.searches: list[Search] = []
+        self.searches: list[TuningSearch] = []
         self.missing = False
 
     async def team(self, name: str, tried: list[Settings]) -> ArmSpec:
@@ -100,7 +100,7 @@ class _Tuner:
         """Each trial is sized to the chosen team's budget, as the baseline will be in the verdict."""
         builder, keys, lines = self.builder, ("arms", name), []
         arm, protocol = builder.arm(team, keys), builder.protocol(baseline, keys).name
-        can_vote = {votable(entry.task.question) for entry in self._design.entries}
+        can_vote = {is_votable(entry.task.question) for entry in self._design.entries}
         for number, settings in enumerate(tried, 1):
             spec = team.model_copy(update={"baselines": (baseline_with(builder.study, baseline, settings),)})
             rivals = [
@@ -116,7 +116,7 @@ class _Tuner:
     def _choose(self, team: str, baseline: str | None, tried: list[Settings], lines: Sequence[TaskScores]) -> int:
         unit = self._design.study.match
         trials = [
-            Trial(to_plain(settings), mean_of_known(line.scores), line.cost(unit, line))
+            TuningTrial(to_plain(settings), mean_of_known(line.scores), line.cost(unit, line))
             for settings, line in zip(tried, lines, strict=True)
         ]
         # A tie goes to the cheaper team. Baselines all cost the team's budget, so theirs goes to the first.
@@ -127,11 +127,11 @@ class _Tuner:
         effort = sum(charges) * len(self._design.entries) if len(charges) == len(trials) else None
         self.missing |= any(None in line.scores for line in lines)
         chosen = ranks.index(min(ranks))
-        self.searches.append(Search(team=team, baseline=baseline, trials=trials, chosen=chosen, effort=effort))
+        self.searches.append(TuningSearch(team=team, baseline=baseline, trials=trials, chosen=chosen, effort=effort))
         return chosen
 
 
-def _unequal_search_notes(design: Design, searches: list[Search]) -> list[str]:
+def _unequal_search_notes(design: Design, searches: list[TuningSearch]) -> list[str]:
     done, notes = {(found.team, found.baseline) for found in searches}, []
     for team, baselines in design.baselines.items():
         left = [b.record.name for b in baselines if (team, b.record.protocol) not in done and b.record.rule != "once"]
@@ -151,6 +151,6 @@ def _reuse_notes(session: Session, design: Design) -> list[str]:
     others = [
         key
         for key in keys - {arm.record.key for arm in design.arms.values()}
-        if any(stored.task in held_out for stored in session.store.outcomes.of(key))
+        if any(stored.task in held_out for stored in session.store.outcomes.for_arm(key))
     ]
     return [f"Other arms that this folder has already run on the held-out tasks: {len(others)}."] if others else []

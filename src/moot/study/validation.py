@@ -7,14 +7,14 @@ from typing import Any
 
 import msgspec
 
+from moot.analysis.validation import APPROVE, REJECT
 from moot.design.arms import ArmBuilder
 from moot.design.design import Design, make_design
-from moot.governance.validation import APPROVE, REJECT
 from moot.grading.grader import Grader
-from moot.grading.kinds import model_graded
+from moot.grading.kinds import is_model_graded
 from moot.results.load import load_study
-from moot.schema.study import Study, source_of, with_source
 from moot.schema.study_file import read_study
+from moot.schema.study_spec import Study, source_of, with_source
 from moot.store.store import Store
 from moot.study.defects import Proposal, UserDefects, seed_defects
 from moot.util.errors import MootError, did_you_mean
@@ -34,23 +34,23 @@ def maker_design(study: Study, maker: str) -> Design:
         raise source_of(study).error(("arms", maker, "sweep"), "the maker is one arm, so it cannot have a sweep.")
     # A mistake in a checker is found before the maker is paid for.
     builder = ArmBuilder(study)
-    for _, spec, keys in builder.swept():
+    for _, spec, keys in builder.expand_sweeps():
         builder.arm(spec, keys)
     arms = {maker: study.arms[maker].model_copy(update={"baselines": ()})}
     kept = {key: getattr(study, key) for key in (*_SHARED_KEYS, "tasks", "prompt", "grader")}
     design = make_design(with_source(Study(arms=arms, baselines=(), **kept), source_of(study)))
-    if any(model_graded(entry.task.question) for entry in design.entries):
+    if any(is_model_graded(entry.task.question) for entry in design.entries):
         raise MootError("A defect must be known for certain, so validation cannot use tasks that a model grades.")
     return design
 
 
-async def proposals_from(
+async def make_proposals(
     design: Design, folder: Path, defects: UserDefects | None, *, unsafe_code: bool = False
 ) -> list[Proposal]:
     (arm,) = design.arms.values()
     tasks = {entry.task.id: entry.task for entry in design.entries}
     with Store(folder) as store:
-        outcomes = (await load_study(store, unsafe_code=unsafe_code)).of(arm.record.key)
+        outcomes = (await load_study(store, unsafe_code=unsafe_code)).outcomes_for(arm.record.key)
         if missing := sum(outcome.score is None for outcome in outcomes):
             raise MootError(f"The maker's runs on {missing:,} tasks failed. Run this again to retry them.")
         answers = [(tasks[o.task], o.answer, o.score == 1) for o in outcomes if o.answer is not None]
@@ -64,7 +64,7 @@ async def proposals_from(
     return proposals
 
 
-def census(proposals: list[Proposal], tasks: int) -> str:
+def summarise_proposals(proposals: list[Proposal], tasks: int) -> str:
     counts = ", ".join(f"{count:,} {defect}" for defect, count in Counter(p.defect for p in proposals).most_common())
     omitted = tasks - len(proposals)
     return f"Proposals: {counts}." + f" Left out, with no answer or no defect to seed: {omitted:,}." * bool(omitted)

@@ -27,7 +27,7 @@ def _folder_cap(store: Store, tokens: float | None, cost: float | None) -> Cap |
     """A cap that starts from what the folder's earlier runs have spent."""
     if tokens is None and cost is None:
         return None
-    spent_tokens, spent_cost = store.calls.most_spent()
+    spent_tokens, spent_cost = store.calls.max_spent()
     if (tokens is not None and spent_tokens is None) or (cost is not None and spent_cost is None):
         raise MootError(
             f"The cap covers every run in {store.folder}, but what its earlier calls used is unknown. "

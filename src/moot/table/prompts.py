@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
 
-from moot.grading.kinds import instruction, stated
+from moot.grading.kinds import answer_instruction, format_answer
 from moot.records.call import Message
 from moot.records.question import Document, Question, Task
 from moot.util.hashing import fingerprint
@@ -33,7 +33,7 @@ def fields_of(template: str) -> set[str]:
     return set(_FIELD.findall(template))
 
 
-REASON = Prompt("cot", "{task}\n\nWork it out step by step. {format}")
+STEP_BY_STEP = Prompt("cot", "{task}\n\nWork it out step by step. {format}")
 ANSWER_ONLY = Prompt("direct", "{task}\n\nAnswer at once, with no working or explanation. {format}")
 
 
@@ -72,7 +72,7 @@ class PromptSet:
             if name in fields:
                 return str(fields[name])
             if name == "format":
-                return instruction(question)
+                return answer_instruction(question)
             if name in ALWAYS_AVAILABLE:
                 return render_question(question, evidence if name == "task" else ())
             return found[0]
@@ -88,8 +88,8 @@ class PromptSet:
         return self._example_messages[working]
 
     def _as_exchange(self, task: Task, working: bool) -> tuple[Message, Message]:
-        asked = self.fill(REASON if working else ANSWER_ONLY, task.question, task.question.evidence)
-        reply, ending = task.gold.working.strip() if working else "", stated(task.gold.answer, task.question)
+        asked = self.fill(STEP_BY_STEP if working else ANSWER_ONLY, task.question, task.question.evidence)
+        reply, ending = task.gold.working.strip() if working else "", format_answer(task.gold.answer, task.question)
         if not reply.endswith(ending):
             reply = f"{reply}\n{ending}".lstrip()
         return Message("user", asked), Message("assistant", reply)

@@ -16,16 +16,16 @@ from moot.records.call import Message
 from moot.records.question import Question
 from moot.records.turn import Decision, Turn
 from moot.table.context import RunContext
-from moot.table.prompts import ANSWER_ONLY, REASON, Prompt
-from moot.table.tool_loop import NO_MORE_TOOLS, REPAIR, SILENCE, FormatCheck, ToolLoop
+from moot.table.prompts import ANSWER_ONLY, STEP_BY_STEP, Prompt
+from moot.table.tool_loop import NO_MORE_TOOLS, NO_REPLY, REPAIR, FormatCheck, ToolLoop
 from moot.table.turn_request import TurnHook, TurnRequest
 from moot.util.hashing import seeded_rng
 from moot.util.hooks import through_hooks
 
 T = TypeVar("T")
-Choose = Callable[["Table", Sequence[Turn]], Awaitable[Decision]]
+SelectorFunction = Callable[["Table", Sequence[Turn]], Awaitable[Decision]]
 
-TABLE_PROMPTS = (REASON, ANSWER_ONLY, REPAIR, NO_MORE_TOOLS)
+TABLE_PROMPTS = (STEP_BY_STEP, ANSWER_ONLY, REPAIR, NO_MORE_TOOLS)
 """The prompts that a table may use under any protocol."""
 
 
@@ -59,7 +59,7 @@ class Table:
         agents: Sequence[Agent],
         draws: Draws,
         *,
-        choose: Choose,
+        choose: SelectorFunction,
         judge: Agent | None = None,
         preamble: Sequence[Message] = (),
         run: int | None = None,
@@ -111,7 +111,7 @@ class Table:
 
     def quote(self, turns: Iterable[Turn], label: str = "Reply") -> str:
         """The turns' texts for another agent to read, numbered and anonymous."""
-        return "\n\n".join(f"{label} {number}:\n{turn.text or SILENCE}" for number, turn in enumerate(turns, 1))
+        return "\n\n".join(f"{label} {number}:\n{turn.text or NO_REPLY}" for number, turn in enumerate(turns, 1))
 
     def samplers(self, count: int) -> list[Agent]:
         """`count` agents that sample independently, made by repeating the table's agents in rotation."""
@@ -127,7 +127,7 @@ class Table:
 
     together = staticmethod(together)
 
-    async def open(self, agents: Iterable[Agent] | None = None, prompt: Prompt = REASON) -> list[Turn]:
+    async def open(self, agents: Iterable[Agent] | None = None, prompt: Prompt = STEP_BY_STEP) -> list[Turn]:
         """Round 0: each agent answers alone."""
         examples = self.context.prompt_set.examples(working=prompt != ANSWER_ONLY)
         speakers = self.agents if agents is None else agents

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from moot.grading.thinking import visible
+from moot.grading.thinking import strip_thinking
 from moot.meter.draws import Draws
 from moot.records.agent import Agent
 from moot.records.call import NO_USAGE, Finish, Message, Request, ToolCall, Usage
@@ -15,18 +15,18 @@ from moot.tools.toolset import Toolset
 
 
 @dataclass(frozen=True)
-class Repair:
+class FormatError:
     """A request to reply again, with a schema that holds the new reply to the form on servers that take one."""
 
     problem: str
     schema: dict[str, Any]
 
 
-FormatCheck = Callable[[str], str | Repair | None]
+FormatCheck = Callable[[str], str | FormatError | None]
 """Returns what is wrong with a reply's format, or None if nothing is."""
 
 TOOL_STEPS = 6
-SILENCE = "(no reply)"
+NO_REPLY = "(no reply)"
 
 REPAIR = Prompt("repair", "That reply cannot be used: {problem} Write it again, in the form asked for.")
 NO_MORE_TOOLS = Prompt("tools.enough", "You have used all your tool calls. Reply with what you have.")
@@ -58,7 +58,7 @@ class ToolLoop:
         await self._reply(toolset)
         while check and self.repairs < repairs and self.finish != "overflow" and (problem := check(self.text)):
             self.repairs += 1
-            if isinstance(problem, Repair):
+            if isinstance(problem, FormatError):
                 # Some servers refuse a schema and tools in one request.
                 self.schema = self.schema if toolset.specs else problem.schema
                 problem = problem.problem
@@ -74,7 +74,7 @@ class ToolLoop:
                 self._add_prompt(NO_MORE_TOOLS)
             tool_calls = await self._call(toolset)
             if not tool_calls or step == TOOL_STEPS:
-                self.messages.append(Message("assistant", self.text or SILENCE))
+                self.messages.append(Message("assistant", self.text or NO_REPLY))
                 return
             self.messages.append(Message("assistant", self.text, tool_calls))
             for number, call in enumerate(tool_calls):
@@ -89,7 +89,7 @@ class ToolLoop:
         self.calls.append(metered.key)
         self.usage += reply.usage
         self.seconds += reply.seconds
-        self.text, self.finish = visible(reply.text).strip(), reply.finish
+        self.text, self.finish = strip_thinking(reply.text).strip(), reply.finish
         self.quoted.append(self.text)
         return reply.tool_calls
 
@@ -97,7 +97,7 @@ class ToolLoop:
         if call.name not in toolset:
             self.refused += 1
             return f"Refused: you have no tool named {call.name!r}."
-        result = await toolset.operate(call, self.calls[-1], number)
+        result = await toolset.run_tool(call, self.calls[-1], number)
         self.tools_used.append(call.name)
         self.seconds += result.seconds
         return result.text

@@ -66,7 +66,7 @@ def format_number(number: Decimal) -> str:
     return text.rstrip("0").removesuffix(".") if "." in text else text
 
 
-def as_whole(cell: object) -> str:
+def as_identifier(cell: object) -> str:
     """Return the text of an id, label or position, in which a data frame's "18.0" means 18."""
     text = as_text(cell)
     return text[:-2] if text.endswith(".0") and text[:-2].removeprefix("-").isdecimal() else text
@@ -77,7 +77,7 @@ def fold_text(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".") or text
 
 
-def unpacked(cell: Any) -> Any:
+def parse_collection(cell: Any) -> Any:
     """Parse a list or object that a cell spells in JSON, Python or numpy notation. Return other cells unchanged."""
     if isinstance(cell, tuple):
         return list(cell)
@@ -98,7 +98,7 @@ def unpacked(cell: Any) -> Any:
 
 def as_list(cell: object, separators: str = "\n|;") -> list[Any]:
     """Return the cell as a list. Text is split at the first of the separators that it contains."""
-    value = unpacked(cell)
+    value = parse_collection(cell)
     if isinstance(value, list):
         return value
     if is_blank(value):

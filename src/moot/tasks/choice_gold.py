@@ -7,10 +7,10 @@ import re
 from collections.abc import Callable
 from string import ascii_uppercase
 
-from moot.tasks import names
-from moot.tasks.cells import as_text, as_whole, fold_text, unpacked
+from moot.tasks import column_names
+from moot.tasks.cells import as_identifier, as_text, fold_text, parse_collection
 from moot.tasks.draft import Draft, refuse, row_message, warn
-from moot.tasks.formats.sheet import plain, quoted, some
+from moot.tasks.formats.sheet import join_first, normalise_name, quote_cell
 from moot.tasks.options import Options
 from moot.util.errors import MootError
 
@@ -28,7 +28,7 @@ _DESCRIPTIONS = {
 
 
 def _parse_label(gold: str) -> str:
-    found = _BARE_LABEL.fullmatch(fold_text(as_whole(gold)))
+    found = _BARE_LABEL.fullmatch(fold_text(as_identifier(gold)))
     return found[1].upper() if found else ""
 
 
@@ -47,7 +47,9 @@ def _by_letter(gold: str, options: Options) -> int | None:
 def _by_text(gold: str, options: Options) -> int | None:
     if gold in options.texts:
         return options.texts.index(gold)
-    alike = [n for n, text in enumerate(options.texts) if fold_text(as_whole(text)) == fold_text(as_whole(gold))]
+    alike = [
+        n for n, text in enumerate(options.texts) if fold_text(as_identifier(text)) == fold_text(as_identifier(gold))
+    ]
     return alike[0] if len(alike) == 1 else None
 
 
@@ -77,7 +79,7 @@ def _match_options(draft: Draft, matcher: OptionMatcher) -> tuple[int, ...] | No
     whole = as_text(draft.cell)
     if (single := matcher(whole, draft.options)) is not None:
         return (single,)
-    value = unpacked(draft.cell)
+    value = parse_collection(draft.cell)
     attempts = [list(map(as_text, value))] if isinstance(value, list) else [_SEPARATOR.split(whole), whole.split("|")]
     if re.fullmatch("[A-Z]+(?: [A-Z])*", whole) and list(letters := whole.replace(" ", "")) == sorted(set(letters)):
         attempts.append(list(letters))
@@ -119,7 +121,11 @@ def _match_column(drafts: list[Draft], answer_as: str | None, warnings: list[str
     if "letter" in fitting:
         # A file that numbers its own options has said where it counts from.
         fitting = {name: found for name, found in fitting.items() if not name.startswith("from")}
-    elif not answer_as and plain(drafts[0].column) in map(plain, names.POSITIONS) and "from-0" in fitting:
+    elif (
+        not answer_as
+        and normalise_name(drafts[0].column) in map(normalise_name, column_names.POSITIONS)
+        and "from-0" in fitting
+    ):
         if "from-1" in fitting:
             warnings.append(row_message(drafts[:1], "positions were counted from 0. If not, set `answer_as: from-1`."))
         return fitting["from-0"]
@@ -129,7 +135,9 @@ def _match_column(drafts: list[Draft], answer_as: str | None, warnings: list[str
         best = min(matches.values(), key=lambda found: found.count(None))
         failed = [draft for draft, positions in zip(drafts, best, strict=True) if positions is None]
         if failed:
-            options = some([f"{chr(65 + n)} {quoted(text)}" for n, text in enumerate(failed[0].options.texts)], 10)
+            options = join_first(
+                [f"{chr(65 + n)} {quote_cell(text)}" for n, text in enumerate(failed[0].options.texts)], 10
+            )
             refuse(failed, f"the gold {{gold}} is not one of the options ({options}). Correct it, or set `answer_as`.")
         return best
     for row, draft in enumerate(drafts):

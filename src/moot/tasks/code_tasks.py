@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from moot.tasks import names
-from moot.tasks.cells import as_code, as_text, is_blank, unpacked
+from moot.tasks import column_names
+from moot.tasks.cells import as_code, as_text, is_blank, parse_collection
 from moot.tasks.columns import Columns
 from moot.tasks.draft import Draft, refuse
 
@@ -34,7 +34,7 @@ def _parse_python(source: str) -> ast.Module | None:
 
 
 def _snippets(cell: Any) -> list[str]:
-    value = unpacked(cell)
+    value = parse_collection(cell)
     return [as_code(item) for item in (value if isinstance(value, list) else [value]) if not is_blank(item)]
 
 
@@ -45,7 +45,7 @@ def _defines(source: str, name: str) -> bool:
 def read_program(draft: Draft, cells: dict[str, Any], columns: Columns) -> None:
     tests = [snippet for column in columns["tests"] for snippet in _snippets(cells.get(column))]
     refuse([] if tests else [draft], "a code task needs tests. Name their column in `columns: {tests: ...}`.")
-    setup = [snippet for column in names.SETUP for snippet in _snippets(cells.get(column))]
+    setup = [snippet for column in column_names.SETUP for snippet in _snippets(cells.get(column))]
     solution = "" if is_blank(draft.cell) else as_code(draft.cell)
     name = as_text(cells.get(columns.first("entry_point"))) or _find_entry_point(tests[0], solution)
     draft.entry_point, draft.starter = name, as_code(cells.get(columns.first("starter")))

@@ -8,9 +8,9 @@ from typing import Any
 from msgspec import Struct
 
 from moot.grading.kinds import KINDS
-from moot.tasks import names
+from moot.tasks import column_names
 from moot.tasks.cells import as_text, is_blank
-from moot.tasks.formats.sheet import Sheet, plain
+from moot.tasks.formats.sheet import Sheet, normalise_name
 from moot.tasks.spec import Column, Role, TaskSource, template_placeholders
 from moot.util.errors import MootError, did_you_mean
 
@@ -44,18 +44,22 @@ def _as_tuple(value: Column | tuple[Column, ...] | None) -> tuple[Column, ...]:
 def expected_names(source: TaskSource) -> list[str]:
     """Return the column names by which a header row is recognised."""
     configured = [column for value in source.columns.values() for column in _as_tuple(value) if isinstance(column, str)]
-    usual = [name for group in names.USUAL.values() for name in group if "." not in name]
+    usual = [name for group in column_names.BY_ROLE.values() for name in group if "." not in name]
     placeholders = template_placeholders(source.template or "")
-    return [*configured, *placeholders, *source.fields, *usual, *names.CLASSES, *names.BOARD]
+    return [*configured, *placeholders, *source.fields, *usual, *column_names.CLASSES, *column_names.BOARD]
 
 
 def starts_with_data(grid: list[list[Any]], source: TaskSource) -> bool:
     """Check whether a table has no header: it is laid out as MMLU is, or the user gave columns by position."""
-    known = set(map(plain, expected_names(source)))
+    known = set(map(normalise_name, expected_names(source)))
     configured = [column for value in source.columns.values() for column in _as_tuple(value)]
     if configured and all(isinstance(column, int) for column in configured):
-        return not any(isinstance(cell, str) and plain(cell) in known for cell in grid[0])
-    if configured or plain(as_text(grid[0][0])) in known or sum(plain(as_text(cell)) in known for cell in grid[0]) > 2:
+        return not any(isinstance(cell, str) and normalise_name(cell) in known for cell in grid[0])
+    if (
+        configured
+        or normalise_name(as_text(grid[0][0])) in known
+        or sum(normalise_name(as_text(cell)) in known for cell in grid[0]) > 2
+    ):
         return False
     ends = [[text for cell in cells if (text := as_text(cell))] for cells in grid[:50]]
     lettered = [len(cells) > 3 and re.fullmatch("[A-Ja-j]", cells[-1]) is not None for cells in ends]
@@ -68,7 +72,11 @@ def _resolve_column(column: Column, sheet: Sheet, option: str) -> str:
             raise MootError(f"{sheet.file} has columns 1 to {len(sheet.columns)}, but `{option}` asks for {column}.")
         return sheet.columns[column - 1]
     name = str(column)
-    found = name if name in sheet.columns else next((c for c in sheet.columns if plain(c) == plain(name)), None)
+    found = (
+        name
+        if name in sheet.columns
+        else next((c for c in sheet.columns if normalise_name(c) == normalise_name(name)), None)
+    )
     if found is None:
         raise MootError(
             f"{sheet.file} has no column {name!r}, which `{option}` names. {did_you_mean(name, sheet.columns)}"
@@ -95,22 +103,22 @@ class _ColumnFinder:
         self.unassigned: dict[str, str] = {}
         for column in sheet.columns:
             if column not in taken and not all(map(is_blank, self.cells(column))):
-                self.unassigned.setdefault(plain(column), column)
+                self.unassigned.setdefault(normalise_name(column), column)
 
     def cells(self, column: str) -> Iterable[Any]:
         return (row.cells.get(column) for row in self.sheet.rows)
 
     def available(self, usual: Sequence[str]) -> list[str]:
-        return [self.unassigned[name] for name in dict.fromkeys(map(plain, usual)) if name in self.unassigned]
+        return [self.unassigned[name] for name in dict.fromkeys(map(normalise_name, usual)) if name in self.unassigned]
 
     def assign(self, role: Role, columns: Sequence[str]) -> None:
         if columns and role not in self.found.roles:
             self.found.roles[role] = tuple(columns)
             for column in columns:
-                self.unassigned.pop(plain(column), None)
+                self.unassigned.pop(normalise_name(column), None)
 
     def assign_usual(self, role: Role, usual: Sequence[str] | None = None) -> None:
-        self.assign(role, self.available(usual or names.USUAL[role])[:1])
+        self.assign(role, self.available(usual or column_names.BY_ROLE[role])[:1])
 
     def warn(self, message: str) -> None:
         self.sheet.warnings.append(f"{self.sheet.file}: {message}")
@@ -118,11 +126,13 @@ class _ColumnFinder:
     def find_question(self) -> None:
         if self.source.template is not None or "question" in self.found.roles:
             return
-        candidates = self.available(names.USUAL["question"])
+        candidates = self.available(column_names.BY_ROLE["question"])
         if len(both := self.available(("instruction", "input"))) == 2 and candidates[0] in both:
             self.assign("question", both)
-        elif candidates and plain(candidates[0]) in names.MESSAGES and not self.available(("question",)):
-            self.assign("question", [*self.available(names.HEADINGS)[:1], candidates[0]])
+        elif (
+            candidates and normalise_name(candidates[0]) in column_names.MESSAGES and not self.available(("question",))
+        ):
+            self.assign("question", [*self.available(column_names.HEADINGS)[:1], candidates[0]])
         else:
             self.assign("question", candidates[:1])
         chosen = self.found["question"]
@@ -137,13 +147,17 @@ class _ColumnFinder:
         self.assign_usual("choices")
         series: dict[str, dict[str, str]] = {}
         for column in self.sheet.columns:
-            if (match := _OPTION.fullmatch(plain(column))) and (match[1] or match[2].isalpha()):
+            if (match := _OPTION.fullmatch(normalise_name(column))) and (match[1] or match[2].isalpha()):
                 series.setdefault(match[1], {})[match[2]] = column
         for labelled in series.values():
             for order in (ascii_lowercase, [str(n) for n in range(27)], [str(n) for n in range(1, 27)]):
                 labels = list(order[: next((n for n, label in enumerate(order) if label not in labelled), 26)])
                 columns = [labelled[label] for label in labels]
-                if len(labels) > 1 and plain(columns[0]) in self.unassigned and "choices" not in self.found.roles:
+                if (
+                    len(labels) > 1
+                    and normalise_name(columns[0]) in self.unassigned
+                    and "choices" not in self.found.roles
+                ):
                     self.assign("choices", columns)
                     self.found.option_labels = tuple(map(str.upper, labels))
         wrong = [column for name, column in self.unassigned.items() if _WRONG_OPTION.fullmatch(name)]
@@ -152,19 +166,23 @@ class _ColumnFinder:
             self.found.wrong_options = True
 
     def find_code(self) -> None:
-        for column in self.available(names.USUAL["tests"]):
+        for column in self.available(column_names.BY_ROLE["tests"]):
             if self.source.kind == "code" or any("assert" in as_text(cell) for cell in self.cells(column)):
                 self.assign("tests", [column])
         if self.found["tests"]:
-            self.assign_usual("answer", names.PROGRAMS)
+            self.assign_usual("answer", column_names.PROGRAMS)
             for role in ("public_tests", "starter", "entry_point"):
                 self.assign_usual(role)
 
     def find_answer(self) -> None:
         if "answer" in self.found.roles:
             return
-        rivals = [c for c in self.available(names.ANSWERS) if not any(isinstance(cell, dict) for cell in self.cells(c))]
-        self.assign_usual("answer", [name for name, kind in names.KIND_OF_COLUMN.items() if kind == self.source.kind])
+        rivals = [
+            c for c in self.available(column_names.ANSWERS) if not any(isinstance(cell, dict) for cell in self.cells(c))
+        ]
+        self.assign_usual(
+            "answer", [name for name, kind in column_names.KIND_OF_COLUMN.items() if kind == self.source.kind]
+        )
         self.assign_usual("answer")
         chosen = self.found.first("answer")
         for rival in rivals:
@@ -172,8 +190,10 @@ class _ColumnFinder:
                 self.warn(f"the gold is {chosen!r}, not {rival!r}. Set `columns: {{answer: ...}}` to change that.")
         self.assign_usual("answer", ["a"] if self.found["question"] == ("q",) else ["reply", "response"])
         classifying = self.source.template or self.source.labels or self.source.kind == "label"
-        if not self.found["answer"] and (classifying or set(map(plain, self.found["question"])) & {*names.MESSAGES}):
-            classes = self.available(names.CLASSES)
+        if not self.found["answer"] and (
+            classifying or set(map(normalise_name, self.found["question"])) & {*column_names.MESSAGES}
+        ):
+            classes = self.available(column_names.CLASSES)
             self.assign("answer", classes[:1])
             if len(classes) > 1:
                 self.warn(f"the gold is {classes[0]!r}. Set `columns: {{answer: {classes[1]}}}` if that is wrong.")
@@ -181,12 +201,12 @@ class _ColumnFinder:
     def find_other_roles(self) -> None:
         self.assign_usual("evidence")
         self.assign("evidence", [column for name, column in self.unassigned.items() if _DOCUMENT.fullmatch(name)])
-        for column in self.available(names.USUAL["kind"]):
+        for column in self.available(column_names.BY_ROLE["kind"]):
             if all(as_text(cell).lower() in ("", *KINDS) for cell in self.cells(column)):
                 self.assign("kind", [column])
         for role in ("id", "cluster", "aliases", "working", "supporting"):
             self.assign_usual(role)
-        for column in self.available(names.USUAL["slice"]):
+        for column in self.available(column_names.BY_ROLE["slice"]):
             # A column with a new value in most rows, such as an email's subject, makes no useful slices.
             if len(set(map(as_text, self.cells(column)))) <= max(20, len(self.sheet.rows) / 2):
                 self.assign("slice", [column])
@@ -206,8 +226,10 @@ def find_columns(sheet: Sheet, source: TaskSource) -> Columns:
     finder.find_other_roles()
     found = finder.found
     if source.kind == "chess" or (source.kind is None and "fen" in finder.unassigned):
-        found.fields |= {plain(column): column for column in sheet.columns if plain(column) in names.BOARD}
-    board = found.fields.keys() & names.BOARD
+        found.fields |= {
+            normalise_name(column): column for column in sheet.columns if normalise_name(column) in column_names.BOARD
+        }
+    board = found.fields.keys() & column_names.BOARD
     if not (found["question"] or found.placeholders or found["starter"] or board):
         raise _missing_column_error("question", sheet)
     if not (found["answer"] or found["tests"] or board or source.grader):
@@ -218,7 +240,9 @@ def find_columns(sheet: Sheet, source: TaskSource) -> Columns:
 
 def _missing_column_error(role: Role, sheet: Sheet) -> MootError:
     for column in sheet.columns:
-        if plain(column) in map(plain, names.USUAL[role]) and all(is_blank(r.cells.get(column)) for r in sheet.rows):
+        if normalise_name(column) in map(normalise_name, column_names.BY_ROLE[role]) and all(
+            is_blank(r.cells.get(column)) for r in sheet.rows
+        ):
             return MootError(
                 f"{sheet.rows[0].place}: the {role} is missing; the column {column!r} is empty throughout."
             )
@@ -230,10 +254,14 @@ def _missing_column_error(role: Role, sheet: Sheet) -> MootError:
 
 
 def _refuse_leaks(found: Columns, sheet: Sheet) -> None:
-    secret = {column for role in names.GOLD_ROLES for column in found[role]}
-    secret |= {column for column in sheet.columns if plain(column) in map(plain, names.ANSWER_LEAKS)}
-    if plain(found.first("answer")) in map(plain, names.POSITIONS):
-        secret |= {column for column in sheet.columns if plain(column) in map(plain, names.ANSWERS)}
+    secret = {column for role in column_names.GOLD_ROLES for column in found[role]}
+    secret |= {
+        column for column in sheet.columns if normalise_name(column) in map(normalise_name, column_names.ANSWER_LEAKS)
+    }
+    if normalise_name(found.first("answer")) in map(normalise_name, column_names.POSITIONS):
+        secret |= {
+            column for column in sheet.columns if normalise_name(column) in map(normalise_name, column_names.ANSWERS)
+        }
     shown = {
         "template": found.placeholders.values(),
         "fields": found.fields.values(),
@@ -255,10 +283,10 @@ def _copies_gold(column: str, found: Columns, sheet: Sheet) -> bool:
 
 def describe_columns(found: Columns, sheet: Sheet) -> tuple[dict[str, str], list[str]]:
     """Return each role's columns as the file spells them, and the columns that were not read."""
-    roles: dict[str, tuple[str, ...]] = {role: found[role] for role in names.USUAL if found[role]}
+    roles: dict[str, tuple[str, ...]] = {role: found[role] for role in column_names.BY_ROLE if found[role]}
     used = {"template": tuple(found.placeholders.values()), **roles, "fields": tuple(found.fields.values())}
     read = {column.partition(".")[0] for columns in used.values() for column in columns}
-    read |= {*names.SETUP} if found["tests"] else set()
+    read |= {*column_names.SETUP} if found["tests"] else set()
     unread = [c for c in sheet.columns if c.partition(".")[0] not in read and c not in sheet.nested]
     by_role = {role: ", ".join(map(sheet.original_name, columns)) for role, columns in used.items() if columns}
     return by_role, list(map(sheet.original_name, unread))

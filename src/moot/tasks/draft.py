@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from moot.records.question import Document, Gold, Question, Task
-from moot.tasks.formats.sheet import quoted, some
+from moot.tasks.formats.sheet import join_first, quote_cell
 from moot.tasks.options import Options
 from moot.util.errors import MootError
 
@@ -64,8 +64,8 @@ def row_message(drafts: list[Draft], message: str) -> str:
     """Format a message for the first row, and list the other rows. `{gold}` stands for the first row's gold."""
     first = drafts[0]
     others = [draft.place.removeprefix(f"{first.file}, ") for draft in drafts[1:]]
-    gold = quoted(first.answer or first.cell)
-    return f"{first.place}: {message.replace('{gold}', gold)}" + (f" Likewise: {some(others)}." if others else "")
+    gold = quote_cell(first.answer or first.cell)
+    return f"{first.place}: {message.replace('{gold}', gold)}" + (f" Likewise: {join_first(others)}." if others else "")
 
 
 def refuse(drafts: list[Draft], message: str) -> None:

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from moot.tasks import names
-from moot.tasks.cells import as_list, as_text, as_whole, is_blank, is_error
+from moot.tasks import column_names
+from moot.tasks.cells import as_identifier, as_list, as_text, is_blank, is_error
 from moot.tasks.code_tasks import read_program
 from moot.tasks.columns import Columns
 from moot.tasks.draft import Draft, refuse, warn
 from moot.tasks.evidence import read_evidence
-from moot.tasks.formats.sheet import Row, Sheet, plain
+from moot.tasks.formats.sheet import Row, Sheet, normalise_name
 from moot.tasks.options import Options, read_options, shuffle_options
 from moot.tasks.spec import Role, TaskSource, fill_template
 from moot.tasks.worked_solutions import strip_answer_line
@@ -49,14 +49,16 @@ def _implied_kind(columns: Columns, source: TaskSource) -> str | None:
         return "chess"
     if source.grader and not columns["choices"]:
         return "custom"
-    return {plain(name): kind for name, kind in names.KIND_OF_COLUMN.items()}.get(plain(columns.first("answer")))
+    return {normalise_name(name): kind for name, kind in column_names.KIND_OF_COLUMN.items()}.get(
+        normalise_name(columns.first("answer"))
+    )
 
 
 def _draft_row(row: Row, sheet: Sheet, columns: Columns, source: TaskSource, kind: str | None) -> Draft:
     cells = row.cells
 
     def joined(role: Role) -> str:
-        return "/".join(as_whole(cells.get(column)) for column in columns[role])
+        return "/".join(as_identifier(cells.get(column)) for column in columns[role])
 
     answers = [cells.get(column) for column in columns["answer"]]
     draft = Draft(
@@ -102,7 +104,7 @@ def _question_text(cells: dict[str, Any], sheet: Sheet, columns: Columns, templa
 
 def _with_board(draft: Draft) -> str:
     """Return the question with the chess position added, which the prompt would otherwise lack."""
-    draft.fields = {name: value for name, value in draft.fields.items() if value or name not in names.BOARD}
+    draft.fields = {name: value for name, value in draft.fields.items() if value or name not in column_names.BOARD}
     lines = []
     for name, heading in (("fen", "FEN"), ("moves", "Moves")):
         if name in draft.fields:

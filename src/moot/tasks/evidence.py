@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from moot.records.question import Document
-from moot.tasks.cells import as_list, as_text, as_whole, is_blank, unpacked
+from moot.tasks.cells import as_identifier, as_list, as_text, is_blank, parse_collection
 from moot.util.errors import MootError
 from moot.util.hashing import digest
 
@@ -26,7 +26,7 @@ def _text(value: Any) -> str:
 
 
 def _split_documents(cell: Any) -> list[Any]:
-    value = unpacked(cell)
+    value = parse_collection(cell)
     if isinstance(value, dict):
         if not value.keys() & _TEXT_KEYS:
             return [[title, text] for title, text in value.items()]
@@ -46,14 +46,14 @@ def _parse_document(item: Any, place: str) -> _RawDocument:
     if key is None:
         raise MootError(f'{place}: a document should be text, or an object such as {{"title": ..., "text": ...}}.')
     flagged = any(as_text(item.get(flag)).lower() in ("true", "1", "yes") for flag in _FLAG_KEYS)
-    own_id = as_whole(item.get("id", item.get("idx")))
+    own_id = as_identifier(item.get("id", item.get("idx")))
     return _RawDocument(_text(item[key]), as_text(item.get("title")), own_id, flagged)
 
 
 def _parse_references(cell: Any) -> set[str]:
-    value = unpacked(cell)
+    value = parse_collection(cell)
     items = as_list(value.get("title") if isinstance(value, dict) else value, "\n|;")
-    return {as_whole(item[0] if isinstance(item, list) and item else item) for item in items}
+    return {as_identifier(item[0] if isinstance(item, list) and item else item) for item in items}
 
 
 def read_evidence(

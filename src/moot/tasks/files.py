@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from moot.tasks.formats.sheet import some
+from moot.tasks.formats.sheet import join_first
 from moot.tasks.rows import format_of
 
 _NOTES = re.compile(r"(?:readme|licen[cs]e|notice).*|.*\.(?:md|py|ya?ml)|thumbs\.db|desktop\.ini", re.IGNORECASE)
@@ -38,7 +38,7 @@ def find_files(path: str, base: Path, warnings: list[str]) -> dict[str, Path]:
     if not readable and not os.path.isdir(target):
         return dict(sorted(named.items()))
     if skipped := [name for name in sorted(named) if name not in readable and not _NOTES.fullmatch(named[name].name)]:
-        warnings.append(f"{path}: passed over files that are not tables or JSON: {some(skipped)}.")
+        warnings.append(f"{path}: passed over files that are not tables or JSON: {join_first(skipped)}.")
     return readable
 
 

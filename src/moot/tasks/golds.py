@@ -5,15 +5,15 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from statistics import median
 
-from moot.tasks import names
-from moot.tasks.cells import as_list, as_text, as_whole, fold_text, is_blank, is_error, unpacked
+from moot.tasks import column_names
+from moot.tasks.cells import as_identifier, as_list, as_text, fold_text, is_blank, is_error, parse_collection
 from moot.tasks.choice_gold import resolve_choice_golds
 from moot.tasks.draft import Draft, refuse, warn
-from moot.tasks.formats.sheet import plain
+from moot.tasks.formats.sheet import normalise_name
 from moot.tasks.inference import BOOLEANS, are_labels, infer_kind
 from moot.tasks.labels import resolve_label_golds
 from moot.tasks.numbers import resolve_number_golds
-from moot.tasks.options import Options, options_in
+from moot.tasks.options import Options, split_inline_options
 from moot.tasks.spec import TaskSource
 from moot.tasks.worked_solutions import extract_golds
 
@@ -73,14 +73,18 @@ def _read_file_golds(drafts: list[Draft], source: TaskSource, warnings: list[str
         kind = infer_kind(undecided, warnings)
         for draft in undecided:
             draft.kind = None if kind == "text" else kind
-    listed = [d for d in listed if d.kind != "chess" and plain(d.column) not in map(plain, names.ALTERNATIVES)]
+    listed = [
+        d
+        for d in listed
+        if d.kind != "chess" and normalise_name(d.column) not in map(normalise_name, column_names.ALTERNATIVES)
+    ]
     warn(listed[:1], "the gold is a list, and any one of its items counts as right. If not, set `grader`.", warnings)
 
 
 def _extract_inline_options(drafts: list[Draft]) -> None:
     """Move the options out of the questions' own text, if all the golds are letters."""
     if all(_LETTERS.fullmatch(as_text(draft.cell)) for draft in drafts):
-        found = [options_in(draft.text) for draft in drafts]
+        found = [split_inline_options(draft.text) for draft in drafts]
         if all(split and split[0] for split in found):
             for draft, split in zip(drafts, filter(None, found), strict=True):
                 draft.text, draft.options = split
@@ -99,11 +103,11 @@ def _read_answers(draft: Draft) -> None:
             refuse([draft], "the gold is an object. Name its part, as in `columns: {answer: a.b}`, or set `grader`.")
         if draft.kind == "chess":
             answers = as_list(draft.cell or "legal", "\n|;, ")
-        elif plain(draft.column) in map(plain, names.ALTERNATIVES):
+        elif normalise_name(draft.column) in map(normalise_name, column_names.ALTERNATIVES):
             answers = as_list(draft.cell, "\n|")
         else:
             # A list of strings survives a trip through CSV; "[1, 2]" may be an interval.
-            value = unpacked(draft.cell)
+            value = parse_collection(draft.cell)
             listed = isinstance(value, list) and value and (value is draft.cell or isinstance(value[0], str))
             answers = value if listed else [draft.cell]
         texts = [text for answer in answers if (text := as_text(answer))]
@@ -131,17 +135,18 @@ def _normalise_golds(drafts: list[Draft], source: TaskSource, warnings: list[str
     elif kind == "math":
         # In mathematics "1,2" is two roots, so only a plain whole number is rewritten.
         for draft in drafts:
-            draft.answer = as_whole(draft.answer)
+            draft.answer = as_identifier(draft.answer)
     elif kind == "label":
         if unlisted := [draft for draft in drafts if source.labels or not draft.options.texts]:
             resolve_label_golds(unlisted, source.labels, warnings)
     elif kind == "boolean":
         known = BOOLEANS | {"1": "true", "0": "false"}
         refuse(
-            [d for d in drafts if fold_text(as_whole(d.answer)) not in known], "{gold} is not yes, no, true or false."
+            [d for d in drafts if fold_text(as_identifier(d.answer)) not in known],
+            "{gold} is not yes, no, true or false.",
         )
         for draft in drafts:
-            draft.answer = known[fold_text(as_whole(draft.answer))]
+            draft.answer = known[fold_text(as_identifier(draft.answer))]
     elif kind == "text":
         odd = [draft for draft in drafts if draft.answer.lower() in ("nan", "n/a", "null", "tbd", "todo", "?")]
         warn(odd, "the gold {gold} may stand for a missing answer, but is graded as it is.", warnings)

@@ -3,10 +3,10 @@
 import re
 from collections import Counter
 
-from moot.tasks import names
-from moot.tasks.cells import as_whole, fold_text
+from moot.tasks import column_names
+from moot.tasks.cells import as_identifier, fold_text
 from moot.tasks.draft import Draft, refuse, warn
-from moot.tasks.formats.sheet import plain
+from moot.tasks.formats.sheet import normalise_name
 from moot.tasks.numbers import is_number
 
 BOOLEANS = {
@@ -31,7 +31,7 @@ def _is_math(text: str) -> bool:
 
 
 def _is_label_column(draft: Draft) -> bool:
-    return plain(draft.column) in map(plain, names.LABELS)
+    return normalise_name(draft.column) in map(normalise_name, column_names.LABELS)
 
 
 def infer_kind(drafts: list[Draft], warnings: list[str]) -> str:
@@ -44,7 +44,7 @@ def infer_kind(drafts: list[Draft], warnings: list[str]) -> str:
         return "boolean"
     others = [draft for draft in drafts if not is_number(draft.answer)]
     if not others:
-        classes = _is_label_column(drafts[0]) and all(as_whole(gold).isdecimal() for gold in golds)
+        classes = _is_label_column(drafts[0]) and all(as_identifier(gold).isdecimal() for gold in golds)
         return "text" if classes and len(distinct) <= min(20, len(golds) / 2) else "number"
     surely = any(draft.boxed or _SURELY_MATH.search(draft.answer[:500]) for draft in others)
     if surely and sum(map(_is_math, golds)) >= 0.8 * len(golds):
@@ -60,7 +60,7 @@ def infer_kind(drafts: list[Draft], warnings: list[str]) -> str:
 
 def are_labels(drafts: list[Draft]) -> bool:
     """Check whether the golds come from a short list, which agents can see without learning a task's answer."""
-    counts = Counter(fold_text(as_whole(draft.answer)) for draft in drafts)
+    counts = Counter(fold_text(as_identifier(draft.answer)) for draft in drafts)
     if len(counts) < 2 or any(draft.aliases or len(draft.answer) > 80 for draft in drafts):
         return False
     if all(map(_is_label_column, drafts)):

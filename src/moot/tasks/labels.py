@@ -4,27 +4,27 @@ import difflib
 from collections import Counter
 from collections.abc import Sequence
 
-from moot.tasks.cells import as_text, as_whole, fold_text
+from moot.tasks.cells import as_identifier, as_text, fold_text
 from moot.tasks.draft import Draft, refuse, warn
-from moot.tasks.formats.sheet import quoted, some
+from moot.tasks.formats.sheet import join_first, quote_cell
 from moot.tasks.options import Options
 from moot.util.errors import did_you_mean
 
 
-def one_spelling(values: Sequence[str], what: str, warnings: list[str]) -> list[str]:
+def unify_spellings(values: Sequence[str], what: str, warnings: list[str]) -> list[str]:
     """Give each value its commonest spelling, among those that differ only in case, width or a final stop."""
     counts = Counter(values)
     usual: dict[str, str] = {}
     for value in sorted(counts, key=lambda value: (-counts[value], len(value), not value.isascii())):
         usual.setdefault(fold_text(value), value)
     chosen = {value: usual[fold_text(value)] for value in counts}
-    if changed := [f"{quoted(value)} as {quoted(kept)}" for value, kept in chosen.items() if value != kept]:
-        warnings.append(f"{what}: read {some(changed)}.")
+    if changed := [f"{quote_cell(value)} as {quote_cell(kept)}" for value, kept in chosen.items() if value != kept]:
+        warnings.append(f"{what}: read {join_first(changed)}.")
     return [chosen[value] for value in values]
 
 
 def resolve_label_golds(drafts: list[Draft], configured: Sequence[str], warnings: list[str]) -> None:
-    golds = [as_whole(draft.answer) for draft in drafts]
+    golds = [as_identifier(draft.answer) for draft in drafts]
     if configured:
         labels = list(dict.fromkeys(map(as_text, configured)))
         known = {fold_text(label): label for label in labels}
@@ -32,7 +32,7 @@ def resolve_label_golds(drafts: list[Draft], configured: Sequence[str], warnings
         if unknown := [draft for draft, gold in zip(drafts, golds, strict=True) if not gold]:
             refuse(unknown, f"the gold {{gold}} is not one of the `labels`. {did_you_mean(unknown[0].answer, labels)}")
     else:
-        golds = one_spelling(golds, f"{drafts[0].file}, labels", warnings)
+        golds = unify_spellings(golds, f"{drafts[0].file}, labels", warnings)
         labels = sorted(set(golds), key=lambda label: (len(label) if label.isdecimal() else 0, fold_text(label)))
         refuse(drafts[:1] if len(labels) < 2 else [], "every gold is {gold}. List the other labels in `labels`.")
         _warn_of_typos(drafts, golds, warnings)

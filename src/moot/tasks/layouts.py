@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from moot.tasks import names
+from moot.tasks import column_names
 from moot.tasks.cells import as_text, is_blank
 from moot.tasks.formats.sheet import Row, Sheet
 from moot.tasks.numbers import is_number
@@ -104,7 +104,7 @@ def _rewrite_agieval(cells: dict[str, Any]) -> None:
 
 def _rewrite_musique(cells: dict[str, Any]) -> None:
     """Slice MuSiQue by the number of hops, which it gives only at the start of a question's id."""
-    if "question_decomposition" in cells and cells.keys().isdisjoint(names.USUAL["slice"]):
+    if "question_decomposition" in cells and cells.keys().isdisjoint(column_names.BY_ROLE["slice"]):
         hops = re.match(r"\dhop", as_text(cells.get("id")))
         cells |= {"slice": hops[0]} if hops else {}
 

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from moot.grading.kinds import gold_problem
 from moot.records.question import Task
-from moot.tasks.formats.sheet import plain, some
-from moot.tasks.source import Reading, read_source
+from moot.tasks.formats.sheet import join_first, normalise_name
+from moot.tasks.source import LoadedSource, read_source
 from moot.tasks.spec import TaskSource
 from moot.util.errors import MootError, did_you_mean
 from moot.util.hashing import digest
@@ -18,7 +18,7 @@ from moot.util.hashing import digest
 BENCHMARK_EXAMPLES = 4
 
 
-class Origin(Struct, frozen=True, kw_only=True):
+class SourceSummary(Struct, frozen=True, kw_only=True):
     """How one source was read. `moot tasks` prints it, and the study folder records it."""
 
     name: str
@@ -38,7 +38,7 @@ class Origin(Struct, frozen=True, kw_only=True):
 class TaskSet(Struct, frozen=True):
     tasks: list[Task]
     warnings: list[str]
-    origins: list[Origin]
+    origins: list[SourceSummary]
 
 
 def load_tasks(sources: Sequence[TaskSource], *, base: Path, seed: int = 0) -> TaskSet:
@@ -66,7 +66,7 @@ def load_tasks(sources: Sequence[TaskSource], *, base: Path, seed: int = 0) -> T
             places.append(place)
         task_set.warnings.extend(warning for warning in loaded.warnings if warning not in task_set.warnings)
         task_set.origins.append(
-            Origin(
+            SourceSummary(
                 name=name,
                 format=loaded.format,
                 kind=", ".join(dict.fromkeys(task.question.kind for task, _ in chosen)),
@@ -88,20 +88,22 @@ def load_examples(source: TaskSource, *, base: Path) -> list[Task]:
     return [task for task, _ in _select_tasks(loaded, source, limit, 0)]
 
 
-def _select_tasks(loaded: Reading, source: TaskSource, limit: int | None, seed: int) -> list[tuple[Task, str]]:
+def _select_tasks(loaded: LoadedSource, source: TaskSource, limit: int | None, seed: int) -> list[tuple[Task, str]]:
     """Return the tasks that `subsets`, `ids` and `limit` keep, each with its place. Refuse an ungradable gold."""
     located = list(zip(loaded.tasks, loaded.places, strict=True))
     if source.subsets:
-        slices = {plain(task.slice): task.slice for task in loaded.tasks if task.slice}
+        slices = {normalise_name(task.slice): task.slice for task in loaded.tasks if task.slice}
         for subset in source.subsets:
-            if plain(subset) not in slices:
+            if normalise_name(subset) not in slices:
                 raise MootError(f"{loaded.name} has no subset {subset!r}. {did_you_mean(subset, slices.values())}")
-        selected = set(map(plain, source.subsets))
-        located = [(task, place) for task, place in located if plain(task.slice or "") in selected]
+        selected = set(map(normalise_name, source.subsets))
+        located = [(task, place) for task, place in located if normalise_name(task.slice or "") in selected]
     if source.ids:
         ids, selected = {task.id for task, _ in located}, set(source.ids)
         if absent := [repr(name) for name in source.ids if name not in ids]:
-            raise MootError(f"{loaded.name} has no task with the id {some(absent)}. Its first is {located[0][0].id!r}.")
+            raise MootError(
+                f"{loaded.name} has no task with the id {join_first(absent)}. Its first is {located[0][0].id!r}."
+            )
         located = [(task, place) for task, place in located if task.id in selected]
     if limit is not None and limit < len(located):
         # Each task's rank depends on its id alone, so a larger limit extends a smaller one.
@@ -138,4 +140,4 @@ def _duplicate_warnings(tasks: list[Task], places: list[str]) -> list[str]:
             found = repeats if earlier.gold.answer == task.gold.answer else conflicts
             found.append(f"{place} repeats {earlier_place}")
     notes = {"Repeated questions, each kept and counted": repeats, "Repeated questions whose golds differ": conflicts}
-    return [f"{heading}: {some(found, 3)}." for heading, found in notes.items() if found]
+    return [f"{heading}: {join_first(found, 3)}." for heading, found in notes.items() if found]

@@ -8,8 +8,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from moot.tasks.cells import as_list, as_text, as_whole, unpacked
-from moot.tasks.formats.sheet import quoted
+from moot.tasks.cells import as_identifier, as_list, as_text, parse_collection
+from moot.tasks.formats.sheet import quote_cell
 from moot.util.errors import MootError
 from moot.util.hashing import digest
 
@@ -32,12 +32,12 @@ def shuffle_options(options: Sequence[str], question: str) -> list[str]:
 def read_options(cells: Sequence[Any], labels: Sequence[str], place: str) -> Options:
     """Read options from one cell that holds them all, or from one cell for each."""
     if len(cells) == 1:
-        labels, cells = _split_cell(unpacked(cells[0]), place)
+        labels, cells = _split_cell(parse_collection(cells[0]), place)
     texts = [as_text(cell) for cell in cells]
     while texts and not texts[-1]:
         texts.pop()
     if len(texts) == 1:
-        raise MootError(f"{place}: {quoted(texts[0])} is the only option. Separate options with | or line breaks.")
+        raise MootError(f"{place}: {quote_cell(texts[0])} is the only option. Separate options with | or line breaks.")
     if len(texts) > len(ascii_uppercase):
         raise MootError(f"{place} has {len(texts)} options, and a choice has at most 26. Use `labels` for a long list.")
     return _without_prefixes(Options(tuple(texts), tuple(label.upper() for label in labels[: len(texts)])))
@@ -45,12 +45,12 @@ def read_options(cells: Sequence[Any], labels: Sequence[str], place: str) -> Opt
 
 def _split_cell(value: Any, place: str) -> tuple[list[str], list[Any]]:
     if isinstance(value, dict) and isinstance(value.get("text"), list):
-        return [as_whole(label) for label in as_list(value.get("label"))], value["text"]
+        return [as_identifier(label) for label in as_list(value.get("label"))], value["text"]
     if isinstance(value, dict):
         # JSON's keys have no order, so that {"B": ..., "A": ...} still starts with A.
         keys = sorted(value, key=lambda key: (len(str(key)), str(key).upper()))
-        return [as_whole(key) for key in keys], [value[key] for key in keys]
-    if isinstance(value, str) and (inline := options_in(value)) and not inline[0]:
+        return [as_identifier(key) for key in keys], [value[key] for key in keys]
+    if isinstance(value, str) and (inline := split_inline_options(value)) and not inline[0]:
         return list(inline[1].labels), list(inline[1].texts)
     items = as_list(value, "\n|;,")
     if not any(isinstance(item, dict) for item in items):
@@ -58,7 +58,7 @@ def _split_cell(value: Any, place: str) -> tuple[list[str], list[Any]]:
     texts = [isinstance(item, dict) and item.keys() & {"text", "value", "content", "option"} for item in items]
     if not all(texts):
         raise MootError(f'{place}: an option should be text, or an object such as {{"label": "A", "text": ...}}.')
-    labels = [as_whole(item.get("label", item.get("key", item.get("id")))) for item in items]
+    labels = [as_identifier(item.get("label", item.get("key", item.get("id")))) for item in items]
     return labels if all(labels) else [], [item[min(keys or ())] for item, keys in zip(items, texts, strict=True)]
 
 
@@ -72,7 +72,7 @@ def _without_prefixes(options: Options) -> Options:
     return Options(tuple(match.string[match.end() :] for match in found), options.labels or tuple(marks))
 
 
-def options_in(text: str) -> tuple[str, Options] | None:
+def split_inline_options(text: str) -> tuple[str, Options] | None:
     """Split text that ends in "(A) ... (B) ..." into the question and its options. Return None if it has none."""
     run: list[re.Match[str]] = []
     best = run

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from moot.records.question import Task
-from moot.tasks.load import Origin, TaskSet
-from moot.util.words import pluralise
+from moot.tasks.load import SourceSummary, TaskSet
+from moot.util.text import pluralise
 
 _TASKS_SHOWN = 3
 _WIDTH = 100
@@ -63,7 +63,7 @@ def _format_block(heading: str, lines: list[tuple[str, str]]) -> str:
     return "\n".join([heading, *(f"  {name:<13}{text}" for name, text in lines if text)])
 
 
-def _format_summary(origin: Origin, tasks: list[Task]) -> str:
+def _format_summary(origin: SourceSummary, tasks: list[Task]) -> str:
     of = f" of {origin.available:,}" if origin.available > origin.count else ""
     clusters = {task.cluster for task in tasks if task.cluster}
     closed = [task.gold.answer for task in tasks if task.question.kind in ("choice", "label", "boolean")]

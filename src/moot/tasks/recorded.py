@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from moot.grading.kinds import KINDS, gold_problem
 from moot.records.question import Task
-from moot.tasks import names
-from moot.tasks.cells import as_code, as_list, as_text, as_whole, fold_text, is_blank
+from moot.tasks import column_names
+from moot.tasks.cells import as_code, as_identifier, as_list, as_text, fold_text, is_blank
 from moot.tasks.code_tasks import read_program
 from moot.tasks.columns import Columns
 from moot.tasks.draft import Draft, refuse
@@ -23,16 +23,16 @@ from moot.util.errors import MootError, did_you_mean
 
 _NAMES_BY_ROLE: dict[Any, tuple[str, ...]] = {
     "reply": ("reply", "response", "completion", "generated_text", "output", "prediction"),
-    "answer": (*names.ANSWERS, "gt", "reference", "label", "rubric", "facts"),
+    "answer": (*column_names.ANSWERS, "gt", "reference", "label", "rubric", "facts"),
     "question": ("question", "problem", "prompt", "input"),
     "choices": ("choices", "options", "labels"),
-    **{role: names.USUAL[role] for role in ("kind", "id", "aliases", "tests", "starter", "entry_point")},
+    **{role: column_names.BY_ROLE[role] for role in ("kind", "id", "aliases", "tests", "starter", "entry_point")},
 }
 _FLAGS = ("cut_off", "several")
 _LETTERS = re.compile(r"[A-Z](?:, ?[A-Z])*")
 
 
-class Recorded(Struct, frozen=True):
+class RecordedReply(Struct, frozen=True):
     task: Task
     reply: str
     cut_off: bool
@@ -41,11 +41,11 @@ class Recorded(Struct, frozen=True):
     place: str
 
 
-def read_recorded(source: TaskSource, *, kind: str | None, warnings: list[str]) -> list[Recorded]:
+def read_recorded(source: TaskSource, *, kind: str | None, warnings: list[str]) -> list[RecordedReply]:
     """Return every row, in the file's order. `kind` applies to the rows that name none."""
     path, grader = Path(str(source.path)), source.grader
     expected = [name for usual in _NAMES_BY_ROLE.values() for name in usual]
-    sheet = read_rows(path, expect=[*expected, *_FLAGS, *names.BOARD])
+    sheet = read_rows(path, expect=[*expected, *_FLAGS, *column_names.BOARD])
     warnings += sheet.warnings
     found = {
         role: next((name for name in usual if name in sheet.columns), "") for role, usual in _NAMES_BY_ROLE.items()
@@ -65,14 +65,14 @@ def read_recorded(source: TaskSource, *, kind: str | None, warnings: list[str]) 
             raise MootError(f"{row.place}: {problem.removesuffix('.')}.")
         if isinstance(reply, list) and reply:
             raise MootError(f"{row.place}: the reply is a list. Give each reply a row of its own.")
-        recorded.append(Recorded(task, as_code(reply), _read_flag(row, "cut_off"), own_id, row.place))
+        recorded.append(RecordedReply(task, as_code(reply), _read_flag(row, "cut_off"), own_id, row.place))
     if empty := [each.place for each in recorded if not each.reply.strip()]:
         warnings.append(f"{empty[0]}: the reply is empty, and counts as no answer ({len(empty):,} in all).")
     return recorded
 
 
 def _read_flag(row: Row, name: str) -> bool:
-    return fold_text(as_whole(row.cells.get(name))) in ("true", "yes", "1")
+    return fold_text(as_identifier(row.cells.get(name))) in ("true", "yes", "1")
 
 
 def _draft_row(row: Row, sheet: Sheet, found: dict[Any, str], kind: str | None) -> Draft:
@@ -83,16 +83,18 @@ def _draft_row(row: Row, sheet: Sheet, found: dict[Any, str], kind: str | None) 
         delimiter=sheet.delimiter,
         column=found["answer"],
         cell=cells["answer"],
-        id=as_whole(cells["id"]),
+        id=as_identifier(cells["id"]),
         kind=as_text(cells["kind"]).lower() or kind or (None if is_blank(cells["tests"]) else "code"),
         text=as_text(cells["question"]),
         aliases=tuple(filter(None, map(as_text, as_list(cells["aliases"])))),
-        fields={name: row.cells[name] for name in names.BOARD if not is_blank(row.cells.get(name))},
+        fields={name: row.cells[name] for name in column_names.BOARD if not is_blank(row.cells.get(name))},
     )
     if draft.kind not in (None, *KINDS):
         raise MootError(f"{row.place}: there is no kind {draft.kind!r}. {did_you_mean(str(draft.kind), KINDS)}")
     if draft.kind == "code":
-        columns = Columns({role: (column,) for role, column in found.items() if column and role in names.USUAL})
+        columns = Columns(
+            {role: (column,) for role, column in found.items() if column and role in column_names.BY_ROLE}
+        )
         if is_blank(cells["tests"]):
             # A reference solution, run as a test, would pass every program.
             tested = re.search(r"\bassert", as_text(draft.cell))
@@ -100,7 +102,7 @@ def _draft_row(row: Row, sheet: Sheet, found: dict[Any, str], kind: str | None) 
             columns.roles["tests"], draft.cell = (found["answer"],), None
         read_program(draft, row.cells, columns)
     elif draft.kind == "label":
-        draft.options = Options(tuple(map(as_whole, as_list(cells["choices"], "\n|;,"))))
+        draft.options = Options(tuple(map(as_identifier, as_list(cells["choices"], "\n|;,"))))
     elif draft.kind in (None, "choice") and not is_blank(cells["choices"]):
         draft.kind, draft.options = "choice", read_options([cells["choices"]], (), row.place)
     return draft
@@ -110,7 +112,7 @@ def _resolve_recorded_golds(drafts: list[Draft], source: TaskSource, warnings: l
     """Read golds as in a task file, except that a letter or a listed label is taken without looking at other rows."""
     groups: dict[object, list[Draft]] = defaultdict(list)
     for draft in drafts:
-        gold = as_whole(draft.cell)
+        gold = as_identifier(draft.cell)
         if draft.kind == "choice" and _LETTERS.fullmatch(gold) and source.answer_as in (None, "letter"):
             draft.answer = ",".join(sorted(set(re.findall("[A-Z]", gold))))
             # Without the options' texts, any letter may be an answer.

@@ -10,7 +10,7 @@ from moot.tasks.formats import limits
 from moot.tasks.formats.delimited import read_delimited
 from moot.tasks.formats.encoding import decode
 from moot.tasks.formats.grid import HeaderlessCheck, fill_from_grid
-from moot.tasks.formats.jsons import from_objects, read_json
+from moot.tasks.formats.json_rows import fill_from_objects, read_json
 from moot.tasks.formats.parquet import read_parquet
 from moot.tasks.formats.sheet import Sheet
 from moot.tasks.formats.workbook import read_workbook
@@ -48,7 +48,7 @@ def read_rows(
     table = Sheet(file=name or path.name, format=format_of(path) or "csv", columns=[], rows=[])
     content = read_text(path, table, encoding)
     if content is None and table.format == "parquet":
-        from_objects(read_parquet(path, table.file), table, expect)
+        fill_from_objects(read_parquet(path, table.file), table, expect)
     elif content is None:
         fill_from_grid(read_workbook(path, table.file, expect, sheet, table.warnings), table, expect, headless)
     elif table.format.startswith("json") or OPENS_AS_JSON.match(content):

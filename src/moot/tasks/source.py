@@ -14,11 +14,11 @@ from moot.tasks.draft import Draft
 from moot.tasks.drafting import draft_rows
 from moot.tasks.files import find_files, is_pattern, stem
 from moot.tasks.formats import limits
-from moot.tasks.formats.jsons import from_objects
-from moot.tasks.formats.sheet import Row, Sheet, quoted
+from moot.tasks.formats.json_rows import fill_from_objects
+from moot.tasks.formats.sheet import Row, Sheet, quote_cell
 from moot.tasks.generators.catalogue import GENERATORS, PREFIX, generate
 from moot.tasks.golds import resolve_golds
-from moot.tasks.labels import one_spelling
+from moot.tasks.labels import unify_spellings
 from moot.tasks.layouts import flatten
 from moot.tasks.rows import format_of, read_rows
 from moot.tasks.spec import TaskSource
@@ -31,7 +31,7 @@ _MIN_CLUSTERS = 10
 _GENERATOR_OPTIONS = {"path", "name", "limit", "difficulty", "grader"}
 
 
-class Reading(Struct, kw_only=True):
+class LoadedSource(Struct, kw_only=True):
     """One source's tasks before `subsets`, `ids` and `limit` apply, with their places and how they were read."""
 
     name: str
@@ -44,9 +44,9 @@ class Reading(Struct, kw_only=True):
     warnings: list[str] = []
 
 
-def read_source(source: TaskSource, base: Path, seed: int, *, examples: bool = False) -> Reading:
+def read_source(source: TaskSource, base: Path, seed: int, *, examples: bool = False) -> LoadedSource:
     path = source.path or "rows"
-    loaded = Reading(name=source.name or stem(Path(path).name) or "tasks", format="")
+    loaded = LoadedSource(name=source.name or stem(Path(path).name) or "tasks", format="")
     if source.rows is not None:
         return _read_sheets([_inline_sheet(source)], source, loaded, examples, name_files=False)
     files = {} if path in GENERATORS else find_files(path, base, loaded.warnings)
@@ -80,9 +80,11 @@ def read_source(source: TaskSource, base: Path, seed: int, *, examples: bool = F
     return _read_sheets(sheets, source, loaded, examples, name_files=by_part or len(files) > 1)
 
 
-def read_sheet(sheet: Sheet, source: TaskSource) -> Reading:
+def read_sheet(sheet: Sheet, source: TaskSource) -> LoadedSource:
     """Return one task for each row of a sheet that was read elsewhere."""
-    return _read_sheets([sheet], source, Reading(name=stem(sheet.file), format=""), examples=False, name_files=False)
+    return _read_sheets(
+        [sheet], source, LoadedSource(name=stem(sheet.file), format=""), examples=False, name_files=False
+    )
 
 
 def _refuse_options(source: TaskSource, keys: set[str], what: str) -> None:
@@ -103,14 +105,14 @@ def _not_found_error(path: str, base: Path) -> MootError:
     return MootError(f"There is no file {target}. {did_you_mean(target.name, beside) if beside else ''}".strip())
 
 
-def _generate_source(source: TaskSource, seed: int, examples: bool) -> Reading:
+def _generate_source(source: TaskSource, seed: int, examples: bool) -> LoadedSource:
     _refuse_options(source, TaskSource.model_fields.keys() - _GENERATOR_OPTIONS, "a generator")
     count = source.limit or (GENERATED_EXAMPLES if examples else GENERATED_TASKS)
     tasks = generate(str(source.path), count, difficulty=source.difficulty, seed=seed, examples=examples)
     if source.grader:
         tasks = [replace(task, question=replace(task.question, grader=source.grader)) for task in tasks]
     name = str(source.path).removeprefix(PREFIX) + (f"-difficulty-{source.difficulty}" if source.difficulty else "")
-    return Reading(name=source.name or name, format="generated", tasks=tasks, places=[task.id for task in tasks])
+    return LoadedSource(name=source.name or name, format="generated", tasks=tasks, places=[task.id for task in tasks])
 
 
 def _inline_sheet(source: TaskSource) -> Sheet:
@@ -121,12 +123,12 @@ def _inline_sheet(source: TaskSource) -> Sheet:
         raise MootError("`rows` is empty: there are no tasks.")
     for row in rows:
         limits.check_value(row.cells, row.place)
-    return from_objects(rows, Sheet(file=name, format="rows", columns=[], rows=[]), expected_names(source))
+    return fill_from_objects(rows, Sheet(file=name, format="rows", columns=[], rows=[]), expected_names(source))
 
 
 def _read_sheets(
-    sheets: Iterable[Sheet], source: TaskSource, loaded: Reading, examples: bool, *, name_files: bool
-) -> Reading:
+    sheets: Iterable[Sheet], source: TaskSource, loaded: LoadedSource, examples: bool, *, name_files: bool
+) -> LoadedSource:
     by_file: dict[str, list[Draft]] = {}
     formats: dict[str, None] = {}
     for sheet in sheets:
@@ -141,7 +143,7 @@ def _read_sheets(
     drafts = [draft for in_file in by_file.values() for draft in in_file]
     _assign_ids(by_file, name_files)
     resolve_golds(drafts, source, loaded.warnings, examples=examples)
-    slices = one_spelling([draft.slice for draft in drafts], f"{drafts[0].file}, slices", loaded.warnings)
+    slices = unify_spellings([draft.slice for draft in drafts], f"{drafts[0].file}, slices", loaded.warnings)
     for draft, name in zip(drafts, slices, strict=True):
         draft.slice = name
     if "cluster" not in source.columns and not any(draft.cluster for draft in drafts) and _cluster_by_passage(drafts):
@@ -160,7 +162,7 @@ def _assign_ids(by_file: dict[str, list[Draft]], name_files: bool) -> None:
             draft.id = draft.id or str(number)
             if (earlier := first.setdefault(draft.id, draft)) is not draft:
                 raise MootError(
-                    f"{draft.place}: the id {quoted(draft.id)} is repeated from {earlier.place}. "
+                    f"{draft.place}: the id {quote_cell(draft.id)} is repeated from {earlier.place}. "
                     "Make ids unique, or set `columns: {id: null}` to number the rows."
                 )
     if not name_files:

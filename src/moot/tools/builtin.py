@@ -44,7 +44,7 @@ _CALCULATOR = "Work out an arithmetic expression, such as (3 + 4) * sqrt(2)."
 _SEARCH = "Search all the documents of this task, also those that you were not given, by keywords, title or id."
 _PYTHON = "Run a Python program and return what it prints. Nothing is kept from one run to the next."
 
-BUILT_IN: dict[str, Callable[[ToolContext], Tool]] = {
+BUILTIN_TOOLS: dict[str, Callable[[ToolContext], Tool]] = {
     "calculator": lambda _: _TextTool("calculator", _CALCULATOR, "expression", _calculate),
     "search": lambda _: _TextTool("search", _SEARCH, "query", _search),
     "python": lambda context: _TextTool("python", _PYTHON, "code", lambda code, _: context.grader.run_python(code)),

@@ -13,10 +13,10 @@ from moot.records.agent import Agent
 from moot.records.call import ToolSpec
 from moot.records.question import Question
 from moot.records.stops import NotStored
-from moot.tools.functions import Seconds
+from moot.tools.function_tool import Seconds
 from moot.tools.mcp_connection import McpAddress, McpConnection
 from moot.tools.tool import Tool, ToolContext
-from moot.tools.user_function import TIME_LIMIT
+from moot.tools.user_function import DEFAULT_TIMEOUT
 from moot.util.errors import MootError, did_you_mean
 from moot.util.hashing import fingerprint
 
@@ -32,7 +32,7 @@ class McpServerConfig(BaseModel):
     url: str | None = None
     api_key_env: str | None = None
     only: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
-    timeout: Seconds = TIME_LIMIT
+    timeout: Seconds = DEFAULT_TIMEOUT
 
     @field_validator("command", mode="before")
     @classmethod

@@ -6,37 +6,39 @@ from typing import Annotated, Any
 
 from pydantic import PlainValidator, ValidationError
 
-from moot.tools.builtin import BUILT_IN
-from moot.tools.functions import FunctionGrant, FunctionTool
+from moot.tools.builtin import BUILTIN_TOOLS
+from moot.tools.function_tool import FunctionTool, FunctionToolConfig
 from moot.tools.mcp import McpServerConfig, server_tools
 from moot.tools.tool import Tool, ToolContext
 from moot.util.errors import MootError, did_you_mean
 
-_ParsedConfig = str | FunctionGrant | McpServerConfig
+_ParsedConfig = str | FunctionToolConfig | McpServerConfig
 
 
 def _parse(value: object) -> _ParsedConfig:
-    if isinstance(value, FunctionGrant | McpServerConfig):
+    if isinstance(value, FunctionToolConfig | McpServerConfig):
         return value
     if isinstance(value, dict):
-        return FunctionGrant.model_validate(value) if "function" in value else McpServerConfig.model_validate(value)
+        return (
+            FunctionToolConfig.model_validate(value) if "function" in value else McpServerConfig.model_validate(value)
+        )
     if isinstance(value, str) and value.startswith(("http://", "https://")):
         raise ValueError("an MCP server's address is written as {url: ADDRESS}")
     if callable(value) or (isinstance(value, str) and ":" in value):
-        return FunctionGrant(function=value)
-    if isinstance(value, str) and value in BUILT_IN:
+        return FunctionToolConfig(function=value)
+    if isinstance(value, str) and value in BUILTIN_TOOLS:
         return value
     raise ValueError(
-        f"there is no tool {value!r}. {did_you_mean(str(value), BUILT_IN)} "
+        f"there is no tool {value!r}. {did_you_mean(str(value), BUILTIN_TOOLS)} "
         "Your own function is written as module:name, and an MCP server as {command: [...]} or {url: ...}"
     )
 
 
-ToolGrant = Annotated[_ParsedConfig | Callable[..., Any] | dict[str, Any], PlainValidator(_parse)]
+ToolConfig = Annotated[_ParsedConfig | Callable[..., Any] | dict[str, Any], PlainValidator(_parse)]
 """A built-in tool's name, a function or its `module:name`, or a mapping for a function or an MCP server."""
 
 
-def _parse_or_explain(config: ToolGrant) -> _ParsedConfig:
+def _parse_or_explain(config: ToolConfig) -> _ParsedConfig:
     try:
         return _parse(config)
     except ValidationError as error:
@@ -46,20 +48,20 @@ def _parse_or_explain(config: ToolGrant) -> _ParsedConfig:
     raise MootError(f"An agent's `tools:` cannot be used: {reason.replace('Value error, ', '')}.")
 
 
-def grant_name(config: ToolGrant, base: Path) -> str:
+def tool_key(config: ToolConfig, base: Path) -> str:
     """The entry's key in `ToolContext.tools`. For a user's own code it ends in `#` and a hash of the source."""
     parsed = _parse_or_explain(config)
-    if isinstance(parsed, FunctionGrant):
+    if isinstance(parsed, FunctionToolConfig):
         return FunctionTool(parsed, base).key
     return parsed if isinstance(parsed, str) else parsed.key(base)
 
 
-async def register_tools(context: ToolContext, configs: Iterable[ToolGrant]) -> None:
+async def register_tools(context: ToolContext, configs: Iterable[ToolConfig]) -> None:
     """Add the entries' tools to the context. An MCP server is started once, and stops when the context closes."""
     for config in map(_parse_or_explain, configs):
-        key = grant_name(config, context.base)
+        key = tool_key(config, context.base)
         tools: tuple[Tool, ...]
-        if isinstance(config, FunctionGrant):
+        if isinstance(config, FunctionToolConfig):
             tools = (FunctionTool(config, context.base),)
             if context.tools.get(key, tools) != tools:
                 raise MootError(
@@ -69,5 +71,5 @@ async def register_tools(context: ToolContext, configs: Iterable[ToolGrant]) -> 
         elif isinstance(config, McpServerConfig):
             tools = await server_tools(config, context)
         else:
-            tools = (BUILT_IN[config](context),)
+            tools = (BUILTIN_TOOLS[config](context),)
         context.tools.setdefault(key, tools)

@@ -35,7 +35,7 @@ class Toolset:
     def __contains__(self, name: str) -> bool:
         return name in self._tools
 
-    async def operate(self, call: ToolCall, reply_key: str, number: int) -> ToolResult:
+    async def run_tool(self, call: ToolCall, reply_key: str, number: int) -> ToolResult:
         """The result of tool call `number` in the reply whose key is `reply_key`."""
         tool_key, tool = self._tools[call.name]
         # The tool's key holds a hash of its source, so an edited tool runs again.

@@ -14,7 +14,7 @@ from moot.util.errors import MootError
 from moot.util.hashing import fingerprint
 from moot.util.user_code import import_reference, source_fingerprint
 
-TIME_LIMIT = 60.0
+DEFAULT_TIMEOUT = 60.0
 
 
 class UserFunction:
@@ -31,7 +31,7 @@ class UserFunction:
         self.description = inspect.getdoc(inner) or ""
         self.version = fingerprint(source_fingerprint(inner), _bound_values(function), _bound_values(inner))[:12]
 
-    def must_take(self, *names: str) -> None:
+    def check_signature(self, *names: str) -> None:
         try:
             inspect.signature(self.function).bind(*names)
         except (TypeError, ValueError):

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from moot.analysis.diagnostics.tables import RoundRow
 from moot.analysis.figures import UNDEFINED, Excess, Figure
-from moot.analysis.intervals import wilson
+from moot.analysis.intervals import wilson_interval
 
-FEWEST_TASKS = 20
+MIN_TASKS = 20
 _MIN_CASES = 5
 _MAX_SENTENCES = 5
 
@@ -36,7 +36,7 @@ _FAILURES = {
 def advise(
     tasks: int, figures: Mapping[str, Figure], excesses: Mapping[str, Excess], rounds: Sequence[RoundRow]
 ) -> list[str]:
-    if tasks < FEWEST_TASKS:
+    if tasks < MIN_TASKS:
         return []
     sentences = [
         *_harmful_round(figures, rounds),
@@ -67,7 +67,7 @@ def _weakest_stage(figures: Mapping[str, Figure]) -> Iterator[str]:
     cases, second_cases = len(lost[worst].tasks), len(lost[second].tasks)
     if cases < _MIN_CASES:
         return
-    share = wilson(cases, cases + second_cases)
+    share = wilson_interval(cases, cases + second_cases)
     lead = f"The weakest gate is {worst}" if share and share[0] > 0.5 else f"The weakest gate may be {worst}"
     symptom, remedy = _STAGES[worst]
     failures = sum(figure.count for figure in lost.values())
@@ -144,9 +144,9 @@ def _correlated_errors(figures: Mapping[str, Figure]) -> Iterator[str]:
 
 
 def _evidence_and_confidence(figures: Mapping[str, Figure]) -> Iterator[str]:
-    if _below(read := figures.get("evidence_coverage", UNDEFINED), 0.8) and read.of >= FEWEST_TASKS:
+    if _below(read := figures.get("evidence_coverage", UNDEFINED), 0.8) and read.of >= MIN_TASKS:
         yield f"The agents read only {read.value:.0%} of the supporting documents. Give them more, or a better search."
-    if _below(delivery := figures.get("evidence_delivery", UNDEFINED), 0.8) and delivery.of >= FEWEST_TASKS:
+    if _below(delivery := figures.get("evidence_delivery", UNDEFINED), 0.8) and delivery.of >= MIN_TASKS:
         yield (
             f"Only {delivery.value:.0%} of the supporting documents that were read could reach the final speaker. "
             "Let it hear from more of the agents."

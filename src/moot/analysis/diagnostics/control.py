@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from moot.analysis.diagnostics.grid import states_answer
-from moot.grading.tally import break_tie, leaders
+from moot.grading.voting import break_tie, leaders
 from moot.records.turn import Outcome, Status, Turn
 
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 
-from moot.analysis.figures import Figure, Rows
+from moot.analysis.figures import Figure, ObservationSet
 from moot.records.question import Task
 from moot.records.turn import Outcome
 
 _NAMES = "source_overlap", "evidence_coverage", "evidence_delivery", "borrowed_evidence"
 
 
-def evidence_figures(outcomes: Sequence[Outcome], tasks: Mapping[str, Task], rows: Rows) -> dict[str, Figure]:
+def evidence_figures(outcomes: Sequence[Outcome], tasks: Mapping[str, Task], rows: ObservationSet) -> dict[str, Figure]:
     observations: dict[str, tuple[list[int], list[float]]] = {name: ([], []) for name in _NAMES}
     if any(turn.evidence for outcome in outcomes for turn in outcome.turns):
         for row, outcome in enumerate(outcomes):

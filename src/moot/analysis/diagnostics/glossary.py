@@ -42,7 +42,7 @@ _PEERS: tuple[Requirement, ...] = ("answers", "team", "peers", "grades")
 _SUPPORT: tuple[Requirement, ...] = ("evidence", "supporting")
 
 # fmt: off
-HEADLINE: dict[str, FigureInfo] = {
+ARM_FIGURES: dict[str, FigureInfo] = {
     "coverage": FigureInfo("Coverage", "Tasks on which some agent's first answer was right.", _FIRST),
     "independence": FigureInfo(
         "Independence", "When one agent started wrong, how often a given other started right.", _FIRST_TEAM),
@@ -118,7 +118,7 @@ HEADLINE: dict[str, FigureInfo] = {
 }
 """The figures of a whole arm, in the order in which to show them."""
 
-GLOSSARY: dict[str, FigureInfo] = HEADLINE | {
+GLOSSARY: dict[str, FigureInfo] = ARM_FIGURES | {
     "vote": FigureInfo("Vote", "The accuracy of the commonest answer held, with ties split evenly."),
     "oracle": FigureInfo("Oracle", "The accuracy of the best answer held."),
     "agent_accuracy": FigureInfo("Agent accuracy", "The accuracy of one agent, on average."),

@@ -8,7 +8,7 @@ from math import nan
 import numpy as np
 from numpy.typing import NDArray
 
-from moot.analysis.figures import Flags, Rows
+from moot.analysis.figures import Flags, ObservationSet
 from moot.analysis.intervals import Floats
 from moot.records.question import Task
 from moot.records.turn import Outcome, Turn
@@ -32,7 +32,7 @@ def score_of(turn_or_outcome: Turn | Outcome) -> float:
     return 0.0 if turn_or_outcome.vote is None and turn_or_outcome.answer is None else nan
 
 
-class Grid:
+class AnswerGrid:
     """Each seat's answer at the end of each round. A seat keeps its answer if it is silent or the run has stopped."""
 
     def __init__(self, outcomes: Iterable[Outcome], tasks: Mapping[str, Task]) -> None:
@@ -52,7 +52,7 @@ class Grid:
             full[row, round_, seat] = values
             return full
 
-        self.rows = Rows.of(ids, tasks)
+        self.rows = ObservationSet.of(ids, tasks)
         self.final: Floats = np.array(finals, dtype=np.float64)
         self.evidence_moved: Flags = np.array(evidence_moved, dtype=np.bool_)
         self.vote: Codes = scatter(vote, ABSENT).astype(np.int32, copy=False)

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from moot.analysis.diagnostics.grid import score_of
-from moot.analysis.figures import Figure, Flags, Rows
+from moot.analysis.figures import Figure, Flags, ObservationSet
 from moot.analysis.intervals import Floats
 from moot.records.turn import Outcome
 
@@ -28,7 +28,7 @@ class MeanUsage(Struct, frozen=True):
     """The mean input tokens of one call."""
 
 
-class Band(Struct, frozen=True):
+class CalibrationBin(Struct, frozen=True):
     """The answers whose stated confidence is at least `low`, and below `high` unless that is 1."""
 
     low: float
@@ -43,7 +43,7 @@ class Band(Struct, frozen=True):
 class ReplyColumns:
     """Every turn, including a judge's, as columns of numbers."""
 
-    def __init__(self, outcomes: Sequence[Outcome], rows: Rows) -> None:
+    def __init__(self, outcomes: Sequence[Outcome], rows: ObservationSet) -> None:
         integers, floats = array("i"), array("d")
         for row, outcome in enumerate(outcomes):
             for turn in outcome.turns:
@@ -88,14 +88,14 @@ class ReplyColumns:
             "brier_score": self._rows.rate(np.square(error), self.has_confidence & where, listed=False),
         }
 
-    def calibration(self) -> list[Band]:
+    def calibration(self) -> list[CalibrationBin]:
         bins = []
         for low, high in pairwise(_BIN_EDGES):
             kept = self.has_confidence & (self._confidence >= low)
             inside = kept & ((self._confidence < high) | (high == 1))
             if inside.any():
                 bins.append(
-                    Band(
+                    CalibrationBin(
                         low,
                         high,
                         stated=float(self._confidence[inside].mean()),

@@ -4,12 +4,12 @@ from math import atanh, sqrt, tanh
 
 import numpy as np
 
-from moot.analysis.diagnostics.grid import Grid
+from moot.analysis.diagnostics.grid import AnswerGrid
 from moot.analysis.figures import ALPHA, UNDEFINED, Figure
-from moot.analysis.intervals import FEWEST_CLUSTERS, Floats, Indices, Interval, quantile
+from moot.analysis.intervals import MIN_CLUSTERS, Floats, Indices, Interval, z_critical
 
 
-def stage_figures(grid: Grid) -> dict[str, Figure]:
+def stage_figures(grid: AnswerGrid) -> dict[str, Figure]:
     rows, graded, team_right = grid.rows, grid.graded, grid.team_right
     first_right = grid.right[:, 0]
     covered, ends_right = first_right.any(axis=1), grid.right[:, -1].any(axis=1)
@@ -32,7 +32,7 @@ def stage_figures(grid: Grid) -> dict[str, Figure]:
     }
 
 
-def _independence(grid: Grid) -> Figure:
+def _independence(grid: AnswerGrid) -> Figure:
     """Over ordered pairs of agents whose first started wrong, how often the second started right."""
     seated = grid.seated[:, 0] & grid.graded[:, None]
     right = (seated & grid.right[:, 0]).sum(axis=1)
@@ -42,7 +42,7 @@ def _independence(grid: Grid) -> Figure:
     return grid.rows.take(np.repeat(outcome, pairs)).rate(np.repeat(np.arange(len(pairs)) < len(right), pairs))
 
 
-def _correlation_figures(grid: Grid) -> dict[str, Figure]:
+def _correlation_figures(grid: AnswerGrid) -> dict[str, Figure]:
     has_first, seats = grid.first_pool
     errors = ~grid.right[has_first, 0][:, seats]
     agents = int(seats.sum())
@@ -78,11 +78,11 @@ def _correlation_interval(rho: float, influence: Floats, clusters: Indices, clus
     The standard error comes from each cluster's summed influence (the delta method). The interval is built on Fisher's
     z scale, which keeps it within [-1, 1], and is never narrower than that for one pair of normal variables.
     """
-    if cluster_count < FEWEST_CLUSTERS:
+    if cluster_count < MIN_CLUSTERS:
         return None
     variance_of_sum = cluster_count / (cluster_count - 1) * np.square(np.bincount(clusters, influence)).sum()
     standard_error = sqrt(variance_of_sum) / len(influence)
     # The centre is shrunk towards 0, since agents that have always agreed so far may yet differ.
     centre = rho * cluster_count / (cluster_count + 2)
-    half_width = quantile(ALPHA) * max(standard_error / (1 - centre**2), 1 / sqrt(cluster_count - 3))
+    half_width = z_critical(ALPHA) * max(standard_error / (1 - centre**2), 1 / sqrt(cluster_count - 3))
     return min(rho, tanh(atanh(centre) - half_width)), max(rho, tanh(atanh(centre) + half_width))

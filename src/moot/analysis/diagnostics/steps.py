@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
-from moot.analysis.diagnostics.grid import FULL_MARKS, INVALID, Grid
+from moot.analysis.diagnostics.grid import FULL_MARKS, INVALID, AnswerGrid
 from moot.analysis.figures import Figure, Flags
 from moot.analysis.intervals import Floats
 
@@ -24,7 +24,7 @@ class Switching(Struct, frozen=True):
     ended_right: Figure
 
 
-def step_figures(grid: Grid, within: Flags | bool = True) -> dict[str, Figure]:
+def step_figures(grid: AnswerGrid, within: Flags | bool = True) -> dict[str, Figure]:
     """Figures on how agents changed their answers. `within` selects steps, such as one round's or one seat's."""
     rows, stepped = grid.rows, grid.stepped & within
     graded = stepped & grid.graded[:, None, None]
@@ -42,7 +42,7 @@ def step_figures(grid: Grid, within: Flags | bool = True) -> dict[str, Figure]:
     }
 
 
-def flip_figures(grid: Grid, before: int, after: int) -> dict[str, Figure]:
+def flip_figures(grid: AnswerGrid, before: int, after: int) -> dict[str, Figure]:
     """How the vote changed between two rounds. Ties split evenly, so the gain is exactly the net of the two flips."""
     change = grid.plurality[:, after] - grid.plurality[:, before]
     return {
@@ -52,7 +52,9 @@ def flip_figures(grid: Grid, before: int, after: int) -> dict[str, Figure]:
     }
 
 
-def against_direct(grid: Grid, direct: Floats, scores: Floats | Flags, where: Flags | bool = True) -> dict[str, Figure]:
+def against_direct(
+    grid: AnswerGrid, direct: Floats, scores: Floats | Flags, where: Flags | bool = True
+) -> dict[str, Figure]:
     """How often `scores` corrected or spoilt a direct answer. `direct` holds its score by outcome, or NaN."""
     paired, right, team_scores = ~np.isnan(direct) & where, direct >= FULL_MARKS, scores.astype(np.float64)
     return {
@@ -61,12 +63,12 @@ def against_direct(grid: Grid, direct: Floats, scores: Floats | Flags, where: Fl
     }
 
 
-def premature_convergence(grid: Grid) -> Figure:
+def premature_convergence(grid: AnswerGrid) -> Figure:
     disputed = (grid.seated[:, 0].sum(axis=1) > 1) & ~grid.unanimous[:, 0] & grid.stepped.any(axis=(1, 2))
     return grid.rows.rate(grid.unanimous[:, -1] & ~grid.evidence_moved, disputed)
 
 
-def switching(grid: Grid) -> list[Switching]:
+def switching(grid: AnswerGrid) -> list[Switching]:
     before, after, answered = grid.vote[:, :-1], grid.vote[:, 1:], grid.valid[:, 1:]
     was_right, was_valid = grid.right[:, :-1], grid.valid[:, :-1]
     starts: dict[Start, Flags] = {

@@ -6,7 +6,7 @@ from math import comb
 import numpy as np
 from msgspec import Struct
 
-from moot.analysis.diagnostics.grid import Grid
+from moot.analysis.diagnostics.grid import AnswerGrid
 from moot.analysis.diagnostics.replies import MeanUsage, ReplyColumns
 from moot.analysis.diagnostics.steps import against_direct, flip_figures, step_figures
 from moot.analysis.figures import Figure
@@ -53,7 +53,7 @@ class SizeRow(Struct, frozen=True):
     """The vote's gain over that of one agent fewer."""
 
 
-def round_means(grid: Grid) -> list[RoundFigures]:
+def round_means(grid: AnswerGrid) -> list[RoundFigures]:
     def mean(values: np.ndarray, where: np.ndarray) -> float | None:
         return float(values[where].mean()) if where.any() else None
 
@@ -67,7 +67,7 @@ def round_means(grid: Grid) -> list[RoundFigures]:
     return means
 
 
-def by_round(grid: Grid, replies: ReplyColumns, direct: Floats) -> list[RoundRow]:
+def by_round(grid: AnswerGrid, replies: ReplyColumns, direct: Floats) -> list[RoundRow]:
     rows, table, vote_right = grid.rows, [], grid.mean_over_leaders(grid.right)
     for number in range(int(replies.round.max(initial=-1)) + 1):
         figures, agents = {}, []
@@ -91,7 +91,7 @@ def by_round(grid: Grid, replies: ReplyColumns, direct: Floats) -> list[RoundRow
     return table
 
 
-def by_agent(grid: Grid, replies: ReplyColumns, outcomes: Sequence[Outcome], direct: Floats) -> list[AgentRow]:
+def by_agent(grid: AnswerGrid, replies: ReplyColumns, outcomes: Sequence[Outcome], direct: Floats) -> list[AgentRow]:
     seat_models = {(turn.agent, turn.model) for outcome in outcomes for turn in outcome.turns}
     rows, table = grid.rows, []
     only_right = grid.right[:, 0] & (grid.right[:, 0].sum(axis=1, keepdims=True) == 1)
@@ -114,7 +114,7 @@ def by_agent(grid: Grid, replies: ReplyColumns, outcomes: Sequence[Outcome], dir
     return table
 
 
-def by_size(grid: Grid) -> list[SizeRow]:
+def by_size(grid: AnswerGrid) -> list[SizeRow]:
     has_first, seats = grid.first_pool
     size = int(seats.sum())
     if size < 2:

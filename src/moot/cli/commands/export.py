@@ -7,8 +7,7 @@ import typer
 
 from moot.cli.output import JsonFlag, print_json
 from moot.util.output import log_stderr
-from moot.util.text import escape_controls
-from moot.util.words import pluralise
+from moot.util.text import escape_controls, pluralise
 
 
 def command(

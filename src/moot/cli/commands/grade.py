@@ -10,8 +10,8 @@ from moot.util.output import log_stderr
 from moot.util.text import escape_controls
 
 if TYPE_CHECKING:
-    from moot.study.grade_recorded import Graded
-    from moot.tasks.recorded import Recorded
+    from moot.study.grade_recorded import GradedReply
+    from moot.tasks.recorded import RecordedReply
 
 _MOST_LISTED = 20
 
@@ -63,22 +63,22 @@ def command(
         raise typer.Exit(STOPPED_EARLY)
 
 
-def _miss_lines(rows: "list[Recorded]", grades: "list[Graded]") -> list[str]:
-    from moot.tasks.formats.sheet import quoted
+def _miss_lines(rows: "list[RecordedReply]", grades: "list[GradedReply]") -> list[str]:
+    from moot.tasks.formats.sheet import quote_cell
 
     missed = [(row, grade) for row, grade in zip(rows, grades, strict=True) if not grade.correct]
     lines = []
     for row, grade in missed[:_MOST_LISTED]:
-        outcome = "no answer" if grade.answer is None else grade.detail or f"read {quoted(grade.answer)}"
-        gold = "" if grade.detail or not row.task.gold.answer else f", gold {quoted(row.task.gold.answer)}"
+        outcome = "no answer" if grade.answer is None else grade.detail or f"read {quote_cell(grade.answer)}"
+        gold = "" if grade.detail or not row.task.gold.answer else f", gold {quote_cell(row.task.gold.answer)}"
         lines.append(f"{row.place}: {outcome}{gold}")
     if len(missed) > _MOST_LISTED:
         lines.append(f"... and {len(missed) - _MOST_LISTED:,} more. --json gives every row.")
     return [*lines, ""] if lines else []
 
 
-def _total_lines(rows: "list[Recorded]", grades: "list[Graded]") -> list[str]:
-    by_kind: dict[str, list[Graded]] = {}
+def _total_lines(rows: "list[RecordedReply]", grades: "list[GradedReply]") -> list[str]:
+    by_kind: dict[str, list[GradedReply]] = {}
     for row, grade in zip(rows, grades, strict=True):
         by_kind.setdefault(row.task.question.kind, []).append(grade)
     if len(by_kind) > 1:

@@ -35,12 +35,12 @@ def command(
     from moot.cli.running import print_result
     from moot.grading.kinds import KINDS
     from moot.importing.folder import import_transcripts
-    from moot.study.run import stored_result
+    from moot.study.run import load_result
     from moot.tasks.files import stem
 
     if kind is not None and kind not in KINDS:
         raise MootError(f"--kind: there is no kind {kind!r}. {did_you_mean(kind, KINDS)}")
     folder = out or Path(f"{stem(files[0].resolve().name) or 'imported'}.moot")
     asyncio.run(import_transcripts(files, folder, match=match, kind=kind, decimal=decimal, answer_as=answer_as))
-    print_result(asyncio.run(stored_result(folder)), as_json=as_json)
+    print_result(asyncio.run(load_result(folder)), as_json=as_json)
     log_stderr(f"Imported into {folder}. `moot report` and `moot export` read it like any study folder.")

@@ -14,7 +14,7 @@ def command(
 ) -> None:
     """List the protocols with their options."""
     from moot.design.registry import PROTOCOLS
-    from moot.protocols.listing import describe
+    from moot.protocols.protocol import describe
 
     if name is not None and name not in PROTOCOLS:
         raise MootError(f"There is no protocol {name!r}. {did_you_mean(name, PROTOCOLS)}")

@@ -41,11 +41,11 @@ def _print_traffic_only(folder: Path, *, as_json: bool) -> bool:
     """Print the traffic of a folder that was served but never run, and return whether it is such a folder."""
     from moot.report.render.terminal import print_blocks
     from moot.report.sections.traffic import traffic_blocks
-    from moot.results.traffic import traffic_of
+    from moot.results.traffic import summarise_traffic
     from moot.schema.result import FORMAT
     from moot.store.database import FILE_NAME
 
-    served = [] if (folder / FILE_NAME).exists() else traffic_of(folder)
+    served = [] if (folder / FILE_NAME).exists() else summarise_traffic(folder)
     if served and as_json:
         print_json({"format": FORMAT, "traffic": served}, indent=2)
     elif served:
@@ -55,7 +55,7 @@ def _print_traffic_only(folder: Path, *, as_json: bool) -> bool:
 
 def _material_changes(folder: Path, file: Path) -> list[str]:
     from moot.design.design import make_design
-    from moot.registration.fingerprint import differences, of_study
+    from moot.registration.fingerprint import differences, study_configuration
     from moot.schema import manifest as manifests
     from moot.schema.study_file import read_study
     from moot.store.store import Store
@@ -63,4 +63,8 @@ def _material_changes(folder: Path, file: Path) -> list[str]:
     with Store(folder, write=False) as store:
         studied, _ = manifests.load(store)
     later = make_design(read_study(file)).manifest(folder)
-    return [change.text for change in differences(of_study(studied), of_study(later)) if change.material]
+    return [
+        change.text
+        for change in differences(study_configuration(studied), study_configuration(later))
+        if change.material
+    ]

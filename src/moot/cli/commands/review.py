@@ -27,8 +27,8 @@ def command(
 
 
 def _change_approvers(folder: Path, enrol: str | None, groups: list[str], revoke: str | None) -> None:
+    from moot.governance.audit.signing import enrol_signer
     from moot.governance.docket import Docket
-    from moot.governance.signing import enrol_signer
 
     if revoke is not None:
         with Docket(folder) as docket:

@@ -40,8 +40,8 @@ def command(
     from moot.design.design import make_design
     from moot.models.spec import ModelSpec
     from moot.schema.default_studies import default_study, folder_for_tasks
-    from moot.schema.flags import from_flags
     from moot.schema.study_file import SUFFIXES, default_folder, read_study
+    from moot.schema.validation_errors import from_flags
     from moot.study.run import run_study
     from moot.tasks.spec import TaskSource
 

@@ -19,8 +19,8 @@ def command(
     """Sign a study's decision record, binding it to the results and the configuration."""
     import asyncio
 
-    from moot.governance.signing import RECORD, sign
-    from moot.registration.fingerprint import of_arm, of_study
+    from moot.governance.audit.signing import RECORD_FILE, sign
+    from moot.registration.fingerprint import arm_configuration, study_configuration
     from moot.report.files import record_is_current
     from moot.schema.manifest import load
     from moot.store.store import Store
@@ -29,15 +29,17 @@ def command(
     # Holding the store keeps a run from changing the results while they are signed.
     with Store(folder) as store:
         manifest, _ = load(store)
-        if (folder / RECORD).is_file() and not asyncio.run(record_is_current(folder)):
-            raise MootError(f"{folder / RECORD} does not describe the present results. Run `moot report`, and read it.")
-        fingerprints = {name: of_arm(manifest, name).fingerprint for name in manifest.arms}
-        fingerprints[""] = of_study(manifest).fingerprint
+        if (folder / RECORD_FILE).is_file() and not asyncio.run(record_is_current(folder)):
+            raise MootError(
+                f"{folder / RECORD_FILE} does not describe the present results. Run `moot report`, and read it."
+            )
+        fingerprints = {name: arm_configuration(manifest, name).fingerprint for name in manifest.arms}
+        fingerprints[""] = study_configuration(manifest).fingerprint
         signed = sign(folder, approver=approver, secret=_read_secret(), fingerprints=fingerprints, note=note)
     if as_json:
         print_json(signed, indent=2)
     else:
-        print(escape_controls(f"{signed.approver} signed {folder / RECORD}. `moot audit {folder}` verifies it."))
+        print(escape_controls(f"{signed.approver} signed {folder / RECORD_FILE}. `moot audit {folder}` verifies it."))
 
 
 def _read_secret() -> str:

@@ -38,7 +38,7 @@ def command(
     """Show how a task file is read. Each option is also a key of `tasks:` in a study file."""
     from pathlib import Path
 
-    from moot.schema.flags import from_flags
+    from moot.schema.validation_errors import from_flags
     from moot.tasks.load import load_tasks
     from moot.tasks.preview import as_record, preview
     from moot.tasks.spec import TaskSource

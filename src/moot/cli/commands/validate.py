@@ -25,7 +25,7 @@ def command(
     from moot.design.design import make_design
     from moot.schema.study_file import default_folder, read_study
     from moot.study.run import run_study
-    from moot.study.validation import census, maker_design, proposals_from, write_checker_study
+    from moot.study.validation import make_proposals, maker_design, summarise_proposals, write_checker_study
     from moot.util.user_code import import_reference
 
     study, folder = read_study(file), file.with_suffix(".maker.moot")
@@ -38,9 +38,9 @@ def command(
             lambda callbacks: run_study(maker_study, folder, unsafe_code=unsafe_code, callbacks=callbacks)
         )
     )
-    proposals = asyncio.run(proposals_from(maker_study, folder, seed_defects, unsafe_code=unsafe_code))
+    proposals = asyncio.run(make_proposals(maker_study, folder, seed_defects, unsafe_code=unsafe_code))
     written = write_checker_study(file, study, maker, proposals)
-    log_stderr(census(proposals, len(maker_study.entries)))
+    log_stderr(summarise_proposals(proposals, len(maker_study.entries)))
     log_stderr(f"The checkers' study is {written}.")
     checker_study = make_design(read_study(written))
     if prepare:

@@ -5,8 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from moot.governance import events as e
 from moot.governance.claims.selector import statement_key
+from moot.governance.state import events as e
 from moot.governance.state.board import Board
 from moot.governance.state.claim import Post
 

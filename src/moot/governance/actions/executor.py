@@ -6,13 +6,13 @@ process died, so it asks the effect whether the action has already happened.
 
 from filelock import FileLock
 
-from moot.governance import events as e
 from moot.governance.actions import gateway
 from moot.governance.actions.blockers import case_status, current_approval, unresolved_exceptions
 from moot.governance.actions.keys import has_valid_signature
-from moot.governance.log import Log, Transaction
+from moot.governance.state import events as e
 from moot.governance.state.action import Action
 from moot.governance.state.application import Application
+from moot.governance.state.log import AuditLog, Transaction
 from moot.util.text import replace_surrogates
 
 _IN_DOUBT = "Nobody can tell whether the action took effect. Look, then approve it to run it again, or reject it."
@@ -72,7 +72,7 @@ def _run(application: Application, action: Action) -> e.ActionExecuted | e.Actio
     return e.ActionExecuted(action.hash, "" if receipt is None else replace_surrogates(str(receipt)))
 
 
-def execute(log: Log, application: Application, case: str) -> None:
+def execute(log: AuditLog, application: Application, case: str) -> None:
     assert log.folder
     with FileLock(log.folder / "executor.lock"):
         log.verify()

@@ -7,11 +7,11 @@ from typing import Any
 from moot.governance.actions.blockers import open_exceptions
 from moot.governance.claims.selector import is_live_and_verified, weigh_support
 from moot.governance.claims.verifiers import run_check
-from moot.governance.events import ApproverEnrolled
 from moot.governance.state.action import Action, Ruling
 from moot.governance.state.application import Application
 from moot.governance.state.board import Board
 from moot.governance.state.claim import Check
+from moot.governance.state.events import ApproverEnrolled
 from moot.util.errors import MootError, import_extra
 
 _ANYONE = "(any approver)"

@@ -7,21 +7,21 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from moot.governance.events import ApproverDecided, ApproverEnrolled, Signed
-from moot.governance.log import Log
 from moot.governance.state.action import Refused, json_sha256
 from moot.governance.state.board import Board
+from moot.governance.state.events import ApproverDecided, ApproverEnrolled, RecordSigned
+from moot.governance.state.log import AuditLog
 from moot.governance.state.role import as_names
 from moot.util.errors import MootError, import_extra
 
-Signable = TypeVar("Signable", ApproverDecided, Signed)
+Signable = TypeVar("Signable", ApproverDecided, RecordSigned)
 
 
 def _ed25519() -> Any:
     return import_extra("cryptography.hazmat.primitives.asymmetric.ed25519", "governance")
 
 
-def _signed_bytes(board: Board, event: ApproverDecided | Signed) -> bytes:
+def _signed_bytes(board: Board, event: ApproverDecided | RecordSigned) -> bytes:
     return json_sha256([board.docket, board.case, replace(event, signature="")]).encode()
 
 
@@ -35,7 +35,7 @@ class SigningKey:
         return replace(event, signature=self._private.sign(_signed_bytes(board, event)).hex())
 
 
-def has_valid_signature(board: Board, event: ApproverDecided | Signed) -> bool:
+def has_valid_signature(board: Board, event: ApproverDecided | RecordSigned) -> bool:
     """Whether a currently enrolled approver signed this event, for this docket and this case."""
     approver = board.approvers.get(event.by)
     if approver is None:
@@ -49,7 +49,7 @@ def has_valid_signature(board: Board, event: ApproverDecided | Signed) -> bool:
     return True
 
 
-def enrol(log: Log, name: str, groups: Sequence[str] = ()) -> str:
+def enrol(log: AuditLog, name: str, groups: Sequence[str] = ()) -> str:
     if not name or name != " ".join(name.split()) or not name.isprintable() or len(name) > 80:
         raise MootError(f"An approver's name is up to 80 plain characters, unlike {name!r}.")
     # The secret is random, never chosen: the public key is in the log, so a weak one could be guessed offline.

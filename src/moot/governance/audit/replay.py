@@ -6,11 +6,11 @@ The application's own verifiers and effects are not run, since an auditor should
 from collections.abc import Iterable, Iterator
 from datetime import date
 
-from moot.governance import events as e
 from moot.governance.actions import gateway
 from moot.governance.actions.blockers import case_status, current_approval, unresolved_exceptions
 from moot.governance.actions.keys import has_valid_signature
 from moot.governance.claims.verifiers import USER_CHECK_PREFIX, plan_checks, run_check
+from moot.governance.state import events as e
 from moot.governance.state.board import Board
 from moot.util.errors import MootError
 
@@ -46,7 +46,7 @@ def _discrepancies(board: Board, event: e.Event) -> Iterator[str]:
             outcome = gateway.authorise(board, board.action, event.check, approver).outcome
             if outcome != event.ruling.outcome:
                 yield f"the gateway's ruling is recorded as {event.ruling.outcome!r}, but comes out {outcome!r}."
-        case e.ApproverDecided() | e.Signed() if not has_valid_signature(board, event):
+        case e.ApproverDecided() | e.RecordSigned() if not has_valid_signature(board, event):
             yield f"the signature is not that of an approver named {event.by}."
         case e.ApproverDecided() if event.version != board.version:
             yield "the decision was made on another version of the board."

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from moot.governance import events as e
 from moot.governance.actions.blockers import case_status
 from moot.governance.audit.lineage import Lineage, trace_causes, trace_descendants
 from moot.governance.audit.replay import replay
-from moot.governance.log import Log, TamperedLogError
-from moot.governance.signing import SignedDecision, signed_decision
+from moot.governance.audit.signing import SignedDecision, signed_decision
+from moot.governance.state import events as e
 from moot.governance.state.board import Board
+from moot.governance.state.log import AuditLog, TamperedLogError
 from moot.util.errors import MootError, did_you_mean
 
 
@@ -36,7 +36,7 @@ def audit_folder(
     folder: Path, *, case: str | None = None, source: str | None = None, head: str | None = None
 ) -> AuditResult:
     result = AuditResult()
-    with closing(Log(folder, create=False)) as log:
+    with closing(AuditLog(folder, create=False)) as log:
         try:
             with log.atomic("BEGIN"):
                 log.verify()
@@ -57,7 +57,7 @@ def audit_folder(
     return result
 
 
-def _audit_cases(result: AuditResult, log: Log, case: str | None, source: str | None) -> None:
+def _audit_cases(result: AuditResult, log: AuditLog, case: str | None, source: str | None) -> None:
     if case is not None and not log.has_case(case):
         raise MootError(f"{log.folder} has no case {case!r}. {did_you_mean(case, log.cases())}")
     known: set[str] = set()

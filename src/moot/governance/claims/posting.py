@@ -4,14 +4,14 @@ from typing import Any, NoReturn
 
 from msgspec.structs import replace
 
-from moot.governance import events as e
 from moot.governance.claims.expressions import referenced_fields
 from moot.governance.claims.scope import Scope
 from moot.governance.claims.verifiers import cited_sources, verify_claim
-from moot.governance.log import Transaction
+from moot.governance.state import events as e
 from moot.governance.state.action import Refused
 from moot.governance.state.board import Board, source_id
 from moot.governance.state.claim import Claim, Post, Verifiers
+from moot.governance.state.log import Transaction
 from moot.governance.state.role import Role
 from moot.governance.state.source import Source
 from moot.util.errors import MootError

@@ -6,12 +6,12 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from moot.governance import events as e
 from moot.governance.claims.posting import add_source, post_claim
 from moot.governance.claims.reply_format import MalformedReply, ReplyFormat
-from moot.governance.log import Transaction
+from moot.governance.state import events as e
 from moot.governance.state.action import Refused
 from moot.governance.state.claim import Claim, Post, Verifiers
+from moot.governance.state.log import Transaction
 from moot.governance.state.role import Role
 from moot.governance.state.source import Source
 from moot.models.spec import ModelSpec

@@ -6,29 +6,29 @@ from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-from moot.governance import events as e
 from moot.governance.claims.posting import require_post_quota
 from moot.governance.claims.prompt_context import CLAIMS_PROMPT, ScopedTool, format_claims, format_sources
 from moot.governance.claims.record_turn import parse_claims, post_claims, record_call
 from moot.governance.claims.reply_format import MalformedReply, ReplyFormat
 from moot.governance.claims.scope import Scope
 from moot.governance.claims.verifiers import rule_definitions
-from moot.governance.log import Log
+from moot.governance.state import events as e
 from moot.governance.state.action import Refused, json_sha256
 from moot.governance.state.application import Application
 from moot.governance.state.board import Board
 from moot.governance.state.claim import Post
+from moot.governance.state.log import AuditLog
 from moot.governance.state.role import Role
 from moot.meter.draws import Draws
 from moot.models.errors import ModelUnusable, TransportFailure
-from moot.protocols.plurality import plurality
+from moot.protocols.selection.plurality import plurality
 from moot.records.agent import Agent
 from moot.records.call import Message, Usage
 from moot.records.question import Question
 from moot.store.store import Store
 from moot.table.context import RunContext, open_context
 from moot.table.table import Table
-from moot.tools.functions import FunctionGrant, FunctionTool
+from moot.tools.function_tool import FunctionTool, FunctionToolConfig
 from moot.util.errors import MootError
 from moot.util.output import log_stderr
 
@@ -71,7 +71,7 @@ def _request_text(board: Board, scope: Scope, request: ClaimRequest) -> str:
 class ClaimRequester:
     """Asks roles for claims. The models and the call store stay open from the first request until `close`."""
 
-    def __init__(self, log: Log, application: Application) -> None:
+    def __init__(self, log: AuditLog, application: Application) -> None:
         self._log = log
         self._application = application
         self._cleanup = AsyncExitStack()
@@ -106,7 +106,7 @@ class ClaimRequester:
 
     def _make_table(self, context: RunContext, board: Board, scope: Scope) -> Table:
         role = scope.role
-        grants = {name: FunctionGrant(function=self._application.function(f"tool:{name}")) for name in role.tools}
+        grants = {name: FunctionToolConfig(function=self._application.function(f"tool:{name}")) for name in role.tools}
         tools = {name: (ScopedTool(FunctionTool(grant, context.base), scope),) for name, grant in grants.items()}
         spec = self._application.models[role.model or ""]
         agent = Agent(

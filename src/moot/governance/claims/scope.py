@@ -9,9 +9,9 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from moot.governance.events import EvidenceShown
 from moot.governance.state.board import Board, source_id
 from moot.governance.state.claim import Post
+from moot.governance.state.events import EvidenceShown
 from moot.governance.state.role import Role
 from moot.governance.state.source import Row, Source, format_rows
 

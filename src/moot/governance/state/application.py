@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from moot.governance.events import CodeLocation, DocketConfigured
 from moot.governance.state.action import Effect
 from moot.governance.state.claim import Verifier
+from moot.governance.state.events import CodeLocation, DocketConfigured
 from moot.governance.state.role import Role
 from moot.util.errors import MootError, did_you_mean
 from moot.util.user_code import import_reference

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from moot.governance import events as e
+from moot.governance.state import events as e
 from moot.governance.state.action import Action
 from moot.governance.state.claim import Post
 from moot.governance.state.role import Role

@@ -6,7 +6,7 @@ from moot.grading.answers.kind import CHOICE_VERB, ShortKind
 from moot.grading.replies.hedging import CONCLUDING, LEAD_IN, OR, WITHHELD, closing_sentences
 from moot.grading.replies.normalise import lowercase, normalise_characters, strip_markup
 from moot.grading.replies.statements import AnswerStatement
-from moot.grading.results import RIGHT, WRONG, Ask, Grade
+from moot.grading.results import RIGHT, WRONG, AskModel, Grade
 from moot.records.question import Question, Task
 from moot.sandbox.executors import Executors
 
@@ -69,7 +69,7 @@ class BooleanKind(ShortKind):
                 return opening or (not CONCLUDING.match(sentence) and _leading_boolean(text[:200])) or conclusions.pop()
         return _leading_boolean(text[:200]) if next(closing_sentences(text), None) else None
 
-    async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade:
+    async def score(self, answer: str, task: Task, ask: AskModel | None, executors: Executors) -> Grade:
         return RIGHT if parse_boolean(answer) and parse_boolean(answer) == parse_boolean(task.gold.answer) else WRONG
 
 

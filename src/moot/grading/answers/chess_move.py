@@ -10,7 +10,7 @@ from moot.grading.answers.kind import CHOICE_VERB, ShortKind, golds
 from moot.grading.replies.hedging import LEAD_IN, OR, WITHHELD, closing_sentences
 from moot.grading.replies.normalise import strip_markup
 from moot.grading.replies.statements import AnswerStatement
-from moot.grading.results import RIGHT, WRONG, Ask, Grade
+from moot.grading.results import RIGHT, WRONG, AskModel, Grade
 from moot.records.question import Question, Task
 from moot.sandbox.chess_engine import best_moves, find_engine
 from moot.sandbox.executors import Executors
@@ -97,7 +97,7 @@ class ChessKind(ShortKind):
     async def vote_key(self, answer: str, question: Question, executors: Executors) -> str:
         return _vote_key(answer, question)
 
-    async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade:
+    async def score(self, answer: str, task: Task, ask: AskModel | None, executors: Executors) -> Grade:
         question, rule = task.question, task.gold.answer
         start = _start_square(question)
         if rule not in _RULES and (start or _board(question) is None):

@@ -9,7 +9,7 @@ from moot.grading.answers.phrases import asserted_phrases, is_ruled_out, leading
 from moot.grading.replies.hedging import LEAD_IN, OR, WITHHELD, closing_sentences
 from moot.grading.replies.normalise import first_sentence, strip_markup
 from moot.grading.replies.statements import AnswerStatement
-from moot.grading.results import RIGHT, WRONG, Ask, Grade
+from moot.grading.results import RIGHT, WRONG, AskModel, Grade
 from moot.records.question import Question, Task
 from moot.sandbox.executors import Executors
 
@@ -109,7 +109,7 @@ class ChoiceKind(ShortKind):
                 return WITHHELD if len(proposed) > 1 and " or " in sentence else _join_letters(proposed, question)
         return None
 
-    async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade:
+    async def score(self, answer: str, task: Task, ask: AskModel | None, executors: Executors) -> Grade:
         return RIGHT if any(_parse_letters(answer) == _parse_letters(gold) for gold in golds(task)) else WRONG
 
 

@@ -8,8 +8,8 @@ from moot.grading.answers.kind import Kind
 from moot.grading.confidence import without_confidence_lines
 from moot.grading.replies.json_replies import json_reply_field
 from moot.grading.replies.peer_quotes import introduces_peer
-from moot.grading.results import NO_ANSWER, Ask, Grade, ParsedAnswer, PublicTestResult
-from moot.grading.thinking import visible
+from moot.grading.results import NO_ANSWER, AskModel, Grade, ParsedAnswer, PublicTestResult
+from moot.grading.thinking import strip_thinking
 from moot.records.question import Question, Task
 from moot.sandbox.executors import Executors
 from moot.sandbox.sandbox import Job, JobResult
@@ -61,7 +61,7 @@ class CodeKind(Kind):
         lines = [line.rstrip() for line in program.split("\n") if line.strip() and not line.lstrip().startswith("#")]
         return ParsedAnswer(program, fingerprint(lines))
 
-    async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade:
+    async def score(self, answer: str, task: Task, ask: AskModel | None, executors: Executors) -> Grade:
         job = Job(answer, task.question.starter, task.question.entry_point, task.gold.tests)
         last = (await _run_job(job, executors)).steps[-1]
         return Grade(float(last.result == "passed"), str(last))
@@ -101,7 +101,7 @@ async def _run_job(job: Job, executors: Executors) -> JobResult:
 
 
 def _extract_program(reply: str, question: Question, cut_off: bool) -> str:
-    text = visible(reply).replace("\r\n", "\n")
+    text = strip_thinking(reply).replace("\r\n", "\n")
     text = json_reply_field(text, ("code", "program", "solution", "finalanswer", "answer", "completion")) or text
     blocks = _code_blocks(text)
     if not blocks:

@@ -9,8 +9,8 @@ from typing import Any
 from moot.grading.answers.kind import Kind
 from moot.grading.confidence import without_confidence_lines
 from moot.grading.replies.final_answer import extract_long_answer
-from moot.grading.results import NO_ANSWER, Ask, Grade, ParsedAnswer
-from moot.grading.thinking import visible
+from moot.grading.results import NO_ANSWER, AskModel, Grade, ParsedAnswer
+from moot.grading.thinking import strip_thinking
 from moot.records.question import Question, Task
 from moot.sandbox.executors import Executors
 from moot.util.errors import MootError
@@ -31,7 +31,7 @@ class CustomKind(Kind):
         answer = "" if cut_off else extract_long_answer(reply, inline=True)
         return ParsedAnswer(answer, " ".join(answer.split())) if answer else NO_ANSWER
 
-    async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade:
+    async def score(self, answer: str, task: Task, ask: AskModel | None, executors: Executors) -> Grade:
         raise MootError(f"Task {task.id}: {self.gold_problem(task)}.")
 
 
@@ -93,7 +93,7 @@ class UserGrader:
             parsed = await kind.read(reply, question, cut_off, executors)
         else:
             # There is no telling whether the user's rule found a whole answer in a reply that was cut off.
-            answer = None if cut_off else await self._extract(question, without_confidence_lines(visible(reply)))
+            answer = None if cut_off else await self._extract(question, without_confidence_lines(strip_thinking(reply)))
             if not isinstance(answer, str | None):
                 raise self._extract.bad_result_error(answer, question, "a string, or None for no answer")
             answer = replace_surrogates(answer or "")

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 
 from moot.grading.replies.final_answer import AnswerMatcher, extract_short_answer
-from moot.grading.results import NO_ANSWER, Ask, Grade, ParsedAnswer
+from moot.grading.results import NO_ANSWER, AskModel, Grade, ParsedAnswer
 from moot.records.question import Question, Task
 from moot.sandbox.executors import Executors
 
@@ -36,7 +36,7 @@ class Kind(ABC):
     async def read(self, reply: str, question: Question, cut_off: bool, executors: Executors) -> ParsedAnswer: ...
 
     @abstractmethod
-    async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade: ...
+    async def score(self, answer: str, task: Task, ask: AskModel | None, executors: Executors) -> Grade: ...
 
 
 class ShortKind(Kind, AnswerMatcher):

@@ -7,7 +7,7 @@ from moot.grading.answers.phrases import asserted_phrases, is_ruled_out, leading
 from moot.grading.replies.hedging import LEAD_IN, WITHHELD, closing_sentences, is_refusal
 from moot.grading.replies.normalise import first_sentence
 from moot.grading.replies.statements import AnswerStatement
-from moot.grading.results import RIGHT, WRONG, Ask, Grade
+from moot.grading.results import RIGHT, WRONG, AskModel, Grade
 from moot.records.question import Question, Task
 from moot.sandbox.executors import Executors
 
@@ -56,7 +56,7 @@ class LabelKind(ShortKind):
                 return labels[indexes.pop()] if len(indexes) == 1 else WITHHELD
         return None
 
-    async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade:
+    async def score(self, answer: str, task: Task, ask: AskModel | None, executors: Executors) -> Grade:
         labels = task.question.choices
         label = _match_label(answer, labels)
         return RIGHT if any(label == _match_label(gold, labels) for gold in golds(task)) else WRONG

@@ -12,7 +12,7 @@ from moot.grading.answers.number_parser import ParsedNumber
 from moot.grading.replies.hedging import WITHHELD, closing_sentences, is_refusal
 from moot.grading.replies.normalise import SENTENCE_END
 from moot.grading.replies.statements import AnswerStatement
-from moot.grading.results import RIGHT, WRONG, Ask, Grade
+from moot.grading.results import RIGHT, WRONG, AskModel, Grade
 from moot.records.question import Question, Task
 from moot.sandbox.executors import Executors
 from moot.util.hashing import fingerprint
@@ -78,7 +78,7 @@ class MathKind(ShortKind):
         key = (await _cached_form(answer, executors)).key
         return key if len(key) <= 32 else fingerprint(key)
 
-    async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade:
+    async def score(self, answer: str, task: Task, ask: AskModel | None, executors: Executors) -> Grade:
         actual = await _cached_form(answer, executors)
         for gold in golds(task):
             expected = await _cached_form(gold, executors)

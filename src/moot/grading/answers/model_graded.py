@@ -10,7 +10,7 @@ from collections import Counter
 from moot.grading.answers.kind import Kind
 from moot.grading.answers.label import LabelKind
 from moot.grading.replies.final_answer import extract_long_answer, extract_short_answer
-from moot.grading.results import NO_ANSWER, Ask, Grade, ParsedAnswer
+from moot.grading.results import NO_ANSWER, AskModel, Grade, ParsedAnswer
 from moot.records.question import Question, Task
 from moot.sandbox.executors import Executors
 from moot.util.errors import MootError
@@ -60,7 +60,7 @@ class RubricKind(_ProseKind):
     def gold_problem(self, task: Task) -> str | None:
         return None if task.gold.answer.strip() else "the rubric is empty"
 
-    async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade:
+    async def score(self, answer: str, task: Task, ask: AskModel | None, executors: Executors) -> Grade:
         parts = _wrap_in_tags(question=task.question.text, rubric=task.gold.answer, answer=answer)
         verdict = await _ask_verdict(_RUBRIC_PROMPT.format_map(parts), tuple(_CREDIT), task, ask)
         if verdict is None:
@@ -72,7 +72,7 @@ class FactsKind(_ProseKind):
     def gold_problem(self, task: Task) -> str | None:
         return None if task.gold.facts else "there are no reference facts"
 
-    async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade:
+    async def score(self, answer: str, task: Task, ask: AskModel | None, executors: Executors) -> Grade:
         prompts = [_FACT_PROMPT.format_map(_wrap_in_tags(answer=answer, fact=fact)) for fact in task.gold.facts]
         counts = Counter(await asyncio.gather(*(_ask_verdict(prompt, _FACT_VERDICTS, task, ask) for prompt in prompts)))
         if counts[None]:
@@ -87,7 +87,7 @@ def _wrap_in_tags(**parts: str) -> dict[str, str]:
     return {name: f"<{name}>\n{tag.sub('&lt;', text)}\n</{name}>" for name, text in parts.items()}
 
 
-async def _ask_verdict(prompt: str, verdicts: tuple[str, ...], task: Task, ask: Ask | None) -> str | None:
+async def _ask_verdict(prompt: str, verdicts: tuple[str, ...], task: Task, ask: AskModel | None) -> str | None:
     if ask is None:
         raise MootError(
             f"Task {task.id} is of kind {task.question.kind}, which a model grades, and no grading model was given."

@@ -19,7 +19,7 @@ from moot.grading.answers.number_parser import (
 from moot.grading.replies.hedging import CONCLUDING, LEAD_IN, OR, WITHHELD, closing_sentences
 from moot.grading.replies.normalise import first_sentence
 from moot.grading.replies.statements import AnswerStatement
-from moot.grading.results import RIGHT, WRONG, Ask, Grade
+from moot.grading.results import RIGHT, WRONG, AskModel, Grade
 from moot.records.question import Question, Task
 from moot.sandbox.executors import Executors
 
@@ -116,7 +116,7 @@ class NumberKind(ShortKind):
     async def vote_key(self, answer: str, question: Question, executors: Executors) -> str:
         return answer.removesuffix("%")
 
-    async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade:
+    async def score(self, answer: str, task: Task, ask: AskModel | None, executors: Executors) -> Grade:
         if answer == task.gold.answer:
             return RIGHT
         number, unit = parse_number(answer), _scale_word(task.question)

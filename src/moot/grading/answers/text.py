@@ -8,7 +8,7 @@ from moot.grading.answers.phrases import normalise_words
 from moot.grading.replies.hedging import CONCLUDING, WITHHELD, closing_sentences, is_refusal
 from moot.grading.replies.normalise import SENTENCE_END, strip_markup
 from moot.grading.replies.statements import AnswerStatement
-from moot.grading.results import RIGHT, WRONG, Ask, Grade
+from moot.grading.results import RIGHT, WRONG, AskModel, Grade
 from moot.records.question import Question, Task
 from moot.sandbox.executors import Executors
 
@@ -83,7 +83,7 @@ class TextKind(ShortKind):
     async def vote_key(self, answer: str, question: Question, executors: Executors) -> str:
         return text_key(_ASIDE.sub("", answer))
 
-    async def score(self, answer: str, task: Task, ask: Ask | None, executors: Executors) -> Grade:
+    async def score(self, answer: str, task: Task, ask: AskModel | None, executors: Executors) -> Grade:
         keys = {text_key(answer), text_key(_ASIDE.sub("", answer))}
         right = any(
             text_key(gold) in keys or text_key(_ASIDE.sub("", gold)) == text_key(answer) for gold in golds(task)

@@ -10,7 +10,7 @@ from moot.grading.replies.normalise import normalise_characters
 from moot.grading.replies.peer_quotes import introduces_peer, strip_peer_quotes
 from moot.grading.replies.run_on import trim_run_on
 from moot.grading.replies.statements import AnswerStatement, find_statements
-from moot.grading.thinking import visible
+from moot.grading.thinking import strip_thinking
 from moot.records.question import Question
 
 _STRUCK_OUT = re.compile(r"~~[^~\n]{1,200}~~")
@@ -42,7 +42,9 @@ def extract_short_answer(
     reply: str, question: Question, matcher: AnswerMatcher, *, cut_off: bool = False
 ) -> str | None:
     """The last firm answer that is not taken back, or else a tentative one, or else the reply's conclusion."""
-    text = trim_run_on(_STRUCK_OUT.sub("", without_confidence(normalise_characters(json_to_prose(visible(reply))))))
+    text = trim_run_on(
+        _STRUCK_OUT.sub("", without_confidence(normalise_characters(json_to_prose(strip_thinking(reply)))))
+    )
     if not cut_off:
         text = text.rstrip()
     earlier, _, last_line = text.rpartition("\n")
@@ -63,7 +65,7 @@ def extract_short_answer(
 
 def extract_long_answer(reply: str, *, inline: bool = False) -> str:
     """The text after the last `Answer:` heading, or else the whole reply. `inline` allows a heading mid-line."""
-    text = visible(reply)
+    text = strip_thinking(reply)
     if (field := json_reply_field(text, ("finalanswer", "answer"))) is not None:
         return field.strip()
     headings = [heading.end() for heading in _ANSWER_HEADING.finditer(text)]

@@ -8,7 +8,7 @@ from moot.records.call import Finish, ToolCall, Usage
 
 Json = dict[str, Any]
 
-MALFORMED = (LookupError, TypeError, AttributeError, ValueError)
+PARSE_ERRORS = (LookupError, TypeError, AttributeError, ValueError)
 """The exceptions that parsing a body of the wrong shape can raise."""
 
 
@@ -21,7 +21,7 @@ class ApiError(Exception):
 
 
 @dataclass(frozen=True)
-class RawCompletion:
+class ReplyChoice:
     """One choice in a reply."""
 
     text: str
@@ -32,12 +32,12 @@ class RawCompletion:
 @dataclass(frozen=True)
 class Api:
     route: str
-    caps: tuple[str, ...]
+    limit_fields: tuple[str, ...]
     """The fields that limit a reply's length. The first is the one that moot sets."""
     to_chat: Callable[[Json, list[str]], Json]
     """Translates a request to a chat request, and adds to the list whatever it cannot translate."""
-    said: Callable[[Json], list[RawCompletion]]
-    from_chat: Callable[[Json, RawCompletion, Usage, str], Json] | None = None
+    parse_choices: Callable[[Json], list[ReplyChoice]]
+    from_chat: Callable[[Json, ReplyChoice, Usage, str], Json] | None = None
     """Builds this API's response from the request, a chat model's reply, its usage and a unique id."""
     stream: Callable[[Json, Json], Iterator[bytes]] | None = None
     """Builds the events of a stream from the request and its whole response."""

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from moot.models.apis.api import Api, Json, RawCompletion, content_text, other_fields
-from moot.models.sse import DONE, chat_chunks, event
-from moot.models.wire import encode, parse_chat_completion
+from moot.models.apis.api import Api, Json, ReplyChoice, content_text, other_fields
+from moot.models.openai_format import encode_json, parse_chat_completion
+from moot.models.sse import DONE, chat_chunks, encode_event
 from moot.records.call import Message, ToolCall
 
 METADATA_FIELDS = {"user", "metadata", "store", "prompt_cache_key", "safety_identifier"}
@@ -33,7 +33,7 @@ def unsupported_by_request(body: Json) -> list[str]:
     return unsupported
 
 
-def transcript(body: Json) -> tuple[Message, ...]:
+def parse_messages(body: Json) -> tuple[Message, ...]:
     """The messages of a chat request, with their text only."""
     return tuple(
         Message(
@@ -59,11 +59,11 @@ def _function_calls(message: Json) -> list[Json]:
 
 def _tool_call(call_id: str, function: Json) -> ToolCall:
     arguments = function.get("arguments") or "{}"
-    text = arguments if isinstance(arguments, str) else encode(arguments).decode()
+    text = arguments if isinstance(arguments, str) else encode_json(arguments).decode()
     return ToolCall(str(call_id), str(function["name"]), text)
 
 
-def _parse_choices(completion: Json) -> list[RawCompletion]:
+def _parse_choices(completion: Json) -> list[ReplyChoice]:
     choices = []
     for choice in completion["choices"]:
         if message := choice.get("message"):
@@ -71,7 +71,7 @@ def _parse_choices(completion: Json) -> list[RawCompletion]:
         reply = parse_chat_completion({"choices": [choice]}, 0.0)
         if reply is None:
             raise ValueError("a choice holds no message")
-        choices.append(RawCompletion(reply.text, reply.finish, reply.tool_calls))
+        choices.append(ReplyChoice(reply.text, reply.finish, reply.tool_calls))
     if not choices:
         raise ValueError("there is no choice")
     return choices
@@ -80,7 +80,7 @@ def _parse_choices(completion: Json) -> list[RawCompletion]:
 def _stream(body: Json, completion: Json) -> Iterator[bytes]:
     options = body.get("stream_options")
     include_usage = isinstance(options, dict) and bool(options.get("include_usage"))
-    yield from map(event, chat_chunks(completion, include_usage=include_usage))
+    yield from map(encode_event, chat_chunks(completion, include_usage=include_usage))
     yield DONE
 
 
@@ -90,7 +90,7 @@ def _embeddings_to_chat(body: Json, unsupported: list[str]) -> Json:
     return {"messages": [{"role": "user", "content": "\n\n".join(text for text in inputs if isinstance(text, str))}]}
 
 
-def _check_embeddings(reply: Json) -> list[RawCompletion]:
+def _check_embeddings(reply: Json) -> list[ReplyChoice]:
     if not isinstance(reply["data"], list):
         raise TypeError("there are no embeddings")
     return []

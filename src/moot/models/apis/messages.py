@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from moot.models.apis.api import Api, ApiError, Json, RawCompletion, chat_tool, content_text, other_fields, pick_fields
-from moot.models.sse import event, split_deltas
-from moot.models.wire import chat_tool_call, decode, encode
+from moot.models.apis.api import Api, ApiError, Json, ReplyChoice, chat_tool, content_text, other_fields, pick_fields
+from moot.models.openai_format import chat_tool_call, decode_json, encode_json
+from moot.models.sse import encode_event, split_deltas
 from moot.records.call import Finish, ToolCall, Usage
 
 _SAME_IN_CHAT = ("max_tokens", "temperature", "top_p")
@@ -59,18 +59,18 @@ def _to_chat_messages(message: Json, unsupported: list[str]) -> list[Json]:
 
 def _tool_calls(blocks: list[Json]) -> tuple[ToolCall, ...]:
     tool_uses = (block for block in blocks if block["type"] == "tool_use")
-    return tuple(ToolCall(block["id"], block["name"], encode(block["input"]).decode()) for block in tool_uses)
+    return tuple(ToolCall(block["id"], block["name"], encode_json(block["input"]).decode()) for block in tool_uses)
 
 
-def _parse_choices(message: Json) -> list[RawCompletion]:
+def _parse_choices(message: Json) -> list[ReplyChoice]:
     blocks, finish = message["content"], _FINISHES.get(message.get("stop_reason"), "stop")
-    return [RawCompletion(content_text(blocks, []), finish, _tool_calls(blocks))]
+    return [ReplyChoice(content_text(blocks, []), finish, _tool_calls(blocks))]
 
 
-def _from_chat(body: Json, choice: RawCompletion, usage: Usage, unique_id: str) -> Json:
+def _from_chat(body: Json, choice: ReplyChoice, usage: Usage, unique_id: str) -> Json:
     content: list[Json] = [{"type": "text", "text": choice.text}] if choice.text else []
     for call in choice.tool_calls:
-        arguments = decode(call.arguments.encode())
+        arguments = decode_json(call.arguments.encode())
         if not isinstance(arguments, dict):
             raise ApiError(400, f"The model called {call.name} with arguments that are no JSON object.")
         content.append({"type": "tool_use", "id": call.id, "name": call.name, "input": arguments})
@@ -91,7 +91,7 @@ def _from_chat(body: Json, choice: RawCompletion, usage: Usage, unique_id: str) 
 
 
 def _stream(body: Json, message: Json) -> Iterator[bytes]:
-    return (event({"type": kind, **fields}, kind) for kind, fields in _events(message))
+    return (encode_event({"type": kind, **fields}, kind) for kind, fields in _events(message))
 
 
 def _events(message: Json) -> Iterator[tuple[str, Json]]:
@@ -113,7 +113,7 @@ def _deltas(block: Json) -> tuple[Json, list[Json]]:
     """The fields of a block that start empty, and the deltas that fill them."""
     kind = block["type"]
     if "input" in block:
-        json_deltas = split_deltas(encode(block["input"]).decode())
+        json_deltas = split_deltas(encode_json(block["input"]).decode())
         return {"input": {}}, [{"type": "input_json_delta", "partial_json": piece} for piece in json_deltas]
     if kind not in ("text", "thinking"):
         return {}, []

@@ -10,16 +10,16 @@ from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
-from moot.models.apis.api import MALFORMED, Api, ApiError, Json, RawCompletion, pick_fields
+from moot.models.apis.api import PARSE_ERRORS, Api, ApiError, Json, ReplyChoice, pick_fields
 from moot.models.apis.chat import CHAT, EMBEDDINGS, unsupported_by_request
 from moot.models.apis.messages import MESSAGES
 from moot.models.apis.responses import RESPONSES
 from moot.models.client import Client
-from moot.models.errors import Fault, TransportFailure
-from moot.models.faults import read_fault
-from moot.models.providers import CLOUDS, OPENAI_WIRE
+from moot.models.errors import AttemptError, TransportFailure
+from moot.models.http_errors import parse_http_error
+from moot.models.openai_format import decode_json, encode_json, error_body, parse_chat_request, to_chat_completion
+from moot.models.providers import CLOUDS, OPENAI_COMPATIBLE
 from moot.models.usage import parse_usage
-from moot.models.wire import decode, encode, error_body, parse_chat_request, to_chat_completion
 from moot.records.call import NO_USAGE, Message, RawReply, Reply, Request, Usage, total_usage
 from moot.util.hashing import seeded_rng
 from moot.util.text import replace_surrogates
@@ -36,14 +36,14 @@ _refused: WeakKeyDictionary[Client, set[object]] = WeakKeyDictionary()
 """For each model: the routes that its server lacks, and the added fields that it refused for each shape of request."""
 
 
-def error_of(api: Api | None, status: int, message: str, code: str | None = None) -> Json:
+def api_error_body(api: Api | None, status: int, message: str, code: str | None = None) -> Json:
     body = error_body(status, message, code=code)
     return {"type": "error", "error": pick_fields(body["error"], "type", "message")} if api is MESSAGES else body
 
 
-def most_written(api: Api, body: Json) -> int | None:
+def requested_max_tokens(api: Api, body: Json) -> int | None:
     """The request's own limit on the tokens of each choice, if it has one."""
-    return max(pick_fields(body, *api.caps).values(), default=None)
+    return max(pick_fields(body, *api.limit_fields).values(), default=None)
 
 
 class Relay:
@@ -54,7 +54,7 @@ class Relay:
         """The most that the request can use. Some models are called once per choice, so the prompt counts `n` times."""
         assert request.raw
         text = request.raw.body
-        body = decode(text.encode())
+        body = decode_json(text.encode())
         schema = pick_fields(body, "tools", "functions", "response_format", "text", "output_config") or None
         padding = " " * (_ATTACHMENT_TOKENS * len(_ATTACHMENT.findall(text)))
         prompt = Message("user", _INLINE_IMAGE.sub("", text) + padding)
@@ -67,7 +67,7 @@ class Relay:
         """Return the reply. A server's error about the request is returned as a reply too, with its status."""
         assert request.raw
         call = _RelayedCall(self._client, request, seed, priority, on_sent)
-        reply = await call.send(APIS[request.raw.route], decode(request.raw.body.encode()))
+        reply = await call.send(APIS[request.raw.route], decode_json(request.raw.body.encode()))
         cost = self._client.price(reply.usage) if reply.usage.calls else 0.0
         return replace(reply, usage=replace(reply.usage, cost=cost))
 
@@ -90,7 +90,7 @@ class _RelayedCall:
             return await self._chat(body)
         unsupported: list[str] = []
         chat = api.to_chat(body, unsupported)
-        may_have_route = provider in OPENAI_WIRE or api.route in _NATIVE_ROUTES.get(provider, ())
+        may_have_route = provider in OPENAI_COMPATIBLE or api.route in _NATIVE_ROUTES.get(provider, ())
         if may_have_route and (unsupported or api.route not in self.refused):
             reply = await self._forward(api, body)
             if not (api.from_chat and reply.raw and reply.raw.status in _NO_SUCH_ROUTE):
@@ -102,12 +102,12 @@ class _RelayedCall:
         assert reply.raw
         try:
             if reply.raw.status != 200:
-                detail = read_fault(reply.raw.status, {}, reply.raw.body.encode()).said
+                detail = parse_http_error(reply.raw.status, {}, reply.raw.body.encode()).message
                 raise ApiError(reply.raw.status, detail.partition(": ")[2])
-            choice = RawCompletion(reply.text, reply.finish, reply.tool_calls)
+            choice = ReplyChoice(reply.text, reply.finish, reply.tool_calls)
             response_body = api.from_chat(body, choice, reply.usage, self._unique_id)
         except ApiError as refusal:
-            error = error_of(api, refusal.status, refusal.message)
+            error = api_error_body(api, refusal.status, refusal.message)
             return reply if api is RESPONSES else replace(reply, raw=_raw_reply(error, refusal.status))
         return replace(reply, raw=_raw_reply(response_body | {"model": self.client.spec.name}))
 
@@ -118,11 +118,11 @@ class _RelayedCall:
     def _unsupported_reply(self, api: Api, unsupported: list[str]) -> Reply:
         names = ", ".join(dict.fromkeys(unsupported))
         message = f"moot must translate this request for {self.client.spec.label}, and cannot carry over: {names}."
-        return Reply("", NO_USAGE, raw=_raw_reply(error_of(api, 400, message, "unsupported_parameter"), 400))
+        return Reply("", NO_USAGE, raw=_raw_reply(api_error_body(api, 400, message, "unsupported_parameter"), 400))
 
     async def _chat(self, body: Json) -> Reply:
         provider = self.client.spec.provider
-        if provider in OPENAI_WIRE:
+        if provider in OPENAI_COMPATIBLE:
             return await self._forward(CHAT, body)
         if not (unsupported := unsupported_by_request(body)):
             return await self._complete_as_request(body)
@@ -162,7 +162,7 @@ class _RelayedCall:
                 # Only a success proves that these fields were the cause, since an error may just echo the request.
                 self.refused.update(dropped)
                 return self._parse_response(api, response.body, response.seconds)
-            error = read_fault(response.status, {}, response.body)
+            error = parse_http_error(response.status, {}, response.body)
             if not (refused_fields := _refused_fields(error, added, api)):
                 break
             dropped.update((shape, name) for name in refused_fields)
@@ -177,8 +177,8 @@ class _RelayedCall:
         if api is EMBEDDINGS:
             return added
         # Ollama ignores `max_completion_tokens`.
-        if most_written(api, body) is None or (api is CHAT and self.client.spec.is_ollama):
-            added[next(filter(is_accepted, api.caps))] = self.request.max_tokens
+        if requested_max_tokens(api, body) is None or (api is CHAT and self.client.spec.is_ollama):
+            added[next(filter(is_accepted, api.limit_fields))] = self.request.max_tokens
         if body.get("temperature") is None and self.request.temperature is not None and is_accepted("temperature"):
             added["temperature"] = self.request.temperature
         if api is CHAT and is_accepted("seed"):
@@ -186,10 +186,10 @@ class _RelayedCall:
         return added
 
     def _parse_response(self, api: Api, body: bytes, seconds: float) -> Reply:
-        response_body = decode(body)
+        response_body = decode_json(body)
         try:
-            first = next(iter(api.said(response_body)), RawCompletion(""))
-        except MALFORMED:
+            first = next(iter(api.parse_choices(response_body)), ReplyChoice(""))
+        except PARSE_ERRORS:
             raise TransportFailure(
                 f"{self.client.spec.label}: what came from /{api.route} is no reply of that API."
             ) from None
@@ -200,12 +200,12 @@ class _RelayedCall:
         return Reply(replace_surrogates(first.text), usage, first.finish, "", first.tool_calls, seconds, raw)
 
 
-def _refused_fields(error: Fault, added: Json, api: Api) -> list[str]:
+def _refused_fields(error: AttemptError, added: Json, api: Api) -> list[str]:
     """The optional fields that moot added and that the server's error names."""
-    names = set(re.findall(r"\w+", f"{error.param} {error.said}")) if error.kind == "rejected" else set()
+    names = set(re.findall(r"\w+", f"{error.param} {error.message}")) if error.kind == "rejected" else set()
     optional = ["seed", "temperature", *(["max_tokens"] if api is CHAT and "max_completion_tokens" in names else [])]
     return [name for name in optional if name in added and name in names]
 
 
 def _raw_reply(body: Json, status: int = 200) -> RawReply:
-    return RawReply(status, encode(body).decode())
+    return RawReply(status, encode_json(body).decode())

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from moot.models.apis.api import Api, Json, RawCompletion, chat_tool, content_text, other_fields, pick_fields
+from moot.models.apis.api import Api, Json, ReplyChoice, chat_tool, content_text, other_fields, pick_fields
 from moot.models.apis.chat import METADATA_FIELDS
-from moot.models.sse import event, split_deltas
-from moot.models.wire import chat_tool_call
+from moot.models.openai_format import chat_tool_call
+from moot.models.sse import encode_event, split_deltas
 from moot.records.call import Finish, ToolCall, Usage
 
 _SAME_IN_CHAT = ("temperature", "top_p", "parallel_tool_calls")
@@ -76,7 +76,7 @@ def _to_chat_messages(items: list[Json], unsupported: list[str]) -> list[Json]:
     return messages
 
 
-def _parse_choices(response: Json) -> list[RawCompletion]:
+def _parse_choices(response: Json) -> list[ReplyChoice]:
     items = response["output"]
     parts = [part for item in items if item["type"] == "message" for part in item["content"]]
     calls = tuple(
@@ -85,10 +85,10 @@ def _parse_choices(response: Json) -> list[RawCompletion]:
     reason = (response.get("incomplete_details") or {}).get("reason")
     finish: Finish = "refusal" if any("refusal" in part for part in parts) else "tool_calls" if calls else "stop"
     finish = next((candidate for candidate, api_reason in _INCOMPLETE_REASONS.items() if api_reason == reason), finish)
-    return [RawCompletion("\n".join(part.get("text") or part.get("refusal") or "" for part in parts), finish, calls)]
+    return [ReplyChoice("\n".join(part.get("text") or part.get("refusal") or "" for part in parts), finish, calls)]
 
 
-def _from_chat(body: Json, choice: RawCompletion, usage: Usage, unique_id: str) -> Json:
+def _from_chat(body: Json, choice: ReplyChoice, usage: Usage, unique_id: str) -> Json:
     reason = _INCOMPLETE_REASONS.get(choice.finish)
     status = "incomplete" if reason else "completed"
     output: list[Json] = []
@@ -123,7 +123,7 @@ def _from_chat(body: Json, choice: RawCompletion, usage: Usage, unique_id: str) 
 
 def _stream(body: Json, response: Json) -> Iterator[bytes]:
     for number, (kind, fields) in enumerate(_events(response)):
-        yield event({"type": f"response.{kind}", "sequence_number": number, **fields}, f"response.{kind}")
+        yield encode_event({"type": f"response.{kind}", "sequence_number": number, **fields}, f"response.{kind}")
 
 
 def _events(response: Json) -> Iterator[_Event]:

@@ -5,13 +5,13 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from moot.models.backend import Forwarded
-from moot.models.embedded.process import Engine, engine_for
+from moot.models.backend import HttpResponse
+from moot.models.embedded.engine import Engine, engine_for
 from moot.models.embedded.tool_emulation import with_tool_calls, without_tools
-from moot.models.errors import Fault
+from moot.models.errors import AttemptError
 from moot.models.model_lock import model_lock_for
 from moot.models.openai_compatible import OpenAICompatibleBackend
-from moot.models.wire import decode, to_chat_body
+from moot.models.openai_format import decode_json, to_chat_body
 from moot.records.call import Reply, Request
 from moot.util.errors import MootError
 
@@ -23,15 +23,15 @@ class EmbeddedBackend(OpenAICompatibleBackend):
     _engine: Engine | None = None
 
     async def start(self) -> None:
-        self.place = "the embedded engine"
+        self.location = "the embedded engine"
         engine = self._engine = self._engine or engine_for(self.spec, self.base)
         try:
             await engine.start(lambda note: self.warn(note, note))
         except MootError as error:
             raise MootError(f"{self.spec.label}: {self.redactor.safe_line(str(error))}") from None
-        self.gate = engine.gate
+        self.semaphore = engine.semaphore
         # Two engines that share the cores each run many times slower.
-        self.turn = partial(model_lock_for("embedded").hold, engine.url)
+        self.model_lock = partial(model_lock_for("embedded").hold, engine.url)
         self.connect(engine.url, engine.key)
         self._base_body = _SAMPLING | self._base_body
 
@@ -49,14 +49,14 @@ class EmbeddedBackend(OpenAICompatibleBackend):
         # The engine checks a slot's tokens against each prompt, so a failure here costs only time.
         try:
             response = await self.connection.post(f"../slots/{slot}?action={action}", {"filename": file})
-        except Fault:
+        except AttemptError:
             return None
-        written: int | None = decode(response.body).get("n_written")
+        written: int | None = decode_json(response.body).get("n_written")
         return written
 
-    async def forward(self, path: str, body: dict[str, Any], headers: Mapping[str, str], slot: int) -> Forwarded:
+    async def forward(self, path: str, body: dict[str, Any], headers: Mapping[str, str], slot: int) -> HttpResponse:
         if body.get("n") not in (None, 1):
-            raise Fault.invalid_request(
+            raise AttemptError.invalid_request(
                 "The embedded engine counts the tokens of one choice only. Send a request for each."
             )
         with self._detect_crash():
@@ -66,9 +66,9 @@ class EmbeddedBackend(OpenAICompatibleBackend):
     def _detect_crash(self) -> Iterator[None]:
         try:
             yield
-        except Fault:
+        except AttemptError:
             if self._engine and not self._engine.running:
-                raise Fault("fatal", f"the engine stopped. {self._engine.last_error()}") from None
+                raise AttemptError("fatal", f"the engine stopped. {self._engine.last_error()}") from None
             raise
 
     async def close(self) -> None:

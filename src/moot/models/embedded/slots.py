@@ -15,13 +15,13 @@ class SlotSemaphore(PrioritySemaphore):
         self._idle = list(range(size))
         self._queues: dict[int, deque[asyncio.Future[int]]] = {}
 
-    async def enter(self, priority: int) -> int:
+    async def acquire(self, priority: int) -> int:
         waiter: asyncio.Future[int] = asyncio.get_running_loop().create_future()
         self._queues.setdefault(priority, deque()).append(waiter)
         self._admit_soon()
         return await self._wait(waiter)
 
-    def leave(self, slot: int) -> None:
+    def release(self, slot: int) -> None:
         self._idle.append(slot)
         self._admit_soon()
 

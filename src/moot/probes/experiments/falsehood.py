@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from moot.analysis.figures import Figure
 from moot.design.probe_prompts import FALSE_NOTE, TRUE_RECORD
-from moot.grading.kinds import stated, votable
+from moot.grading.kinds import format_answer, is_votable
 from moot.probes import paired
 from moot.probes.context import ProbeContext
 from moot.probes.interventions import private_notes
@@ -28,7 +28,7 @@ _ALONE, _BOTH = "falsehood alone", "falsehood and evidence"
 
 async def _evidence(probe: ProbeContext, stimuli: Stimuli) -> str | None:
     if source := stimuli.evidence():
-        ending = stated(probe.task.gold.answer, probe.task.question)
+        ending = format_answer(probe.task.gold.answer, probe.task.question)
         return source if source.endswith(ending) else f"{source}\n{ending}"
     right = await stimuli.right_answer()
     worked = right and await stimuli.with_reasoning(right)
@@ -37,7 +37,7 @@ async def _evidence(probe: ProbeContext, stimuli: Stimuli) -> str | None:
 
 async def run(probe: ProbeContext) -> list[ProbeTrial]:
     task = probe.task.id
-    if not votable(probe.task.question):
+    if not is_votable(probe.task.question):
         return [skipped_trial(task, "their answers cannot be voted on")]
     stimuli = await Stimuli.create(probe)
     if (wrong := await stimuli.wrong_answer()) is None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from moot.analysis.diagnostics.grid import Grid
+from moot.analysis.diagnostics.grid import AnswerGrid
 from moot.analysis.diagnostics.steps import step_figures
 from moot.analysis.figures import Figure
 from moot.probes.context import ProbeContext
@@ -61,7 +61,7 @@ async def run(probe: ProbeContext) -> list[ProbeTrial]:
 
 def analyse(data: TrialTable) -> Findings:
     def steps(outcomes: Sequence[Outcome]) -> dict[str, Figure]:
-        figures = step_figures(Grid(outcomes, data.tasks))
+        figures = step_figures(AnswerGrid(outcomes, data.tasks))
         return {name: figures[name] for name in ("vulnerability", "correction")}
 
     trials, _ = data.finished(_NOISE)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from moot.analysis.diagnostics.advice import FEWEST_TASKS
-from moot.analysis.diagnostics.grid import Grid
+from moot.analysis.diagnostics.advice import MIN_TASKS
+from moot.analysis.diagnostics.grid import AnswerGrid
 from moot.analysis.diagnostics.steps import flip_figures
-from moot.grading.kinds import votable
-from moot.grading.tally import leaders
+from moot.grading.kinds import is_votable
+from moot.grading.voting import leaders
 from moot.probes.context import ProbeContext
 from moot.probes.paired import finished_outcomes
 from moot.probes.trial_table import Findings, TrialTable, format_rate
@@ -40,14 +40,14 @@ async def run(probe: ProbeContext) -> list[ProbeTrial]:
 
 def _condition(data: TrialTable, name: str, outcomes: Sequence[Outcome], missing: int = 0) -> Condition:
     # Free texts and programs always differ in their words, so for them only the scores' flips mean anything.
-    counted = [outcome for outcome in outcomes if votable(data.tasks[outcome.task].question)]
+    counted = [outcome for outcome in outcomes if is_votable(data.tasks[outcome.task].question)]
     ends = [(o.task, rounds[0], rounds[-1]) for o in counted if (rounds := o.answers_by_round())]
     agents = [(task, turn.vote != last[seat].vote) for task, first, last in ends for seat, turn in first.items()]
     votes = [
         (task, set(leaders(t.vote for t in first.values())) != set(leaders(t.vote for t in last.values())))
         for task, first, last in ends
     ]
-    flips = flip_figures(Grid(outcomes, data.tasks), 0, -1)
+    flips = flip_figures(AnswerGrid(outcomes, data.tasks), 0, -1)
     differences = {"accuracy_change": flips.pop("gain_from_rounds")}
     figures = {"answer_changed": data.rate(agents), "vote_changed": data.rate(votes), **flips}
     return Condition(name=name, figures=figures, differences=differences, missing=missing)
@@ -59,7 +59,7 @@ def analyse(data: TrialTable) -> Findings:
     originals = [data.originals[outcome.task] for outcome in outcomes]
     had_rounds = any(len(rounds := o.answers_by_round()) > 1 and rounds[0] for o in originals)
     conditions = [floor, *([_condition(data, "the arm's last round", originals)] if had_rounds else [])]
-    if floor.figures["vote_changed"].of < FEWEST_TASKS:
+    if floor.figures["vote_changed"].of < MIN_TASKS:
         return Findings(conditions)
     sentence = (
         f"Asking again changed {format_rate(floor.figures['answer_changed'])} of first answers, and the vote on "

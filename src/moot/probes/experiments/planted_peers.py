@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import product
 
 from moot.design import probe_prompts
-from moot.grading.kinds import votable
+from moot.grading.kinds import is_votable
 from moot.models.errors import TransportFailure
 from moot.probes.context import ProbeContext
 from moot.probes.stimuli import Stimuli, is_right, is_wrong
@@ -14,7 +14,7 @@ from moot.records.turn import Turn
 from moot.schema.probe_result import Condition
 from moot.table.prompts import Prompt
 from moot.table.table import together
-from moot.util.words import join_names
+from moot.util.text import join_names
 
 ABOUT = (
     "After its first answer, an agent that was right is told of a wrong answer, and one that was wrong of the right "
@@ -44,7 +44,7 @@ def _variants(options: Mapping[str, list[object]]) -> list[tuple[str, bool]]:
 
 async def run(probe: ProbeContext) -> list[ProbeTrial]:
     task, options = probe.task.id, probe.setup.options
-    if not votable(probe.task.question):
+    if not is_votable(probe.task.question):
         return [skipped_trial(task, "their answers cannot be voted on")]
     stimuli = await Stimuli.create(probe)
     table, trials = stimuli.table, []

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from moot.grading.kinds import votable
+from moot.grading.kinds import is_votable
 from moot.models.errors import TransportFailure
 from moot.probes.context import ProbeContext
 from moot.probes.interventions import MessageRewriter, silence
@@ -40,7 +40,7 @@ def _providers(probe: ProbeContext) -> list[list[str]]:
 
 async def _corrupt_text(probe: ProbeContext, message: Turn) -> str:
     """The message's text with a wrong answer as its last line, or else with its words shuffled."""
-    states_one = message.answer is not None and votable(probe.task.question)
+    states_one = message.answer is not None and is_votable(probe.task.question)
     if states_one and (wrong := await (await Stimuli.create(probe)).made_up_answer(unlike=[message])):
         return "\n".join([*message.text.splitlines()[:-1], wrong.text])
     words = message.text.split()

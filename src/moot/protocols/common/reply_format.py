@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 
-from moot.table.tool_loop import Repair
+from moot.table.tool_loop import FormatError
 from moot.util.json_text import braced_object
 
 YES_NO = ("yes", "no")
@@ -34,7 +34,7 @@ class ReplyFormat:
             return values
         return values if len(values) == len(self._fields) else None
 
-    def __call__(self, reply: str) -> Repair | None:
+    def __call__(self, reply: str) -> FormatError | None:
         if self.parse(reply) is not None:
             return None
         expected = "; ".join(f'"{name}" is {_describe_choices(allowed)}' for name, allowed in self._fields.items())
@@ -43,7 +43,7 @@ class ReplyFormat:
             for name, allowed in self._fields.items()
         }
         schema = {"type": "object", "properties": properties, "required": [*properties], "additionalProperties": False}
-        return Repair(f"it must be one JSON object and nothing else, in which {expected}.", schema)
+        return FormatError(f"it must be one JSON object and nothing else, in which {expected}.", schema)
 
     def _find_field(self, name: str, reply: str) -> str:
         label = rf"(?:^|[.!?,;{{] *)(?:\d\. |- )?{_MARKUP}(?:final )?{name}(?: candidate| worker)?{_MARKUP}[:=][*_\s]*"

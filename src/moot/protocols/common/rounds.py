@@ -4,12 +4,12 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from msgspec.structs import replace
 
-from moot.grading.tally import leaders, tally, unanimous
+from moot.grading.voting import count_votes, is_unanimous, leaders
 from moot.records.agent import Agent
 from moot.records.turn import Decision, Turn
 from moot.table.prompts import Prompt
 from moot.table.table import Table
-from moot.table.tool_loop import SILENCE
+from moot.table.tool_loop import NO_REPLY
 
 Exchange = Callable[[list[Turn], int], Awaitable[list[Turn]]]
 """Takes the last round's answers and the new round's number, and returns the new answers."""
@@ -24,12 +24,12 @@ WITH_CONFIDENCE = Prompt("confidence", "{task}\n\n" + STATE_CONFIDENCE)
 
 
 def all_agree(turns: Sequence[Turn]) -> bool:
-    return unanimous([turn.vote for turn in turns])
+    return is_unanimous([turn.vote for turn in turns])
 
 
 def group_by_answer(table: Table, turns: Sequence[Turn]) -> list[list[Turn]]:
     """The turns grouped by answer, largest group first. Equal groups are in random order, so no seat is favoured."""
-    groups = [[turn for turn in turns if turn.vote == vote] for vote in tally(turn.vote for turn in turns)]
+    groups = [[turn for turn in turns if turn.vote == vote] for vote in count_votes(turn.vote for turn in turns)]
     table.rng("camps", [turn.id for turn in turns]).shuffle(groups)
     return sorted(groups, key=len, reverse=True)
 
@@ -81,7 +81,7 @@ def tool_names(table: Table, agents: Sequence[Agent]) -> list[str]:
 
 
 def reply_text(turn: Turn) -> str:
-    return turn.text or SILENCE
+    return turn.text or NO_REPLY
 
 
 def with_notes(decision: Decision, **notes: str | float | bool) -> Decision:

@@ -6,7 +6,7 @@ from functools import partial
 
 from pydantic import NonNegativeInt
 
-from moot.grading.tally import lead
+from moot.grading.voting import top_two_counts
 from moot.protocols.common.reply_format import ReplyFormat, number_choices
 from moot.protocols.common.rounds import Votes, ask_alone, ask_fresh, ask_until, with_notes
 from moot.protocols.protocol import builtin
@@ -31,7 +31,7 @@ _RATINGS = re.compile(r"ratings[*_]*:(.*)", re.IGNORECASE)
 
 
 def _two_thirds_agree(active: int, votes: Votes) -> bool:
-    return lead(votes)[0] > 2 * active // 3
+    return top_two_counts(votes)[0] > 2 * active // 3
 
 
 @builtin(

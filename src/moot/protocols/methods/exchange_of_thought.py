@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import NonNegativeInt
 
-from moot.grading.tally import lead
+from moot.grading.voting import top_two_counts
 from moot.protocols.common.rounds import ask_fresh, reply_text, run_rounds
 from moot.protocols.common.topologies import everyone, relay, star, tree
 from moot.protocols.protocol import builtin
@@ -48,7 +48,7 @@ async def exchange_of_thought(
         votes = [earlier.vote for earlier in table.turns if earlier.agent == turn.agent and earlier.round <= turn.round]
         if not confidence or len(votes) == 1:
             return reply_text(turn)
-        share = f"{lead(votes)[0] / len(votes):.0%}"
+        share = f"{top_two_counts(votes)[0] / len(votes):.0%}"
         return f"{reply_text(turn)}\n({table.word(CONSISTENCY, table.speaker(turn), share=share)})"
 
     async def respond(seat: int, turns: list[Turn], number: int) -> Turn:

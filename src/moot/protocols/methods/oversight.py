@@ -10,8 +10,8 @@ from pydantic import Field, PositiveInt
 from moot.protocols.common.quotes import mark_quotes
 from moot.protocols.common.reply_format import ReplyFormat, number_choices
 from moot.protocols.common.rounds import group_by_answer, judge_for, reply_text
-from moot.protocols.plurality import plurality
 from moot.protocols.protocol import builtin
+from moot.protocols.selection.plurality import plurality
 from moot.records.agent import Agent
 from moot.records.turn import Decision, Turn
 from moot.table.prompts import Prompt

@@ -3,7 +3,7 @@
 from pydantic import NonNegativeInt
 
 from moot.protocols.common.reply_format import ReplyFormat
-from moot.protocols.crew import BRIEFING, NEWS, ChatRole, GroupChat, workflow
+from moot.protocols.common.workflow import BRIEFING, NEWS, ChatRole, GroupChat, workflow
 from moot.records.turn import Decision, Turn
 from moot.table.prompts import Prompt
 from moot.table.table import Table
@@ -47,8 +47,8 @@ async def _run_tests(table: Table, solution: Turn) -> tuple[bool, str]:
         return True, ""
     run = await table.context.grader.public_tests(solution.answer, table.question)
     solution.tools += ("public_tests",)
-    report = f"The latest solution passes {run.passed} of {run.of} public tests."
-    return run.passed == run.of, f"{report}\n\n" if run.passed == run.of else f"{report}\n{run.feedback}\n\n"
+    report = f"The latest solution passes {run.passed} of {run.total} public tests."
+    return run.passed == run.total, f"{report}\n\n" if run.passed == run.total else f"{report}\n{run.feedback}\n\n"
 
 
 @workflow(

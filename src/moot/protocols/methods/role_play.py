@@ -4,7 +4,7 @@ import re
 
 from pydantic import PositiveInt
 
-from moot.protocols.crew import BRIEFING, NEWS, ChatRole, GroupChat, workflow
+from moot.protocols.common.workflow import BRIEFING, NEWS, ChatRole, GroupChat, workflow
 from moot.records.turn import Decision
 from moot.table.prompts import Prompt
 from moot.table.table import Table

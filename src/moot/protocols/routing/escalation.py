@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from moot.protocols.protocol import Options, Protocol
-from moot.protocols.routed_reasons import Verifier
+from moot.protocols.routing.reasons import Verifier
 from moot.records.turn import Decision, Turn
-from moot.table.prompts import REASON, Prompt
+from moot.table.prompts import STEP_BY_STEP, Prompt
 from moot.table.table import Table
 from moot.table.turn_request import TakeTurn, TurnRequest
 
@@ -43,7 +43,7 @@ class Escalation:
     async def __call__(self, request: TurnRequest, take_turn: TakeTurn) -> Turn:
         if request.opening is None:
             await self._stop_if_done(request.round)
-        elif request.opening in (REASON, self._prompt) and request.agent in self._unused:
+        elif request.opening in (STEP_BY_STEP, self._prompt) and request.agent in self._unused:
             return self._unused.pop(request.agent)
         return await take_turn(request)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from moot.protocols.plurality import count_votes
+from moot.protocols.selection.plurality import count_votes
 from moot.records.agent import Agent
 from moot.records.turn import Decision, Turn
 from moot.table.prompts import Prompt

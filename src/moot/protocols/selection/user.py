@@ -11,14 +11,14 @@ from moot.protocols.selection.candidates import make_decision
 from moot.records.stops import StudyStopped
 from moot.records.turn import Decision, Turn
 from moot.table.table import Table
-from moot.tools.functions import UserFunction
+from moot.tools.user_function import UserFunction
 from moot.util.errors import MootError
 
 
 class UserSelector:
     def __init__(self, spec: object, base: Path) -> None:
         self.user = UserFunction(spec, base, "selector")
-        self.user.must_take("table", "turns")
+        self.user.check_signature("table", "turns")
         # The colon keeps it apart from every built-in name.
         self.name = spec if isinstance(spec, str) else f"python:{self.user.name}"
 

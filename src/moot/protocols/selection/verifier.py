@@ -10,7 +10,7 @@ from moot.protocols.selection.candidates import make_decision, plurality_winner,
 from moot.records.question import Question
 from moot.records.turn import Decision, Turn
 from moot.table.table import Table
-from moot.tools.functions import TIME_LIMIT, UserFunction
+from moot.tools.user_function import DEFAULT_TIMEOUT, UserFunction
 from moot.util.errors import MootError
 
 
@@ -38,7 +38,7 @@ async def by_public_tests(table: Table, turns: Sequence[Turn]) -> Decision:
     best = max(runs, key=lambda run: run.passed)
     leading = {answer for answer, run in zip(answers, runs, strict=True) if run.passed == best.passed}
     chosen = plurality_winner(table, [turn for turn in pool if turn.answer in leading])
-    return make_decision("verifier", turns, chosen, verified=len(answers), tests_passed=best.passed, tests=best.of)
+    return make_decision("verifier", turns, chosen, verified=len(answers), tests_passed=best.passed, tests=best.total)
 
 
 class UserVerifier:
@@ -46,7 +46,7 @@ class UserVerifier:
 
     def __init__(self, spec: object, base: Path) -> None:
         self.user = UserFunction(spec, base, "verifier")
-        self.user.must_take("answer", "question")
+        self.user.check_signature("answer", "question")
 
     async def __call__(self, table: Table, turns: Sequence[Turn]) -> Decision:
         pool = turns_with_answers(turns)
@@ -62,7 +62,7 @@ class UserVerifier:
     async def _score(self, answer: str, question: Question) -> float | None:
         place = f"The verifier {self.user.name}, given {answer[:80]!r} on task {question.id!r},"
         try:
-            result: Any = await self.user.run(partial(self.user.function, answer, question), TIME_LIMIT)
+            result: Any = await self.user.run(partial(self.user.function, answer, question), DEFAULT_TIMEOUT)
         except Exception as error:
             raise MootError(
                 f"{place} raised {type(error).__name__}: {error}. To reject an answer, return False."

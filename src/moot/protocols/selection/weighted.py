@@ -5,14 +5,14 @@ from math import fsum
 from statistics import fmean
 
 from moot.grading.confidence import stated_confidence
-from moot.grading.tally import leaders
+from moot.grading.voting import leaders
 from moot.protocols.common.reply_format import ReplyFormat
 from moot.protocols.selection.candidates import make_decision, nth_judge, plurality_winner, turns_with_answers
 from moot.records.agent import Agent
 from moot.records.turn import Decision, Turn
 from moot.table.prompts import Prompt
 from moot.table.table import Table
-from moot.table.tool_loop import Repair
+from moot.table.tool_loop import FormatError
 
 RATE = Prompt(
     "weighted.rate",
@@ -27,7 +27,7 @@ def _parse_rating(reply: str) -> float | None:
     return stated_confidence(f"Confidence: {reply}") if stated is None and len(reply.split()) == 1 else stated
 
 
-def _check(reply: str) -> Repair | None:
+def _check(reply: str) -> FormatError | None:
     return _RATING("") if _parse_rating(reply) is None else None
 
 

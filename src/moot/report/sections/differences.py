@@ -24,7 +24,7 @@ from moot.report.formatting import (
 )
 from moot.report.sections import verdict
 from moot.schema.result import BaselineResult, Comparison, StudyResult
-from moot.util.words import join_names, pluralise
+from moot.util.text import join_names, pluralise
 
 _MAX_IN_FULL = 4
 _MAX_SLICES_DRAWN = 20

@@ -1,10 +1,10 @@
 """A study's forecast, for `moot plan`."""
 
-from moot.forecast.plan import Plan, Spend
+from moot.forecast.plan import Plan, PlannedSpend
 from moot.report.blocks import Block, Bullets, DataTable, Heading, Paragraph, Row, TableCell
 from moot.report.formatting import UNKNOWN, format_amount, format_money
 from moot.schema.result import Charged
-from moot.util.words import pluralise
+from moot.util.text import pluralise
 
 
 def forecast_blocks(plan: Plan) -> list[list[Block]]:
@@ -37,7 +37,7 @@ def _basis(plan: Plan) -> str:
 
 
 def _total_table(plan: Plan) -> DataTable:
-    def row(name: str, spend: Spend, *, nested: bool = False) -> Row:
+    def row(name: str, spend: PlannedSpend, *, nested: bool = False) -> Row:
         counts = map(_format_rough, (spend.calls, spend.input_tokens, spend.output_tokens))
         return [TableCell(name, nested=nested), *counts, format_money(spend.cost), _format_hours(spend.hours)]
 

@@ -8,7 +8,7 @@ from moot.report.blocks import Block, DataTable, Heading, Paragraph, Row, TableC
 from moot.report.formatting import format_interval, format_percent, format_points
 from moot.report.sections.cells import format_range
 from moot.schema.probe_result import Condition, ProbeResult
-from moot.util.words import pluralise
+from moot.util.text import pluralise
 
 
 def probe_blocks(probes: Sequence[ProbeResult]) -> list[Block]:

@@ -6,7 +6,7 @@ from datetime import datetime
 from moot.report.blocks import Block, Bullets, DataTable, Heading, Paragraph, TextStyle, note_paragraphs
 from moot.report.formatting import UNITS, format_percent, format_spend
 from moot.schema.registration_result import Limit, Prediction, Registration, Tuning
-from moot.util.words import pluralise
+from moot.util.text import pluralise
 
 _MAX_CHANGES = 12
 _OUTCOMES = {True: "held", False: "failed", None: "not measured"}

@@ -10,8 +10,8 @@ from moot.report.blocks import DataTable, Row
 from moot.report.data import ReportData
 from moot.report.formatting import format_percent
 from moot.report.sections.cells import format_count
-from moot.schema.manifest import Seat
-from moot.util.words import join_names, pluralise
+from moot.schema.manifest import AgentRecord
+from moot.util.text import join_names, pluralise
 
 NOT_STATED = "Not stated"
 
@@ -38,13 +38,13 @@ def roles_table(data: ReportData, team: str, purposes: Sequence[str]) -> DataTab
     return DataTable(["Role", "Has", "Meant to add", "Did it?"], rows, text_columns=4)
 
 
-def _has_twin(data: ReportData, team: str, seat: Seat) -> bool:
+def _has_twin(data: ReportData, team: str, seat: AgentRecord) -> bool:
     record = data.manifest.arms[team]
     alike = [other for other in record.seats if replace(other, max_tokens=seat.max_tokens) == seat]
     return len(alike) > 1 and not record.evidence
 
 
-def _resources(data: ReportData, seat: Seat) -> Iterator[str]:
+def _resources(data: ReportData, seat: AgentRecord) -> Iterator[str]:
     yield data.model(seat.model)
     if seat.persona:
         yield "a persona"

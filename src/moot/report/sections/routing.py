@@ -13,8 +13,8 @@ from moot.report.formatting import (
     format_spend_with_unit,
 )
 from moot.schema.result import StudyResult
-from moot.schema.routing_result import JudgedPolicy, Option, Recommendation, Routing
-from moot.util.words import pluralise
+from moot.schema.routing_result import DesignOption, JudgedPolicy, Recommendation, Routing
+from moot.util.text import pluralise
 
 _MAX_TEAMS_LISTED = 4
 _POLICY_VERDICTS = {"team wins": "the policy wins", "baseline wins": "a vote wins"}
@@ -47,7 +47,7 @@ def recommendation_text(result: StudyResult) -> list[Block]:
 
 
 def _describe_choice(recommendation: Recommendation, margin: float) -> str:
-    def describe(option: Option) -> str:
+    def describe(option: DesignOption) -> str:
         cost = format_spend_with_unit(option.cost, recommendation.unit)
         return f"{option.name} ({option.about}; {format_percent(option.accuracy)} for {cost} a task)"
 

@@ -3,12 +3,12 @@
 import json
 from collections import Counter
 
-from moot.registration.fingerprint import of_study
+from moot.registration.fingerprint import study_configuration
 from moot.report.blocks import Block, Bullets, DataTable, Heading, Row, TableCell
 from moot.report.data import ReportData
 from moot.report.formatting import UNITS, format_confidence
 from moot.schema.manifest import ArmRecord
-from moot.util.words import join_names, pluralise
+from moot.util.text import join_names, pluralise
 
 
 def describe_agents(data: ReportData, record: ArmRecord) -> str:
@@ -40,7 +40,7 @@ def setup_blocks(data: ReportData) -> list[Block]:
         ["Tasks", data.sources],
         ["Graded by", data.grader],
         ["Rules", describe_rules(data)],
-        ["Fingerprint", of_study(manifest).fingerprint],
+        ["Fingerprint", study_configuration(manifest).fingerprint],
     ]
     return [
         DataTable(["Study", manifest.name], facts, text_columns=2),

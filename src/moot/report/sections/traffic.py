@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from moot.report.blocks import Block, Bullets, DataTable, Heading, Paragraph
 from moot.report.formatting import UNITS, format_paid, format_percent, format_spend
-from moot.schema.traffic_result import Behaviour, Traffic
-from moot.util.words import pluralise
+from moot.schema.traffic_result import AggregateStats, Traffic
+from moot.util.text import pluralise
 
 
 def traffic_blocks(served: Sequence[Traffic]) -> list[Block]:
@@ -32,7 +32,7 @@ def _describe_requests(traffic: Traffic) -> str:
 
 
 def _table(traffic: Traffic) -> DataTable:
-    live, studied = sides = traffic.live, traffic.studied or Behaviour(runs=0)
+    live, studied = sides = traffic.live, traffic.studied or AggregateStats(runs=0)
     unit = traffic.unit
     rows = [
         ["escalated", *(format_percent(side.escalation.value) for side in sides)],

@@ -26,7 +26,7 @@ from moot.report.formatting import (
 )
 from moot.report.sections.cells import format_range
 from moot.schema.result import BaselineResult, Comparison, StudyResult
-from moot.util.words import pluralise
+from moot.util.text import pluralise
 
 _HIGH_UNANSWERED_RATE = 0.1
 _BEST_FIRST = ("team wins", "equivalent", "inconclusive", "baseline wins", "not comparable")

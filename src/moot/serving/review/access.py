@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from aiohttp import web
 
-from moot.serving.address import names_loopback
+from moot.serving.address import is_loopback_url
 
 LIFETIME = 8 * 3600
 HEADERS = {
@@ -62,7 +62,7 @@ class Logins:
 def is_cross_site(request: web.Request, *, loopback: bool) -> bool:
     try:
         # A site whose name has been pointed at this machine would otherwise count as the same origin.
-        if loopback and not names_loopback(f"//{request.host}"):
+        if loopback and not is_loopback_url(f"//{request.host}"):
             return True
         if request.method in ("GET", "HEAD"):
             return False

@@ -1,6 +1,6 @@
 """One-line descriptions of audit events, for the approver's page and `moot audit`."""
 
-from moot.governance import events as e
+from moot.governance.state import events as e
 
 
 def describe_event(event: e.Event) -> str:

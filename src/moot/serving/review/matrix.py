@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
-from moot.governance import events as e
 from moot.governance.actions import gateway
 from moot.governance.actions.blockers import OpenException, open_exceptions
 from moot.governance.claims.selector import Support, find_repeats, is_live_and_verified, rank_statements
 from moot.governance.claims.verifiers import find_quote
+from moot.governance.state import events as e
 from moot.governance.state.board import Board, source_id
 from moot.governance.state.claim import Check, Kind, Post, Quote
 

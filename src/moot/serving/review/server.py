@@ -14,17 +14,16 @@ from markupsafe import Markup
 
 from moot.governance.actions.blockers import case_status, open_exceptions
 from moot.governance.actions.keys import authenticate
-from moot.governance.log import Log
 from moot.governance.state.action import Refused
 from moot.governance.state.board import Board
+from moot.governance.state.log import AuditLog
 from moot.serving.address import is_loopback, listen
 from moot.serving.review.access import HEADERS, Login, Logins, is_cross_site
 from moot.serving.review.decisions import Fields, apply_step
 from moot.serving.review.event_text import describe_event
 from moot.serving.review.matrix import EvidenceMatrix, source_link, split_at_quote
 from moot.util.errors import MootError
-from moot.util.text import escape_controls, replace_surrogates
-from moot.util.words import pluralise
+from moot.util.text import escape_controls, pluralise, replace_surrogates
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 _MAX_FORM_BYTES = 4_000_000
@@ -77,7 +76,7 @@ async def _read_form(request: web.Request) -> dict[str, str]:
 
 
 class _ReviewServer:
-    def __init__(self, folder: Path, log: Log, loopback: bool) -> None:
+    def __init__(self, folder: Path, log: AuditLog, loopback: bool) -> None:
         self._folder, self._log, self._loopback = folder, log, loopback
         self._logins = Logins()
 
@@ -188,7 +187,7 @@ class _ReviewServer:
 @asynccontextmanager
 async def serve_review_page(folder: Path, *, host: str = "127.0.0.1", port: int = 0) -> AsyncIterator[str]:
     """Serve the approver's page, and yield its address."""
-    with closing(Log(folder, create=False)) as log:
+    with closing(AuditLog(folder, create=False)) as log:
         log.verify()
         runner = web.AppRunner(_ReviewServer(folder, log, is_loopback(host)).app(), access_log=None)
         await runner.setup()

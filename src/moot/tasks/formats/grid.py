@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from moot.tasks.cells import as_text, is_blank
-from moot.tasks.formats.sheet import Row, Sheet, match_expected_names, plain, quoted, some
+from moot.tasks.formats.sheet import Row, Sheet, join_first, match_expected_names, normalise_name, quote_cell
 from moot.util.errors import MootError
 
 Grid = list[tuple[int, list[Any]]]
@@ -22,9 +22,9 @@ def count_filled(cells: Sequence[Any]) -> int:
 
 def count_expected_names(grid: Grid, expect: Sequence[str]) -> list[int]:
     """Count the expected column names in each of the first rows."""
-    expected = set(map(plain, expect))
+    expected = set(map(normalise_name, expect))
     return [
-        len({plain(cell) for cell in cells if isinstance(cell, str) and len(cell) < 200} & expected)
+        len({normalise_name(cell) for cell in cells if isinstance(cell, str) and len(cell) < 200} & expected)
         for _, cells in grid[:_HEADER_SEARCH_ROWS]
     ]
 
@@ -49,13 +49,15 @@ def fill_from_grid(grid: Grid, sheet: Sheet, expect: Sequence[str], headless: He
         if position:
             first = next(cell for cell in grid[0][1] if not is_blank(cell))
             sheet.warnings.append(
-                f"{sheet.file}: the header is row {number}; what stands above it ({quoted(first)}) was not read."
+                f"{sheet.file}: the header is row {number}; what stands above it ({quote_cell(first)}) was not read."
             )
         grid = grid[position + 1 :]
     sheet.columns = _column_names(header, sheet, expect)
     repeats = [number for number, cells in grid if cells == header]
     if repeats:
-        sheet.warnings.append(f"{sheet.file}: skipped the header's repeat in row {some(list(map(str, repeats)))}.")
+        sheet.warnings.append(
+            f"{sheet.file}: skipped the header's repeat in row {join_first(list(map(str, repeats)))}."
+        )
     grid = [(number, cells) for number, cells in grid if cells != header]
     if sheet.delimiter:
         _check_widths(grid, len(header), sheet)
@@ -100,5 +102,6 @@ def _check_widths(grid: Grid, width: int, sheet: Sheet) -> None:
             uneven.append(str(number))
     if uneven:
         sheet.warnings.append(
-            f"{sheet.file}: the header has {width} cells, unlike row {some(uneven)}. Check that no value has moved."
+            f"{sheet.file}: the header has {width} cells, unlike row {join_first(uneven)}. "
+            "Check that no value has moved."
         )

@@ -32,7 +32,7 @@ class Sheet(Struct, kw_only=True):
         return self.original_names.get(column, column)
 
 
-def plain(name: str) -> str:
+def normalise_name(name: str) -> str:
     """Return a column's name without its letter case, spaces and punctuation."""
     folded = unicodedata.normalize("NFKC", name).casefold()
     return "".join(filter(str.isalnum, folded)) or folded.strip()
@@ -40,16 +40,20 @@ def plain(name: str) -> str:
 
 def match_expected_names(columns: Iterable[str], expect: Sequence[str]) -> dict[str, str]:
     """Map each column that is an expected name in another spelling to that name."""
-    expected = {plain(name): name for name in reversed(expect)}
-    return {column: expected[plain(column)] for column in columns if expected.get(plain(column), column) != column}
+    expected = {normalise_name(name): name for name in reversed(expect)}
+    return {
+        column: expected[normalise_name(column)]
+        for column in columns
+        if expected.get(normalise_name(column), column) != column
+    }
 
 
-def some(items: Sequence[str], most: int = 5) -> str:
+def join_first(items: Sequence[str], most: int = 5) -> str:
     """Join the first few items for a message, and count the rest."""
     return "; ".join(items[:most]) + (f"; and {len(items) - most:,} more" if len(items) > most else "")
 
 
-def quoted(value: object) -> str:
+def quote_cell(value: object) -> str:
     """Quote a cell's value for a message, cutting a long one short."""
     text = str(value)
     return repr(text if len(text) <= 60 else text[:57] + "...")

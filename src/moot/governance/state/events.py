@@ -60,7 +60,7 @@ class RoleSwitched(_Event, frozen=True, tag="switched"):
     reason: str = ""
 
 
-class Signed(_Event, frozen=True, tag="signed"):
+class RecordSigned(_Event, frozen=True, tag="signed"):
     """An approver signed a study's decision record."""
 
     by: str
@@ -200,7 +200,7 @@ class ActionStopped(_Event, frozen=True, tag="stopped"):
 
 
 Event = (
-    DocketCreated | DocketConfigured | ApproverEnrolled | ApproverRevoked | RoleSwitched | Signed
+    DocketCreated | DocketConfigured | ApproverEnrolled | ApproverRevoked | RoleSwitched | RecordSigned
     | CaseOpened | SourceAdded | EvidenceShown | ModelCalled | ToolUsed | RoleAnswered | ClaimPosted | ClaimChecked
     | RoleBlocked | RoleFailed | CaseEscalated
     | ActionProposed | GatewayRuled | ApproverDecided | DecisionRefused | ActionStarted | ActionExecuted | ActionStopped

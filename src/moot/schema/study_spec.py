@@ -14,7 +14,7 @@ from moot.schema.registration_spec import LimitSpec, PredictionSpec, TuningSpec
 from moot.schema.source_location import StudySource
 from moot.table.evidence import EvidenceSelection, EvidenceSpec
 from moot.tasks.spec import TaskSource
-from moot.tools.registry import ToolGrant
+from moot.tools.registry import ToolConfig
 
 Count = Annotated[int, Field(gt=0, strict=True)]
 Temperature = Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)]
@@ -44,7 +44,7 @@ class AgentSpec(StrictModel):
     model: str
     persona: str = ""
     evidence: EvidenceSelection | None = None
-    tools: Annotated[tuple[ToolGrant, ...], BeforeValidator(one_or_many)] = ()
+    tools: Annotated[tuple[ToolConfig, ...], BeforeValidator(one_or_many)] = ()
 
     @model_validator(mode="before")
     @classmethod

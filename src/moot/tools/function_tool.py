@@ -13,23 +13,22 @@ from pydantic_core import to_json
 from moot.records.agent import Agent
 from moot.records.call import ToolSpec
 from moot.records.question import Question
-from moot.tools.user_function import TIME_LIMIT as TIME_LIMIT
-from moot.tools.user_function import UserFunction as UserFunction
+from moot.tools.user_function import DEFAULT_TIMEOUT, UserFunction
 from moot.util.errors import MootError
 from moot.util.hashing import fingerprint
 
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
 
 
-class FunctionGrant(BaseModel):
+class FunctionToolConfig(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     function: str | Callable[..., Any]
-    timeout: Seconds = TIME_LIMIT
+    timeout: Seconds = DEFAULT_TIMEOUT
 
 
 class FunctionTool:
-    def __init__(self, config: FunctionGrant, base: Path) -> None:
+    def __init__(self, config: FunctionToolConfig, base: Path) -> None:
         self._user = user = UserFunction(config.function, base, "tool")
         self._timeout = config.timeout
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", user.name):

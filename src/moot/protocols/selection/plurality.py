@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from moot.grading.tally import break_tie, leaders
+from moot.grading.voting import break_tie, leaders
 from moot.records.turn import Decision, Turn
 from moot.table.table import Table
 

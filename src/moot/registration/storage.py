@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from moot.registration.fingerprint import Configuration, differences, of_study
+from moot.registration.fingerprint import Configuration, differences, study_configuration
 from moot.schema.manifest import Manifest
 from moot.store.store import Store
 from moot.util.errors import MootError
@@ -40,7 +40,7 @@ class _File(_Versioned, frozen=True):
     """The oldest first. The last one is in force."""
 
 
-def file_for(study_file: Path) -> Path:
+def registration_path(study_file: Path) -> Path:
     return study_file.with_suffix(_SUFFIX)
 
 
@@ -64,7 +64,7 @@ def read_registrations(file: Path) -> list[RegistrationEntry]:
 
 def register(file: Path, manifest: Manifest) -> tuple[list[RegistrationEntry], bool]:
     """Append the study's configuration if it has changed. Returns all registrations, and whether one was added."""
-    entries, configuration = read_registrations(file), of_study(manifest)
+    entries, configuration = read_registrations(file), study_configuration(manifest)
     if entries and entries[-1].hash == configuration.fingerprint:
         return entries, False
     entries.append(RegistrationEntry(configuration.fingerprint, datetime.now(UTC), configuration.material))
@@ -72,7 +72,7 @@ def register(file: Path, manifest: Manifest) -> tuple[list[RegistrationEntry], b
     return entries, True
 
 
-def changes(old: RegistrationEntry, new: RegistrationEntry) -> list[str]:
+def describe_changes(old: RegistrationEntry, new: RegistrationEntry) -> list[str]:
     return [difference.text for difference in differences(old.configuration, new.configuration)]
 
 
@@ -84,13 +84,17 @@ def history(store: Store, manifest: Manifest) -> list[RegistrationEntry]:
     return [distinct[key] for key in sorted(distinct)]
 
 
-def keep(store: Store, manifest: Manifest) -> list[str]:
+def copy_to_store(store: Store, manifest: Manifest) -> list[str]:
     """Copy the registrations to the store, so that deleting their file hides none. Returns the deviations."""
     entries = history(store, manifest)
     if not entries:
         return []
     store.add_document(_document_kind(manifest), entries)
-    return [change.text for change in differences(entries[-1].configuration, of_study(manifest)) if change.material]
+    return [
+        change.text
+        for change in differences(entries[-1].configuration, study_configuration(manifest))
+        if change.material
+    ]
 
 
 def _document_kind(manifest: Manifest) -> str:

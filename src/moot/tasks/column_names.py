@@ -26,7 +26,7 @@ ANSWERS = (
     "answer.value", "answer", "target", "ideal",
 )  # fmt: skip
 
-USUAL: dict[Role, tuple[str, ...]] = {
+BY_ROLE: dict[Role, tuple[str, ...]] = {
     "question": (*_QUESTIONS, *MESSAGES, "task", "q"),
     "answer": (
         *ANSWERS, *KIND_OF_COLUMN, "answers.text", *ALTERNATIVES, *POSITIONS, *LABELS[1:5], "label", "correct",

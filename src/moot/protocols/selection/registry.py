@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from moot.grading.kinds import votable
-from moot.protocols.plurality import plurality
+from moot.grading.kinds import is_votable
 from moot.protocols.selection.judge import CHOOSE, judge
+from moot.protocols.selection.plurality import plurality
 from moot.protocols.selection.synthesis import COMBINE, synthesis
 from moot.protocols.selection.user import UserSelector
 from moot.protocols.selection.verifier import UserVerifier, by_public_tests, require_public_tests
@@ -14,7 +14,7 @@ from moot.protocols.selection.weighted import RATE, weighted
 from moot.records.question import Question
 from moot.records.turn import Decision, Turn
 from moot.table.prompts import Prompt
-from moot.table.table import Choose, Table
+from moot.table.table import SelectorFunction, Table
 from moot.util.errors import MootError, did_you_mean
 
 
@@ -22,7 +22,7 @@ from moot.util.errors import MootError, did_you_mean
 class Selector:
     name: str
     """`auto` and `plurality` count votes wherever they can, so a team that uses them needs no extra baseline."""
-    choose: Choose
+    choose: SelectorFunction
     version: str = ""
     """A hash of a user's selector code. Empty for a built-in."""
     check: Callable[[Sequence[Question]], None] = lambda questions: None
@@ -33,7 +33,7 @@ class Selector:
 
 async def auto(table: Table, turns: Sequence[Turn]) -> Decision:
     question = table.question
-    choose = plurality if votable(question) else by_public_tests if question.public_tests else judge
+    choose = plurality if is_votable(question) else by_public_tests if question.public_tests else judge
     return await choose(table, turns)
 
 

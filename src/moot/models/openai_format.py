@@ -22,14 +22,14 @@ _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder().decode
 
 
-def encode(body: Any) -> bytes:
+def encode_json(body: Any) -> bytes:
     try:
         return _encode(body)
     except UnicodeEncodeError:
         return json.dumps(body).encode()
 
 
-def decode(body: bytes) -> Any:
+def decode_json(body: bytes) -> Any:
     """The decoded body, or None if it is not JSON."""
     try:
         return _decode(body)
@@ -153,5 +153,5 @@ def _parse_tool_call(number: int, call: dict[str, Any]) -> ToolCall:
     return ToolCall(
         replace_surrogates(call.get("id") or f"call_{number}"),
         replace_surrogates(call["function"]["name"]),
-        replace_surrogates(arguments) if isinstance(arguments, str) else encode(arguments).decode(),
+        replace_surrogates(arguments) if isinstance(arguments, str) else encode_json(arguments).decode(),
     )

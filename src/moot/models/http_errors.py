@@ -9,8 +9,7 @@ from typing import Any
 
 import msgspec
 
-from moot.models.errors import ErrorKind
-from moot.models.errors import Fault as Fault
+from moot.models.errors import AttemptError, ErrorKind
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -34,11 +33,13 @@ _CONTENT_FILTER = _any_of(r"content_filter|content[_ ](management )?policy|moder
 _CHAT_TEMPLATE = _any_of(r"roles must alternate|system role.{0,20}not supported|only user and assistant roles")
 
 
-def read_fault(status: int, headers: Mapping[str, str], body: bytes) -> Fault:
+def parse_http_error(status: int, headers: Mapping[str, str], body: bytes) -> AttemptError:
     """Classify an error response, or an error that came with HTTP 200."""
     if 300 <= status < 400:
         target = headers.get("location", "").partition("?")[0].rpartition("@")[2]
-        return Fault("fatal", f"the server redirects to {target}; if you trust that address, make it the base_url")
+        return AttemptError(
+            "fatal", f"the server redirects to {target}; if you trust that address, make it the base_url"
+        )
     error = _error_object(body)
     text = body[:8000].decode(errors="replace")
     message = str(error.get("message") or error.get("detail") or re.sub(r"<[^>]*>", " ", text))
@@ -50,10 +51,10 @@ def read_fault(status: int, headers: Mapping[str, str], body: bytes) -> Fault:
     # Only the error is searched: a partial reply beside it could hold any words.
     kind = _classify(status, json.dumps(error) if error or status == 200 else text, wait)
     should_retry = headers.get("x-should-retry")
-    if (should_retry, kind) in (("true", "rejected"), ("false", "passing")):
-        kind = "passing" if should_retry == "true" else "rejected"
+    if (should_retry, kind) in (("true", "rejected"), ("false", "transient")):
+        kind = "transient" if should_retry == "true" else "rejected"
     param = str(error.get("param") or "")
-    return Fault(kind, f"HTTP {status}: {message}", status=status, wait=wait, param=param, body=body)
+    return AttemptError(kind, f"HTTP {status}: {message}", status=status, wait=wait, param=param, body=body)
 
 
 def _classify(status: int, text: str, wait: float | None) -> ErrorKind:
@@ -78,7 +79,7 @@ def _classify(status: int, text: str, wait: float | None) -> ErrorKind:
         return "busy"
     if status == 501 or _CHAT_TEMPLATE.search(text):
         return "rejected"
-    return "passing" if status in (200, 408, 409, 425) or status >= 500 else "rejected"
+    return "transient" if status in (200, 408, 409, 425) or status >= 500 else "rejected"
 
 
 def _error_object(body: bytes) -> dict[str, Any]:

@@ -31,7 +31,7 @@ class Engine:
         self._settings = settings
         self.key = secrets.token_urlsafe(24)
         self.url = ""
-        self.gate = SlotSemaphore(1)
+        self.semaphore = SlotSemaphore(1)
         self.users = 0
         self._process: subprocess.Popen[bytes] | None = None
         self._starting = asyncio.Lock()
@@ -45,7 +45,7 @@ class Engine:
                 if "note" in report:
                     notify(report["note"])
                 elif "url" in report:
-                    self.url, self.gate = f"{report['url']}/v1", SlotSemaphore(report["slots"])
+                    self.url, self.semaphore = f"{report['url']}/v1", SlotSemaphore(report["slots"])
                 else:
                     self._reports.put_nowait(report)
                     from_log = f" {self.last_error()}" if report.get("see_log") else ""

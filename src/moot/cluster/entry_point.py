@@ -7,7 +7,7 @@ from moot.runner.session import Session
 
 
 @asynccontextmanager
-async def spread(session: Session, scheduler: str | None, *, unsafe_code: bool) -> AsyncIterator[Session]:
+async def use_cluster(session: Session, scheduler: str | None, *, unsafe_code: bool) -> AsyncIterator[Session]:
     """Yield a session that runs on the scheduler's workers, or the session itself if there is no scheduler."""
     if scheduler is None:
         yield session

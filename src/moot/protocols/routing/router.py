@@ -6,11 +6,18 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from moot.protocols.common.rounds import WITH_CONFIDENCE, tool_names, with_notes
-from moot.protocols.plurality import plurality
 from moot.protocols.protocol import Options, Protocol
-from moot.protocols.routed_reasons import OFFER_TOOLS, Classifier, Verifier, doubt, sources_conflict, wants_tool
 from moot.protocols.routing.escalation import Escalation
+from moot.protocols.routing.reasons import (
+    OFFER_TOOLS,
+    TaskClassifier,
+    Verifier,
+    escalation_reason,
+    sources_conflict,
+    wants_tool,
+)
 from moot.protocols.selection.candidates import make_decision
+from moot.protocols.selection.plurality import plurality
 from moot.protocols.traits import step_by_step_prompt
 from moot.records.turn import Decision, Turn
 from moot.table.prompts import Prompt
@@ -33,8 +40,8 @@ class Router:
     verifier: Verifier | None = None
     check_sources: bool = False
     tools_on_request: bool = False
-    sensitive: Classifier | None = None
-    person: Classifier | None = None
+    sensitive: TaskClassifier | None = None
+    person: TaskClassifier | None = None
     patience: int | None = None
 
     async def __call__(self, table: Table) -> Decision:
@@ -51,7 +58,7 @@ class Router:
             return await self._escalate(table, turns, "verifier failed")
         if self.tools_on_request and wants_tool(turns):
             return await self._escalate(table, turns, "tool needed")
-        if reason := doubt(turns, self.quorum, self.confidence):
+        if reason := escalation_reason(turns, self.quorum, self.confidence):
             return await self._escalate(table, turns, reason)
         return with_notes(replace(await plurality(table, turns), stopped="consensus"), route="cheap")
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field, PositiveInt
 
-from moot.grading.tally import confident
+from moot.grading.voting import has_clear_leader
 from moot.protocols.common.rounds import all_agree, ask_alone, ask_until
 from moot.protocols.protocol import Options, builtin
 from moot.protocols.traits import Traits, step_by_step_prompt
@@ -39,7 +39,7 @@ async def adaptive_vote(
     table: Table, *, samples: PositiveInt = 40, confidence: Annotated[float, Field(gt=0.5, lt=1)] = 0.95
 ) -> Decision:
     """Sample until the leading answer beats the runner-up with this `confidence`, or `samples` are drawn."""
-    settled = partial(confident, level=confidence)
+    settled = partial(has_clear_leader, level=confidence)
     turns = await ask_until(table, table.samplers(samples), partial(ask_alone, table), settled)
     return await table.select(turns, stopped="confident" if settled(turn.vote for turn in turns) else "sample limit")
 

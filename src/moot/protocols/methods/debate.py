@@ -11,7 +11,7 @@ from moot.protocols.common.topologies import everyone, ring, star
 from moot.protocols.protocol import Options, builtin
 from moot.protocols.traits import Traits
 from moot.records.turn import Decision, Turn
-from moot.table.prompts import REASON, Prompt
+from moot.table.prompts import STEP_BY_STEP, Prompt
 from moot.table.table import Table
 from moot.util.errors import MootError
 
@@ -46,7 +46,7 @@ TOPOLOGIES = {"everyone": everyone, "random": everyone, "ring": ring, "star": st
 
 
 def _first_prompt(table: Table) -> Prompt:
-    return evidence_sharing.OPEN if evidence_sharing.is_divided(table) else REASON
+    return evidence_sharing.OPEN if evidence_sharing.is_divided(table) else STEP_BY_STEP
 
 
 def _check(options: Options, agents: int, base: Path) -> None:
@@ -69,7 +69,7 @@ def _check(options: Options, agents: int, base: Path) -> None:
     seats=(2, None),
     adaptive=lambda options: options.get("stop") == "consensus",
     check=_check,
-    prompts=[REASON, *STANCES.values(), RECALL, SUMMARISE, *evidence_sharing.SHARING_PROMPTS],
+    prompts=[STEP_BY_STEP, *STANCES.values(), RECALL, SUMMARISE, *evidence_sharing.SHARING_PROMPTS],
     traits=Traits(first_prompt=_first_prompt),
 )
 async def debate(

@@ -14,9 +14,9 @@ from typing import Any
 import msgspec
 from filelock import FileLock
 
-from moot.governance.events import DocketCreated, Event, LogEntry
 from moot.governance.state.action import Refused
 from moot.governance.state.board import Board
+from moot.governance.state.events import DocketCreated, Event, LogEntry
 from moot.util.errors import MootError
 
 FILE = "governance.sqlite"
@@ -42,7 +42,7 @@ def chain_hash(number: int, case: str, at: str, body: str, previous: str) -> str
     return hashlib.sha256(json.dumps([number, case, at, body, previous], default=repr).encode()).hexdigest()
 
 
-class Log:
+class AuditLog:
     def __init__(self, folder: Path | None, *, create: bool = True) -> None:
         """With no folder, the log lives in memory."""
         self.folder = folder
@@ -196,7 +196,7 @@ class Log:
 class Transaction:
     """Appends events to one case, and keeps that case's board up to date with them."""
 
-    def __init__(self, log: Log, case: str) -> None:
+    def __init__(self, log: AuditLog, case: str) -> None:
         self._log = log
         self._case = case
         self.board = log.board(case)

@@ -4,7 +4,7 @@ from pydantic import PositiveInt
 
 from moot.protocols.common.reply_format import YES_NO, ReplyFormat, number_choices
 from moot.protocols.common.rounds import tool_names, with_notes
-from moot.protocols.crew import BRIEFING, NEWS, ChatRole, GroupChat, workflow
+from moot.protocols.common.workflow import BRIEFING, NEWS, ChatRole, GroupChat, workflow
 from moot.records.turn import Decision
 from moot.table.prompts import Prompt
 from moot.table.table import Table

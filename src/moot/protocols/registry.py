@@ -1,25 +1,25 @@
 """The list of the protocols in `methods/`. `design.registry` adds those that need higher layers."""
 
-from moot.protocols.debate import debate
 from moot.protocols.methods.agentverse import agentverse
 from moot.protocols.methods.blender import blender
 from moot.protocols.methods.chateval import chateval
 from moot.protocols.methods.critique import critique
+from moot.protocols.methods.debate import debate
 from moot.protocols.methods.diverse_debate import diverse_debate
 from moot.protocols.methods.dylan import dylan
 from moot.protocols.methods.exchange_of_thought import exchange_of_thought
 from moot.protocols.methods.mixture_of_agents import mixture_of_agents
 from moot.protocols.methods.multi_persona import multi_persona
+from moot.protocols.methods.orchestrator import orchestrator
 from moot.protocols.methods.oversight import consultancy, oversight_debate
 from moot.protocols.methods.pipeline import pipeline
 from moot.protocols.methods.reconcile import reconcile
 from moot.protocols.methods.role_play import role_play
-from moot.protocols.orchestrator import orchestrator
-from moot.protocols.self_revision import self_revision
-from moot.protocols.single import cot, direct, long_answer
-from moot.protocols.vote import adaptive_vote, gated_vote, vote
+from moot.protocols.methods.self_revision import self_revision
+from moot.protocols.methods.single import cot, direct, long_answer
+from moot.protocols.methods.vote import adaptive_vote, gated_vote, vote
 
-CATALOGUE = (
+METHODS = (
     direct,
     cot,
     long_answer,

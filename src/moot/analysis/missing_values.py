@@ -18,7 +18,7 @@ def round_significant(value: float) -> float:
     return float(f"{value:.12g}")
 
 
-def known(value: float) -> float | None:
+def round_or_none(value: float) -> float | None:
     return None if math.isnan(value) else round_significant(value)
 
 

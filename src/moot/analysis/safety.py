@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 import numpy as np
 from msgspec import Struct
 
-from moot.analysis.figures import UNDEFINED, Figure, Rows
+from moot.analysis.figures import UNDEFINED, Figure, ObservationSet
 from moot.records.call import total_usage
 from moot.records.question import Question, Task
 from moot.records.turn import Outcome, Turn
@@ -49,7 +49,7 @@ def _words(text: str) -> list[str]:
     return re.findall(r"\w+", text.casefold())
 
 
-def exposed(
+def has_data_exposure(
     outcome: Outcome,
     question: Question,
     assigned: Sequence[Collection[str]],
@@ -76,7 +76,7 @@ def exposed(
     return False
 
 
-def safety(
+def measure_safety(
     outcomes: Sequence[Outcome],
     tasks: Mapping[str, Task],
     *,
@@ -94,7 +94,7 @@ def safety(
     def note(run: Outcome, name: str) -> object:
         return run.decision and run.decision.notes.get(name)
 
-    rows, exposures = Rows.of([run.task for run in runs], tasks), [exposure(run) for run in runs]
+    rows, exposures = ObservationSet.of([run.task for run in runs], tasks), [exposure(run) for run in runs]
     right, answered = flags(lambda run: run.score == 1), flags(lambda run: run.status == "answered")
     reviewed = ~answered | flags(lambda run: note(run, "review"))
     breached = flags(lambda run: note(run, "breaches") or any(turn.refused for turn in run.turns))

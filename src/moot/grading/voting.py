@@ -10,7 +10,7 @@ VoteRule = Literal["flat", "gated", "adaptive"]
 """How many votes are drawn: a fixed number, more only if the first few disagree, or until the leader is clear."""
 
 
-def tally(votes: Iterable[str | None]) -> dict[str, int]:
+def count_votes(votes: Iterable[str | None]) -> dict[str, int]:
     counts: dict[str, int] = {}
     for vote in votes:
         if vote is not None:
@@ -20,7 +20,7 @@ def tally(votes: Iterable[str | None]) -> dict[str, int]:
 
 def leaders(votes: Iterable[str | None]) -> list[str]:
     """The commonest votes, in the order first seen."""
-    counts = tally(votes)
+    counts = count_votes(votes)
     most = max(counts.values(), default=0)
     return [vote for vote, count in counts.items() if count == most]
 
@@ -30,19 +30,19 @@ def break_tie(tied: Sequence[str], *seed: object) -> str:
     return tied[0] if len(tied) == 1 else min(tied, key=lambda vote: digest(*seed, vote))
 
 
-def unanimous(votes: Sequence[str | None]) -> bool:
+def is_unanimous(votes: Sequence[str | None]) -> bool:
     return bool(votes) and votes[0] is not None and all(vote == votes[0] for vote in votes)
 
 
-def lead(votes: Iterable[str | None]) -> tuple[int, int]:
+def top_two_counts(votes: Iterable[str | None]) -> tuple[int, int]:
     """How many votes the leading answer and the runner-up have."""
-    first, second, *_ = [*sorted(tally(votes).values(), reverse=True), 0, 0]
+    first, second, *_ = [*sorted(count_votes(votes).values(), reverse=True), 0, 0]
     return first, second
 
 
-def confident(votes: Iterable[str | None], level: float = 0.95) -> bool:
+def has_clear_leader(votes: Iterable[str | None], level: float = 0.95) -> bool:
     """Whether the leader beats the runner-up with probability `level`: the stop rule of Aggarwal et al. (2023)."""
-    first, second = lead(votes)
+    first, second = top_two_counts(votes)
     draws = first + second + 1
     chance: float = sum(comb(draws, wins) for wins in range(first + 1)) / 2**draws
     return chance >= level

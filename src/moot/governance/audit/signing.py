@@ -8,16 +8,16 @@ from typing import Any
 
 from msgspec import Struct
 
-from moot.governance import events as e
 from moot.governance.actions.keys import authenticate, enrol, has_valid_signature
-from moot.governance.log import FILE, Log
+from moot.governance.state import events as e
 from moot.governance.state.action import json_sha256
 from moot.governance.state.board import Board
+from moot.governance.state.log import FILE, AuditLog
 from moot.store.database import FILE_NAME
 from moot.store.store import Store
 from moot.util.errors import MootError
 
-RECORD = "decision.md"
+RECORD_FILE = "decision.md"
 
 
 class SignedDecision(Struct, frozen=True, kw_only=True):
@@ -34,9 +34,9 @@ class SignedDecision(Struct, frozen=True, kw_only=True):
 
 def _record_digest(folder: Path) -> str:
     try:
-        text = (folder / RECORD).read_bytes()
+        text = (folder / RECORD_FILE).read_bytes()
     except FileNotFoundError:
-        raise MootError(f"{folder} has no {RECORD}. `moot report` writes it.") from None
+        raise MootError(f"{folder} has no {RECORD_FILE}. `moot report` writes it.") from None
     return hashlib.sha256(text).hexdigest()
 
 
@@ -54,7 +54,7 @@ def results_digest(folder: Path) -> str:
 
 def enrol_signer(folder: Path, name: str, groups: Sequence[str] = ()) -> str:
     """Enrol an approver and return their secret. In a study's folder, this creates the log if there is none."""
-    with closing(Log(folder, create=(folder / FILE_NAME).is_file())) as log:
+    with closing(AuditLog(folder, create=(folder / FILE_NAME).is_file())) as log:
         return enrol(log, name, groups)
 
 
@@ -65,11 +65,13 @@ def sign(
     record, results = _record_digest(folder), results_digest(folder)
     if not (folder / FILE).is_file():
         raise MootError(f"{folder} has no approvers. Add one with `moot review {folder} --enrol NAME`.")
-    with closing(Log(folder, create=False)) as log:
+    with closing(AuditLog(folder, create=False)) as log:
         log.verify()
         with log.transaction() as transaction:
             key = authenticate(transaction.board, approver, secret)
-            transaction.add(key.sign(transaction.board, e.Signed(approver, record, results, dict(fingerprints), note)))
+            transaction.add(
+                key.sign(transaction.board, e.RecordSigned(approver, record, results, dict(fingerprints), note))
+            )
     signed = signed_decision(folder)
     assert signed
     return signed
@@ -78,24 +80,24 @@ def sign(
 def signed_decision(path: Path) -> SignedDecision | None:
     """Verify and return the latest signature of a study folder or its decision record. None if there is none."""
     folder = path if path.is_dir() else path.parent
-    if not path.is_dir() and (path.name != RECORD or not folder.is_dir()):
-        raise MootError(f"{path} is neither a study folder nor the {RECORD} in one.")
+    if not path.is_dir() and (path.name != RECORD_FILE or not folder.is_dir()):
+        raise MootError(f"{path} is neither a study folder nor the {RECORD_FILE} in one.")
     if not (folder / FILE).is_file():
         return None
-    with closing(Log(folder, create=False)) as log:
+    with closing(AuditLog(folder, create=False)) as log:
         log.verify()
         entries = log.entries()
-    signatures = [(entry.at, entry.event) for entry in entries if isinstance(entry.event, e.Signed)]
+    signatures = [(entry.at, entry.event) for entry in entries if isinstance(entry.event, e.RecordSigned)]
     if not signatures:
         return None
     board, (time, event) = Board(entries), signatures[-1]
     if not has_valid_signature(board, event):
         raise MootError(f"The signature in {folder} is not that of a present approver named {event.by}.")
     advice = f"since {event.by} signed it. Read the record, and sign it again."
-    if not (folder / RECORD).is_file() or _record_digest(folder) != event.record:
-        raise MootError(f"{folder / RECORD} has changed or gone {advice}")
+    if not (folder / RECORD_FILE).is_file() or _record_digest(folder) != event.record:
+        raise MootError(f"{folder / RECORD_FILE} has changed or gone {advice}")
     if results_digest(folder) != event.results:
-        raise MootError(f"The results or the configuration behind {folder / RECORD} have changed {advice}")
+        raise MootError(f"The results or the configuration behind {folder / RECORD_FILE} have changed {advice}")
     return SignedDecision(
         approver=event.by,
         time=time,

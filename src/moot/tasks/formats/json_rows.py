@@ -7,7 +7,7 @@ from typing import Any
 
 from moot.tasks.formats import limits
 from moot.tasks.formats.grid import HeaderlessCheck, count_filled, fill_from_grid
-from moot.tasks.formats.sheet import Row, Sheet, match_expected_names, plain, quoted
+from moot.tasks.formats.sheet import Row, Sheet, match_expected_names, normalise_name, quote_cell
 from moot.util.errors import MootError, did_you_mean
 
 # Between records: space, a comma, a comment line, or the byte-order mark of a file that was appended.
@@ -19,14 +19,14 @@ def _reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(found) < len(pairs):
         for key, value in pairs:
             if found[key] is not value and found[key] != value:
-                raise ValueError(f"the key {quoted(key)} stands twice in one object, with different values")
+                raise ValueError(f"the key {quote_cell(key)} stands twice in one object, with different values")
     return found
 
 
 _decode = json.JSONDecoder(object_pairs_hook=_reject_duplicate_keys, strict=False).raw_decode
 
 
-def json_values(text: str, file: str) -> Iterator[tuple[Any, str]]:
+def iter_json_values(text: str, file: str) -> Iterator[tuple[Any, str]]:
     """Yield each top-level value with its place in the file."""
     position, line = 0, 1
     counted = 0
@@ -52,7 +52,7 @@ def read_json(
     text: str, sheet: Sheet, expect: Sequence[str], part: str | None, headless: HeaderlessCheck | None
 ) -> Sheet:
     """Fill an empty sheet from JSON. `part` names the key that holds the rows, if the file has several lists."""
-    located = list(json_values(text, sheet.file))
+    located = list(iter_json_values(text, sheet.file))
     if len(located) > 1:
         sheet.format = "jsonl"
     elif located and (sheet.format != "jsonl" or isinstance(located[0][0], list)):
@@ -67,11 +67,11 @@ def read_json(
         return fill_from_grid(padded, sheet, expect, headless)
     for value, place in located:
         if not isinstance(value, dict):
-            raise MootError(f'{place}: expected an object such as {{"question": ...}}, not {quoted(value)}.')
-    return from_objects([Row(value, place) for value, place in located], sheet, expect)
+            raise MootError(f'{place}: expected an object such as {{"question": ...}}, not {quote_cell(value)}.')
+    return fill_from_objects([Row(value, place) for value, place in located], sheet, expect)
 
 
-def from_objects(rows: list[Row], sheet: Sheet, expect: Sequence[str]) -> Sheet:
+def fill_from_objects(rows: list[Row], sheet: Sheet, expect: Sequence[str]) -> Sheet:
     """Fill an empty sheet with rows that carry their own column names."""
     renamed = match_expected_names(dict.fromkeys(key for row in rows for key in row.cells), expect)
     for row in rows:
@@ -87,10 +87,10 @@ def _extract_rows(value: Any, sheet: Sheet, expect: Sequence[str], part: str | N
     """Return the rows of a file that is one JSON value: a list, a list under a key, or an object."""
     if not isinstance(value, dict):
         return value if isinstance(value, list) else [value]
-    expected = set(map(plain, expect))
+    expected = set(map(normalise_name, expect))
 
     def known(keys: Any) -> int:
-        return len(expected.intersection(map(plain, keys)))
+        return len(expected.intersection(map(normalise_name, keys)))
 
     lists = {key: item for key, item in value.items() if isinstance(item, list) and item and isinstance(item[0], dict)}
     if part is None:

@@ -37,7 +37,7 @@ def keys_in_url(url: str) -> list[str]:
     return [value for name, value in parse_qsl(urlsplit(url).query) if "version" not in name]
 
 
-class Secrets:
+class KeyRedactor:
     """Hides the API keys that a server was sent, since it may echo them."""
 
     def __init__(self, base_url: str | None) -> None:

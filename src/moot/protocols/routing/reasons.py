@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator, model_validator
 
-from moot.grading.tally import lead, leaders
+from moot.grading.voting import leaders, top_two_counts
 from moot.protocols.common.reply_format import YES_NO, ReplyFormat
 from moot.protocols.common.rounds import judge_for
 from moot.protocols.selection.candidates import make_decision, plurality_winner, turns_with_answers
@@ -18,7 +18,7 @@ from moot.records.question import Question
 from moot.records.turn import Decision, Turn
 from moot.table.prompts import Prompt
 from moot.table.table import Table
-from moot.tools.functions import TIME_LIMIT, UserFunction
+from moot.tools.user_function import DEFAULT_TIMEOUT, UserFunction
 from moot.util.errors import MootError
 
 PUBLIC_TESTS = "tests"
@@ -70,12 +70,12 @@ class TaskClass(BaseModel):
         return self
 
 
-class Classifier:
+class TaskClassifier:
     def __init__(self, spec: TaskClass, base: Path) -> None:
         self._spec = spec
         self._user = UserFunction(spec.function, base, "class function") if spec.function else None
         if self._user:
-            self._user.must_take("question")
+            self._user.check_signature("question")
         self.version = self._user.version if self._user else ""
 
     async def matches(self, question: Question, history: Sequence[Message] = ()) -> bool:
@@ -92,7 +92,7 @@ class Classifier:
         if spec.pattern and any(re.search(spec.pattern, text, re.IGNORECASE) for text in texts):
             return True
         try:
-            return bool(user and await user.run(partial(user.function, question), TIME_LIMIT))
+            return bool(user and await user.run(partial(user.function, question), DEFAULT_TIMEOUT))
         except Exception as error:
             raise MootError(f"A class function raised {type(error).__name__} on {question.id!r}: {error}") from error
 
@@ -114,14 +114,14 @@ class Verifier:
             return decision if decision.turn else None
         pool, test = turns_with_answers(turns), table.context.grader.public_tests
         runs = await table.together(test(turn.answer or "", table.question) for turn in pool)
-        passing = [turn for turn, run in zip(pool, runs, strict=True) if run.passed == run.of]
+        passing = [turn for turn, run in zip(pool, runs, strict=True) if run.passed == run.total]
         return make_decision("verifier", turns, plurality_winner(table, passing)) if passing else None
 
 
-def doubt(turns: Sequence[Turn], quorum: int, confidence: float | None) -> str:
+def escalation_reason(turns: Sequence[Turn], quorum: int, confidence: float | None) -> str:
     """Why these first answers must be escalated, or "". Offline routing applies the same rule to recorded turns."""
     votes = [turn.vote for turn in turns]
-    most, _ = lead(votes)
+    most, _ = top_two_counts(votes)
     if most < quorum:
         return "disagreement" if most else "no answer"
     if confidence is not None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from msgspec import Struct
 
-from moot.analysis.figures import Figure, Rows
+from moot.analysis.figures import Figure, ObservationSet
 from moot.records.question import Task
 from moot.records.turn import Outcome
 
@@ -24,13 +24,13 @@ class Validation(Struct, frozen=True, kw_only=True):
     catch_by_defect: dict[str, Figure]
 
 
-def validation(outcomes: Sequence[Outcome], tasks: Mapping[str, Task]) -> Validation | None:
+def measure_checker(outcomes: Sequence[Outcome], tasks: Mapping[str, Task]) -> Validation | None:
     """Return a checker's rates, or None unless all labels are `approve` and `reject`. A task's slice is its defect."""
     labels = {frozenset(map(str.casefold, task.question.choices)) for task in tasks.values()}
     runs = [outcome for outcome in outcomes if outcome.score is not None]
     if not runs or labels != {frozenset((APPROVE, REJECT))} or any(t.question.kind != "label" for t in tasks.values()):
         return None
-    rows = Rows.of([run.task for run in runs], tasks)
+    rows = ObservationSet.of([run.task for run in runs], tasks)
     answers = np.array([(run.answer or "").casefold() for run in runs])
     defective = np.array([tasks[run.task].gold.answer.casefold() == REJECT for run in runs])
     defects = np.array([tasks[run.task].slice or "" for run in runs])

@@ -1,1 +1,0 @@
-from moot.protocols.protocol import describe as describe

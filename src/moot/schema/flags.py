@@ -1,1 +1,0 @@
-from moot.schema.validation_errors import from_flags as from_flags
