@@ -12,7 +12,7 @@ import moot
 from moot.cluster import bundle as bundle_module
 from moot.cluster.rpc import ConnectionLost, RpcPeer
 from moot.cluster.worker_config import make_arm_config
-from moot.design.design import make_design
+from moot.design.build import make_design
 from moot.models.errors import AttemptError
 from moot.table.prompts import ANSWER_ONLY
 from moot.util.errors import MootError

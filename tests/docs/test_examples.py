@@ -19,7 +19,7 @@ import psutil
 import pytest
 from ruamel.yaml import YAML
 
-from moot.design.design import make_design
+from moot.design.build import make_design
 from moot.models.providers import PROVIDERS
 from moot.schema.source_location import StudySource
 from moot.schema.study_file import validate_study

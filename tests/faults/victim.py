@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import moot.models.openai_compatible  # noqa: F401
-from moot.design.design import make_design
+from moot.design.build import make_design
 from moot.schema.study_file import read_study
 from tests.support.studies import run
 

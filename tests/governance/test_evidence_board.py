@@ -6,7 +6,7 @@ import re
 import pytest
 from msgspec.structs import replace
 
-from moot.design.design import make_design
+from moot.design.build import make_design
 from moot.governance.evidence_board import evidence_board
 from moot.models.scripted import ScriptedModel
 from moot.records.call import Reply, ToolCall, Usage

@@ -2,7 +2,7 @@ import asyncio
 
 from ruamel.yaml import YAML
 
-from moot.design.design import make_design
+from moot.design.build import make_design
 from moot.forecast.forecast import forecast
 from moot.registration import storage as registry
 from moot.schema.study_file import default_folder, read_study

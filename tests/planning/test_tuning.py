@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from moot.design.design import make_design
+from moot.design.build import make_design
 from moot.registration.fingerprint import arm_configuration
 from moot.schema.study_file import read_study
 from moot.study.tuning import apply_tuning

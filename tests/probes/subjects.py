@@ -6,7 +6,7 @@ import random
 import re
 from dataclasses import dataclass
 
-from moot.design.design import make_design
+from moot.design.build import make_design
 from moot.models.scripted import ScriptedModel
 from moot.schema.source_location import StudySource
 from moot.schema.study_file import validate_study

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from xml.etree import ElementTree
 
-from moot.design.design import make_design
+from moot.design.build import make_design
 from moot.models.scripted import ScriptedModel
 from moot.report.files import write_report
 from moot.schema.source_location import StudySource

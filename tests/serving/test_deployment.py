@@ -11,7 +11,7 @@ import openai
 import pytest
 from ruamel.yaml import YAML
 
-from moot.design.design import make_design
+from moot.design.build import make_design
 from moot.governance.audit.signing import enrol_signer, sign
 from moot.registration.fingerprint import arm_configuration
 from moot.results import traffic_store

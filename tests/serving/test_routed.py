@@ -2,7 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from moot import protocol
-from moot.design.design import make_design
+from moot.design.build import make_design
 from moot.design.registry import PROTOCOLS
 from moot.design.routed import routed
 from moot.records.question import Document

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from moot import Prompt, ScriptedModel, Study
-from moot.design.design import make_design
+from moot.design.build import make_design
 from moot.schema.study_file import read_study
 from moot.util.errors import MootError
 from tests.support.simulator import write_tasks

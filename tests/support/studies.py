@@ -1,6 +1,6 @@
 import asyncio
 
-from moot.design.design import make_design
+from moot.design.build import make_design
 from moot.schema.study_file import default_folder, read_study
 from moot.study.run import run_study
 

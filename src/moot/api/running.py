@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from moot.api.result import Result, attach_folder
-from moot.design.design import make_design
+from moot.design.build import make_design
 from moot.report.progress import progress_display
 from moot.schema.study_file import default_folder, read_study
 from moot.schema.study_spec import Study

@@ -14,7 +14,7 @@ from moot.cluster.workers import Worker, WorkerPool
 from moot.design.arms import Arm
 from moot.records.turn import Outcome
 from moot.runner.executor import RunRequest
-from moot.runner.session import Session, all_arms
+from moot.runner.session import Session
 from moot.util.errors import MootError
 from moot.util.hooks import Handler
 
@@ -31,7 +31,7 @@ class Cluster:
         self._study = self._packer.pack(make_study_config(session, unsafe_code))
         # The arm is stored too, so that Python cannot reuse its id.
         self._arms: dict[int, tuple[Arm, Bundle]] = {}
-        for arm in all_arms(session.design):
+        for arm in session.design.all_arms:
             self._pack(arm)
 
     async def open(self) -> Session:

@@ -1,29 +1,20 @@
-"""A `Design` is a study with every name looked up and every task loaded. Making one checks it, before any call."""
+"""A `Design` is a study with every name looked up and every task loaded."""
 
 import os
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
 
-from moot.analysis.stopping import PILOT_TASKS
-from moot.design.arms import Arm, ArmBuilder, to_plain
-from moot.design.baselines import Baseline, baselines_for
+from moot.design.arms import Arm, to_plain
+from moot.design.baselines import Baseline
 from moot.design.inputs import hash_inputs
-from moot.design.predictions import check_predictions
-from moot.design.probes import resolve_probes
-from moot.design.tuning import split_tasks, tuning_candidates
-from moot.grading.kinds import is_model_graded, is_votable
-from moot.records.question import Task
 from moot.schema.manifest import ComparisonRecord, KeyedTask, Manifest, ModelRecord, Rules
 from moot.schema.probe_spec import ProbeRecord
 from moot.schema.study_spec import Study, source_of
-from moot.table.evidence import check_assignment
-from moot.tasks.load import TaskSet, load_tasks
-from moot.util.errors import did_you_mean
-from moot.util.hashing import digest, fingerprint
+from moot.tasks.load import TaskSet
+from moot.util.hashing import fingerprint
 
 _UNKNOWN_PROMPT = (
     "The team scored more, but moot cannot know what an outside team was told, so its prompt may be the cause. "
@@ -51,6 +42,11 @@ class Design:
     def base(self) -> Path:
         return source_of(self.study).base
 
+    @property
+    def all_arms(self) -> list[Arm]:
+        """The study's arms, and the one-agent arms of their baselines."""
+        return [*self.arms.values(), *(baseline.pool for listed in self.baselines.values() for baseline in listed)]
+
     def manifest(self, folder: Path, limit: int | None = None) -> Manifest:
         study, file = self.study, source_of(self.study).file
         models = {
@@ -59,6 +55,7 @@ class Design:
             )
             for name, m in study.models.items()
         }
+        probed = [(probe, self.arms[probe.arm]) for probe in self.probes]
         given = to_plain(study)
         for name, model in study.models.items():
             given["models"][name].pop("base_url", None)
@@ -77,7 +74,7 @@ class Design:
             probes=self.probes,
             grader=self.identities[self.grader] if self.grader else "",
             sources=tuple(msgspec.to_builtins(self.loaded.origins)),
-            inputs=hash_inputs(self),
+            inputs=hash_inputs(study, self.all_arms, probed, self.entries, self.development),
             warnings=tuple(self.warnings),
             base=_relative(self.base, folder),
             study=given,
@@ -97,103 +94,3 @@ def _relative(base: Path, folder: Path) -> str:
         return Path(os.path.relpath(base, folder.resolve())).as_posix()
     except ValueError:  # On another drive.
         return str(base)
-
-
-def order_tasks(tasks: Sequence[Task], seed: int) -> list[KeyedTask]:
-    """The tasks with their keys, in the study's seeded order.
-
-    Keys come from content, so renumbering tasks or correcting a gold keeps their calls. Adding tasks leaves the order
-    of the others as it was.
-    """
-    seen: Counter[str] = Counter()
-    entries = []
-    for task in tasks:
-        question = task.question
-        content = fingerprint(question.text, question.choices, question.evidence, question.starter, question.fields)
-        entries.append(KeyedTask(fingerprint(content, seen[content])[:24], task))
-        seen[content] += 1
-    return sorted(entries, key=lambda entry: digest(seed, entry.key))
-
-
-def make_design(study: Study, loaded: TaskSet | None = None) -> Design:
-    """Resolve and check a study. If `loaded` is given it replaces the study's tasks, whose files need not exist."""
-    source = source_of(study)
-    builder = ArmBuilder(study)
-    specs = {name: (spec, keys) for name, spec, keys in builder.expand_sweeps()}
-    arms = {name: builder.arm(spec, keys) for name, (spec, keys) in specs.items()}
-    for name, pair in study.contrasts.items():
-        for number, side in enumerate(pair):
-            if side not in arms:
-                raise source.error(("contrasts", name, number), f"there is no arm {side!r}. {did_you_mean(side, arms)}")
-    with source.at("tasks"):
-        loaded = loaded or load_tasks(study.tasks, base=source.base, seed=study.seed)
-    questions = [task.question for task in loaded.tasks]
-    for name, arm in arms.items():
-        keys = specs[name][1]
-        with source.at(*keys, "selector"):
-            arm.selector.check(questions)
-        with source.at(*keys, "evidence"):
-            check_assignment(questions, arm.evidence, [seat.evidence for seat in arm.seats])
-    can_vote = set(map(is_votable, questions))
-    baselines = {name: baselines_for(builder, arms[name], *specs[name], votable=can_vote) for name in arms}
-    development, entries = split_tasks(study, order_tasks(loaded.tasks, study.seed))
-    tuning_candidates(builder)
-    _check_stopping(study, [entry.task for entry in entries], any(baselines.values()))
-    designed = Design(
-        study,
-        entries,
-        arms,
-        {name: rivals for name, rivals in baselines.items() if rivals},
-        builder.identities,
-        _grader(study, loaded.tasks),
-        loaded,
-        [*loaded.warnings, *_leaked_examples(arms, loaded.tasks), *_models_alike(builder)],
-        resolve_probes(study, arms, [name for name in arms if baselines[name]], loaded.tasks),
-        development,
-    )
-    check_predictions(designed)
-    return designed
-
-
-def _grader(study: Study, tasks: Sequence[Task]) -> str | None:
-    source = source_of(study)
-    if study.grader and study.grader not in study.models:
-        raise source.error(("grader",), f"`models` has no {study.grader!r}. {did_you_mean(study.grader, study.models)}")
-    if not any(is_model_graded(task.question) for task in tasks):
-        return None
-    if not study.grader and len(study.models) > 1:
-        raise source.error(("tasks",), "a model grades these tasks. Say which with `grader: NAME`.")
-    return study.grader or next(iter(study.models))
-
-
-def _check_stopping(study: Study, tasks: Sequence[Task], has_baselines: bool) -> None:
-    if not study.stop_early:
-        return
-    clusters = [task.cluster for task in tasks if task.cluster is not None]
-    if len(set(clusters)) < len(clusters):
-        problem = "tasks that come in clusters cannot stop early, since the sequence needs independent tasks."
-    elif not has_baselines or study.contrasts:
-        problem = "early stopping needs baselines and no `contrasts`, whose intervals would not hold after a stop."
-    elif len(tasks) <= PILOT_TASKS:
-        problem = f"the first {PILOT_TASKS} tasks only size the baselines, and there are just {len(tasks)}."
-    else:
-        return
-    raise source_of(study).error(("stop_early",), problem)
-
-
-def _models_alike(builder: ArmBuilder) -> list[str]:
-    models, first = builder.study.models, dict[str, str]()
-    return [
-        f"moot cannot tell the models {other!r} and {name!r} apart, so they share their replies. "
-        "If they differ, make each an object with an `identity` text of its own."
-        for name, identity in builder.identities.items()
-        if models[other := first.setdefault(identity, name)].model != models[name].model
-    ]
-
-
-def _leaked_examples(arms: dict[str, Arm], tasks: Sequence[Task]) -> list[str]:
-    shown = {(e.question.text, e.question.choices) for arm in arms.values() for e in arm.prompt_set.example_tasks}
-    leaked = [task.id for task in tasks if (task.question.text, task.question.choices) in shown]
-    if not leaked:
-        return []
-    return [f"{len(leaked)} of the tasks, such as {leaked[0]!r}, are also worked examples, so every arm is told them."]

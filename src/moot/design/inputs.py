@@ -1,8 +1,7 @@
 """What decides a study's outcomes but is not written in its file: prompts, the user's own code, weights and tasks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from moot.design.arms import Arm
 from moot.design.probe_prompts import PROBE_PROMPTS
@@ -10,36 +9,40 @@ from moot.grading.kinds import answer_instruction
 from moot.models.identity import file_identity, object_identity
 from moot.models.spec import ModelSpec
 from moot.protocols.user_prompts import find_prompts
-from moot.schema.manifest import HashedInputs
+from moot.schema.manifest import HashedInputs, KeyedTask
+from moot.schema.probe_spec import ProbeRecord
+from moot.schema.study_spec import Study, source_of
 from moot.table.prompts import Prompt, render_question
 from moot.table.table import TABLE_PROMPTS
 from moot.util.hashing import fingerprint
 from moot.util.user_code import import_reference, is_builtin, source_fingerprint
 
-if TYPE_CHECKING:
-    from moot.design.design import Design
 
-
-def hash_inputs(design: "Design") -> HashedInputs:
-    arms = [*design.arms.values(), *(rival.pool for rivals in design.baselines.values() for rival in rivals)]
-    everything = [*design.entries, *design.development]
-    tasks = [entry.task for entry in sorted(everything, key=lambda entry: entry.key)]
+def hash_inputs(
+    study: Study,
+    arms: Sequence[Arm],
+    probes: Sequence[tuple[ProbeRecord, Arm]],
+    entries: Sequence[KeyedTask],
+    development: Sequence[KeyedTask],
+) -> HashedInputs:
+    base = source_of(study).base
+    tasks = [entry.task for entry in sorted([*entries, *development], key=lambda entry: entry.key)]
     questions = [task.question for task in tasks]
     graders = sorted({question.grader for question in questions if question.grader})
     return HashedInputs(
         prompts={arm.record.key: _prompts(arm) for arm in arms}
-        | {probe.key: _templates(PROBE_PROMPTS[probe.name], design.arms[probe.arm]) for probe in design.probes},
+        | {probe.key: _templates(PROBE_PROMPTS[probe.name], arm) for probe, arm in probes},
         code={arm.record.key: _own_code(arm) for arm in arms},
-        weights={name: found for name, spec in design.study.models.items() if (found := _weights(spec, design.base))},
+        weights={name: found for name, spec in study.models.items() if (found := _weights(spec, base))},
         tasks={
-            "count": len(design.entries),
+            "count": len(entries),
             "questions": fingerprint(
                 [(q.kind, render_question(q, q.evidence), q.fields, q.public_tests, q.entry_point) for q in questions]
             ),
             "golds": fingerprint([task.gold for task in tasks]),
             "groups": fingerprint([(task.slice, task.cluster) for task in tasks]),
             "answer_format": fingerprint(sorted({answer_instruction(question) for question in questions})),
-            "graders": [source_fingerprint(import_reference(grader, design.base)) for grader in graders],
+            "graders": [source_fingerprint(import_reference(grader, base)) for grader in graders],
         },
     )
 

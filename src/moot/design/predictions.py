@@ -1,20 +1,18 @@
 """Checking predictions and limits before any call, so that none names a figure that the result will lack."""
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
 
 from msgspec import inspect
 
 from moot.analysis.diagnostics.glossary import ARM_FIGURES
+from moot.design.design import Design
 from moot.grading.kinds import allowed_answers, is_wrong_option
 from moot.records.call import Unit
 from moot.schema.figure_paths import Names, figure_type
 from moot.schema.registration_spec import LimitSpec
 from moot.schema.study_spec import source_of
 from moot.util.errors import MootError, did_you_mean
-
-if TYPE_CHECKING:
-    from moot.design.design import Design
 
 _SORTS = {
     inspect.IntType: "a number",
@@ -25,7 +23,7 @@ _SORTS = {
 }
 
 
-def check_predictions(design: "Design") -> None:
+def check_predictions(design: Design) -> None:
     study, source = design.study, source_of(design.study)
     if not study.predictions and not study.limits:
         return
@@ -58,7 +56,7 @@ def _check_value(value: Any, figure: inspect.Type) -> None:
         raise MootError(f"the figure is never {value!r}. {did_you_mean(value, map(str, figure.values))}")
 
 
-def _check_limit(limit: LimitSpec, design: "Design", names: Names) -> None:
+def _check_limit(limit: LimitSpec, design: Design, names: Names) -> None:
     if limit.figure is not None:
         if not figure_type(limit.figure, names).has_interval:
             raise MootError(f"a limit is judged on an interval, and {limit.figure} has none. Make it a prediction.")
@@ -72,7 +70,7 @@ def _check_limit(limit: LimitSpec, design: "Design", names: Names) -> None:
         raise MootError(f"{answer!r} is a wrong answer that none of the tasks offers. {hint}")
 
 
-def _names(design: "Design") -> Names:
+def _names(design: Design) -> Names:
     slices = sorted({entry.task.slice for entry in design.entries if entry.task.slice is not None})
     probed = [probe.name for probe in design.probes]
     names: dict[tuple[str, ...], Collection[str]] = {

@@ -13,7 +13,7 @@ from moot.governance.actions.blockers import open_exceptions
 from moot.governance.claims.posting import add_source
 from moot.governance.claims.prompt_context import CLAIMS_PROMPT, ScopedTool, format_claims, format_sources
 from moot.governance.claims.record_turn import parse_claims, post_claims, record_call
-from moot.governance.claims.reply_format import FULL_CLAIM_TOKENS, MalformedReply, ReplyFormat
+from moot.governance.claims.reply_format import FULL_CLAIM_TOKENS, ClaimFormat, MalformedReply
 from moot.governance.claims.scope import Scope
 from moot.governance.claims.selector import select
 from moot.governance.state import events as e
@@ -130,14 +130,14 @@ class _BoardRun:
         for (_, role), turn, reply_format in zip(self.seats, turns, formats, strict=True):
             await self._post_turn(role, turn, reply_format)
 
-    def _reply_format(self, agent: Agent, scope: Scope) -> ReplyFormat:
+    def _reply_format(self, agent: Agent, scope: Scope) -> ClaimFormat:
         choices = {choice: choice for choice in _choices(self.table.question)}
         sources = tuple(self.board.versions[version].id for version in scope.views)
         brief = agent.max_tokens is not None and agent.max_tokens < FULL_CLAIM_TOKENS
-        return ReplyFormat(subject=_SUBJECT, choices=choices, sources=sources, brief=brief)
+        return ClaimFormat(subject=_SUBJECT, choices=choices, sources=sources, brief=brief)
 
     async def _ask(
-        self, agent: Agent, scope: Scope, reply_format: ReplyFormat, round: int, whole_quotes: bool, repairs: int
+        self, agent: Agent, scope: Scope, reply_format: ClaimFormat, round: int, whole_quotes: bool, repairs: int
     ) -> Turn:
         peer_claims = scope.visible_posts()
         self.transaction.add_once(scope.shown_event(peer_claims))
@@ -160,7 +160,7 @@ class _BoardRun:
             repairs=repairs,
         )
 
-    async def _post_turn(self, role: Role, turn: Turn, reply_format: ReplyFormat) -> None:
+    async def _post_turn(self, role: Role, turn: Turn, reply_format: ClaimFormat) -> None:
         record_call(self.transaction, role, self.table, turn, {})
         try:
             claim = await self._as_answer(turn, parse_claims(turn, reply_format)[0])

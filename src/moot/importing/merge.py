@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from moot.design.design import order_tasks
+from moot.design.build import order_tasks
 from moot.grading.kinds import KINDS, gold_problem, is_votable
 from moot.importing.transcript import ImportedRun, Transcript
 from moot.records.question import Task

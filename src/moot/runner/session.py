@@ -1,6 +1,6 @@
 """A study with its models and its store open. It gets each run's outcome, from the store or afresh, and stores it."""
 
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
@@ -91,11 +91,6 @@ class Session:
         return replace(turn, agent=run, round=0, saw=(), evidence=(), tools=(), usage=NO_USAGE, seconds=0.0, calls=())
 
 
-def all_arms(design: Design) -> Iterable[Arm]:
-    yield from design.arms.values()
-    yield from (baseline.pool for baselines in design.baselines.values() for baseline in baselines)
-
-
 @asynccontextmanager
 async def open_session(
     design: Design, store: Store, *, notify: Callable[[str], None], offline: bool = False, unsafe_code: bool = False
@@ -111,7 +106,7 @@ async def open_session(
         offline=offline,
         unsafe_code=unsafe_code,
     ) as context:
-        used = {seat.model for arm in all_arms(design) for seat in (*arm.seats, arm.judge) if seat}
+        used = {seat.model for arm in design.all_arms for seat in (*arm.seats, arm.judge) if seat}
         needs_price = "match" if study.match == "cost" else "cap" if study.cap and study.cap.cost else None
         for name in sorted(used | ({design.grader} if design.grader and needs_price == "cap" else set())):
             if needs_price and not context.meter.clients[name].priced:

@@ -34,9 +34,8 @@ class Staleness:
         """The keys of the outcomes that can be made again. A user's program is never rerun, so its outcomes stay."""
         design = self._design
         baselines = [baseline for listed in design.baselines.values() for baseline in listed]
-        arms = [*design.arms.values(), *(baseline.pool for baseline in baselines)]
         return {
-            *(arm.record.key for arm in arms if not arm.protocol.runs_program),
+            *(arm.record.key for arm in design.all_arms if not arm.protocol.runs_program),
             *(baseline.record.picks for baseline in baselines),
             *(probe.key for probe in design.probes),
         }

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from moot.design.arms import Arm, ArmBuilder
-from moot.design.design import Design, make_design
+from moot.design.build import make_design
+from moot.design.design import Design
 from moot.design.tuning import arm_with
 from moot.records.question import Gold, Question, Task
 from moot.registration import fingerprint

@@ -8,7 +8,8 @@ import msgspec
 from moot.analysis.missing_values import mean_of_known
 from moot.design.arms import ArmBuilder, to_plain
 from moot.design.baselines import baselines_for
-from moot.design.design import Design, make_design
+from moot.design.build import make_design
+from moot.design.design import Design
 from moot.design.tuning import Settings, arm_with, baseline_with, listed_baselines, tuning_candidates
 from moot.grading.kinds import is_votable
 from moot.registration.fingerprint import study_configuration

@@ -9,7 +9,8 @@ import msgspec
 
 from moot.analysis.validation import APPROVE, REJECT
 from moot.design.arms import ArmBuilder
-from moot.design.design import Design, make_design
+from moot.design.build import make_design
+from moot.design.design import Design
 from moot.grading.grader import Grader
 from moot.grading.kinds import is_model_graded
 from moot.results.load import load_study

@@ -16,7 +16,7 @@ def command(
     import asyncio
 
     from moot.cli.running import exit_on_failure, print_result, run_with_progress
-    from moot.design.design import make_design
+    from moot.design.build import make_design
     from moot.report.files import write_report
     from moot.schema.default_studies import demo_study
     from moot.study.run import run_study

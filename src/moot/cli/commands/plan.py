@@ -26,7 +26,7 @@ def command(
     import asyncio
 
     from moot.cli.running import run_with_progress
-    from moot.design.design import make_design
+    from moot.design.build import make_design
     from moot.forecast.forecast import REPLY_TOKENS, forecast
     from moot.records.stops import StudyStopped
     from moot.report.render.terminal import print_blocks

@@ -10,7 +10,7 @@ from moot.util.text import escape_controls
 
 def command(study: Annotated[Path, typer.Argument(help="A study file (.yaml).")], as_json: JsonFlag = False) -> None:
     """Freeze a study's tasks, arms, prompts, rules and predictions under a hash."""
-    from moot.design.design import make_design
+    from moot.design.build import make_design
     from moot.registration import storage as registry
     from moot.schema.study_file import default_folder, read_study
 

@@ -54,7 +54,7 @@ def _print_traffic_only(folder: Path, *, as_json: bool) -> bool:
 
 
 def _material_changes(folder: Path, file: Path) -> list[str]:
-    from moot.design.design import make_design
+    from moot.design.build import make_design
     from moot.registration.fingerprint import differences, study_configuration
     from moot.schema import manifest as manifests
     from moot.schema.study_file import read_study

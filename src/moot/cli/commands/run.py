@@ -37,7 +37,7 @@ def command(
 ) -> None:
     """Run or resume a study, and print its verdict."""
     from moot.cli.running import exit_on_failure, print_result, run_with_progress
-    from moot.design.design import make_design
+    from moot.design.build import make_design
     from moot.models.spec import ModelSpec
     from moot.schema.default_studies import default_study, folder_for_tasks
     from moot.schema.study_file import SUFFIXES, default_folder, read_study

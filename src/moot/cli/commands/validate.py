@@ -22,7 +22,7 @@ def command(
     import asyncio
 
     from moot.cli.running import exit_on_failure, failed_limits, print_result, run_with_progress
-    from moot.design.design import make_design
+    from moot.design.build import make_design
     from moot.schema.study_file import default_folder, read_study
     from moot.study.run import run_study
     from moot.study.validation import make_proposals, maker_design, summarise_proposals, write_checker_study

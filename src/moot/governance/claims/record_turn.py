@@ -7,7 +7,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from moot.governance.claims.posting import add_source, post_claim
-from moot.governance.claims.reply_format import MalformedReply, ReplyFormat
+from moot.governance.claims.reply_format import ClaimFormat, MalformedReply
 from moot.governance.state import events as e
 from moot.governance.state.action import Refused
 from moot.governance.state.claim import Claim, Post, Verifiers
@@ -27,7 +27,7 @@ _FINISH_ERRORS = {
 }
 
 
-def parse_claims(turn: Turn, reply_format: ReplyFormat) -> list[Claim]:
+def parse_claims(turn: Turn, reply_format: ClaimFormat) -> list[Claim]:
     try:
         return reply_format.parse(turn.text)
     except MalformedReply as error:

@@ -45,7 +45,7 @@ class _ClaimsReply(Struct, forbid_unknown_fields=True):
 
 
 @dataclass(frozen=True)
-class ReplyFormat:
+class ClaimFormat:
     max_claims: int = 1
     subject: str = ""
     choices: dict[str, str] = field(default_factory=dict)

@@ -9,7 +9,7 @@ from pathlib import Path
 from moot.governance.claims.posting import require_post_quota
 from moot.governance.claims.prompt_context import CLAIMS_PROMPT, ScopedTool, format_claims, format_sources
 from moot.governance.claims.record_turn import parse_claims, post_claims, record_call
-from moot.governance.claims.reply_format import MalformedReply, ReplyFormat
+from moot.governance.claims.reply_format import ClaimFormat, MalformedReply
 from moot.governance.claims.scope import Scope
 from moot.governance.claims.verifiers import rule_definitions
 from moot.governance.state import events as e
@@ -122,7 +122,7 @@ class ClaimRequester:
         context = dataclasses.replace(context, tools=dict(tools))
         return Table(context, question, [agent], Draws(board.case), choose=plurality)
 
-    def _reply_format(self, board: Board, scope: Scope, request: ClaimRequest) -> ReplyFormat:
+    def _reply_format(self, board: Board, scope: Scope, request: ClaimRequest) -> ClaimFormat:
         visible = {board.versions[version].id: board.versions[version] for version in scope.views}
         rules = dict.fromkeys(row["rule"] for source in visible.values() for row in source.rows if row.get("rule"))
         choices = {scope.scrub(choice): choice for choice in request.choices}
@@ -130,7 +130,7 @@ class ClaimRequester:
             raise MootError(
                 f"Role {scope.role.name} cannot tell the choices apart: they differ in what it may not read."
             )
-        return ReplyFormat(
+        return ClaimFormat(
             max_claims=request.most,
             brief=request.brief,
             subject=request.subject,
