@@ -13,20 +13,10 @@ from moot.governance.claims.selector import is_live_and_verified
 from moot.governance.state import events as e
 from moot.governance.state.action import Refused
 from moot.governance.state.application import Application
-from moot.governance.state.board import Board
 from moot.governance.state.claim import Claim, Post
 from moot.governance.state.log import AuditLog, Transaction
 from moot.governance.state.source import Source
 from moot.util.errors import MootError
-
-
-def _stale_reason(board: Board, version: str) -> str | None:
-    """Return why a decision made on this version of the board is out of date, or None if it is not."""
-    if case_status(board) in ("approved", "running", "done", "rejected"):
-        return "This case has been decided already."
-    if version != board.version:
-        return "The case has changed since you saw it. Look at it again."
-    return None
 
 
 class Approver:
@@ -116,8 +106,10 @@ class Approver:
                     raise Refused(f"{self.name} is no longer an approver.")
                 if version is None:
                     transaction.require_open()
-                elif reason := _stale_reason(transaction.board, version):
-                    raise Refused(reason)
+                elif case_status(transaction.board) in ("approved", "running", "done", "rejected"):
+                    raise Refused("This case has been decided already.")
+                elif version != transaction.board.version:
+                    raise Refused("The case has changed since you saw it. Look at it again.")
                 yield transaction
             except Refused as refusal:
                 transaction.add(e.DecisionRefused(self.name, str(refusal)))

@@ -1,6 +1,8 @@
 """Where a server listens, and whether an address means this machine."""
 
 import ipaddress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
 
 from aiohttp import web
@@ -22,11 +24,16 @@ def is_loopback_url(url: str) -> bool:
         return False
 
 
-async def listen(runner: web.AppRunner, host: str, port: int) -> tuple[web.TCPSite, str]:
-    """Start listening, and return the site and its URL with no path."""
-    site = web.TCPSite(runner, host, port, backlog=1024)
+@asynccontextmanager
+async def listen(runner: web.AppRunner, host: str, port: int) -> AsyncIterator[tuple[web.TCPSite, str]]:
+    """Run the application, and yield its site and its URL with no path."""
+    await runner.setup()
     try:
-        await site.start()
-    except OSError as error:
-        raise MootError(f"Cannot listen on {host}, port {port}: {error.strerror}. Try another --port.") from None
-    return site, f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
+        site = web.TCPSite(runner, host, port, backlog=1024)
+        try:
+            await site.start()
+        except OSError as error:
+            raise MootError(f"Cannot listen on {host}, port {port}: {error.strerror}. Try another --port.") from None
+        yield site, f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
+    finally:
+        await runner.cleanup()

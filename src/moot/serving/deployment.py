@@ -11,6 +11,7 @@ from moot.design.design import Design
 from moot.design.tuning import arm_with
 from moot.records.question import Gold, Question, Task
 from moot.registration import fingerprint
+from moot.registration.fingerprint import arm_configuration
 from moot.results.arm_yaml import ArmDict
 from moot.results.load import load_study
 from moot.schema.manifest import Manifest
@@ -37,6 +38,10 @@ class Deployment:
     differences: dict[str, list[str]]
     """For each arm of the chain, how it differs from what was studied."""
     approver: str | None
+
+    @property
+    def models(self) -> list[str]:
+        return [seat.model for arm in self.chain.values() for seat in (*arm.seats, arm.judge) if seat]
 
 
 async def deploy(study: Study, name: str | None, folder: Path, decision: Path | None = None) -> Deployment:
@@ -78,7 +83,7 @@ def _deployment(
     unit = provenance.manifest.rules.match if provenance else study.match
     deployed = DeploymentRecord(
         arm=name,
-        fingerprint=fingerprint.arm_configuration(manifest, name).fingerprint,
+        fingerprint=arm_configuration(manifest, name).fingerprint,
         unit=unit,
         models=[seat.model for seat in chain[name].seats],
         studied=origins[name].behaviour() if name in origins else None,
@@ -143,12 +148,10 @@ def _differences(arm: str, now: Manifest, provenance: Provenance | None, origin:
     if provenance is None or origin is None:
         yield f"No run of {arm} is on record in the study folder."
         return
-    before = fingerprint.arm_configuration(provenance.manifest, origin.team)
-    pairs = [(before, fingerprint.arm_configuration(now, _team_copy_name(arm) if origin.written else arm))]
+    before = arm_configuration(provenance.manifest, origin.team)
+    pairs = [(before, arm_configuration(now, _team_copy_name(arm) if origin.written else arm))]
     if _studied_copy_name(arm) in now.arms:
-        pairs.append(
-            (fingerprint.arm_configuration(now, _studied_copy_name(arm)), fingerprint.arm_configuration(now, arm))
-        )
+        pairs.append((arm_configuration(now, _studied_copy_name(arm)), arm_configuration(now, arm)))
     yield from (change.text for pair in pairs for change in fingerprint.differences(*pair) if change.material)
 
 
@@ -169,9 +172,7 @@ def _approver(
         return None
     for arm, changes in differences.items():
         origin = origins.get(arm)
-        running = fingerprint.arm_configuration(
-            now, _team_copy_name(arm) if origin and origin.written else arm
-        ).fingerprint
+        running = arm_configuration(now, _team_copy_name(arm) if origin and origin.written else arm).fingerprint
         if (origin and changes) or running not in signed.fingerprints.values():
             raise MootError(
                 f"{arm} is not a configuration that {signed.approver} signed for on {signed.time[:10]}. "

@@ -6,7 +6,6 @@ import secrets
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from typing import Any
 
 import msgspec
 from aiohttp import web
@@ -64,9 +63,8 @@ class Endpoint:
         if isinstance(error, HttpError):
             http_error = error
         elif isinstance(error, web.HTTPRequestEntityTooLarge):
-            http_error = HttpError(
-                413, "body_too_large", f"A body may have {self._settings.max_body_bytes:,} bytes at most."
-            )
+            limit = self._settings.max_body_bytes
+            http_error = HttpError(413, "body_too_large", f"A body may have {limit:,} bytes at most.")
         elif isinstance(error, web.HTTPException):
             http_error = HttpError(error.status, error.reason.lower().replace(" ", "_"), f"{error.reason}.")
         else:
@@ -98,7 +96,7 @@ class Endpoint:
             chat = parse_request(body, secrets.token_hex(16), self._service.deployment.answer_kinds)
             if chat.stream:
                 return await self._stream(request, chat)
-            return _json(await self._answer(chat), headers={"X-Request-Id": chat.question.id})
+            return _json(await self._service.answer(chat), headers={"X-Request-Id": chat.question.id})
         finally:
             self.in_flight -= 1
 
@@ -111,17 +109,10 @@ class Endpoint:
         except web.RequestPayloadError:
             raise bad_request("The body cannot be decoded.") from None
 
-    async def _answer(self, chat: ChatRequest) -> dict[str, Any]:
-        try:
-            return await self._service.answer(chat)
-        except HttpError as http_error:
-            http_error.trace = chat.question.id
-            raise
-
     async def _stream(self, request: web.Request, chat: ChatRequest) -> web.StreamResponse:
         """Stream the reply once it is decided. The stream opens late, so that most errors keep their HTTP status."""
         headers = {"Content-Type": EVENT_STREAM, "Cache-Control": "no-cache", "X-Request-Id": chat.question.id}
-        response, work = web.StreamResponse(headers=headers), asyncio.create_task(self._answer(chat))
+        response, work = web.StreamResponse(headers=headers), asyncio.create_task(self._service.answer(chat))
         try:
             with suppress(ConnectionError):
                 while not (await asyncio.wait([work], timeout=KEEP_ALIVE_SECONDS))[0]:
@@ -173,14 +164,10 @@ async def listening(service: Service, host: str, port: int, key: str | None) -> 
     require_key(host, key, service.settings.api_key_env)
     endpoint = Endpoint(service, key)
     runner = web.AppRunner(endpoint.app(), access_log=None, handler_cancellation=True, shutdown_timeout=5)
-    await runner.setup()
-    try:
-        site, url = await listen(runner, host, port)
+    async with listen(runner, host, port) as (site, url):
         yield f"{url}/v1"
         endpoint.draining = True
         await site.stop()
         # Every request has a deadline, so this loop ends.
         while endpoint.in_flight:
             await asyncio.sleep(0.02)
-    finally:
-        await runner.cleanup()

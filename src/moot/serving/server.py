@@ -58,8 +58,7 @@ def _startup_messages(deployment: Deployment, url: str, *, keyed: bool) -> list[
     name, *fallbacks = deployment.chain
     study = deployment.design.study
     settings = study.serve
-    used = {seat.model for arm in deployment.chain.values() for seat in (*arm.seats, arm.judge) if seat}
-    variables = sorted({variable for model in used if (variable := study.models[model].api_key_env)})
+    variables = sorted({variable for model in deployment.models if (variable := study.models[model].api_key_env)})
     return [
         *(
             f"Warning: {arm} is not a configuration that was studied. {' '.join(changes)}"

@@ -14,7 +14,9 @@ from moot.grading.grader import Grader
 from moot.meter.cap import Cap
 from moot.meter.draws import Draws
 from moot.models.errors import ModelUnusable
-from moot.protocols.routing.reasons import MissingField
+from moot.protocols.outcome import make_outcome
+from moot.protocols.routing.reasons import MissingField, TaskClassifier
+from moot.protocols.routing.router import referral_decision
 from moot.records.stops import CapReached, StudyStopped
 from moot.records.turn import Outcome
 from moot.results.traffic import run_stats
@@ -27,7 +29,6 @@ from moot.serving import replies
 from moot.serving.chat_request import ChatRequest, HttpError, bad_request
 from moot.serving.circuit_breaker import CircuitBreaker
 from moot.serving.deployment import Deployment
-from moot.serving.human_handoff import HumanHandoff
 from moot.serving.metering import RequestSpending, TotalCapReached, make_cap
 from moot.serving.metrics import Metrics
 from moot.serving.replies import RequestState
@@ -53,7 +54,9 @@ class Service:
         self.metrics = Metrics()
         self.notify = context.notify
         self._context, self._transcripts, self._total = context, transcripts, total
-        self._handoff = HumanHandoff(deployment.chain, deployment.design.base, self.notify)
+        chain = deployment.chain
+        rules = {name: arm.options.get("person") for name, arm in chain.items() if arm.protocol.traits.refers}
+        self._classifiers = {name: TaskClassifier(rule, deployment.design.base) for name, rule in rules.items() if rule}
         self._arrivals = itertools.count()
 
     async def answer(self, request: ChatRequest) -> dict[str, Any]:
@@ -70,8 +73,9 @@ class Service:
                 state.reply = replies.completion(state, protocol=protocol, as_studied=as_studied)
                 return state.reply
             except Exception as failure:
-                state.ending = "failed"
-                state.error = failure.code if isinstance(failure, HttpError) else "internal_error"
+                state.ending, state.error = "failed", "internal_error"
+                if isinstance(failure, HttpError):
+                    state.error, failure.trace = failure.code, state.id
                 raise
             finally:
                 self._record(state, spending, time.monotonic() - began)
@@ -92,14 +96,24 @@ class Service:
                 outcome = await self._attempt(name, state, spending, seconds, priority)
             except _SkipArm as failure:
                 state.skipped_arms.append({"arm": name, "reason": failure.reason, "detail": failure.detail})
-                if referred := await self._handoff.referral_for(name, state.request):
-                    return state.finish(name, referred, draw_ties=False)
+                if await self._needs_person(name, state.request):
+                    return state.finish(name, make_outcome(state.id, [], referral_decision([])), draw_ties=False)
             else:
                 return state.finish(name, outcome, draw_ties=self.settings.ties == "draw")
         reasons = [skipped["reason"] for skipped in state.skipped_arms if skipped["reason"] != "role_disabled"]
         reason = reasons[-1] if reasons else "role_disabled"
         details = " ".join(f"{skipped['arm']}: {skipped['detail']}." for skipped in state.skipped_arms)
         raise HttpError(_STATUS.get(reason, 503), reason, f"No arm could reply. {details}")
+
+    async def _needs_person(self, arm: str, request: ChatRequest) -> bool:
+        """Whether the skipped arm would have referred the request to a person, so that no fallback may answer it."""
+        try:
+            return arm in self._classifiers and await self._classifiers[arm].matches(request.question, request.preamble)
+        except MissingField as error:
+            raise bad_request(str(error), "moot.fields") from None
+        except MootError as error:
+            self.notify(f"{arm}: {error}")
+            raise HttpError(500, "internal_error", "It is unknown whether this request needs a person.") from None
 
     async def _attempt(
         self, name: str, state: RequestState, spending: RequestSpending, seconds: float, priority: int
@@ -188,10 +202,10 @@ class Service:
 def _check_prices(deployment: Deployment, context: RunContext) -> None:
     study = deployment.design.study
     if any(cap and cap.cost for cap in (study.serve.cap, study.serve.total_cap or study.cap)):
-        for seat in (seat for arm in deployment.chain.values() for seat in (*arm.seats, arm.judge) if seat):
-            if not context.meter.clients[seat.model].priced:
+        for model in deployment.models:
+            if not context.meter.clients[model].priced:
                 problem = "a cap on cost needs its price. Give `price: {input: ..., output: ...}`, or cap tokens."
-                raise source_of(study).error(("models", seat.model), problem)
+                raise source_of(study).error(("models", model), problem)
 
 
 def _total_cap(deployment: Deployment) -> Cap:

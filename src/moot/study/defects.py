@@ -103,11 +103,10 @@ async def seed_defects(
             proposals.append(_proposal(task, answer, MAKER_ERROR, seed))
             continue
         rng, question = seeded_rng(seed, task.id, "defect"), task.question
-        variants = (
-            _user_defects(defects, answer, question)
-            if defects
-            else builtin_defects(answer, question, pools[question.kind], rng)
-        )
+        if defects:
+            variants = _user_defects(defects, answer, question)
+        else:
+            variants = builtin_defects(answer, question, pools[question.kind], rng)
         for name in rng.sample(sorted(variants), len(variants)):
             score = (await grader.score(variants[name], task)).score
             if score is not None and score < 1:

@@ -62,7 +62,7 @@ def _start(transaction: Transaction, application: Application) -> Action | None:
 
 def _run(application: Application, action: Action) -> e.ActionExecuted | e.ActionStopped:
     try:
-        receipt = application.function(f"run:{action.name}")(action.copy())
+        receipt = application.call(f"run:{action.name}", action.copy())
     except Exception as error:
         failure = replace_surrogates(f"The effect failed ({type(error).__name__}: {error}).")
         done = _is_done(application, action)

@@ -56,13 +56,12 @@ def run_effect_check(application: Application, board: Board, action: Action) -> 
 def unmet_preconditions(board: Board, action: Action, check: Check | None) -> list[str]:
     """Return a reason for each precondition that is not verified, including the effect's own check."""
     posts = board.posts
-    reasons = [
-        f"Precondition {name} is {post.verdict if post.state == 'live' else post.state}."
-        if (post := posts.get(name))
-        else f"Precondition {name} is no claim of this case."
-        for name in action.preconditions
-        if name not in posts or not is_live_and_verified(posts[name])
-    ]
+    reasons = []
+    for name in action.preconditions:
+        if (post := posts.get(name)) is None:
+            reasons.append(f"Precondition {name} is no claim of this case.")
+        elif not is_live_and_verified(post):
+            reasons.append(f"Precondition {name} is {post.verdict if post.state == 'live' else post.state}.")
     if check and check.verdict != "verified":
         reasons.append(f"The action's own check is {check.verdict}. {check.detail}".strip())
     return reasons

@@ -29,12 +29,6 @@ def _influences(post: Post) -> list[str]:
     return [*_citations(post), *post.read]
 
 
-def _basis(board: Board) -> list[str]:
-    """The action's preconditions, and the evidence that its approver accepted."""
-    decision = current_approval(board)
-    return [*(board.action.preconditions if board.action else ()), *(decision.accepted if decision else ())]
-
-
 def _lineage(board: Board, direct: set[str], influenced: set[str], *, acted: bool) -> Lineage:
     decision = current_approval(board) if acted else None
     return Lineage(
@@ -52,7 +46,8 @@ def trace_causes(board: Board) -> Lineage | None:
     """Trace what led to the case's action, if it has one. Any claim may have influenced the application."""
     if board.action is None:
         return None
-    posts, direct = board.posts, set(_basis(board))
+    posts, decision = board.posts, current_approval(board)
+    direct = {*board.action.preconditions, *(decision.accepted if decision else ())}
     influenced = {*posts, *board.read_by(board.action.proposer)}
     for post in reversed(posts.values()):
         direct.update(_citations(post) if post.id in direct else ())

@@ -69,9 +69,8 @@ def sign(
         log.verify()
         with log.transaction() as transaction:
             key = authenticate(transaction.board, approver, secret)
-            transaction.add(
-                key.sign(transaction.board, e.RecordSigned(approver, record, results, dict(fingerprints), note))
-            )
+            event = e.RecordSigned(approver, record, results, dict(fingerprints), note)
+            transaction.add(key.sign(transaction.board, event))
     signed = signed_decision(folder)
     assert signed
     return signed

@@ -58,22 +58,18 @@ class ClaimFormat:
 
     def schema(self) -> dict[str, Any]:
         """Return the JSON schema. Its length limits keep a small model from writing until it is cut off."""
-        properties, required = self._brief_claim_schema() if self.brief else self._full_claim_schema()
-        claims = _array_schema(_object_schema(properties, required), self.max_claims)
-        return _object_schema({"claims": claims | {"minItems": int(bool(self.subject))}}, ["claims"])
+        claim = self._brief_claim_schema() if self.brief else self._full_claim_schema()
+        return _object_schema({"claims": _array_schema(claim, self.max_claims) | {"minItems": int(bool(self.subject))}})
 
     def _quotes_schema(self, max_items: int, max_length: int) -> dict[str, Any]:
         quote = {"source": _string_schema(80, self.sources), "text": _string_schema(max_length)}
-        return _array_schema(_object_schema(quote, list(quote)), max_items)
+        return _array_schema(_object_schema(quote), max_items)
 
-    def _brief_claim_schema(self) -> tuple[dict[str, Any], list[str]]:
-        required = {
-            "quotes": self._quotes_schema(1, 80) | {"minItems": 1},
-            "value": _string_schema(40, tuple(self.choices)),
-        }
-        return required, list(required)
+    def _brief_claim_schema(self) -> dict[str, Any]:
+        quotes = self._quotes_schema(1, 80) | {"minItems": 1}
+        return _object_schema({"quotes": quotes, "value": _string_schema(40, tuple(self.choices))})
 
-    def _full_claim_schema(self) -> tuple[dict[str, Any], list[str]]:
+    def _full_claim_schema(self) -> dict[str, Any]:
         quotes = self._quotes_schema(3, 200)
         required = {
             "quotes": quotes,
@@ -90,7 +86,7 @@ class ClaimFormat:
         }
         if self.verifiers:
             optional["verify"] = _array_schema(_string_schema(0, self.verifiers), len(self.verifiers))
-        return required | optional, list(required)
+        return _object_schema(required, **optional)
 
     def description(self) -> str:
         value = f"one of: {'; '.join(self.choices)}" if self.choices else "as short as can be"
@@ -165,5 +161,6 @@ def _array_schema(items: dict[str, Any], max_items: int) -> dict[str, Any]:
     return {"type": "array", "items": items, "maxItems": max_items}
 
 
-def _object_schema(properties: dict[str, Any], required: list[str]) -> dict[str, Any]:
-    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+def _object_schema(required: dict[str, Any], **optional: object) -> dict[str, Any]:
+    properties = required | optional
+    return {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}

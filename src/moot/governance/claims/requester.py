@@ -18,7 +18,6 @@ from moot.governance.state.application import Application
 from moot.governance.state.board import Board
 from moot.governance.state.claim import Post
 from moot.governance.state.log import AuditLog
-from moot.governance.state.role import Role
 from moot.meter.draws import Draws
 from moot.models.errors import ModelUnusable, TransportFailure
 from moot.protocols.selection.plurality import plurality
@@ -188,7 +187,9 @@ class ClaimRequester:
             messages = (*([Message("system", agent.persona)] if agent.persona else []), Message("user", prompt))
             with self._log.transaction(request.case) as transaction:
                 transaction.add(e.ModelCalled(role.name, spec.label, messages, "", _UNKNOWN_USAGE))
-            return _describe_failure(error, role)
+            if isinstance(error, TimeoutError):
+                return f"it took more than {role.timeout:g} seconds"
+            return f"its model failed ({str(error).rstrip('.')})"
         with self._log.transaction(request.case) as transaction:
             transaction.require_open()
             verifiers = self._application.verifiers
@@ -203,9 +204,3 @@ class ClaimRequester:
             posts = post_claims(transaction, role, spec, claims, verifiers)
             transaction.add(e.RoleAnswered(role.name, key, tuple(post.id for post in posts)))
             return posts
-
-
-def _describe_failure(error: Exception, role: Role) -> str:
-    if isinstance(error, TimeoutError):
-        return f"it took more than {role.timeout:g} seconds"
-    return f"its model failed ({str(error).rstrip('.')})"

@@ -163,16 +163,16 @@ class Scope:
         in_scope: dict[str, bool] = {}
         for post in self._board.posts.values():
             in_scope[post.id] = post.sender == self.role.name or all(
-                in_scope[name] if name in in_scope else self._covers(post.sender, name, self._board.versions[name])
-                for name in post.read
+                in_scope[name] if name in in_scope else self._covers(post.sender, name) for name in post.read
             )
         return in_scope
 
     def hidden_fields(self, source: Source) -> set[str]:
         return {field for field in _field_names(source) if not self._may_read(source, field)}
 
-    def _covers(self, sender: str, version: str, source: Source) -> bool:
+    def _covers(self, sender: str, version: str) -> bool:
         """Whether this role sees the whole source, or the same text as the sender saw."""
+        source = self._board.versions[version]
         view = self.view(source)
         return view is not None and view in (source.text, self._board.text_shown(sender, version))
 

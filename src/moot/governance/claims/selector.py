@@ -57,11 +57,7 @@ def weigh_support(board: Board, posts: Iterable[Post]) -> Support:
     corrections = {
         post.id for post in claims if post.by_person and post.state == "live" and post.verdict != "contradicted"
     }
-    latest = (
-        max((index for index, name in enumerate(board.posts, 1) if name in corrections), default=0)
-        if corrections
-        else 0
-    )
+    latest = max((list(board.posts).index(name) + 1 for name in corrections), default=0)
     counts = (list(best.values()).count(trust) for trust in TRUST_LEVELS)
     weight = (latest, *counts, len(families), int(bool(verified)))
     return Support(statement_key(claims[0])[1], claims, tuple(names.values()), tuple(families), weight)
@@ -72,9 +68,8 @@ def rank_statements(board: Board, posts: Iterable[Post]) -> list[Support]:
     groups: dict[tuple[str, str], list[Post]] = {}
     for post in posts:
         groups.setdefault(statement_key(post), []).append(post)
-    return sorted(
-        (weigh_support(board, group) for group in groups.values()), key=lambda side: side.weight, reverse=True
-    )
+    sides = [weigh_support(board, group) for group in groups.values()]
+    return sorted(sides, key=lambda side: side.weight, reverse=True)
 
 
 def select(board: Board, subject: str) -> Selection:

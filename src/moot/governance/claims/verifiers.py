@@ -169,12 +169,17 @@ def cited_sources(claim: Claim, board: Board, role: str | None) -> list[str]:
     return list(dict.fromkeys([*quoted, *(name for name, _, _ in definitions), *sources.accessed]))
 
 
+def quotes_by_check(post: Post) -> dict[str, Quote]:
+    """Return a claim's quotes, by the name of the check on each."""
+    kinds = (("quote", post.quotes), ("counterquote", post.counterevidence))
+    return {f"{kind} {number}": quote for kind, quotes in kinds for number, quote in enumerate(quotes, 1)}
+
+
 def plan_checks(post: Post, board: Board, verifiers: Verifiers) -> dict[str, Callable[[TrackedSources], Check]]:
     """Return every check that applies to a claim, by name, without running any."""
     checks: dict[str, Callable[[TrackedSources], Check]] = {}
-    for label, quotes in (("quote", post.quotes), ("counterquote", post.counterevidence)):
-        for number, quote in enumerate(quotes, 1):
-            checks[f"{label} {number}"] = partial(check_quote, quote, post, board)
+    for name, quote in quotes_by_check(post).items():
+        checks[name] = partial(check_quote, quote, post, board)
     if post.calculation:
         checks["calculation"] = partial(check_calculation, post, board)
     if post.rule:

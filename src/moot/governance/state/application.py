@@ -94,9 +94,8 @@ def _check_role(role: Role, known: Mapping[str, Mapping[str, object]]) -> None:
     for kind, names in references.items():
         for name in names:
             if name not in known[kind]:
-                raise MootError(
-                    f"Role {role.name!r} names an unknown {kind}, {name!r}. {did_you_mean(name, known[kind])}"
-                )
+                hint = did_you_mean(name, known[kind])
+                raise MootError(f"Role {role.name!r} names an unknown {kind}, {name!r}. {hint}")
 
 
 class Application:

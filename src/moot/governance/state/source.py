@@ -44,9 +44,8 @@ class Source(Struct, frozen=True, omit_defaults=True):
         if not isinstance(self.id, str) or not self.id.strip() or "@" in self.id:
             raise MootError(f"A source's id is a name without '@', not {self.id!r}.")
         if self.trust not in TRUST_LEVELS:
-            raise MootError(
-                f"Source {self.id!r} has trust {self.trust!r}. {did_you_mean(str(self.trust), TRUST_LEVELS)}"
-            )
+            hint = did_you_mean(str(self.trust), TRUST_LEVELS)
+            raise MootError(f"Source {self.id!r} has trust {self.trust!r}. {hint}")
         for name in ("valid_from", "valid_until"):
             if (day := getattr(self, name)) is not None:
                 force_setattr(self, name, as_date(day, f"{name} of source {self.id!r}"))

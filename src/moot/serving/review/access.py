@@ -44,9 +44,8 @@ class Logins:
         self._by_cookie: dict[str, Login] = {}
 
     def get(self, request: web.Request) -> Login | None:
-        self._by_cookie = {
-            cookie: login for cookie, login in self._by_cookie.items() if login.expires > time.monotonic()
-        }
+        now = time.monotonic()
+        self._by_cookie = {cookie: login for cookie, login in self._by_cookie.items() if login.expires > now}
         return self._by_cookie.get(request.cookies.get(self._cookie_name, ""))
 
     def begin(self, login: Login, request: web.Request, response: web.StreamResponse) -> None:

@@ -7,10 +7,10 @@ from urllib.parse import urlencode
 from moot.governance.actions import gateway
 from moot.governance.actions.blockers import OpenException, open_exceptions
 from moot.governance.claims.selector import Support, find_repeats, is_live_and_verified, rank_statements
-from moot.governance.claims.verifiers import find_quote
+from moot.governance.claims.verifiers import find_quote, quotes_by_check
 from moot.governance.state import events as e
 from moot.governance.state.board import Board, source_id
-from moot.governance.state.claim import Check, Kind, Post, Quote
+from moot.governance.state.claim import Check, Kind, Post
 
 HEADINGS: dict[Kind, str] = {
     "fact": "Facts",
@@ -57,16 +57,10 @@ def source_link(board: Board, version: str, **position: object) -> str:
     return "/source?" + urlencode({"case": board.case, "version": version, **position}) + "#quote" * bool(position)
 
 
-def _quotes_by_check(post: Post) -> dict[str, Quote]:
-    """Return a claim's quotes, by the name of the check on each."""
-    kinds = (("quote", post.quotes), ("counterquote", post.counterevidence))
-    return {f"{kind} {number}": quote for kind, quotes in kinds for number, quote in enumerate(quotes, 1)}
-
-
 def _cells(board: Board, post: Post) -> Iterator[MatrixCell]:
     checks = {check.name: check for check in post.checks}
     versions = board.current | {source_id(name): name for name in (*post.read, *post.cites) if name in board.versions}
-    for name, quote in _quotes_by_check(post).items():
+    for name, quote in quotes_by_check(post).items():
         version = versions.get(quote.source)
         link = source_link(board, version, claim=post.id, quote=name) if version else ""
         verdict = checks[name].verdict if name in checks else "unverifiable"
@@ -77,9 +71,8 @@ def _cells(board: Board, post: Post) -> Iterator[MatrixCell]:
             check = checks.get("rule") or checks.get("calculation") or Check("unverifiable")
             defines_rule = check.line and any(row.get("rule") == post.rule for row in board.versions[version].rows)
             link = source_link(board, version, **({"line": check.line} if defines_rule else {}))
-            yield MatrixCell(
-                source_id(version), f"rule {post.rule}" if defines_rule else "calculated from", link, check.verdict
-            )
+            text = f"rule {post.rule}" if defines_rule else "calculated from"
+            yield MatrixCell(source_id(version), text, link, check.verdict)
 
 
 class EvidenceMatrix:
@@ -154,7 +147,7 @@ def split_at_quote(board: Board, version: str, claim: str, quote: str, line: str
     text, post = board.versions[version].text, board.posts.get(claim)
     lines = text.split("\n")
     first = last = int(line) if line.isascii() and line.isdigit() and len(line) < 10 else 0
-    if post and (target := _quotes_by_check(post).get(quote)):
+    if post and (target := quotes_by_check(post).get(quote)):
         shown = board.text_shown(post.sender, version)
         spans = {1 + shown.count("\n", 0, start): (start, end) for start, end in find_quote(target.text, shown)[::-1]}
         if not spans:

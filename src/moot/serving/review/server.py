@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 
 import jinja2
 from aiohttp import web
+from aiohttp.typedefs import Handler
 from markupsafe import Markup
 
 from moot.governance.actions.blockers import case_status, open_exceptions
@@ -25,18 +26,15 @@ from moot.serving.review.matrix import EvidenceMatrix, source_link, split_at_quo
 from moot.util.errors import MootError
 from moot.util.text import escape_controls, pluralise, replace_surrogates
 
-Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 _MAX_FORM_BYTES = 4_000_000
 _MAX_CLOSED_CASES = 100
 
 
 def _escape_value(value: object) -> object:
     """Escape control characters, which could make an action look like a different one."""
-    return (
-        escape_controls(value.replace("\r\n", "\n"))
-        if isinstance(value, str) and not isinstance(value, Markup)
-        else value
-    )
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return escape_controls(value.replace("\r\n", "\n"))
+    return value
 
 
 def _case_link(case: str) -> str:
@@ -113,9 +111,8 @@ class _ReviewServer:
             if not login or login.name not in approvers or approvers[login.name].key != login.key:
                 return _render("sign_in", None, code=401, case=request.query.get("case", ""), anyone=bool(approvers))
             if request.method == "POST" and not login.has_token((await _read_form(request)).get("token", "")):
-                return _render(
-                    "base", login, code=403, problem="That form is not from this visit. Open the case again."
-                )
+                problem = "That form is not from this visit. Open the case again."
+                return _render("base", login, code=403, problem=problem)
             return await handler(request, login)
 
         return handle
@@ -124,9 +121,8 @@ class _ReviewServer:
         return lambda request, login: asyncio.to_thread(view, request.query, login)
 
     async def _style(self, _: web.Request) -> web.Response:
-        return web.Response(
-            body=files("moot.serving.review").joinpath("style.css").read_bytes(), content_type="text/css"
-        )
+        style = files("moot.serving.review") / "style.css"
+        return web.Response(body=style.read_bytes(), content_type="text/css")
 
     async def _sign_in(self, request: web.Request) -> web.Response:
         fields = await _read_form(request)
@@ -190,9 +186,5 @@ async def serve_review_page(folder: Path, *, host: str = "127.0.0.1", port: int 
     with closing(AuditLog(folder, create=False)) as log:
         log.verify()
         runner = web.AppRunner(_ReviewServer(folder, log, is_loopback(host)).app(), access_log=None)
-        await runner.setup()
-        try:
-            _, url = await listen(runner, host, port)
+        async with listen(runner, host, port) as (_, url):
             yield f"{url}/"
-        finally:
-            await runner.cleanup()
