@@ -99,7 +99,5 @@ def _local_weights(models: Iterable[ModelSpec], base: Path) -> Iterator[tuple[st
 
 
 def _without_secrets(spec: ModelSpec) -> ModelSpec:
-    if spec.provider not in WORKER_PROVIDERS:
-        # The URL and `extra` may hold a key, and only the coordinator needs them.
-        return spec.model_copy(update={"base_url": spec.server, "extra": {}})
-    return spec
+    # A server's URL and `extra` may hold a key, and only the coordinator needs them.
+    return spec if spec.provider in WORKER_PROVIDERS else spec.model_copy(update={"base_url": spec.server, "extra": {}})

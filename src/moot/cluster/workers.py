@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from moot.cluster.network import Channel, DaskNetwork
-from moot.cluster.rpc import ConnectionLost
+from moot.cluster.rpc import ConnectionLost, RpcPeer
 from moot.records.stops import StudyStopped
 from moot.util.errors import MootError
 
@@ -19,8 +19,8 @@ _MAX_LOSSES = 3
 
 
 class Worker:
-    def __init__(self, address: str, channel: Channel) -> None:
-        self.address, self.channel, self.rpc = address, channel, channel.rpc
+    def __init__(self, address: str, rpc: RpcPeer) -> None:
+        self.address, self.rpc = address, rpc
         self.root = ""
         """The folder under which the worker keeps the coordinator's files."""
         self.active_jobs = 0
@@ -97,9 +97,8 @@ class WorkerPool:
                     self._drop(worker)
                 finally:
                     worker.active_jobs -= 1
-            raise StudyStopped(
-                self._stop_cause or f"{description} lost its worker {_MAX_LOSSES} times; see the workers' logs"
-            )
+            cause = f"{description} lost its worker {_MAX_LOSSES} times; see the workers' logs"
+            raise StudyStopped(self._stop_cause or cause)
         finally:
             self._pin_counts[task] -= pin
             if not self._pin_counts[task]:
@@ -150,7 +149,7 @@ class WorkerPool:
         try:
             channel = Channel(await self._network.connect_worker(address), self._handlers)
             self._channels.append((address, channel))
-            await self._prepare(worker := Worker(address, channel))
+            await self._prepare(worker := Worker(address, channel.rpc))
         except (MootError, ConnectionLost) as error:
             if channel:
                 channel.abort()

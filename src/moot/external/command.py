@@ -45,9 +45,8 @@ def command_files(words: Sequence[str], base: Path) -> list[Path]:
         raise MootError(f"`command` names {script}, and there is no such file in {base}.")
     # An argument can be too long for a file name, and Path.is_file would raise on it.
     files = [file for word in words[1:] if os.path.isfile(file := base / word.rpartition("=")[2])]
-    entry_points = [
-        file for file in files if file.suffix[1:] in (*sources.CODE_SUFFIXES, *_CONFIG_SUFFIXES) or _is_script(file)
-    ]
+    suffixes = (*sources.CODE_SUFFIXES, *_CONFIG_SUFFIXES)
+    entry_points = [file for file in files if file.suffix[1:] in suffixes or _is_script(file)]
     program = base / words[0]
     if os.path.isfile(program) and not program.name.startswith("python") and program.is_relative_to(base):
         entry_points.append(program)
@@ -74,8 +73,8 @@ class _OutputCollector(asyncio.SubprocessProtocol):
 
     def __init__(self) -> None:
         self.tails = {1: bytearray(), 2: bytearray()}
-        self.exited: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self.closed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.exited = asyncio.Future[None]()
+        self.closed = asyncio.Future[None]()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         self.tails[fd] += data
@@ -104,8 +103,7 @@ class CommandProgram(Program):
                 *self._words,
                 cwd=self._base,
                 env=self._environment.for_run(access),
-                # A separate process group can be killed as a whole. It also misses Ctrl-C, which would look like a
-                # crash.
+                # Its own group can be killed as a whole, and misses Ctrl-C, which would look like a crash.
                 **OWN_PROCESS_GROUP,
             )
         except OSError as error:

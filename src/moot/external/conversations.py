@@ -117,9 +117,8 @@ def _is_unread_tool_step(turn: InferredTurn, turns: Sequence[InferredTurn]) -> b
 def _wrote(turn: InferredTurn, message: Message) -> bool:
     if message.tool_calls or turn.completion.tool_calls:
         return [(c.id, c.name) for c in message.tool_calls] == [(c.id, c.name) for c in turn.completion.tool_calls]
-    return bool(turn.calls[-1].choices) and normalise(turn.completion.text) == normalise(
-        strip_thinking(message.content)
-    )
+    text = normalise(strip_thinking(message.content))
+    return bool(turn.calls[-1].choices) and normalise(turn.completion.text) == text
 
 
 def _continued_turn(call: ProxiedCall, earlier: Sequence[InferredTurn]) -> InferredTurn | None:

@@ -1,9 +1,7 @@
 """Runs a user's Python function in moot's own process, but never on moot's event loop."""
 
 import asyncio
-import concurrent.futures
 import copy
-import dataclasses
 import functools
 import importlib.util
 import inspect
@@ -11,13 +9,14 @@ import os
 import sys
 import threading
 import traceback
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from moot.external import sources
 from moot.external.program import MAX_LOG_LENGTH, Program, ProgramResult, ProxyAccess
+from moot.tools.user_function import run_in_daemon_thread
 from moot.util.errors import MootError
 from moot.util.text import replace_surrogates
 from moot.util.user_code import import_reference
@@ -64,8 +63,7 @@ def _import_latest(reference: str, base: Path) -> Any:
             file = getattr(module, "__dict__", {}).get("__file__")
             if name != "__main__" and isinstance(file, str) and Path(file).resolve() in hashes:
                 del sys.modules[name]
-                # Python checks a .pyc against the source's size and mtime in seconds, which a quick edit may not
-                # change.
+                # A quick edit may keep the source's size and mtime in seconds, so a stale .pyc would still be used.
                 with suppress(OSError):
                     Path(importlib.util.cache_from_source(file)).unlink()
         function = import_reference(reference, base)
@@ -114,10 +112,8 @@ class FunctionProgram(Program):
             runner.run(asyncio.wait([self._closing]))
 
     async def run(self, task: dict[str, Any], access: ProxyAccess, stop: asyncio.Future[None]) -> ProgramResult:
-        available = dataclasses.asdict(access)
-        call = functools.partial(
-            self._function, copy.deepcopy(task), **{key: available[key] for key in self._keyword_names}
-        )
+        keywords = {name: getattr(access, name) for name in self._keyword_names}
+        call = functools.partial(self._function, copy.deepcopy(task), **keywords)
         running = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(_call_function(call), self._loop))
         either: list[asyncio.Future[Any]] = [running, stop]
         try:
@@ -134,8 +130,14 @@ class FunctionProgram(Program):
 
 
 async def _call_function(call: Callable[[], Any]) -> ProgramResult:
+    def start() -> Any:
+        try:
+            return call()
+        except StopIteration as error:  # Converted here so that the log keeps its traceback.
+            raise RuntimeError(repr(error)).with_traceback(error.__traceback__) from None
+
     try:
-        reply = await _run_in_daemon_thread(call)
+        reply = await run_in_daemon_thread(start)
         if inspect.isawaitable(reply):
             reply = await reply
         if not isinstance(reply, str | int | float | None):
@@ -145,20 +147,3 @@ async def _call_function(call: Callable[[], Any]) -> ProgramResult:
     except BaseException:
         return ProgramResult(failure="crashed", log=replace_surrogates(traceback.format_exc()[-MAX_LOG_LENGTH:]))
     return ProgramResult("" if reply is None else replace_surrogates(str(reply)))
-
-
-def _run_in_daemon_thread(call: Callable[[], Any]) -> Awaitable[Any]:
-    """Run the call in a daemon thread. In a thread pool, a function that never returns would stop moot from exiting."""
-    result: concurrent.futures.Future[Any] = concurrent.futures.Future()
-    result.set_running_or_notify_cancel()
-
-    def work() -> None:
-        try:
-            result.set_result(call())
-        except StopIteration as error:  # A future cannot hold a StopIteration.
-            result.set_exception(RuntimeError(repr(error)).with_traceback(error.__traceback__))
-        except BaseException as error:
-            result.set_exception(error)
-
-    threading.Thread(target=work, name="moot-team", daemon=True).start()
-    return asyncio.wrap_future(result)

@@ -10,7 +10,7 @@ from moot.external.command import CommandProgram, split_command
 from moot.external.function import FunctionProgram, load_function
 from moot.external.program import Program
 from moot.external.program_env import ProgramEnv
-from moot.external.program_hash import program_files, recorded_hash
+from moot.external.program_hash import program_files, recorded_hashes
 from moot.external.proxy import Proxy
 from moot.external.sources import file_hash
 from moot.models.limits import PrioritySemaphore
@@ -58,7 +58,8 @@ class ProgramManager:
             if program_options == options:
                 return program
         base = self._context.base
-        file_states = {file: (_UNCHECKED, recorded_hash(file)) for file in program_files(options, base)}
+        files = program_files(options, base)
+        file_states = {file: (_UNCHECKED, recorded_hashes.get(file) or file_hash(file)) for file in files}
         if options["function"] is None:
             program = CommandProgram(split_command(options["command"]), base, self.environment)
         else:
@@ -77,9 +78,8 @@ class ProgramManager:
         """Wait until the program may start another run. A baseline asks for many runs of each task at once."""
         spec, kind = self._context.meter.clients[model].spec, type(program)
         processes = spec.concurrency or min(spec.slots, _PROCESSES_PER_CORE * (os.cpu_count() or 1))
-        semaphore = self._semaphores.setdefault(
-            (kind, model), PrioritySemaphore(processes if kind is CommandProgram else spec.slots)
-        )
+        size = processes if kind is CommandProgram else spec.slots
+        semaphore = self._semaphores.setdefault((kind, model), PrioritySemaphore(size))
         slot = await semaphore.acquire(priority)
         try:
             self._check_unchanged(program)

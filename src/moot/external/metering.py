@@ -76,9 +76,7 @@ class RunMeter:
         """Return the reply, with `raw` set. Raises `ApiError` if the request is refused or the run has ended."""
         try:
             model = self._resolve_model(api, body.get("model"))
-            payload = self._inline_history(
-                api, {name: value for name, value in body.items() if name not in _DROPPED_FIELDS}
-            )
+            payload = self._inline_history(api, {name: body[name] for name in body if name not in _DROPPED_FIELDS})
             request = self._build_request(api, model, payload, headers)
         except (*PARSE_ERRORS, RecursionError) as error:
             raise ApiError(400, f"This is no request for /{api.route}: {type(error).__name__}: {error}") from None

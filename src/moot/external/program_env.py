@@ -15,12 +15,10 @@ _PROVIDER_KEY_VARIABLES = {
     "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_CUSTOM_HEADERS",
     "TOGETHERAI_API_KEY", "FIREWORKS_AI_API_KEY",
 }  # fmt: skip
-_GOOGLE = ("GOOGLE_APPLICATION_CREDENTIALS",)
-_AZURE = ("AZURE_CLIENT_SECRET",)
 _CLOUD_KEY_VARIABLES = {
     "bedrock": ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"),
-    **dict.fromkeys(("vertexai", "vertexaianthropic"), _GOOGLE),
-    **dict.fromkeys(("azureopenai", "azureanthropic"), _AZURE),
+    **dict.fromkeys(("vertexai", "vertexaianthropic"), ("GOOGLE_APPLICATION_CREDENTIALS",)),
+    **dict.fromkeys(("azureopenai", "azureanthropic"), ("AZURE_CLIENT_SECRET",)),
 }
 """A program's tools may need these variables, so they are removed only if the study's models use that provider."""
 _MIN_KEY_LENGTH = 16
@@ -29,12 +27,8 @@ _MIN_KEY_LENGTH = 16
 
 class ProgramEnv:
     def __init__(self, models: Collection[ModelSpec]) -> None:
-        own = {model.api_key_env for model in models if model.api_key_env}
-        names = (
-            _PROVIDER_KEY_VARIABLES
-            | own
-            | {name for model in models for name in _CLOUD_KEY_VARIABLES.get(model.provider, ())}
-        )
+        names = _PROVIDER_KEY_VARIABLES | {model.api_key_env for model in models if model.api_key_env}
+        names |= {name for model in models for name in _CLOUD_KEY_VARIABLES.get(model.provider, ())}
         key_values = {os.environ.get(name, "").strip() for name in names}
         self._keys = {key for key in key_values if len(key) >= _MIN_KEY_LENGTH}
         self._inherited = {
@@ -46,9 +40,8 @@ class ProgramEnv:
         }
 
     def for_run(self, access: ProxyAccess) -> dict[str, str]:
-        no_proxy = ",".join(
-            filter(None, [self._inherited.get("no_proxy") or self._inherited.get("NO_PROXY"), "127.0.0.1"])
-        )
+        inherited = self._inherited.get("no_proxy") or self._inherited.get("NO_PROXY")
+        no_proxy = f"{inherited},127.0.0.1" if inherited else "127.0.0.1"
         return {
             **self._inherited,
             **dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_BASE"), access.base_url),
@@ -59,15 +52,15 @@ class ProgramEnv:
             "PYTHONIOENCODING": "utf-8",
         }
 
-    def redact_keys(self, reply: str, own: str) -> str:
+    def redact_keys(self, reply: str, run_key: str) -> str:
         """Replace the run's key and every real key. A function, or a command with a .env file, can read a real one."""
-        for key in (own, *self._keys):
+        for key in (run_key, *self._keys):
             reply = reply.replace(key, "[key]")
         return reply
 
-    def redact_log(self, log: str, own: str) -> str:
+    def redact_log(self, log: str, run_key: str) -> str:
         """Like `redact_keys`, but also hides the partial keys that error messages quote."""
         secrets = KeyRedactor(None)
-        for key in (own, *self._keys):
+        for key in (run_key, *self._keys):
             secrets.add(key)
         return secrets.hide(log)

@@ -10,7 +10,7 @@ from moot.protocols.protocol import Options
 from moot.util.errors import MootError
 from moot.util.hashing import fingerprint
 
-_recorded_hashes: dict[Path, str] = {}
+recorded_hashes: dict[Path, str] = {}
 """Each file's hash when its program was last hashed. Under `moot serve`, the first run may come days later."""
 
 
@@ -32,11 +32,6 @@ def program_files(options: Options, base: Path) -> list[Path]:
 def hash_program(options: Options, base: Path) -> str:
     """Return a hash of the files' contents but not their paths, so that a study keeps its runs if its folder moves."""
     function, files = options["function"], program_files(options, base)
-    _recorded_hashes.update({file: file_hash(file) for file in files})
-    hashes = sorted(_recorded_hashes[file] for file in files)
+    recorded_hashes.update({file: file_hash(file) for file in files})
+    hashes = sorted(recorded_hashes[file] for file in files)
     return fingerprint(hashes, object_identity(function) if callable(function) else "")
-
-
-def recorded_hash(file: Path) -> str:
-    """Return the hash that the file had when its program was hashed, or else its hash now."""
-    return _recorded_hashes.get(file) or file_hash(file)

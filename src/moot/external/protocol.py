@@ -1,7 +1,7 @@
 """The `external` protocol, which runs a user's program on a task and records its calls as turns."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,7 +16,6 @@ from moot.external.turns import record_reply, record_turns
 from moot.grading.thinking import strip_thinking
 from moot.protocols.protocol import builtin
 from moot.protocols.traits import Traits
-from moot.records.question import Question
 from moot.records.stops import RUN_OFFLINE, NotStored
 from moot.records.turn import Decision
 from moot.table.prompts import render_question
@@ -78,7 +77,8 @@ def _task_input(table: Table) -> dict[str, Any]:
     assigned = {document.id for agent in table.agents for document in agent.evidence}
     return {
         "id": question.id,
-        "question": _question_text(question),
+        # With any starter code and public tests, which the baselines see too.
+        "question": render_question(replace(question, kind="", choices=())),
         "choices": list(question.choices),
         "evidence": [{"id": d.id, "title": d.title, "text": d.text} for d in question.evidence if d.id in assigned],
         "fields": question.fields,
@@ -86,14 +86,8 @@ def _task_input(table: Table) -> dict[str, Any]:
     }
 
 
-def _question_text(question: Question) -> str:
-    """Return the question with any starter code and public tests, which the baselines see too."""
-    return render_question(replace(question, kind="", choices=()))
-
-
 async def _wait_for_limit(run_meter: RunMeter, timeout: float) -> None:
-    limits: list[Awaitable[object]] = [run_meter.ended.wait(), run_meter.clock.wait_until(timeout)]
-    waits = [asyncio.ensure_future(limit) for limit in limits]
+    waits = [asyncio.create_task(run_meter.ended.wait()), asyncio.create_task(run_meter.clock.wait_until(timeout))]
     try:
         await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
     finally:
@@ -103,10 +97,8 @@ async def _wait_for_limit(run_meter: RunMeter, timeout: float) -> None:
 
 def _warn_of_failures(manager: ProgramManager, name: str, task: str, stopped: str, notes: dict[str, str]) -> None:
     if refusal := notes.get("refused"):
-        manager.warn(
-            f"A request from {name} was refused: {escape_controls(refusal[:_MAX_QUOTED_LENGTH])}",
-            topic=f"{name} refused",
-        )
+        reason = escape_controls(refusal[:_MAX_QUOTED_LENGTH])
+        manager.warn(f"A request from {name} was refused: {reason}", topic=f"{name} refused")
     if stopped:
         last_line = escape_controls(notes.get("stderr", "").strip().rpartition("\n")[2][-_MAX_QUOTED_LENGTH:])
         manager.warn(

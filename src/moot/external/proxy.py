@@ -10,12 +10,12 @@ from aiohttp import web
 from moot.external.metering import RunMeter
 from moot.models.apis.api import Api, ApiError, Json
 from moot.models.apis.relay import APIS, api_error_body
+from moot.models.connection import FEATURE_HEADERS
 from moot.models.http_errors import parse_http_error
 from moot.models.openai_format import decode_json, encode_json
 from moot.models.sse import EVENT_STREAM
 
 _MAX_REQUEST_BYTES = 64 * 2**20
-_FEATURE_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta")
 # moot has already retried whatever could be.
 _NO_RETRY = {"x-should-retry": "false"}
 
@@ -77,7 +77,7 @@ class Proxy:
             body = None
         if not isinstance(body, dict):
             raise ApiError(400, "The body should be a JSON object.")
-        headers = {name: request.headers[name] for name in _FEATURE_HEADERS if name in request.headers}
+        headers = {name: request.headers[name] for name in FEATURE_HEADERS if name in request.headers}
         raw = (await run_meter.call(api, body, headers)).raw
         assert raw
         reply_body = raw.body.encode()

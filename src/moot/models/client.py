@@ -1,10 +1,12 @@
 """The client through which every call to a model is made."""
 
+import unicodedata
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from moot.models.backend import Backend, HttpResponse
@@ -14,12 +16,16 @@ from moot.models.prices import Pricing, pricing_for
 from moot.models.providers import OPENAI_COMPATIBLE
 from moot.models.retries import RetryLoop
 from moot.models.spec import ModelSpec
-from moot.models.token_bounds import max_prompt_tokens, min_prompt_tokens
 from moot.models.usage import parse_usage
 from moot.records.call import Reply, Request, Usage
 
 _NO_ANSWER_KINDS = ("overflow", "filtered")
 """The kinds of error that count as a reply with no answer."""
+_MESSAGE_OVERHEAD = 8
+_TEMPLATE_OVERHEAD = 96
+"""A chat template may add a date, or a system prompt of its own."""
+_TOOLS_OVERHEAD = 800
+"""Providers explain tools and schemas to the model in a hidden prompt."""
 
 
 class Client:
@@ -45,7 +51,7 @@ class Client:
 
     def bound(self, request: Request) -> Usage:
         """The most tokens and money that the request can use."""
-        input_tokens = max_prompt_tokens(request) + self._hidden_input
+        input_tokens = _max_prompt_tokens(request) + self._hidden_input
         output_tokens = (request.max_tokens or self.spec.max_tokens) + self._hidden_output
         cost = self._pricing.max_cost(input_tokens, output_tokens) if self._pricing else None
         return Usage(1, input_tokens, output_tokens, output_tokens, 0, cost)
@@ -79,7 +85,7 @@ class Client:
             retry_loop.refund_unused(reserved, reply.usage.total_tokens)
             self._check_usage(backend, request, reply.usage)
             input_tokens = reply.usage.input_tokens
-            if backend.may_truncate and input_tokens is not None and input_tokens < min_prompt_tokens(request):
+            if backend.may_truncate and input_tokens is not None and input_tokens < _min_prompt_tokens(request):
                 reply = Reply("", reply.usage, "overflow", seconds=reply.seconds)
                 cause = f"the server cut it to {input_tokens} tokens"
         if reply.finish == "overflow":
@@ -88,15 +94,14 @@ class Client:
                 "a prompt did not fit the model's window, and such calls have no answer. "
                 f"Widen context_window or shorten the prompts ({cause}).",
             )
-        cost = self.price(reply.usage)
-        return reply if cost == reply.usage.cost else replace(reply, usage=replace(reply.usage, cost=cost))
+        return replace(reply, usage=replace(reply.usage, cost=self.price(reply.usage)))
 
     def _check_usage(self, backend: Backend, request: Request, usage: Usage) -> None:
         """Warn if the server used more tokens than `bound` allowed for, and raise all later bounds."""
         if usage.input_tokens is None or usage.output_tokens is None:
             backend.warn("usage", "a reply came without token counts, so its tokens and cost are unknown.")
             return
-        if (excess := usage.input_tokens - max_prompt_tokens(request)) > self._hidden_input:
+        if (excess := usage.input_tokens - _max_prompt_tokens(request)) > self._hidden_input:
             self._hidden_input = 2 * excess
             backend.warn("input", "the server adds a long prompt of its own. A cap allows for it from now on.")
         if (excess := usage.output_tokens - (request.max_tokens or 0)) > self._hidden_output:
@@ -147,6 +152,32 @@ class Client:
         if self._active:
             backend, self._active = self._active[0], None
             await backend.close()
+
+
+def _max_prompt_tokens(request: Request) -> int:
+    """An upper bound on the prompt's tokens. No tokenizer makes more than one token of a byte."""
+    tokens = _TEMPLATE_OVERHEAD
+    for message in request.messages:
+        tokens += _MESSAGE_OVERHEAD + _max_bytes(message.content)
+        if message.tool_calls or message.tool_call_id:
+            tokens += 64 + 2 * len(msgspec.json.encode((message.tool_calls, message.tool_call_id)))
+    if request.tools or request.schema:
+        # Templates print these indented.
+        tokens += _TOOLS_OVERHEAD + 2 * len(msgspec.json.encode((request.tools, request.schema)))
+    return tokens
+
+
+def _max_bytes(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    # Some tokenizers normalise first, which can lengthen a text.
+    return max(len(form.encode(errors="surrogatepass")) for form in (text, unicodedata.normalize("NFKC", text)))
+
+
+def _min_prompt_tokens(request: Request) -> int:
+    """A lower bound on the prompt's tokens: one for each word, less earlier thinking, which templates may drop."""
+    texts = (message.content.rpartition("</think>")[2] for message in request.messages)
+    return sum(min(len(text.split()), len(text) // 4) for text in texts)
 
 
 def backend_for(spec: ModelSpec) -> type[Backend]:

@@ -19,7 +19,7 @@ from moot.models.openai_format import decode_json, encode_json, has_error
 
 CONNECT_SECONDS = 5
 _SHORTEST_REAL_KEY = 16
-_FORWARDED_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta")
+FEATURE_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta")
 
 
 class HttpConnection:
@@ -44,7 +44,7 @@ class HttpConnection:
         """Post a program's request. Only headers that choose an API's version or features are kept, never its key."""
         if not re.fullmatch(r"\w+(/\w+)*", path):
             raise AttemptError.invalid_request(f"{path!r} is not a route.")
-        headers = {name.lower(): value for name, value in caller_headers.items() if name.lower() in _FORWARDED_HEADERS}
+        headers = {name.lower(): value for name, value in caller_headers.items() if name.lower() in FEATURE_HEADERS}
         if path.startswith("messages"):
             headers.setdefault("anthropic-version", "2023-06-01")
             if self._key:
@@ -68,11 +68,9 @@ class HttpConnection:
         if url is None:
             route, _, query = path.partition("?")
             url = self._urls[path] = (self._base / route).with_query(query or self._base.query)
-        started = time.monotonic()
+        data, started = encode_json(body), time.monotonic()
         try:
-            async with self._session.post(
-                url, data=encode_json(body), headers=headers, allow_redirects=False
-            ) as response:
+            async with self._session.post(url, data=data, headers=headers, allow_redirects=False) as response:
                 content = await response.read()
         except aiohttp.ClientSSLError as error:
             raise AttemptError("fatal", f"no secure connection to {url.host}: {error.os_error}") from None
@@ -86,13 +84,12 @@ class HttpConnection:
             raise AttemptError("unreachable", f"the proxy answered {error.status}") from None
         except (aiohttp.ClientError, OSError) as error:
             raise AttemptError("transient", f"the connection broke: {type(error).__name__}") from None
-        status = response.status
-        if status >= 300:
-            raise parse_http_error(status, response.headers, content)
+        if response.status >= 300:
+            raise parse_http_error(response.status, response.headers, content)
         for secret in self._keys_to_hide:
             content = content.replace(secret, b"[key]")
         content_type = response.headers.get("Content-Type", "application/json")
-        return HttpResponse(status, content, content_type, time.monotonic() - started)
+        return HttpResponse(response.status, content, content_type, time.monotonic() - started)
 
     async def close(self) -> None:
         await self._session.close()

@@ -87,9 +87,8 @@ class FunctionBackend(Backend):
             raise AttemptError.invalid_request(f"This is not a chat request of text: {_format_error(error)}") from None
         seed = body.get("seed")
         reply = await self.complete(request, seed if isinstance(seed, int) else secrets.randbits(31), slot)
-        return HttpResponse(
-            200, encode_json(to_chat_completion(reply, self.spec.name)), "application/json", reply.seconds
-        )
+        completion = to_chat_completion(reply, self.spec.name)
+        return HttpResponse(200, encode_json(completion), "application/json", reply.seconds)
 
     async def close(self) -> None:
         if self._threads:

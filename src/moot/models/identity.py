@@ -4,6 +4,7 @@ import dis
 import functools
 import hashlib
 import inspect
+from contextlib import suppress
 from pathlib import Path
 from types import CodeType
 
@@ -32,12 +33,9 @@ def object_identity(model: object, depth: int = 0) -> str:
         settings = [code.co_firstlineno, _code_parts(code), model.__defaults__, model.__kwdefaults__]
         assigned = {step.argval for step in dis.get_instructions(code) if step.opname == "STORE_DEREF"}
         for name, cell in zip(code.co_freevars, model.__closure__ or (), strict=True):
-            try:
-                value = cell.cell_contents
-            except ValueError:
-                continue
-            if name not in assigned and not isinstance(value, list | dict | set):
-                settings.append(value)
+            with suppress(ValueError):  # The cell is empty.
+                if name not in assigned and not isinstance(cell.cell_contents, list | dict | set):
+                    settings.append(cell.cell_contents)
     elif not inspect.isclass(model):
         declared = getattr(model, "identity", None)
         settings = [declared] if isinstance(declared, str) else _constructor_settings(model)

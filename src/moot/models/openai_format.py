@@ -18,13 +18,11 @@ _FINISH_REASONS: dict[str | None, Finish] = {
     "refusal": "refusal",
 }
 _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 404: "not_found_error", 429: "rate_limit_error"}
-_encode = msgspec.json.Encoder().encode
-_decode = msgspec.json.Decoder().decode
 
 
 def encode_json(body: Any) -> bytes:
     try:
-        return _encode(body)
+        return msgspec.json.encode(body)
     except UnicodeEncodeError:
         return json.dumps(body).encode()
 
@@ -32,7 +30,7 @@ def encode_json(body: Any) -> bytes:
 def decode_json(body: bytes) -> Any:
     """The decoded body, or None if it is not JSON."""
     try:
-        return _decode(body)
+        return msgspec.json.decode(body)
     except (ValueError, RecursionError):
         # A reply cut in the middle of a character is still a reply, though msgspec refuses it.
         try:
@@ -99,8 +97,7 @@ def parse_chat_completion(body: Any, seconds: float) -> Reply | None:
             text = _text_of(text)
         if isinstance(reasoning, dict):
             reasoning = reasoning.get("content") or ""
-        raw_calls = message.get("tool_calls")
-        calls = tuple(_parse_tool_call(number, call) for number, call in enumerate(raw_calls)) if raw_calls else ()
+        calls = tuple(_parse_tool_call(number, call) for number, call in enumerate(message.get("tool_calls") or ()))
         finish = _FINISH_REASONS.get(reason) or ("tool_calls" if calls else "stop")
         if not text and message.get("refusal"):
             text, finish = message["refusal"], "refusal"

@@ -33,8 +33,6 @@ class RequestAdapter:
 
     def apply(self, body: dict[str, Any]) -> dict[str, Any]:
         refused = self._refused
-        if not refused:
-            return body
         if "max_tokens" in refused and "max_completion_tokens" not in refused:
             body["max_completion_tokens"] = body.pop("max_tokens")
         for name in ("seed", "temperature"):

@@ -117,7 +117,7 @@ class RetryLoop:
         self, send: _Attempt[_Result], prompt: object, priority: int, tokens: int, final_kinds: tuple[str, ...]
     ) -> _Result:
         semaphore = self._backend.semaphore
-        counts: Counter[str] | None = None
+        counts: Counter[str] = Counter()
         failing_since = 0.0
         while True:
             slot = await semaphore.acquire(priority)
@@ -140,8 +140,8 @@ class RetryLoop:
                     self.token_limiter.refund(tokens)
                 if error.kind in final_kinds:
                     raise error
-                if counts is None:
-                    counts, failing_since = Counter(), sent_at
+                if not counts:
+                    failing_since = sent_at
                 counts[error.kind] += 1
                 pause = self._retry_delay(error, counts, failing_since)
                 if error.kind == "busy" and pause is not None:

@@ -13,12 +13,10 @@ _DELTA = re.compile(r".{1,64}", re.DOTALL)
 
 
 def encode_event(data: Mapping[str, Any], name: str = "") -> bytes:
-    """Encode one server-sent event."""
     return (f"event: {name}\n".encode() if name else b"") + b"data: " + encode_json(data) + b"\n\n"
 
 
 def split_deltas(text: str) -> list[str]:
-    """Split a text into the deltas of a stream."""
     return _DELTA.findall(text)
 
 

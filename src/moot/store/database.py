@@ -54,10 +54,8 @@ class Database:
         if write:
             self._acquire_lock(folder)
         elif not self.path.is_file():
-            study_folder = folder.parent / f"{folder.stem}.moot"
-            hint = (
-                f"Did you mean {study_folder}?" if (study_folder / FILE_NAME).is_file() else "Make one with `moot run`."
-            )
+            sibling = folder.parent / f"{folder.stem}.moot"
+            hint = f"Did you mean {sibling}?" if (sibling / FILE_NAME).is_file() else "Make one with `moot run`."
             raise MootError(f"{folder} is not a study folder: it has no {FILE_NAME}. {hint}")
         try:
             self._connection = self._connect()
@@ -161,19 +159,15 @@ class Database:
 
     def write(self, sql: str, values: Sequence[object] = ()) -> int:
         """Run a statement, and return the id of the row that it inserted."""
-        if self._failure:
-            raise self._failure
+        self.check()
         try:
             if not self._connection.in_transaction:
                 self._connection.execute("BEGIN IMMEDIATE")
-                self._commit_soon()
+                with suppress(RuntimeError):  # No event loop is running.
+                    asyncio.get_running_loop().call_soon(self._commit_quietly)
             return self._connection.execute(sql, values).lastrowid or 0
         except sqlite3.Error as error:
             raise self._fail(error) from error
-
-    def _commit_soon(self) -> None:
-        with suppress(RuntimeError):  # No event loop is running.
-            asyncio.get_running_loop().call_soon(self._commit_quietly)
 
     def _commit_quietly(self) -> None:
         try:

@@ -1,6 +1,6 @@
 """Stored outcomes: what each run of each arm did on each task."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 
 import msgspec
 from msgspec import Struct
@@ -50,18 +50,15 @@ class Outcomes:
                 self._database.write("DELETE FROM outcomes WHERE (arm, task, repeat, run) = (?, ?, ?, ?)", key)
 
     def get(self, arm: str, task: str, repeat: int = 0, run: int = 0, *, text: bool = True) -> StoredOutcome | None:
-        texts = "texts" if text else "NULL"
-        row = self._database.one(
-            f"SELECT task, graded_by, record, {texts} FROM outcomes WHERE (arm, task, repeat, run) = (?, ?, ?, ?)",
-            (arm, task, repeat, run),
-        )
-        return None if row is None else self._from_row(*row)
+        return next(self._select("(arm, task, repeat, run) = (?, ?, ?, ?)", (arm, task, repeat, run), text), None)
 
     def for_arm(self, arm: str, *, text: bool = False) -> Iterator[StoredOutcome]:
         """An arm's outcomes, by task key, repeat and run."""
-        texts = "texts" if text else "NULL"
-        sql = f"SELECT task, graded_by, record, {texts} FROM outcomes WHERE arm = ? ORDER BY task, repeat, run"
-        return (self._from_row(*row) for row in self._database.rows(sql, (arm,)))
+        return self._select("arm = ? ORDER BY task, repeat, run", (arm,), text)
+
+    def _select(self, clause: str, values: Sequence[object], text: bool) -> Iterator[StoredOutcome]:
+        sql = f"SELECT task, graded_by, record, {'texts' if text else 'NULL'} FROM outcomes WHERE {clause}"
+        return (self._from_row(*row) for row in self._database.rows(sql, values))
 
     def for_signing(self) -> Iterator[tuple[str, StoredOutcome]]:
         """Every outcome with its arm's key, in a fixed order.
@@ -72,7 +69,7 @@ class Outcomes:
             "SELECT arm, task, coalesce(first_graded_by, graded_by), record, texts FROM outcomes "
             "ORDER BY arm, task, repeat, run"
         )
-        return ((arm, self._from_row(*row)) for arm, *row in self._database.rows(sql, ()))
+        return ((arm, self._from_row(*row)) for arm, *row in self._database.rows(sql))
 
     def _from_row(self, task: str, graded_by: str, record: bytes, texts: bytes | None) -> StoredOutcome:
         outcome = self._database.decode(record, Outcome)

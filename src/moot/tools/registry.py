@@ -19,9 +19,7 @@ def _parse(value: object) -> _ParsedConfig:
     if isinstance(value, FunctionToolConfig | McpServerConfig):
         return value
     if isinstance(value, dict):
-        return (
-            FunctionToolConfig.model_validate(value) if "function" in value else McpServerConfig.model_validate(value)
-        )
+        return (FunctionToolConfig if "function" in value else McpServerConfig).model_validate(value)
     if isinstance(value, str) and value.startswith(("http://", "https://")):
         raise ValueError("an MCP server's address is written as {url: ADDRESS}")
     if callable(value) or (isinstance(value, str) and ":" in value):

@@ -42,7 +42,7 @@ class UserFunction:
         limit = asyncio.timeout(seconds)
         try:
             async with limit:
-                result = await _run_in_thread(call)
+                result = await run_in_daemon_thread(call)
                 return await result if inspect.isawaitable(result) else result
         except SystemExit:
             raise RuntimeError(f"{self.name} called sys.exit") from None
@@ -62,7 +62,7 @@ def _bound_values(function: object) -> list[str]:
     return [repr(value) for value in values if isinstance(value, str | float | int | Path)]
 
 
-async def _run_in_thread(call: Callable[[], Any]) -> Any:
+async def run_in_daemon_thread(call: Callable[[], Any]) -> Any:
     # A thread cannot be stopped, and one from a pool would keep the process alive after a function had hung.
     done: Future[Any] = Future()
 
@@ -70,10 +70,10 @@ async def _run_in_thread(call: Callable[[], Any]) -> Any:
         if done.set_running_or_notify_cancel():
             try:
                 done.set_result(call())
-            except StopIteration:
+            except StopIteration:  # A future cannot hold a StopIteration.
                 done.set_exception(RuntimeError("the function raised StopIteration"))
             except BaseException as error:
                 done.set_exception(error)
 
-    threading.Thread(target=work, name="moot-tool", daemon=True).start()
+    threading.Thread(target=work, name="moot-user-code", daemon=True).start()
     return await asyncio.wrap_future(done)

@@ -22,8 +22,6 @@ class ApiError(Exception):
 
 @dataclass(frozen=True)
 class ReplyChoice:
-    """One choice in a reply."""
-
     text: str
     finish: Finish = "stop"
     tool_calls: tuple[ToolCall, ...] = ()

@@ -20,6 +20,7 @@ _DEFAULTS: dict[str, tuple[object, ...]] = {
     "logprobs": (False,),
     "response_format": ({"type": "text"},),
 }
+_ROLES = {role: role for role in ("system", "user", "assistant", "tool")} | {"developer": "system", "function": "tool"}
 
 
 def unsupported_by_request(body: Json) -> list[str]:
@@ -44,9 +45,6 @@ def parse_messages(body: Json) -> tuple[Message, ...]:
         )
         for message in body["messages"]
     )
-
-
-_ROLES = {role: role for role in ("system", "user", "assistant", "tool")} | {"developer": "system", "function": "tool"}
 
 
 def _function_calls(message: Json) -> list[Json]:

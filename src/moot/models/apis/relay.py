@@ -173,9 +173,9 @@ class _RelayedCall:
 
     def _added_fields(self, api: Api, body: Json, is_accepted: Callable[[str], bool]) -> Json:
         """The fields that moot adds: the study's settings where the program gave none, and this draw's seed."""
-        added: Json = {}
         if api is EMBEDDINGS:
-            return added
+            return {}
+        added: Json = {}
         # Ollama ignores `max_completion_tokens`.
         if requested_max_tokens(api, body) is None or (api is CHAT and self.client.spec.is_ollama):
             added[next(filter(is_accepted, api.limit_fields))] = self.request.max_tokens
@@ -187,12 +187,11 @@ class _RelayedCall:
 
     def _parse_response(self, api: Api, body: bytes, seconds: float) -> Reply:
         response_body = decode_json(body)
+        label = self.client.spec.label
         try:
             first = next(iter(api.parse_choices(response_body)), ReplyChoice(""))
         except PARSE_ERRORS:
-            raise TransportFailure(
-                f"{self.client.spec.label}: what came from /{api.route} is no reply of that API."
-            ) from None
+            raise TransportFailure(f"{label}: what came from /{api.route} is no reply of that API.") from None
         usage = parse_usage(api.route, response_body)
         if usage.output_tokens == 0 and (first.text or first.tool_calls):
             usage = replace(usage, output_tokens=None, reasoning_tokens=None)

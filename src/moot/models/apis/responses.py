@@ -16,6 +16,11 @@ _DEFAULTS: dict[str, tuple[object, ...]] = {
     "include": (["reasoning.encrypted_content"],),
 }
 _INCOMPLETE_REASONS: dict[Finish, str] = {"length": "max_output_tokens", "refusal": "content_filter"}
+_EMPTY_ITEMS: dict[str, Json] = {
+    "message": {"status": "in_progress", "content": []},
+    "function_call": {"status": "in_progress", "arguments": ""},
+    "reasoning": {"summary": []},
+}
 
 _Event = tuple[str, Json]
 
@@ -131,19 +136,11 @@ def _events(response: Json) -> Iterator[_Event]:
     yield "created", {"response": in_progress}
     yield "in_progress", {"response": in_progress}
     for index, item in enumerate(response["output"]):
-        empty: Json = _EMPTY_ITEMS.get(item["type"], {})
-        yield "output_item.added", {"output_index": index, "item": item | empty}
+        yield "output_item.added", {"output_index": index, "item": item | _EMPTY_ITEMS.get(item["type"], {})}
         for kind, fields in _item_events(item):
             yield kind, {"item_id": item.get("id"), "output_index": index, **fields}
         yield "output_item.done", {"output_index": index, "item": item}
     yield "incomplete" if response.get("status") == "incomplete" else "completed", {"response": response}
-
-
-_EMPTY_ITEMS: dict[str, Json] = {
-    "message": {"status": "in_progress", "content": []},
-    "function_call": {"status": "in_progress", "arguments": ""},
-    "reasoning": {"summary": []},
-}
 
 
 def _item_events(item: Json) -> Iterator[_Event]:

@@ -137,9 +137,9 @@ def _pre_tokenizer_name(tokenizer: dict[str, Any]) -> str:
 
 def _chat_template(folder: Path) -> str:
     file = folder / "chat_template.jinja"
-    template = (
-        file.read_text("utf-8") if file.exists() else _read_json(folder / "tokenizer_config.json").get("chat_template")
-    )
+    if file.exists():
+        return file.read_text("utf-8")
+    template = _read_json(folder / "tokenizer_config.json").get("chat_template")
     if not isinstance(template, str):
         raise MootError("it has no chat template. Choose a chat model; its name often ends in Instruct.")
     return template
