@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from msgspec import Struct
 
+from moot.analysis.diagnostics import steps, tables
 from moot.analysis.diagnostics.advice import advise
 from moot.analysis.diagnostics.control import RevisionControl
 from moot.analysis.diagnostics.evidence import evidence_figures
@@ -12,24 +13,6 @@ from moot.analysis.diagnostics.glossary import ARM_FIGURES, UNMET_REASONS, Requi
 from moot.analysis.diagnostics.grid import AnswerGrid, score_of
 from moot.analysis.diagnostics.replies import CalibrationBin, ReplyColumns
 from moot.analysis.diagnostics.stages import stage_figures
-from moot.analysis.diagnostics.steps import (
-    Switching,
-    against_direct,
-    flip_figures,
-    premature_convergence,
-    step_figures,
-    switching,
-)
-from moot.analysis.diagnostics.tables import (
-    AgentRow,
-    RoundFigures,
-    RoundRow,
-    SizeRow,
-    by_agent,
-    by_round,
-    by_size,
-    round_means,
-)
 from moot.analysis.figures import Excess, Figure, excess
 from moot.analysis.intervals import Floats
 from moot.records.question import Task
@@ -49,19 +32,19 @@ class Diagnosis(Struct, frozen=True, kw_only=True):
     """The same figures with each seat's answers replaced by those of a chain that revised alone."""
     excess: dict[str, Excess]
     """The team's figure minus the control's, on the tasks that both ran. This is the part that is due to peers."""
-    by_round: list[RoundRow]
-    by_agent: list[AgentRow]
-    by_size: list[SizeRow]
-    switching: list[Switching]
+    by_round: list[tables.RoundRow]
+    by_agent: list[tables.AgentRow]
+    by_size: list[tables.SizeRow]
+    switching: list[steps.Switching]
     calibration: list[CalibrationBin]
     advice: list[str]
     notes: list[str]
     """Caveats about these figures."""
 
 
-def summarise_rounds(outcomes: Sequence[Outcome]) -> list[RoundFigures]:
+def summarise_rounds(outcomes: Sequence[Outcome]) -> list[tables.RoundFigures]:
     """Accuracy and agreement at the end of each round. A team that stopped early keeps its answers."""
-    return round_means(AnswerGrid(_finished(outcomes), {}))
+    return tables.round_means(AnswerGrid(_finished(outcomes), {}))
 
 
 def diagnose(
@@ -82,7 +65,7 @@ def diagnose(
     direct_scores = _direct_scores(finished, direct or ())
     computed = {
         **_answer_figures(grid),
-        **against_direct(grid, direct_scores, grid.team_right, ~np.isnan(grid.final)),
+        **steps.against_direct(grid, direct_scores, grid.team_right, ~np.isnan(grid.final)),
         **_abstention_figures(finished, grid),
         **evidence_figures(finished, tasks, grid.rows),
         **replies.confidence_figures(),
@@ -99,16 +82,16 @@ def diagnose(
     control_figures, excesses = (
         _against_control(finished, tasks, control, figures, notes) if control and met["steps"] else ({}, {})
     )
-    round_rows = by_round(grid, replies, direct_scores)
+    round_rows = tables.by_round(grid, replies, direct_scores)
     return Diagnosis(
         figures=figures,
         unsupported=unsupported,
         control=control_figures,
         excess=excesses,
         by_round=round_rows,
-        by_agent=by_agent(grid, replies, finished, direct_scores),
-        by_size=by_size(grid),
-        switching=switching(grid),
+        by_agent=tables.by_agent(grid, replies, finished, direct_scores),
+        by_size=tables.by_size(grid),
+        switching=steps.switching(grid),
         calibration=replies.calibration(),
         advice=advise(len({outcome.task for outcome in finished}), figures, excesses, round_rows),
         notes=notes,
@@ -120,8 +103,8 @@ def _finished(outcomes: Sequence[Outcome]) -> list[Outcome]:
 
 
 def _answer_figures(grid: AnswerGrid) -> Figures:
-    converged = {"premature_convergence": premature_convergence(grid)}
-    return stage_figures(grid) | flip_figures(grid, 0, -1) | step_figures(grid) | converged
+    converged = {"premature_convergence": steps.premature_convergence(grid)}
+    return stage_figures(grid) | steps.flip_figures(grid, 0, -1) | steps.step_figures(grid) | converged
 
 
 def _direct_scores(outcomes: Sequence[Outcome], direct: Sequence[Outcome]) -> Floats:
@@ -189,9 +172,8 @@ def _against_control(
         notes.append("Some seats are compared with self-revision by another model, so not all excess is due to peers.")
     if control.fewer_rounds:
         notes.append("Self-revision ran fewer rounds than the team, so not all excess is due to peers.")
-    if "selection" in names and any(
-        o.decision and o.decision.turn and o.decision.selector != "plurality" for o in shared
-    ):
+    selectors = {o.decision.selector for o in shared if o.decision and o.decision.turn}
+    if "selection" in names and selectors - {"plurality"}:
         notes.append("The control ends in a vote. Where the team does not, its selector adds to the excess.")
     excesses = {name: gap for name in names if (gap := excess(team[name], computed[name]))}
     return {name: computed[name] for name in names}, excesses

@@ -21,9 +21,7 @@ def _command_modules() -> dict[str, str]:
     return {name: modules[name] for name in (*_LISTED_FIRST, *modules) if name in modules}
 
 
-def _root(
-    version: bool = typer.Option(False, "--version", help="Print moot's version.", is_eager=True),
-) -> None:
+def _root(version: bool = typer.Option(False, "--version", help="Print moot's version.", is_eager=True)) -> None:
     """Does your team of agents beat the best single-agent use of the same budget?"""
     if version:
         from importlib.metadata import version as installed

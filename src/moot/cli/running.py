@@ -5,15 +5,17 @@ import signal
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
-from typing import TypeVar
+from pathlib import Path
+from typing import Any, TypeVar
 
 import typer
 
 from moot.cli.output import CHECK_FAILED, STOPPED_EARLY, print_json
+from moot.design.design import Design
 from moot.report.progress import progress_display
 from moot.report.terminal import print_report
 from moot.schema.result import StudyResult
-from moot.study.run import Callbacks
+from moot.study.run import Callbacks, run_study
 from moot.util.output import log_stderr
 
 T = TypeVar("T")
@@ -38,6 +40,11 @@ def run_with_progress(work: Callable[[Callbacks], Awaitable[T]], *, bar: bool = 
 
     with progress_display() if bar else nullcontext(Callbacks(log_stderr)) as callbacks:
         return asyncio.run(main(callbacks))
+
+
+def run_design(design: Design, folder: Path, **options: Any) -> StudyResult:
+    """`run_study` with a progress bar."""
+    return run_with_progress(lambda callbacks: run_study(design, folder, callbacks=callbacks, **options))
 
 
 def print_result(result: StudyResult, *, as_json: bool) -> None:

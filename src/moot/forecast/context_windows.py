@@ -38,9 +38,8 @@ def overflow_warnings(models: Mapping[str, ModelSpec], typical: SampleRun | None
 
 def window_assumptions(models: Mapping[str, ModelSpec], longest: SampleRun) -> Iterator[str]:
     for name, model in models.items():
-        if window_of(model) is None and (
-            sizes := [_tokens(t) for arm in longest.outcomes for t in _turns(longest, arm, name)]
-        ):
+        sizes = [_tokens(turn) for arm in longest.outcomes for turn in _turns(longest, arm, name)]
+        if window_of(model) is None and sizes:
             yield f"The window of {name} holds {max(sizes):,} tokens. Give its `context_window` to have that checked."
 
 

@@ -13,10 +13,9 @@ from moot.analysis.pools import COLUMN
 from moot.analysis.power import MIN_PILOT_TASKS
 from moot.design.design import Design
 from moot.forecast import context_windows, mock_model
-from moot.forecast.call_counter import FIELDS, UsageByModel
 from moot.forecast.plan import Plan, PlannedArm, PlannedBaseline, PlannedSpend, Power
 from moot.forecast.power import ASSUMED_VARIANCE, estimate_power, limit_warnings, power_warnings
-from moot.forecast.sample_run import SampleRun, dry_run, run_sample, task_length, typical_tasks
+from moot.forecast.sample_run import FIELDS, SampleRun, UsageByModel, dry_run, run_sample, task_length, typical_tasks
 from moot.records.stops import StudyStopped
 from moot.results.curves import to_charged
 from moot.runner.session import open_session
@@ -144,15 +143,9 @@ def _sum_usage(parts: Iterable[UsageByModel]) -> UsageByModel:
 
 def _spend(study: Study, usage: UsageByModel, *, timed: bool = True) -> PlannedSpend:
     calls, tokens_in, tokens_out, cost, _ = sum(usage.values(), np.zeros(len(FIELDS)))
-    counts = (None if math.isnan(count) else round(count) for count in (tokens_in, tokens_out, tokens_in + tokens_out))
-    return PlannedSpend(
-        round(calls),
-        next(counts),
-        next(counts),
-        next(counts),
-        round_or_none(cost),
-        _hours(study, usage) if timed else None,
-    )
+    tokens = [None if math.isnan(count) else round(count) for count in (tokens_in, tokens_out, tokens_in + tokens_out)]
+    hours = _hours(study, usage) if timed else None
+    return PlannedSpend(round(calls), tokens[0], tokens[1], tokens[2], round_or_none(cost), hours)
 
 
 def _hours(study: Study, usage: UsageByModel) -> float | None:

@@ -1,17 +1,20 @@
 """Running a study on a few of its tasks, with mock or real models, and scaling its usage up to all of them."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
+from moot.analysis.pools import Amounts
 from moot.design.arms import Arm
 from moot.design.design import Design
-from moot.forecast.call_counter import CallCounter, FinishCounts, UsageByModel
 from moot.forecast.mock_model import MockModel, reveal_schema
+from moot.meter.meter import Call, Meter
 from moot.probes.stage import run_probes
+from moot.records.call import Reply
 from moot.records.turn import Outcome
 from moot.runner.scheduler import Progress, run_stage
 from moot.runner.scoreboard import Scoreboard
@@ -20,6 +23,62 @@ from moot.schema.manifest import KeyedTask
 from moot.store.store import Store
 from moot.study.tuning import search_settings
 from moot.table.prompts import render_question
+from moot.util.hooks import Handler
+
+FIELDS = ("calls", "input_tokens", "output_tokens", "cost", "seconds")
+UsageByModel = dict[str, Amounts]
+"""For each model, a value for each of FIELDS. NaN means unknown."""
+
+
+@dataclass
+class FinishCounts:
+    """How many of a model's replies were cut off or overflowed its window."""
+
+    replies: int = 0
+    cut_off: int = 0
+    overflowed: int = 0
+
+
+class CallCounter:
+    """A hook on the meter that adds up the usage of each distinct call."""
+
+    def __init__(self, meter: Meter) -> None:
+        self.finishes: dict[str, FinishCounts] = {}
+        self._meter = meter
+        self._seen: set[str] = set()
+        self._usage: UsageByModel = {}
+
+    async def __call__(self, call: Call, answer: Handler[Call, Reply]) -> Reply:
+        reply = await answer(call)
+        self._count(call.model, call.key.hex(), reply)
+        return reply
+
+    def count_stored(self, arm: Arm, outcome: Outcome) -> None:
+        """Count the calls of a stored run of a user's program, which is reused without passing the meter."""
+        meter = self._meter
+        for turn in outcome.turns:
+            model = turn.model if turn.model in meter.clients else arm.seats[0].model
+            for key in turn.calls:
+                if reply := meter.store.calls.reply(bytes.fromhex(key)):
+                    self._count(model, key, meter.priced(model, reply))
+
+    def take(self, scale: float, *, forget: bool = False) -> UsageByModel:
+        """The usage since the last `take`, times `scale`. With `forget`, the same calls will be counted again."""
+        totals, self._usage = self._usage, {}
+        if forget:
+            self._seen.clear()
+        return {model: scale * amounts for model, amounts in totals.items()}
+
+    def _count(self, model: str, key: str, reply: Reply) -> None:
+        if key in self._seen:
+            return
+        self._seen.add(key)
+        usage, finishes = reply.usage, self.finishes.setdefault(model, FinishCounts())
+        amounts = np.array([1, usage.input_tokens, usage.output_tokens, usage.cost, reply.seconds], dtype=np.float64)
+        self._usage[model] = self._usage.get(model, 0.0) + amounts
+        finishes.replies += 1
+        finishes.cut_off += reply.finish == "length"
+        finishes.overflowed += reply.finish == "overflow"
 
 
 @dataclass
@@ -28,7 +87,7 @@ class SampleRun:
     stages: dict[str, UsageByModel]
     """What the whole study would need, stage by stage."""
     finishes: dict[str, FinishCounts]
-    outcomes: dict[str, list[Outcome]] = field(default_factory=dict)
+    outcomes: dict[str, list[Outcome]]
     """Outcomes without their text: each arm's under its name, and each baseline's first runs under `team/name`."""
 
 
@@ -61,11 +120,11 @@ async def run_sample(
         scale = min(probe.limit or planned, planned) / len(tasks[: probe.limit])
         stages[f"probe {probe.name} of {probe.arm}"] = counter.take(scale)
     scoreboard.manifest, keys = manifest, {entry.key for entry in tasks}
+    pools = {f"{team}/{b.record.name}": b.pool for team, rivals in design.baselines.items() for b in rivals}
+    stored = session.store.outcomes
     outcomes = {
-        name: [
-            s.outcome for s in session.store.outcomes.for_arm(arm.record.key) if s.task in keys and not s.outcome.run
-        ]
-        for name, arm in _arms_and_baselines(design)
+        name: [s.outcome for s in stored.for_arm(arm.record.key) if s.task in keys and not s.outcome.run]
+        for name, arm in {**design.arms, **pools}.items()
     }
     return SampleRun(scoreboard, stages, counter.finishes, outcomes)
 
@@ -99,9 +158,3 @@ def typical_tasks(entries: Sequence[KeyedTask], count: int) -> list[KeyedTask]:
         mean = sum(size for size, _ in band) / len(band)
         chosen.add(min(band, key=lambda pair: abs(pair[0] - mean))[1].key)
     return [entry for entry in entries if entry.key in chosen]
-
-
-def _arms_and_baselines(design: Design) -> Iterator[tuple[str, Arm]]:
-    yield from design.arms.items()
-    for team, baselines in design.baselines.items():
-        yield from ((f"{team}/{baseline.record.name}", baseline.pool) for baseline in baselines)

@@ -5,12 +5,12 @@ where files are, the names of models and key variables, how fast calls are made,
 
     old, new = arm_configuration(stored_manifest, "team"), arm_configuration(design.manifest(folder), "team")
     old.fingerprint == new.fingerprint
-    [difference.text for difference in differences(old, new) if difference.material]
+    material_changes(old, new)
 """
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
 from urllib.parse import urlsplit
@@ -64,8 +64,7 @@ def arm_configuration(manifest: Manifest, arm: str) -> Configuration:
 def study_configuration(manifest: Manifest) -> Configuration:
     """Everything that a registration freezes. `--limit`, the cap and the choices of tuning are left out."""
     if manifest.declared:
-        return Configuration(manifest.declared, _connection_settings(manifest, list(manifest.models)))
-    study_file = manifest.study
+        return Configuration(manifest.declared, _connection_settings(manifest, manifest.models))
     rules: dict[str, Any] = msgspec.to_builtins(manifest.rules)
     if manifest.rules.match == "cost":
         rules["prices"] = {
@@ -90,9 +89,9 @@ def study_configuration(manifest: Manifest) -> Configuration:
             }
             for probe in manifest.probes
         },
-        **{key: _shorten_paths(study_file.get(key)) for key in _VERBATIM_KEYS},
+        **{key: _shorten_paths(manifest.study.get(key)) for key in _VERBATIM_KEYS},
     }
-    return Configuration(_normalise(material), _connection_settings(manifest, list(manifest.models)))
+    return Configuration(_normalise(material), _connection_settings(manifest, manifest.models))
 
 
 def differences(old: Configuration, new: Configuration) -> list[ConfigChange]:
@@ -102,6 +101,10 @@ def differences(old: Configuration, new: Configuration) -> list[ConfigChange]:
         for material, pair in ((True, (old.material, new.material)), (False, (old.connection, new.connection)))
         for path, before, after in _changes((), *pair)
     ]
+
+
+def material_changes(old: Configuration, new: Configuration) -> list[str]:
+    return [change.text for change in differences(old, new) if change.material]
 
 
 def _arm_settings(manifest: Manifest, record: ArmRecord) -> dict[str, Any]:
@@ -147,7 +150,7 @@ def _model_option(manifest: Manifest, model: str, key: str) -> Any:
     return manifest.study.get("models", {}).get(model, {}).get(key)
 
 
-def _connection_settings(manifest: Manifest, models: list[str]) -> dict[str, Any]:
+def _connection_settings(manifest: Manifest, models: Iterable[str]) -> Any:
     settings = {}
     for name in models:
         port = urlsplit(manifest.models[name].server or "").port
@@ -168,19 +171,14 @@ def _shorten_paths(value: Any) -> Any:
     return value
 
 
-def _normalise(value: dict[str, Any]) -> dict[str, Any]:
+def _normalise(value: Any) -> Any:
     """The value without empty entries, so that a setting added by a later version changes nothing until it is used."""
-
-    def walk(item: Any) -> Any:
-        if isinstance(item, dict):
-            kept = {key: walk(inner) for key, inner in item.items()}
-            return {key: inner for key, inner in kept.items() if inner not in (None, "", [], {})}
-        if isinstance(item, list | tuple):
-            return [walk(inner) for inner in item]
-        return int(item) if isinstance(item, float) and item.is_integer() else item
-
-    normalised: dict[str, Any] = walk(value)
-    return normalised
+    if isinstance(value, dict):
+        kept = {key: _normalise(inner) for key, inner in value.items()}
+        return {key: inner for key, inner in kept.items() if inner not in (None, "", [], {})}
+    if isinstance(value, list | tuple):
+        return [_normalise(inner) for inner in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _changes(path: tuple[str, ...], old: Any, new: Any) -> Iterator[tuple[tuple[str, ...], Any, Any]]:

@@ -8,7 +8,7 @@ from typing import Any
 from moot.analysis.figures import ObservationSet
 from moot.grading.kinds import includes_option, is_wrong_option
 from moot.registration import storage
-from moot.registration.fingerprint import differences, study_configuration
+from moot.registration.fingerprint import material_changes, study_configuration
 from moot.results.load import LoadedStudy
 from moot.schema.figure_paths import FigureValue, find_figure
 from moot.schema.registration_result import EarlierRegistration, Limit, Prediction, Registration, RegistrationStatus
@@ -45,7 +45,7 @@ def check_registration(loaded: LoadedStudy, result: StudyResult) -> StudyResult:
         return calls.paid(before=entry.registered_at.timestamp()).calls
 
     last = entries[-1] if entries else None
-    deviations = [change.text for change in differences(last.configuration, current) if change.material] if last else []
+    deviations = material_changes(last.configuration, current) if last else []
     if last and manifest.limit and manifest.limit < (count := manifest.inputs.tasks.get("count", 0)):
         deviations.append(f"--limit {manifest.limit} kept the run to part of the {count:,} tasks.")
     result.registration = Registration(
@@ -129,7 +129,6 @@ def _check_limits(
     loaded: LoadedStudy, result: StudyResult, claim: Claim, footing: RegistrationStatus
 ) -> Iterator[Limit]:
     figure, answer, at_most, at_least = (claim.get(key) for key in ("figure", "answer", "at_most", "at_least"))
-    measurements: list[FigureValue]
     if figure:
         measurements = [find_figure(result, figure)]
     else:

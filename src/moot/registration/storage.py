@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from moot.registration.fingerprint import Configuration, differences, study_configuration
+from moot.registration.fingerprint import Configuration, differences, material_changes, study_configuration
 from moot.schema.manifest import Manifest
 from moot.store.store import Store
 from moot.util.errors import MootError
@@ -90,11 +90,7 @@ def copy_to_store(store: Store, manifest: Manifest) -> list[str]:
     if not entries:
         return []
     store.add_document(_document_kind(manifest), entries)
-    return [
-        change.text
-        for change in differences(entries[-1].configuration, study_configuration(manifest))
-        if change.material
-    ]
+    return material_changes(entries[-1].configuration, study_configuration(manifest))
 
 
 def _document_kind(manifest: Manifest) -> str:

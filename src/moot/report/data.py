@@ -60,14 +60,14 @@ class ReportData:
     @cached_property
     def grader(self) -> str:
         """What graded the tasks, as a phrase that can follow "graded by"."""
-        manifest, kinds, others = self.manifest, {}, {}
+        manifest, kinds, others = self.manifest, set(), set()
         judge = next((m.model for m in manifest.models.values() if m.identity == manifest.grader != ""), "a model")
         for question in (entry.task.question for entry in self.loaded.scoreboard.entries):
             other = question.grader or (judge if is_model_graded(question) else _BUILT_IN_GRADERS.get(question.kind))
             if other:
-                others[other] = True
+                others.add(other)
             else:
-                kinds[question.kind] = True
+                kinds.add(question.kind)
         return join_names([*([f"matching the gold {join_names(sorted(kinds))}"] if kinds else []), *sorted(others)])
 
     @property

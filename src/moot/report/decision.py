@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from moot.analysis.workload import measure_workload
-from moot.registration.fingerprint import arm_configuration, differences, study_configuration
+from moot.registration.fingerprint import Configuration, arm_configuration, differences, study_configuration
 from moot.report.blocks import Block, Bullets, DataTable, Heading, Paragraph, ReportSection, Row
 from moot.report.data import ReportData
 from moot.report.formatting import format_amount, format_interval, format_money, format_percent, format_points
@@ -45,14 +45,13 @@ _MATERIAL = (
 def render_decision_record(data: ReportData) -> str:
     warnings, data = len(data.warnings), data.without_text
     result, spec = data.result, DecisionSpec.model_validate(data.manifest.study.get("decision") or {})
-    owner = Paragraph(_or_not_stated(spec.owner, "owner"), lead="Owner.")
     warned = f"The run gave {pluralise(warnings, 'warning')}. Read them in the report before signing."
     opening = [
         Paragraph(f"{verdict.headline(result)}.", lead="Verdict."),
         *verdict.statement(result, data.grader),
         *recommendation_text(result),
         Paragraph(warned if warnings else ""),
-        owner,
+        Paragraph(_or_not_stated(spec.owner, "owner"), lead="Owner."),
     ]
     fallback = Bullets(spec.fallback) if spec.fallback else Paragraph(_or_not_stated("", "fallback"))
     sections = [
@@ -78,10 +77,9 @@ def _teams(data: ReportData) -> list[str]:
 
 
 def _population(data: ReportData, spec: DecisionSpec) -> list[Block]:
-    result = data.result
     return [
         Paragraph(_or_not_stated(spec.population, "population"), lead="Meant to stand for."),
-        Paragraph(f"{data.sources}. The verdict rests on {pluralise(result.tasks, 'task')}.", lead="Studied."),
+        Paragraph(f"{data.sources}. The verdict rests on {pluralise(data.result.tasks, 'task')}.", lead="Studied."),
     ]
 
 
@@ -134,9 +132,8 @@ def _baselines(compared: list[Comparison]) -> DataTable:
         for comparison in compared
         for b in comparison.baselines
     ]
-    return DataTable(
-        ["Baseline", "Models", "Runs", "Accuracy", "Team less it, in points", "Interval"], rows, text_columns=2
-    )
+    headings = ["Baseline", "Models", "Runs", "Accuracy", "Team less it, in points", "Interval"]
+    return DataTable(headings, rows, text_columns=2)
 
 
 def _added_cost(data: ReportData, name: str, comparison: Comparison | None) -> DataTable:
@@ -192,17 +189,12 @@ def _host(address: str) -> str:
 
 
 def _configuration(data: ReportData) -> Iterator[Block]:
-    manifest = data.manifest
+    manifest, current = data.manifest, study_configuration(data.manifest)
     rows = [[f"Arm {name}", arm_configuration(manifest, name).fingerprint] for name in manifest.arms]
-    yield DataTable(
-        ["Of", "Fingerprint (SHA-256)"],
-        [["The study", study_configuration(manifest).fingerprint], *rows],
-        text_columns=2,
-    )
+    yield DataTable(["Of", "Fingerprint (SHA-256)"], [["The study", current.fingerprint], *rows], text_columns=2)
     yield Paragraph(f"{_MATERIAL} To check a study file, give it to moot report with --against.")
-    if earlier := _earlier_manifest(data):
-        old = study_configuration(earlier)
-        paths = [change.path for change in differences(old, study_configuration(manifest)) if change.material]
+    if old := _earlier_configuration(data, current):
+        paths = [change.path for change in differences(old, current) if change.material]
         yield Paragraph(
             f"This folder was run before with the configuration {old.fingerprint[:12]}. The present one differs "
             "materially, so a decision made on that one does not carry over. The changes are in:"
@@ -210,11 +202,11 @@ def _configuration(data: ReportData) -> Iterator[Block]:
         yield Bullets([*paths[:_MAX_CHANGES], *[f"{len(paths) - _MAX_CHANGES} more"] * (len(paths) > _MAX_CHANGES)])
 
 
-def _earlier_manifest(data: ReportData) -> Manifest | None:
+def _earlier_configuration(data: ReportData, current: Configuration) -> Configuration | None:
     """The last different configuration that the folder was run with, ignoring drafts saved during the same run."""
-    now, fingerprint = data.manifest, study_configuration(data.manifest).fingerprint
+    now = data.manifest
     for _, old in data.loaded.store.documents("manifest", Manifest):
         same_run = (old.study, old.tasks, old.arms) == (now.study, now.tasks, now.arms)
-        if not same_run and study_configuration(old).fingerprint != fingerprint:
-            return old
+        if not same_run and (earlier := study_configuration(old)).fingerprint != current.fingerprint:
+            return earlier
     return None

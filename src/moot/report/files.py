@@ -89,11 +89,8 @@ def _keep_if_foreign(file: Path) -> str:
 
 def _keep_if_edited(file: Path) -> str:
     text = _read_text(file)
-    return (
-        ""
-        if text == _with_checksum(text.rpartition(_CHECKSUM_LINE.partition("{")[0])[0])
-        else "it is not as moot wrote it"
-    )
+    body = text.rpartition(_CHECKSUM_LINE.partition("{")[0])[0]
+    return "" if text == _with_checksum(body) else "it is not as moot wrote it"
 
 
 def _keep_if_signed_or_edited(file: Path) -> str:

@@ -1,11 +1,13 @@
-"""Numbers as text, the same in every kind of report."""
+"""Values as text, the same in every kind of report."""
 
 import math
 
+from moot.analysis.diagnostics.glossary import Scale
+from moot.analysis.figures import Figure
 from moot.analysis.intervals import Interval
 from moot.schema.result import Paid
 from moot.schema.traffic_result import TrafficSpend
-from moot.util.text import pluralise
+from moot.util.text import escape_controls, pluralise, replace_surrogates
 
 UNKNOWN = "unknown"
 UNITS = {
@@ -15,6 +17,10 @@ UNITS = {
     "calls": "calls",
     "cost": "cost",
 }
+
+
+def printable(text: str) -> str:
+    return escape_controls(replace_surrogates(text))
 
 
 def format_percent(rate: float | None) -> str:
@@ -38,6 +44,20 @@ def format_amount(value: float | None) -> str:
     if value is None:
         return UNKNOWN
     return f"{value:,.0f}" if value >= 100 or value == int(value) else f"{value:.1f}"
+
+
+def format_value(number: float | None, scale: Scale = "rate") -> str:
+    if scale == "number":
+        return "-" if number is None else f"{number:.2f}"
+    return format_percent(number) if scale == "rate" else format_points(number)
+
+
+def format_range(interval: Interval | None, scale: Scale = "rate") -> str:
+    return f"{format_value(interval[0], scale)} to {format_value(interval[1], scale)}" if interval else "-"
+
+
+def format_count(figure: Figure) -> str:
+    return f"{format_amount(figure.count)} of {figure.of:,}"
 
 
 def format_money(dollars: float | None) -> str:

@@ -10,8 +10,7 @@ from moot.report.data import ReportData
 from moot.report.explorer import Explorer
 from moot.report.render.html import load_template, read_asset
 from moot.report.sections import differences, registration, spend, verdict
-from moot.report.sections.diagnosis import diagnosis_blocks
-from moot.report.sections.labels import label_blocks
+from moot.report.sections.diagnosis import diagnosis_blocks, label_blocks
 from moot.report.sections.probes import probe_blocks
 from moot.report.sections.routing import deployment_blocks
 from moot.report.sections.safety import safety_tables

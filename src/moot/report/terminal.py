@@ -28,7 +28,8 @@ def _groups(result: StudyResult) -> Iterator[list[Block]]:
         yield [parts.heading, join_paragraphs(parts.measurement, parts.reason, parts.next_step), *parts.notes]
     if result.tasks:
         yield [_budget(result), _differences(result), *_rounds(result)]
-        yield [_top_causes(diagnosis.cause_table(name, arm)) for name, arm in result.arms.items()]
+        causes = (diagnosis.cause_table(name, arm) for name, arm in result.arms.items())
+        yield [replace(table, rows=table.rows[:_MAX_CAUSES]) for table in causes]
         yield differences.slice_blocks(result)
         yield [*safety_tables(result)]
         yield [Paragraph(advice, lead=f"{name}:") for name, arm in result.arms.items() for advice in arm.advice]
@@ -59,7 +60,3 @@ def _rounds(result: StudyResult) -> Iterator[DataTable]:
         if len(arm.rounds) > 1 or any(len(row.agents) > 1 for row in arm.rounds):
             table = diagnosis.round_table(name, arm).without_columns(*diagnosis.ROUND_DETAIL_HEADINGS)
             yield replace(table, rows=table.rows[: len(arm.rounds)])
-
-
-def _top_causes(table: DataTable) -> DataTable:
-    return replace(table, rows=table.rows[:_MAX_CAUSES])

@@ -13,8 +13,8 @@ from moot.grading.voting import count_votes
 from moot.records.question import Task
 from moot.records.turn import Outcome, Turn
 from moot.report.data import ReportData
+from moot.report.formatting import printable
 from moot.schema.manifest import BaselineRecord, KeyedTask
-from moot.util.text import escape_controls, replace_surrogates
 
 MAX_BYTES = 48_000_000
 """The limit on transcripts in one page. A larger file is slow to open and too large to send."""
@@ -35,7 +35,7 @@ def script_json(value: object) -> str:
 def display_text(text: str, limit: int = _MAX_TEXT_CHARS) -> str:
     if len(text) > limit:
         text = f"{text[: limit // 2]}\n[{len(text) - limit:,} characters left out]\n{text[-(limit // 2) :]}"
-    return escape_controls(replace_surrogates(text.replace("\r\n", "\n")))
+    return printable(text.replace("\r\n", "\n"))
 
 
 class TranscriptChunks:
@@ -92,7 +92,7 @@ class TranscriptChunks:
         if matching.uses_vote[position]:
             drawn = matching.runs_needed(position, 0, line.sizes[index].high, scoring=True)
             cast = scoreboard.runs.pool(rival.pool.key, position, 0).votes[:drawn]
-            counts = sorted(count_votes(cast).items(), key=lambda uses_vote: -uses_vote[1])
+            counts = sorted(count_votes(cast).items(), key=lambda item: -item[1])
             votes = [(encoder.answer(vote, vote), count) for vote, count in counts[:_MAX_VOTES]]
             rest = (("others", sum(count for _, count in counts[_MAX_VOTES:])), ("no answer", cast.count(None)))
             votes += [(name, count) for name, count in rest if count]

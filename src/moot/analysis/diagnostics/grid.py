@@ -4,6 +4,7 @@ from array import array
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from math import nan
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,7 +48,7 @@ class AnswerGrid:
         row, round_, seat, vote, modal, heard, modal_count, modal_right = np.array(cells, np.int32).reshape(-1, 8).T
         shape = len(ids), int(round_.max(initial=0)) + 1, int(seat.max(initial=0)) + 1
 
-        def scatter(values: NDArray[np.generic], empty: float) -> NDArray[np.generic]:
+        def scatter(values: NDArray[np.generic], empty: float) -> NDArray[Any]:
             full = np.full(shape, empty, dtype=values.dtype)
             full[row, round_, seat] = values
             return full
@@ -55,13 +56,13 @@ class AnswerGrid:
         self.rows = ObservationSet.of(ids, tasks)
         self.final: Floats = np.array(finals, dtype=np.float64)
         self.evidence_moved: Flags = np.array(evidence_moved, dtype=np.bool_)
-        self.vote: Codes = scatter(vote, ABSENT).astype(np.int32, copy=False)
+        self.vote: Codes = scatter(vote, ABSENT)
         """A code for each answer. Within an outcome, equal codes are equal answers."""
-        self.score: Floats = scatter(np.array(scores), 0.0).astype(np.float64, copy=False)
+        self.score: Floats = scatter(np.array(scores), 0.0)
         self.spoke: Flags = self.vote != ABSENT
-        self.heard: Codes = scatter(heard, 0).astype(np.int32, copy=False)
+        self.heard: Codes = scatter(heard, 0)
         """How many peers' answers the seat was shown."""
-        self.modal: Codes = scatter(modal, INVALID).astype(np.int32, copy=False)
+        self.modal: Codes = scatter(modal, INVALID)
         """The single commonest valid answer among those peers, or INVALID if there is none."""
         self.peers_agree: Flags = (self.heard > 0) & (scatter(modal_count, 0) == self.heard)
         self.modal_right: Flags = scatter(modal_right, 0) == 1

@@ -94,14 +94,9 @@ class ReplyColumns:
             kept = self.has_confidence & (self._confidence >= low)
             inside = kept & ((self._confidence < high) | (high == 1))
             if inside.any():
-                bins.append(
-                    CalibrationBin(
-                        low,
-                        high,
-                        stated=float(self._confidence[inside].mean()),
-                        accuracy=self._rows.rate(self._score, inside, listed=False),
-                        kept=self._rows.rate(kept, self.has_confidence, listed=False),
-                        kept_accuracy=self._rows.rate(self._score, kept, listed=False),
-                    )
-                )
+                stated = float(self._confidence[inside].mean())
+                accuracy = self._rows.rate(self._score, inside, listed=False)
+                kept_share = self._rows.rate(kept, self.has_confidence, listed=False)
+                kept_accuracy = self._rows.rate(self._score, kept, listed=False)
+                bins.append(CalibrationBin(low, high, stated, accuracy, kept_share, kept_accuracy))
         return bins

@@ -15,17 +15,16 @@ def command(
     """Run a real debate against its matched vote, on a small model on this machine. Needs no key."""
     import asyncio
 
-    from moot.cli.running import exit_on_failure, print_result, run_with_progress
+    from moot.cli.running import exit_on_failure, print_result, run_design
     from moot.design.build import make_design
     from moot.report.files import write_report
     from moot.schema.default_studies import demo_study
-    from moot.study.run import run_study
 
     design = make_design(demo_study())
     log_stderr(
         "Three SmolLM2-360M agents debate word problems for two rounds, against a vote with the same output tokens."
     )
-    result = run_with_progress(lambda callbacks: run_study(design, out, limit=limit, callbacks=callbacks))
+    result = run_design(design, out, limit=limit)
     print_result(result, as_json=as_json)
     written = asyncio.run(write_report(out))
     for note in (*written.notes, f"The full report, with every transcript: {written.page}"):

@@ -1,5 +1,3 @@
-"""moot export: a study's tasks, outcomes, turns and calls as tidy tables."""
-
 from pathlib import Path
 from typing import Annotated, Literal
 

@@ -1,5 +1,3 @@
-"""moot grade: grade replies that were recorded elsewhere."""
-
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 

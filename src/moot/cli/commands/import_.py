@@ -1,5 +1,3 @@
-"""moot import: make a study folder from someone else's transcripts."""
-
 from pathlib import Path
 from typing import Annotated, Literal
 

@@ -1,5 +1,3 @@
-"""moot protocols: list the protocols with their options and prompts."""
-
 from typing import Annotated, Any
 
 import typer

@@ -11,14 +11,14 @@ from moot.util.text import escape_controls
 def command(study: Annotated[Path, typer.Argument(help="A study file (.yaml).")], as_json: JsonFlag = False) -> None:
     """Freeze a study's tasks, arms, prompts, rules and predictions under a hash."""
     from moot.design.build import make_design
-    from moot.registration import storage as registry
+    from moot.registration import storage
     from moot.schema.study_file import default_folder, read_study
 
-    design, file = make_design(read_study(study)), registry.registration_path(study)
+    design, file = make_design(read_study(study)), storage.registration_path(study)
     for warning in design.warnings:
         log_stderr(warning)
-    (*earlier, entry), new = registry.register(file, design.manifest(default_folder(study)))
-    changes = registry.describe_changes(earlier[-1], entry) if earlier and new else []
+    (*earlier, entry), new = storage.register(file, design.manifest(default_folder(study)))
+    changes = storage.describe_changes(earlier[-1], entry) if earlier and new else []
     if as_json:
         about = {"hash": entry.hash, "registered_at": entry.registered_at, "file": str(file), "new": new}
         print_json(about | {"earlier": [old.hash for old in earlier], "changes": changes}, indent=2)

@@ -23,7 +23,7 @@ def command(
 
     if not against and _print_traffic_only(folder, as_json=as_json):
         return
-    changes = _material_changes(folder, against) if against else []
+    changes = _changes_since_study(folder, against) if against else []
     written = asyncio.run(
         write_report(folder, text=not no_text, show=lambda result: print_result(result, as_json=as_json))
     )
@@ -53,9 +53,9 @@ def _print_traffic_only(folder: Path, *, as_json: bool) -> bool:
     return bool(served)
 
 
-def _material_changes(folder: Path, file: Path) -> list[str]:
+def _changes_since_study(folder: Path, file: Path) -> list[str]:
     from moot.design.build import make_design
-    from moot.registration.fingerprint import differences, study_configuration
+    from moot.registration.fingerprint import material_changes, study_configuration
     from moot.schema import manifest as manifests
     from moot.schema.study_file import read_study
     from moot.store.store import Store
@@ -63,8 +63,4 @@ def _material_changes(folder: Path, file: Path) -> list[str]:
     with Store(folder, write=False) as store:
         studied, _ = manifests.load(store)
     later = make_design(read_study(file)).manifest(folder)
-    return [
-        change.text
-        for change in differences(study_configuration(studied), study_configuration(later))
-        if change.material
-    ]
+    return material_changes(study_configuration(studied), study_configuration(later))

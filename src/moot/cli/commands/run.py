@@ -36,13 +36,12 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Run or resume a study, and print its verdict."""
-    from moot.cli.running import exit_on_failure, print_result, run_with_progress
+    from moot.cli.running import exit_on_failure, print_result, run_design
     from moot.design.build import make_design
     from moot.models.spec import ModelSpec
     from moot.schema.default_studies import default_study, folder_for_tasks
     from moot.schema.study_file import SUFFIXES, default_folder, read_study
     from moot.schema.validation_errors import from_flags
-    from moot.study.run import run_study
     from moot.tasks.spec import TaskSource
 
     required, file = _parse_verdicts(require or []), Path(study)
@@ -64,16 +63,8 @@ def command(
     else:
         raise MootError(f"To run the tasks in {study}, add --model provider/name; or give a study file (.yaml).")
     design = make_design(spec)
-    result = run_with_progress(
-        lambda callbacks: run_study(
-            design,
-            out or folder,
-            limit=limit,
-            offline=offline,
-            unsafe_code=unsafe_code,
-            scheduler=scheduler,
-            callbacks=callbacks,
-        )
+    result = run_design(
+        design, out or folder, limit=limit, offline=offline, unsafe_code=unsafe_code, scheduler=scheduler
     )
     print_result(result, as_json=as_json)
     exit_on_failure(result, required)

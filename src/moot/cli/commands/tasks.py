@@ -1,5 +1,3 @@
-"""moot tasks: show how a task file is read."""
-
 from typing import Annotated, Any
 
 import typer

@@ -21,10 +21,9 @@ def command(
     """Test a checker blind, on a maker's answers with defects seeded into them. Exits 1 if it fails a limit."""
     import asyncio
 
-    from moot.cli.running import exit_on_failure, failed_limits, print_result, run_with_progress
+    from moot.cli.running import exit_on_failure, failed_limits, print_result, run_design
     from moot.design.build import make_design
     from moot.schema.study_file import default_folder, read_study
-    from moot.study.run import run_study
     from moot.study.validation import make_proposals, maker_design, summarise_proposals, write_checker_study
     from moot.util.user_code import import_reference
 
@@ -33,11 +32,7 @@ def command(
     seed_defects = import_reference(defects, maker_study.base) if defects else None
     if defects and not callable(seed_defects):
         raise MootError(f"--defects: {defects} is not a function.")
-    exit_on_failure(
-        run_with_progress(
-            lambda callbacks: run_study(maker_study, folder, unsafe_code=unsafe_code, callbacks=callbacks)
-        )
-    )
+    exit_on_failure(run_design(maker_study, folder, unsafe_code=unsafe_code))
     proposals = asyncio.run(make_proposals(maker_study, folder, seed_defects, unsafe_code=unsafe_code))
     written = write_checker_study(file, study, maker, proposals)
     log_stderr(summarise_proposals(proposals, len(maker_study.entries)))
@@ -47,11 +42,7 @@ def command(
         if as_json:
             print_json({"study": str(written), "proposals": len(proposals)})
         return
-    result = run_with_progress(
-        lambda callbacks: run_study(
-            checker_study, default_folder(written), unsafe_code=unsafe_code, callbacks=callbacks
-        )
-    )
+    result = run_design(checker_study, default_folder(written), unsafe_code=unsafe_code)
     print_result(result, as_json=as_json)
     exit_on_failure(result)
     if failed := failed_limits(result):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from moot.analysis.figures import Figure
 from moot.report.blocks import Chart
 from moot.report.charts.canvas import CHAR_WIDTH, WIDTH, Canvas, SeriesStyle, shorten
-from moot.report.formatting import format_amount, format_percent
+from moot.report.formatting import format_count, format_percent
 
 _LEFT, _RIGHT = 16, WIDTH - 20
 _ROW, _BAR = 44, 16
@@ -23,7 +23,7 @@ def bar_chart(title: str, axis: str, figures: Sequence[tuple[str, Figure]], capt
 
     for number, (name, figure, rate) in enumerate(known):
         top = 22 + number * _ROW
-        figures_text = f"{format_percent(rate)} ({format_amount(figure.count)} of {figure.of:,})"
+        figures_text = f"{format_percent(rate)} ({format_count(figure)})"
         canvas.text(_LEFT, top - 6, shorten(name, _RIGHT - _LEFT - 8 - CHAR_WIDTH * len(figures_text)))
         canvas.text(_RIGHT, top - 6, figures_text, "end", quiet=True)
         canvas.add("rect", x=_LEFT, y=top, width=_RIGHT - _LEFT, height=_BAR, opacity=0.07)

@@ -5,7 +5,7 @@ import textwrap
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from moot.util.text import escape_controls, replace_surrogates
+from moot.report.formatting import printable
 
 WIDTH = 460
 """Narrow enough that a phone shrinks the text only a little."""
@@ -35,7 +35,7 @@ class SeriesStyle:
 
 
 def svg_text(text: str) -> str:
-    return _NOT_XML.sub("\ufffd", " ".join(escape_controls(replace_surrogates(text)).split()))
+    return _NOT_XML.sub("\ufffd", " ".join(printable(text).split()))
 
 
 def shorten(text: str, room: float) -> str:

@@ -12,6 +12,7 @@ from moot.report.formatting import format_interval, format_points
 _LEFT, _RIGHT = 16, WIDTH - 16
 _ROW, _TRACK = 44, 20
 _BOLD = 1.1
+_AXIS_TITLE = "Difference in accuracy, in points"
 
 
 @dataclass(frozen=True)
@@ -22,15 +23,13 @@ class Estimate:
     main: bool = True
 
 
-def forest_plot(
-    title: str, axis: str, estimates: Sequence[Estimate], margin: float = 0.0, caption: str = ""
-) -> list[Chart]:
+def forest_plot(title: str, estimates: Sequence[Estimate], margin: float = 0.0, caption: str = "") -> list[Chart]:
     """Return one chart of differences against zero and the margin, or none if no estimate has a value."""
     known = [(estimate, estimate.value) for estimate in estimates if estimate.value is not None]
     if not known:
         return []
     ends = [end for estimate, value in known for end in (value, *(estimate.interval or ()))]
-    x_axis = axes.differences(axis, [*ends, -1.3 * margin, 1.3 * margin])
+    x_axis = axes.differences(_AXIS_TITLE, [*ends, -1.3 * margin, 1.3 * margin])
     canvas = Canvas(title)
 
     def x_of(value: float) -> float:
@@ -60,7 +59,7 @@ def forest_plot(
     canvas.line(_LEFT, bottom, _RIGHT, bottom, 0.6)
     for tick in x_axis.ticks:
         canvas.text(x_of(tick), bottom + 16, x_axis.label(tick), "middle", quiet=True)
-    height = canvas.caption(bottom + 19, axis)
+    height = canvas.caption(bottom + 19, _AXIS_TITLE)
     if margin:
         height = canvas.caption(height, f"Shaded: the margin of ±{100 * margin:.3g} points")
     return [Chart(title, canvas.svg(height + 8), caption)]

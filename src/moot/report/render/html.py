@@ -6,7 +6,7 @@ from importlib.resources import files
 import jinja2
 
 from moot.report.blocks import as_cell, drop_empty
-from moot.util.text import escape_controls, replace_surrogates
+from moot.report.formatting import printable
 
 
 def read_asset(name: str) -> str:
@@ -29,4 +29,4 @@ def load_template(name: str) -> jinja2.Template:
 
 def _sanitise(value: object) -> object:
     # Markup that a template has marked as safe is a subclass of str, and must pass unchanged.
-    return escape_controls(replace_surrogates(value)) if type(value) is str else value
+    return printable(value) if type(value) is str else value

@@ -12,11 +12,11 @@ from moot.report.blocks import (
     Paragraph,
     ReportSection,
     TableCell,
-    Tiles,
     as_cell,
     drop_empty,
 )
-from moot.util.text import escape_controls, replace_surrogates
+from moot.report.formatting import printable
+from moot.util.text import escape_controls
 
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 _OPENS_A_BLOCK = re.compile(r"^(\d+(?=[.)](?:\s|$))|(?=[-+=](?:[\s=-]|$)|#))")
@@ -26,7 +26,7 @@ _LINKED = re.compile(r"([^\s`|\\<>]*(?:://|www\.|@\w|#\d)[^\s`|\\<>]*)", re.IGNO
 
 
 def escape(text: str) -> str:
-    pieces = _LINKED.split(" ".join(escape_controls(replace_surrogates(text)).split()))
+    pieces = _LINKED.split(" ".join(printable(text).split()))
     return "".join(
         f"`{piece}`" if number % 2 else _MARKUP.sub(r"\\\g<0>", piece).translate(_ENTITIES)
         for number, piece in enumerate(pieces)
@@ -47,7 +47,7 @@ def render_markdown(
 
 
 def _render(blocks: Iterable[Block], level: int) -> Iterator[str]:
-    """Charts and code blocks are left out."""
+    """Charts, tiles and code blocks are left out."""
     for block in drop_empty(blocks):
         match block:
             case Heading():
@@ -56,8 +56,6 @@ def _render(blocks: Iterable[Block], level: int) -> Iterator[str]:
                 yield f"**{escape(block.lead)}** {escape(block.text)}" if block.lead else _escape_line(block.text)
             case Bullets():
                 yield "\n".join(f"- {_escape_line(item)}" for item in block.items)
-            case Tiles():
-                yield "\n".join(f"- {_escape_line(title)}: {_render_cell(value)}" for title, value in block.items)
             case DataTable():
                 yield _render_table(block)
                 yield from [_escape_line(block.full_caption)] if block.full_caption else []

@@ -8,7 +8,7 @@ from rich import box
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from moot.report.blocks import Block, Bullets, CodeBlock, DataTable, Heading, Paragraph, TableCell, as_cell, drop_empty
+from moot.report.blocks import Block, Bullets, CodeBlock, DataTable, Heading, Paragraph, as_cell, drop_empty
 from moot.util.text import escape_controls
 
 FILE_WIDTH = 120
@@ -69,13 +69,9 @@ def _render(block: Block, width: int) -> Iterator[RenderableType]:
                 yield plain_text(block.full_caption, "dim")
 
 
-def _cell_text(cell: TableCell) -> str:
-    return ("  " if cell.nested else "") + cell.text_with_note
-
-
 def _fit_table(table: DataTable, width: int) -> Iterator[rich.table.Table]:
     """Fit a table to the screen: first wrap its headings, then move the columns left over to further tables."""
-    rows = ([_cell_text(as_cell(value)) for value in row] for row in table.rows)
+    rows = ([("  " if cell.nested else "") + cell.text_with_note for cell in map(as_cell, row)] for row in table.rows)
     columns = [list(column) for column in zip(table.headings, *rows, strict=True)]
     if _width(columns) > width:
         for column in columns:

@@ -1,9 +1,10 @@
-"""Why each arm won or lost."""
+"""Why each arm won or lost, and which labels it confuses."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
-from moot.analysis.diagnostics.glossary import GLOSSARY
+from moot.analysis.diagnostics.glossary import GLOSSARY, Scale
 from moot.analysis.figures import Figure
+from moot.analysis.labels import Confusion
 from moot.report.blocks import (
     Block,
     Bullets,
@@ -15,6 +16,7 @@ from moot.report.blocks import (
     Paragraph,
     Row,
     TableCell,
+    TaskLink,
     Tiles,
     note_paragraphs,
 )
@@ -22,12 +24,12 @@ from moot.report.charts import axes
 from moot.report.charts.bars import bar_chart
 from moot.report.charts.canvas import SeriesStyle
 from moot.report.charts.plot import Point, Series, line_chart
-from moot.report.formatting import format_amount, format_interval, format_percent, format_points
-from moot.report.sections.cells import (
-    figure_cell,
-    figure_cells,
-    figure_titles,
+from moot.report.formatting import (
+    format_amount,
     format_count,
+    format_interval,
+    format_percent,
+    format_points,
     format_range,
     format_value,
 )
@@ -36,6 +38,8 @@ from moot.schema.result import ArmResult, StudyResult
 
 _MAX_ARMS_LISTED = 6
 _MAX_AGENTS_LISTED = 6
+_MAX_IN_A_MATRIX = 20
+_MAX_LABELS = 200
 _GATES = {
     "coverage": "does anyone start right?",
     "independence": "do agents err apart?",
@@ -45,7 +49,7 @@ _GATES = {
 _FLIPS = ("wrong_to_right", "right_to_wrong")
 _LOSSES = ("lost_at_coverage", "lost_at_transmission", "lost_at_selection")
 _ROUND_DETAILS = ("agent_accuracy", *_FLIPS, "cut_off", "unanswered")
-ROUND_DETAIL_HEADINGS = (*figure_titles(_ROUND_DETAILS), "Input tokens", "Output tokens")
+ROUND_DETAIL_HEADINGS = (*(GLOSSARY[name].title for name in _ROUND_DETAILS), "Input tokens", "Output tokens")
 _BY_AGENT = ("first_accuracy", "last_accuracy", "alone_right", "cut_off", "unanswered")
 _CHANGES = ("vulnerability", "correction", "modal_adoption", "led_right", "led_astray", "corrected", "spoilt")
 _LINES = {"vote": "Vote", "oracle": "Any agent right", "agent_accuracy": "Mean agent", "unanimous": "Unanimous"}
@@ -81,6 +85,23 @@ def _diagnosis(name: str, arm: ArmResult) -> list[Block]:
         Fold("Stated confidence", [_calibration(arm)]),
         Fold("Why there was no answer", [cause_table(name, arm)]),
     ]
+
+
+def figure_cell(figure: Figure | None, arm: str = "", title: str = "", scale: Scale = "rate") -> TableCell:
+    """The figure's value and count. Given an `arm`, the cell links to the tasks that the figure counts."""
+    if figure is None or figure.value is None:
+        return TableCell("-")
+    link = TaskLink(arm, title, figure.tasks) if arm and figure.tasks else None
+    count = format_count(figure) if scale == "rate" else ""
+    return TableCell(format_value(figure.value, scale), detail=count, link=link)
+
+
+def _figure_cells(figures: Mapping[str, Figure], names: Sequence[str], arm: str, where: str) -> list[TableCell]:
+    return [figure_cell(figures.get(n), arm, f"{GLOSSARY[n].title}, {where}", GLOSSARY[n].scale) for n in names]
+
+
+def _figure_titles(names: Sequence[str]) -> list[str]:
+    return [GLOSSARY[name].title for name in names]
 
 
 def _gates_chart(arm: ArmResult) -> list[Chart]:
@@ -158,27 +179,25 @@ def _every_figure(name: str, arm: ArmResult) -> DataTable:
     caption = "Signed figures are in points."
     if arm.control:
         caption += " Revising alone is the same figure with no peers; the excess over it is what peers caused."
-    return DataTable(
-        ["Figure", "Value", "95% interval", "Revising alone", "Excess"], rows, caption=caption
-    ).without_blank_columns()
+    headings = ["Figure", "Value", "95% interval", "Revising alone", "Excess"]
+    return DataTable(headings, rows, caption=caption).without_blank_columns()
 
 
 def _unsupported(arm: ArmResult) -> DataTable:
     reasons: dict[str, list[str]] = {}
     for name, reason in arm.unsupported.items():
         reasons.setdefault(reason, []).append(GLOSSARY[name].title)
-    return DataTable(
-        ["Not measured", "Why"], [[", ".join(names), why] for why, names in reasons.items()], text_columns=2
-    )
+    rows = [[", ".join(names), why] for why, names in reasons.items()]
+    return DataTable(["Not measured", "Why"], rows, text_columns=2)
 
 
 def round_table(name: str, arm: ArmResult) -> DataTable:
     rows: list[Row] = [
         [
             str(row.round or "0 (no discussion)"),
-            *figure_cells(row.figures, ("vote", "oracle", "unanimous"), name, f"round {row.round}"),
+            *_figure_cells(row.figures, ("vote", "oracle", "unanimous"), name, f"round {row.round}"),
             _format_agents([agent.value for agent in row.agents]),
-            *figure_cells(row.figures, _ROUND_DETAILS, name, f"round {row.round}"),
+            *_figure_cells(row.figures, _ROUND_DETAILS, name, f"round {row.round}"),
             *map(format_amount, (row.spend.input_tokens, row.spend.output_tokens)),
         ]
         for row in arm.by_round
@@ -205,21 +224,21 @@ def _by_agent(name: str, arm: ArmResult) -> DataTable:
     rows: list[Row] = [
         [
             TableCell(f"Agent {row.seat + 1}", ", ".join(row.models)),
-            *figure_cells(row.figures, _BY_AGENT, name, f"agent {row.seat + 1}"),
+            *_figure_cells(row.figures, _BY_AGENT, name, f"agent {row.seat + 1}"),
             *map(format_amount, (row.spend.calls, row.spend.output_tokens)),
         ]
         for row in arm.by_agent
     ]
-    return DataTable(["Agent", *figure_titles(_BY_AGENT), "Calls", "Output tokens"], rows).without_blank_columns()
+    return DataTable(["Agent", *_figure_titles(_BY_AGENT), "Calls", "Output tokens"], rows).without_blank_columns()
 
 
 def _changes(name: str, part: str, figures: Mapping[int, Mapping[str, Figure]]) -> DataTable:
     rows: list[Row] = [
-        [f"{part} {number}", *figure_cells(by_name, _CHANGES, name, f"{part.lower()} {number}")]
+        [f"{part} {number}", *_figure_cells(by_name, _CHANGES, name, f"{part.lower()} {number}")]
         for number, by_name in figures.items()
         if by_name.keys() & _CHANGES
     ]
-    return DataTable([part, *figure_titles(_CHANGES)], rows).without_blank_columns()
+    return DataTable([part, *_figure_titles(_CHANGES)], rows).without_blank_columns()
 
 
 def _switching(name: str, arm: ArmResult) -> DataTable:
@@ -244,9 +263,55 @@ def _calibration(arm: ArmResult) -> DataTable:
         [
             f"{band.low:.0%} to {band.high:.0%}",
             format_percent(band.stated),
-            *(figure_cell(figure) for figure in (band.accuracy, band.kept, band.kept_accuracy)),
+            *map(figure_cell, (band.accuracy, band.kept, band.kept_accuracy)),
         ]
         for band in arm.calibration
     ]
-    headings = ["Confidence", "Mean stated", "Accuracy", "Answers at or above", "Their accuracy"]
-    return DataTable(headings, rows)
+    return DataTable(["Confidence", "Mean stated", "Accuracy", "Answers at or above", "Their accuracy"], rows)
+
+
+def label_blocks(result: StudyResult) -> list[Block]:
+    confusions = {name: arm.confusion for name, arm in result.arms.items() if arm.confusion}
+    return [
+        Fold(f"{name}: macro-F1 {confusion.macro_f1:.3f}", _confusion_blocks(confusion), open=not number)
+        for number, (name, confusion) in enumerate(confusions.items())
+    ]
+
+
+def _confusion_blocks(confusion: Confusion) -> list[Block]:
+    rows: list[Row] = [
+        [figures.label, figure_cell(figures.precision), figure_cell(figures.recall), format_value(figures.f1, "number")]
+        for figures in confusion.by_label[:_MAX_LABELS]
+    ]
+    cut = f"The first {_MAX_LABELS} labels; the JSON result has them all." * (len(confusion.labels) > _MAX_LABELS)
+    small = len(confusion.labels) <= _MAX_IN_A_MATRIX
+    return [
+        _confusion_matrix(confusion) if small else _commonest_mistakes(confusion),
+        DataTable(["Label", "Precision", "Recall", "F1"], rows, caption=cut),
+        Paragraph(
+            "Macro-F1 is the mean F1 of the labels. No answer lowers recall, and no label's precision.", style="quiet"
+        ),
+    ]
+
+
+def _confusion_matrix(confusion: Confusion) -> DataTable:
+    rows: list[Row] = [
+        [label, *(TableCell(f"{count:,}", shade=count / max(sum(counts), 1)) for count in counts)]
+        for label, counts in zip(confusion.labels, confusion.counts, strict=True)
+    ]
+    caption = "A row for each gold label, a column for each answer. Shading is the share of the row."
+    return DataTable(["Gold ↓ Answer →", *confusion.labels, "No answer"], rows, caption=caption)
+
+
+def _commonest_mistakes(confusion: Confusion) -> DataTable:
+    answers = [*confusion.labels, "No answer"]
+    mistakes = [
+        (count, answers[gold], answers[answer])
+        for gold, counts in enumerate(confusion.counts)
+        for answer, count in enumerate(counts)
+        if count and answer != gold
+    ]
+    mistakes.sort(key=lambda mistake: -mistake[0])
+    rows = [[gold, answer, f"{count:,}"] for count, gold, answer in mistakes[:_MAX_IN_A_MATRIX]]
+    caption = f"The commonest mistakes, since {len(confusion.labels):,} labels are too many for a matrix."
+    return DataTable(["Gold", "Answer", "Runs"], rows, text_columns=2, caption=caption)

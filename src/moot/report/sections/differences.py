@@ -29,7 +29,6 @@ from moot.util.text import join_names, pluralise
 _MAX_IN_FULL = 4
 _MAX_SLICES_DRAWN = 20
 _MAX_SLICES = 200
-_AXIS = "Difference in accuracy, in points"
 
 
 def difference_blocks(result: StudyResult) -> list[Block]:
@@ -40,16 +39,15 @@ def difference_blocks(result: StudyResult) -> list[Block]:
     estimates = []
     for c in compared:
         several = len(c.baselines) > 1
-        estimates.append(
-            Estimate(verdict.difference_label(c) if few or not several else c.team, c.difference, c.interval)
-        )
+        label = verdict.difference_label(c) if few or not several else c.team
+        estimates.append(Estimate(label, c.difference, c.interval))
         if several and few:
             estimates += [Estimate(f"less {b.name}", b.difference, b.interval, main=False) for b in c.baselines]
     levels = join_names([format_confidence(c.confidence) for c in compared])
     caption = f"Intervals at {levels}. Right of zero favours the team; wholly inside the band is equivalent."
     if any(len(c.baselines) > 1 for c in compared):
         caption += " The verdict's interval also allows for there being several baselines."
-    charts = forest_plot("Against the margin", _AXIS, estimates, result.margin, caption)
+    charts = forest_plot("Against the margin", estimates, result.margin, caption)
     detail: list[Block] = [direction_table(result), *(_other_verdict(result, c) for c in compared if c is not first)]
     return [
         *([verdict.verdict_table(result)] if len(compared) > 1 else []),
@@ -61,7 +59,7 @@ def difference_blocks(result: StudyResult) -> list[Block]:
 def _gain_charts(comparison: Comparison) -> list[Chart]:
     parts = [Estimate(join_names(gain.sources).capitalize(), gain.value, gain.interval) for gain in comparison.gains]
     caption = "Each step adds one thing to the one before it, so the parts sum to the gain over a single sample."
-    return forest_plot(f"Where the gain of {comparison.team} comes from", _AXIS, parts, caption=caption)
+    return forest_plot(f"Where the gain of {comparison.team} comes from", parts, caption=caption)
 
 
 def _direction(interval: Interval | None, margin: float, first: str, second: str) -> str:
@@ -75,9 +73,8 @@ def _direction(interval: Interval | None, margin: float, first: str, second: str
 
 def _other_verdict(result: StudyResult, comparison: Comparison) -> Paragraph:
     parts = verdict.verdict_blocks(result, comparison)
-    return join_paragraphs(
-        parts.reason, *parts.notes, lead=f"{comparison.name}: {verdict.verdict_label(result, comparison)}."
-    )
+    lead = f"{comparison.name}: {verdict.verdict_label(result, comparison)}."
+    return join_paragraphs(parts.reason, *parts.notes, lead=lead)
 
 
 def direction_table(result: StudyResult) -> DataTable:
@@ -131,9 +128,7 @@ def slice_blocks(result: StudyResult) -> list[Block]:
     charts = []
     if (first := verdict.leading_comparison(result)) and len(names) <= _MAX_SLICES_DRAWN:
         estimates = [Estimate(name, s.difference, s.interval, main=False) for name, s in first.slices.items()]
-        charts = forest_plot(
-            f"{first.team} less {first.against}, by slice", _AXIS, estimates, result.margin, "95% intervals."
-        )
+        charts = forest_plot(f"{first.team} less {first.against}, by slice", estimates, result.margin, "95% intervals.")
     return [
         Paragraph("Slices describe, and get no verdict: among many, some will stand out by chance.", style="quiet"),
         Charts(charts),

@@ -8,9 +8,8 @@ from moot.analysis.diagnostics.grid import FULL_MARKS
 from moot.analysis.diagnostics.tables import AgentRow
 from moot.report.blocks import DataTable, Row
 from moot.report.data import ReportData
-from moot.report.formatting import format_percent
-from moot.report.sections.cells import format_count
-from moot.schema.manifest import AgentRecord
+from moot.report.formatting import format_count, format_percent
+from moot.schema.manifest import AgentRecord, ArmRecord
 from moot.util.text import join_names, pluralise
 
 NOT_STATED = "Not stated"
@@ -18,7 +17,7 @@ NOT_STATED = "Not stated"
 
 def roles_table(data: ReportData, team: str, purposes: Sequence[str]) -> DataTable:
     """`purposes` holds one text for each agent, one for them all, or none."""
-    seats = data.manifest.arms[team].seats
+    record = data.manifest.arms[team]
     measured = {row.seat: row for row in data.result.arms[team].by_agent}
     scores = data.loaded.scoreboard.arms[team].scores
     won = {
@@ -31,15 +30,14 @@ def roles_table(data: ReportData, team: str, purposes: Sequence[str]) -> DataTab
             f"Agent {number + 1}",
             join_names(_resources(data, seat)),
             purposes[number % len(purposes)] if purposes else NOT_STATED,
-            _contribution(measured.get(number), won, has_twin=_has_twin(data, team, seat)),
+            _contribution(measured.get(number), won, has_twin=_has_twin(record, seat)),
         ]
-        for number, seat in enumerate(seats)
+        for number, seat in enumerate(record.seats)
     ]
     return DataTable(["Role", "Has", "Meant to add", "Did it?"], rows, text_columns=4)
 
 
-def _has_twin(data: ReportData, team: str, seat: AgentRecord) -> bool:
-    record = data.manifest.arms[team]
+def _has_twin(record: ArmRecord, seat: AgentRecord) -> bool:
     alike = [other for other in record.seats if replace(other, max_tokens=seat.max_tokens) == seat]
     return len(alike) > 1 and not record.evidence
 

@@ -123,11 +123,7 @@ def _figures(arm: ArmResult | BaselineResult) -> list[str]:
 def _times(timing: Timing | None, serial: float | None = None) -> list[str]:
     if timing is None:
         return [_format_seconds(serial) if serial else "-", "-", "-"]
-    return [
-        _format_seconds(timing.serial_seconds),
-        _format_seconds(timing.parallel_seconds),
-        str(timing.peak_concurrency),
-    ]
+    return [*map(_format_seconds, (timing.serial_seconds, timing.parallel_seconds)), str(timing.peak_concurrency)]
 
 
 def _format_seconds(time: float | None) -> str:

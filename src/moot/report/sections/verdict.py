@@ -22,10 +22,10 @@ from moot.report.formatting import (
     format_interval,
     format_percent,
     format_points,
+    format_range,
     format_spend_with_unit,
 )
-from moot.report.sections.cells import format_range
-from moot.schema.result import BaselineResult, Comparison, StudyResult
+from moot.schema.result import ArmResult, BaselineResult, Comparison, StudyResult
 from moot.util.text import pluralise
 
 _HIGH_UNANSWERED_RATE = 0.1
@@ -173,17 +173,12 @@ def _action(result: StudyResult, comparison: Comparison) -> str:
 
 
 def _cheaper_design(result: StudyResult, comparison: Comparison) -> str:
-    recommendation = result.recommendation
-    if (
-        not recommendation
-        or recommendation.choice.interval is None
-        or not result.complete
-        or fails_limit(result, comparison)
-    ):
+    choice = result.recommendation.choice if result.recommendation else None
+    if not choice or choice.interval is None or not result.complete or fails_limit(result, comparison):
         return ""
-    if recommendation.choice.name in (comparison.team, comparison.against) and comparison.verdict != "equivalent":
+    if choice.name in (comparison.team, comparison.against) and comparison.verdict != "equivalent":
         return ""
-    return f" For less, {recommendation.choice.name} is shown to come within the margin of the best design."
+    return f" For less, {choice.name} is shown to come within the margin of the best design."
 
 
 def _unanswered_note(result: StudyResult, comparison: Comparison) -> str:
@@ -227,27 +222,19 @@ def key_figures(result: StudyResult) -> list[Block]:
         return [accuracy_table(result)] if result.tasks else []
     arm, unit = result.arms[comparison.team], comparison.match
     interval = f"{format_confidence(comparison.confidence)} interval {format_interval(comparison.interval)}"
+
+    def accuracy_cell(side: ArmResult | BaselineResult) -> TableCell:
+        spend = format_spend_with_unit(getattr(side.charged, unit), unit)
+        return TableCell(format_percent(side.accuracy), f"{spend} a task")
+
     tiles = [
-        (
-            comparison.team,
-            TableCell(
-                format_percent(arm.accuracy), f"{format_spend_with_unit(getattr(arm.charged, unit), unit)} a task"
-            ),
-        ),
-        (
-            rival.name,
-            TableCell(
-                format_percent(rival.accuracy), f"{format_spend_with_unit(getattr(rival.charged, unit), unit)} a task"
-            ),
-        ),
+        (comparison.team, accuracy_cell(arm)),
+        (rival.name, accuracy_cell(rival)),
         ("Difference", TableCell(f"{format_points(comparison.difference)} points", interval)),
         ("Cost ratio", TableCell(_format_ratio(comparison.cost_ratio), f"in {UNITS[unit]}")),
     ]
     estimate = Estimate(difference_label(comparison), comparison.difference, comparison.interval)
-    return [
-        Tiles(tiles),
-        Charts(forest_plot("The verdict's interval", "Difference in accuracy, in points", [estimate], result.margin)),
-    ]
+    return [Tiles(tiles), Charts(forest_plot("The verdict's interval", [estimate], result.margin))]
 
 
 def accuracy_table(result: StudyResult) -> DataTable:
