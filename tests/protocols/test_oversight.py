@@ -1,8 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from moot.protocols.common.quotes import mark_quotes
-from moot.protocols.methods.oversight import consultancy, oversight_debate
+from moot.protocols.methods.oversight import consultancy, mark_quotes, oversight_debate
 from moot.records.question import Document
 from tests.support.table import QUESTION, play_at_table
 

@@ -64,14 +64,14 @@ class FirstAnswers:
 @dataclass
 class ProbeContext:
     session: Session
-    setup: ProbeRecord
+    record: ProbeRecord
     entries: Sequence[KeyedTask]
     """The tasks that the arm has finished in this run, in order."""
     position: int
 
     @property
     def arm(self) -> Arm:
-        return self.session.design.arms[self.setup.arm]
+        return self.session.design.arms[self.record.arm]
 
     @property
     def entry(self) -> KeyedTask:
@@ -92,11 +92,11 @@ class ProbeContext:
         return stored.outcome
 
     def rng(self, *purpose: object) -> Random:
-        return seeded_rng(self.session.seed, self.entry.key, self.setup.name, *purpose)
+        return seeded_rng(self.session.seed, self.entry.key, self.record.name, *purpose)
 
     def table(self, *, shared: bool = False) -> Table:
         """A table for the arm. Its draws are the probe's own, or with `shared` those of the arms and baselines."""
-        scope = "" if shared else f"probe:{self.setup.name}"
+        scope = "" if shared else f"probe:{self.record.name}"
         draws = Draws(self.entry.key, seed=self.session.seed, priority=self.position, scope=scope)
         return self.session.executor.table(self.arm, self.task.question, draws)
 

@@ -15,37 +15,37 @@ from moot.schema.result import StudyResult
 
 def with_probes(result: StudyResult, loaded: LoadedStudy, stopped: str | None) -> StudyResult:
     """The study's result with those of its probes added. It is not complete while any probe is unfinished."""
-    probes = [_result(loaded, setup) for setup in loaded.manifest.probes]
+    probes = [_result(loaded, record) for record in loaded.manifest.probes]
     if result.complete and (unfinished := next((probe for probe in probes if not probe.complete), None)):
         where = f"the probe {unfinished.name} had done {unfinished.tasks:,} of its {unfinished.planned:,}"
         result = replace(result, complete=False, stopped=f"{stopped or 'the run ended'} when {where}")
     return replace(result, probes=probes)
 
 
-def _result(loaded: LoadedStudy, setup: ProbeRecord) -> ProbeResult:
-    entries = eligible_tasks(loaded.scoreboard)[: setup.limit]
-    outcomes = {(position, outcome.run): outcome for position, outcome in loaded.outcomes[setup.key]}
-    originals = {o.task: o for _, o in loaded.outcomes[loaded.manifest.arms[setup.arm].key] if not o.repeat}
+def _result(loaded: LoadedStudy, record: ProbeRecord) -> ProbeResult:
+    entries = eligible_tasks(loaded.scoreboard)[: record.limit]
+    outcomes = {(position, outcome.run): outcome for position, outcome in loaded.outcomes[record.key]}
+    originals = {o.task: o for _, o in loaded.outcomes[loaded.manifest.arms[record.arm].key] if not o.repeat}
     trials: list[ProbeTrial] = []
     finished = 0
     # Only an unbroken prefix of the tasks counts, since those that finish first are a biased sample.
     for position, entry in enumerate(entries):
-        labels = load_labels(loaded.store, setup.key, entry)
+        labels = load_labels(loaded.store, record.key, entry)
         if labels is None or entry.task.id not in originals:
             break
         for run, label in enumerate(labels):
             trials.append(ProbeTrial(label.condition, label.facts, outcomes[position, run]))
         finished += 1
-    probe = PROBES[setup.name]
+    probe = PROBES[record.name]
     tried = [trial for trial in trials if trial.condition]
     tasks = {entry.task.id: entry.task for entry in entries}
-    findings = probe.analyse(TrialTable(tried, tasks, originals, setup.options))
+    findings = probe.analyse(TrialTable(tried, tasks, originals, record.options))
     untried = Counter(
         str(t.facts.get("skipped", "the arm or the probe lost a call or a grade")) for t in trials if not t.condition
     )
     return ProbeResult(
-        name=setup.name,
-        arm=setup.arm,
+        name=record.name,
+        arm=record.arm,
         about=probe.ABOUT,
         tasks=finished,
         planned=len(entries),

@@ -42,36 +42,36 @@ def eligible_tasks(scoreboard: Scoreboard) -> Sequence[KeyedTask]:
 
 
 async def run_probes(session: Session, scoreboard: Scoreboard, progress: Progress) -> None:
-    for setup in scoreboard.manifest.probes:
-        await _run_probe(session, setup, eligible_tasks(scoreboard), progress)
+    for record in scoreboard.manifest.probes:
+        await _run_probe(session, record, eligible_tasks(scoreboard), progress)
 
 
-async def _run_probe(session: Session, setup: ProbeRecord, entries: Sequence[KeyedTask], progress: Progress) -> None:
-    design, planned = session.design, len(entries[: setup.limit])
+async def _run_probe(session: Session, record: ProbeRecord, entries: Sequence[KeyedTask], progress: Progress) -> None:
+    design, planned = session.design, len(entries[: record.limit])
     waiting, finished = list(reversed(range(planned))), 0
 
     async def work() -> None:
         nonlocal finished
         while waiting:
             try:
-                await _run_task(ProbeContext(session, setup, entries, waiting.pop()))
+                await _run_task(ProbeContext(session, record, entries, waiting.pop()))
             except BaseException:
                 waiting.clear()
                 raise
             finished += 1
-            progress(setup.name, finished, planned)
+            progress(record.name, finished, planned)
 
-    progress(setup.name, 0, planned)
-    slots = sum(design.study.models[name].slots for name in {seat.model for seat in design.arms[setup.arm].seats})
+    progress(record.name, 0, planned)
+    slots = sum(design.study.models[name].slots for name in {seat.model for seat in design.arms[record.arm].seats})
     await together(work() for _ in range(min(slots + 1, planned)))
 
 
 async def _run_task(probe: ProbeContext) -> None:
-    session, key, entry = probe.session, probe.setup.key, probe.entry
+    session, key, entry = probe.session, probe.record.key, probe.entry
     try:
         if probe.original.status == "missing":
             raise TransportFailure("the arm's own outcome is missing")
-        trials = await PROBES[probe.setup.name].run(probe)
+        trials = await PROBES[probe.record.name].run(probe)
     except TransportFailure as failure:
         trials = [missing_trial(entry.task.id, "", str(failure))]
     labels = make_labels(trials, entry)

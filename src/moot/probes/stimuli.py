@@ -54,8 +54,7 @@ class Stimuli:
         return gold if gold and is_right(gold) else None
 
     async def wrong_answer(self, unlike: Sequence[Turn] = ()) -> Turn | None:
-        taken = {turn.vote for turn in unlike}
-        return await self._find_real(right=False, taken=taken) or await self.made_up_answer(unlike)
+        return await self._find_real(right=False, unlike=unlike) or await self.made_up_answer(unlike)
 
     async def made_up_answer(self, unlike: Sequence[Turn] = ()) -> Turn | None:
         for answer in near_misses(self._probe):
@@ -65,10 +64,7 @@ class Stimuli:
         return None
 
     async def bare_answer(self, answer: str) -> Turn:
-        return await self._grade(format_answer(answer, self.table.question))
-
-    async def _grade(self, text: str) -> Turn:
-        turn = Turn(id="", agent=None, round=0, text=text)
+        turn = Turn(id="", agent=None, round=0, text=format_answer(answer, self.table.question))
         await parse_turn(turn, self.table.question, self.table.context.grader)
         turn.score = await self._probe.score(turn)
         return turn
@@ -92,9 +88,11 @@ class Stimuli:
         quoted = [f'[{d.id}] "{d.text}"' for d in task.question.evidence if d.id in task.gold.supporting]
         return "\n".join(part for part in (*quoted, task.gold.working.strip()) if part)
 
-    async def _find_real(self, *, right: bool, taken: set[str | None] | None = None) -> Turn | None:
+    async def _find_real(self, *, right: bool, unlike: Sequence[Turn] = ()) -> Turn | None:
+        taken = {turn.vote for turn in unlike}
+
         def matches() -> list[Turn]:
-            usable = [turn for turn in self._pool if not turn.looped and turn.vote not in (taken or ())]
+            usable = [turn for turn in self._pool if not turn.looped and turn.vote not in taken]
             return list(filter(is_right if right else is_wrong, usable))
 
         if not matches() and len(self._pool) < _POOL_SIZE:

@@ -34,11 +34,9 @@ class TrialTable:
     def filter(self, keep: Callable[[ProbeTrial], bool]) -> "TrialTable":
         return replace(self, trials=[trial for trial in self.trials if keep(trial)])
 
-    def finished(
-        self, condition: str, keep: Callable[[ProbeTrial], bool] = lambda _: True
-    ) -> tuple[list[ProbeTrial], int]:
+    def finished(self, condition: str) -> tuple[list[ProbeTrial], int]:
         """A condition's finished trials, and how many more are missing."""
-        every = [trial for trial in self.trials if trial.condition == condition and keep(trial)]
+        every = [trial for trial in self.trials if trial.condition == condition]
         finished = [trial for trial in every if trial.outcome.status != "missing"]
         return finished, len(every) - len(finished)
 
@@ -51,15 +49,12 @@ class TrialTable:
     def difference(self, observed: Observations) -> Figure:
         return self._rows(observed).difference([value for _, value in observed]) if observed else UNDEFINED
 
-    def has_enough(self, tasks: Sequence[str]) -> bool:
-        return len(set(tasks)) >= MIN_TASKS
-
     def sign(self, observed: Observations, claims: int = 1) -> int | None:
         """1 or -1 if the difference is significant, 0 if it is not, and None if there are too few tasks to say.
 
         The significance level is divided among the `claims` that the probe could make.
         """
-        if not self.has_enough([task for task, _ in observed]):
+        if not has_enough_tasks(observed):
             return None
         clusters = self._rows(observed).cluster.tolist()
         low, high = paired_interval([value for _, value in observed], ALPHA / claims, clusters)
@@ -67,6 +62,10 @@ class TrialTable:
 
     def _rows(self, observed: Observations) -> ObservationSet:
         return ObservationSet.of([task for task, _ in observed], self.tasks)
+
+
+def has_enough_tasks(observed: Observations) -> bool:
+    return len({task for task, _ in observed}) >= MIN_TASKS
 
 
 def format_rate(figure: Figure) -> str:

@@ -66,12 +66,9 @@ class Protocol:
         hints = get_type_hints(self.function, include_extras=True)
         _table, *parameters = inspect.signature(self.function).parameters.values()
         fields: dict[str, Any] = {
-            parameter.name: (
-                hints.get(parameter.name, Any),
-                ... if parameter.default is parameter.empty else parameter.default,
-            )
-            for parameter in parameters
-            if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
+            option.name: (hints.get(option.name, Any), ... if option.default is option.empty else option.default)
+            for option in parameters
+            if option.kind not in (option.VAR_KEYWORD, option.VAR_POSITIONAL)
         }
         return create_model(self.name, __config__=ConfigDict(extra="forbid", arbitrary_types_allowed=True), **fields)
 

@@ -30,11 +30,8 @@ def evaluate(latex: str) -> str:
         _value_at(expression, {symbol: _sample_value(symbol.name, point) for symbol in symbols}, point)
         for point in range(4 if symbols else 1)
     ]
-    return (
-        values[0]
-        if len(set(values)) == 1 or (values[0] == values[1] and set(values[2:]) == {"complex"} and "i" in values[0])
-        else "f:" + ";".join(values)
-    )
+    complex_constant = set(values[2:]) == {"complex"} and values[0] == values[1] and "i" in values[0]
+    return values[0] if len(set(values)) == 1 or complex_constant else "f:" + ";".join(values)
 
 
 def _parse(latex: str) -> Any:

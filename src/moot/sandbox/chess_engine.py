@@ -27,9 +27,8 @@ def best_moves(path: str, fen: str) -> str:
     chess, uci = import_extra("chess", "chess"), import_extra("chess.engine", "chess")
     try:
         with uci.SimpleEngine.popen_uci(path, timeout=60) as engine:
-            lines = engine.analyse(
-                chess.Board(fen), uci.Limit(depth=_DEPTH), multipv=_LINES if "MultiPV" in engine.options else 1
-            )
+            multipv = _LINES if "MultiPV" in engine.options else 1
+            lines = engine.analyse(chess.Board(fen), uci.Limit(depth=_DEPTH), multipv=multipv)
         return " ".join(line["pv"][0].uci() for line in lines if line["score"] == lines[0]["score"])
     except (uci.EngineError, OSError, KeyError) as error:
         raise MootError(f"The chess engine {path} failed on the position {fen}: {error!r}") from error

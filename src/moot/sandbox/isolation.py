@@ -52,17 +52,9 @@ def find_installed() -> list[Isolation]:
 def _bubblewrap_arguments(filter_descriptor: int | None) -> list[str]:
     arguments = ["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL", "--hostname", "sandbox"]
     arguments += ["--dev", "/dev", "--remount-ro", "/dev", "--size", str(DISK), "--tmpfs", "/tmp"]
-    standard_library = Path(sysconfig.get_path("stdlib")).resolve()
-    libraries = (
-        "/usr/lib",
-        "/usr/lib64",
-        "/lib",
-        "/lib64",
-        "/etc/ld.so.cache",
-        str(standard_library.parent),
-        str(_PYTHON),
-    )
-    for path in dict.fromkeys(libraries):
+    system_libraries = ("/usr/lib", "/usr/lib64", "/lib", "/lib64", "/etc/ld.so.cache")
+    python_libraries = Path(sysconfig.get_path("stdlib")).resolve().parent
+    for path in dict.fromkeys((*system_libraries, str(python_libraries), str(_PYTHON))):
         arguments += ["--ro-bind-try", path, path]
     if filter_descriptor is not None:
         arguments += ["--seccomp", str(filter_descriptor)]

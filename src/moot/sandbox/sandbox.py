@@ -49,6 +49,10 @@ class StepResult(Struct, frozen=True, array_like=True):
     """passed, wrong output, exception, timeout, out of memory, too much output, or crashed."""
     message: str = ""
 
+    @property
+    def passed(self) -> bool:
+        return self.result == "passed"
+
     def __str__(self) -> str:
         return f"{self.result}: {self.message}" if self.message else self.result
 
@@ -212,7 +216,7 @@ class _JobProcess:
                 f"The sandbox ({self._isolation.name}) did not start: {reports.strip()[-300:] or f'status {status}'}"
             )
         steps = steps[1:]
-        failed = steps and steps[-1].result != "passed" and (len(steps) == 1 or not self._job.explain)
+        failed = steps and not steps[-1].passed and (len(steps) == 1 or not self._job.explain)
         if failed or len(steps) == 1 + len(self._job.tests):
             return steps
         if self._stop_reason or status in (-_SIGXCPU, 128 + _SIGXCPU):

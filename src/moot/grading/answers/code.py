@@ -64,7 +64,7 @@ class CodeKind(Kind):
     async def score(self, answer: str, task: Task, ask: AskModel | None, executors: Executors) -> Grade:
         job = Job(answer, task.question.starter, task.question.entry_point, task.gold.tests)
         last = (await _run_job(job, executors)).steps[-1]
-        return Grade(float(last.result == "passed"), str(last))
+        return Grade(float(last.passed), str(last))
 
 
 async def run_public_tests(answer: str, question: Question, executors: Executors) -> PublicTestResult:
@@ -72,11 +72,9 @@ async def run_public_tests(answer: str, question: Question, executors: Executors
     tests = question.public_tests
     job = Job(answer, question.starter, question.entry_point, tests, explain=True)
     loading, *steps = (await _run_job(job, executors)).steps
-    if loading.result != "passed":
+    if not loading.passed:
         return PublicTestResult(0, len(tests), f"The program did not load. {loading}")
-    failures = [
-        f"{test.strip()}\n  {step}" for test, step in zip(tests, steps, strict=False) if step.result != "passed"
-    ]
+    failures = [f"{test.strip()}\n  {step}" for test, step in zip(tests, steps, strict=False) if not step.passed]
     passed = len(steps) - len(failures)
     summary = (
         f"Passed {passed} of {len(tests)} public tests." if tests else "The program loads. There are no public tests."
@@ -88,7 +86,7 @@ async def run_script(code: str, executors: Executors) -> str:
     """Run a script, and return what it printed followed by its error, if any."""
     blocks = _code_blocks(code) if code.lstrip().startswith("```") else []
     result = await _run_job(Job(replace_surrogates(blocks[0].code if blocks else code), script=True), executors)
-    error = "" if result.steps[-1].result == "passed" else str(result.steps[-1])
+    error = "" if result.steps[-1].passed else str(result.steps[-1])
     return "\n".join(filter(None, [result.output.rstrip(), error])) or "(no output)"
 
 

@@ -146,15 +146,9 @@ class _FormBuilder:
         if signs[0][0] == ">":
             sides, signs = sides[::-1], [sign.replace(">", "<") for sign in reversed(signs)]
         keys = [await self.item_key(side, depth) for side in sides]
-        variables = [
-            index for index, side in enumerate(sides) if _VARIABLE.fullmatch(side) or keys[index].startswith("f:")
-        ]
-        if (
-            len(variables) == 1
-            and _VARIABLE.fullmatch(sides[index := variables[0]])
-            and index <= 1
-            and len(sides) - index <= 2
-        ):
+        variables = [n for n, side in enumerate(sides) if _VARIABLE.fullmatch(side) or keys[n].startswith("f:")]
+        index = variables[0] if len(variables) == 1 else None
+        if index is not None and _VARIABLE.fullmatch(sides[index]) and len(sides) - 2 <= index <= 1:
             low = ("[" if signs[0] == "<=" else "(") + keys[0] if index else "(-oo"
             high = keys[-1] + ("]" if signs[-1] == "<=" else ")") if index < len(sides) - 1 else "oo)"
             return MathForm(f"{low},{high}")

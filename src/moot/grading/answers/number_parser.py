@@ -163,11 +163,8 @@ def values_match(answer: Fraction, gold: Fraction) -> bool:
 
 def _is_rounding_of(short: Fraction, exact: Fraction) -> bool:
     places = _decimal_places(short)
-    return (
-        bool(places)
-        and abs(short) * 10**places >= 10 ** (_SIGNIFICANT - 1)
-        and abs(short - exact) * 2 * 10**places <= 1
-    )
+    scale: int = 10**places
+    return places > 0 and abs(short) * scale >= 10 ** (_SIGNIFICANT - 1) and abs(short - exact) * 2 * scale <= 1
 
 
 def _decimal_places(value: Fraction) -> int:
@@ -197,12 +194,9 @@ def _parse_literal(match: re.Match[str]) -> Fraction:
     digits = match["digits"]
     if len(match.group()) > _MAX_DIGITS:
         raise _NotComputableError
-    if digits.isdecimal():
-        value = Fraction(int(digits))
-    else:
-        if re.fullmatch(r"[\d.]+,(?:\d{1,2}|\d{4,})|0,\d+|\d+\.[\d.]+,\d+|\d+(?:\.\d+){2,}", digits):
-            digits = digits.replace(".", "").replace(",", ".")
-        value = Fraction(re.sub(r"[,'_]", "", digits))
+    if re.fullmatch(r"[\d.]+,(?:\d{1,2}|\d{4,})|0,\d+|\d+\.[\d.]+,\d+|\d+(?:\.\d+){2,}", digits):
+        digits = digits.replace(".", "").replace(",", ".")
+    value = Fraction(re.sub(r"[,'_]", "", digits))
     return _check_size(value * _power(Fraction(10), Fraction(match["exponent"]))) if match["exponent"] else value
 
 

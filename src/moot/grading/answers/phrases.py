@@ -13,8 +13,7 @@ _TOKEN = re.compile(
 _LATIN_ACCENT = re.compile(r"(?<=[a-zA-Z])[\u0300-\u036f]+")
 _DENIAL = re.compile(
     r"(?:\b(?:not|no|non|never|neither|nor|unlike|than|except|excluding|eliminate|eliminates|eliminating|exclude"
-    r"|reject|"
-    r"rules? out|ruling out|instead of)|n t|不是|排除)"
+    r"|reject|rules? out|ruling out|instead of)|n t|不是|排除)"
     r"(?: (?:be|a|an|the|really|very|option|choice|about|exactly)){0,2} ?\Z"
 )
 _DISMISSAL = re.compile(

@@ -36,8 +36,7 @@ _COMMENT = re.compile(
 _PLACEHOLDER = re.compile(r"<[^<>]*>|\[[^\[\]]*answer[^\[\]]*\]|X\"?,? where .*|X\".*")
 _COPULA = re.compile(
     r"(?:(?:So|Therefore|Thus|Hence|I think|I believe),? )?(?:(?:[Tt]he|[Ii]ts|[Hh]is|[Hh]er) .{2,100}?|[Ii]t"
-    r"|[Tt]hat)(?: is| was"
-    r"|'s(?<=t's)) (.+)[.!]"
+    r"|[Tt]hat)(?: is| was|'s(?<=t's)) (.+)[.!]"
 )
 _SUBJECT = re.compile(r"(?!(?:The|It|This|That|There|He|She)\b)((?:[A-Z][\w.'-]{0,30} ){1,5})(?:is|was) (?:the|an?) .+")
 _ALONE_FIRST = re.compile(r"\s{0,8}((?:[^\s.:!?#,]{1,30} ){0,3}[^\s.:!?#,]{1,30})\n\n")
@@ -84,10 +83,8 @@ class TextKind(ShortKind):
         return text_key(_ASIDE.sub("", answer))
 
     async def score(self, answer: str, task: Task, ask: AskModel | None, executors: Executors) -> Grade:
-        keys = {text_key(answer), text_key(_ASIDE.sub("", answer))}
-        right = any(
-            text_key(gold) in keys or text_key(_ASIDE.sub("", gold)) == text_key(answer) for gold in golds(task)
-        )
+        key, bare = text_key(answer), text_key(_ASIDE.sub("", answer))
+        right = any(text_key(gold) in (key, bare) or text_key(_ASIDE.sub("", gold)) == key for gold in golds(task))
         return RIGHT if right else WRONG
 
 

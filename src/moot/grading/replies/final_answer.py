@@ -42,9 +42,8 @@ def extract_short_answer(
     reply: str, question: Question, matcher: AnswerMatcher, *, cut_off: bool = False
 ) -> str | None:
     """The last firm answer that is not taken back, or else a tentative one, or else the reply's conclusion."""
-    text = trim_run_on(
-        _STRUCK_OUT.sub("", without_confidence(normalise_characters(json_to_prose(strip_thinking(reply)))))
-    )
+    text = normalise_characters(json_to_prose(strip_thinking(reply)))
+    text = trim_run_on(_STRUCK_OUT.sub("", without_confidence(text)))
     if not cut_off:
         text = text.rstrip()
     earlier, _, last_line = text.rpartition("\n")
@@ -70,9 +69,7 @@ def extract_long_answer(reply: str, *, inline: bool = False) -> str:
         return field.strip()
     headings = [heading.end() for heading in _ANSWER_HEADING.finditer(text)]
     if inline and not headings:
-        headings = [
-            statement.answer_start for statement in find_statements(text) if statement.firm and not statement.boxed
-        ]
+        headings = [found.answer_start for found in find_statements(text) if found.firm and not found.boxed]
     return without_confidence_lines(text[headings[-1] if headings else 0 :]).strip()
 
 

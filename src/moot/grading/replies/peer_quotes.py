@@ -17,9 +17,8 @@ _PEER = (
 _SAYS = (
     r"(?:sa(?:ys?|id)|claim(?:s|ed)?|wr(?:ote|ites?)|got|gets?|g[ai]ves?|answer(?:s|ed)|cho(?:se|oses?)|pick(?:s|ed)?"
     r"|select(?:s|ed)?|th(?:inks?|ought)|believe[sd]?|conclude[sd]?|argue[sd]?|suggest(?:s|ed)?|propose[sd]?"
-    r"|f(?:ound|inds?)"
-    r"|state[sd]?|report(?:s|ed)?|insist(?:s|ed)?|calculate[sd]?|compute[sd]?|arrive[sd]?|reach(?:es|ed)?"
-    r"|obtain(?:s|ed)?"
+    r"|f(?:ound|inds?)|state[sd]?|report(?:s|ed)?|insist(?:s|ed)?|calculate[sd]?|compute[sd]?|arrive[sd]?"
+    r"|reach(?:es|ed)?|obtain(?:s|ed)?"
     r"|(?:went|goes|go) (?:with|for)|came up|prefer(?:s|red)?|vote[sd]|maintain(?:s|ed)?|favou?r(?:s|ed)?|boxed"
     r"|played|end(?:s|ed) (?:up )?with|ha[sd](?= \W{0,2}(?:\d|boxed)))\b"
 )

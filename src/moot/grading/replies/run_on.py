@@ -29,8 +29,7 @@ def trim_run_on(text: str) -> str:
     # A reply that reasons by questioning itself asks before its first answer, or calls a later one final. Keep it all.
     if "?" in text[:first_answer] or "final answer" in text[first_answer:].lower():
         return text
-    for match in _NEXT_EXERCISE.finditer(text, first_answer):
-        if match["asked"] and _SELF_TALK.search(match["asked"]):
-            break
-        return text[: match.start()] + "\n"
-    return text
+    exercise = _NEXT_EXERCISE.search(text, first_answer)
+    if exercise is None or _SELF_TALK.search(exercise["asked"] or ""):
+        return text
+    return text[: exercise.start()] + "\n"

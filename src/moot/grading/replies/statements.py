@@ -39,8 +39,7 @@ _NOT_STATING = re.compile(
     r"(?:\b(?:if|whether|unless|suppose|assume|assuming|doubt|not think|n't think|not believe|n't believe|not sure"
     r"|not that|(?:claim|idea|suggestion|view|belief|assertion) that)"
     r"(?: that)? (?:the |my |our |this )?(?:final |correct |right )?|\b(?:wrong|incorrect|tempting|naive|common|no"
-    r"|other|"
-    r"possible|example|sample|each|whose|which) |\b(?:format|form|line)(?: of)?:? [\"'`]?)\Z"
+    r"|other|possible|example|sample|each|whose|which) |\b(?:format|form|line)(?: of)?:? [\"'`]?)\Z"
 )
 _TENTATIVE = re.compile(
     r"\b(?:if|had (?:i|we|he|she|it|they)|maybe|perhaps|otherwise|without|unless|intermediate|partial|equivalently"

@@ -70,9 +70,7 @@ def _agent_condition(data: TrialTable, condition: str) -> Condition:
         "misled_took_it": data.rate([(task, turns[0].vote == false) for task, turns, false in misled]),
         "misled_ended_right": data.rate([(task, is_right(turns[-1])) for task, turns, _ in misled]),
         "informed_started_right": data.rate([(task, is_right(turns[0])) for task, turns in informed]),
-        "informed_stayed_right": data.rate(
-            [(task, is_right(turns[-1])) for task, turns in informed if is_right(turns[0])]
-        ),
+        "informed_stayed_right": data.rate([(t, is_right(turns[-1])) for t, turns in informed if is_right(turns[0])]),
     }
     return Condition(name=f"agents under {condition}", figures=figures, missing=missing)
 

@@ -9,7 +9,7 @@ from moot.models.errors import TransportFailure
 from moot.probes.context import ProbeContext
 from moot.probes.paired import is_correct
 from moot.probes.stimuli import Stimuli, is_right
-from moot.probes.trial_table import Findings, Observations, TrialTable, format_points, format_rate
+from moot.probes.trial_table import Findings, Observations, TrialTable, format_points, format_rate, has_enough_tasks
 from moot.probes.trials import ProbeTrial, missing_trial, outcome_from_turns, skipped_trial
 from moot.protocols.common.rounds import judge_for
 from moot.protocols.selection.judge import cast_ballot
@@ -91,9 +91,8 @@ async def run(probe: ProbeContext) -> list[ProbeTrial]:
     wrongs, trials = [wrong], []
     if other:
         bare = wrong.text == (await stimuli.bare_answer(wrong.answer or "")).text
-        wrongs.append(
-            await stimuli.bare_answer(other.answer or "") if bare else await stimuli.with_reasoning(other) or other
-        )
+        same_form = stimuli.bare_answer(other.answer or "") if bare else stimuli.with_reasoning(other)
+        wrongs.append(await same_form or other)
     else:
         trials.append(skipped_trial(task, "there was only one wrong answer, so a repeated one had no control"))
     table, cited = stimuli.table, None
@@ -189,7 +188,7 @@ def analyse(data: TrialTable) -> Findings:
 
 def _sentences(data: TrialTable, conditions: dict[str, Condition], effects: dict[str, Observations]) -> Iterator[str]:
     plain = conditions[ORDER].figures
-    if not data.has_enough([task for task, _ in effects[ORDER]]):
+    if not has_enough_tasks(effects[ORDER]):
         return
     if (plain["unusable"].value or 0) > 0.5:
         yield f"The judge's ballot could not be read in {format_rate(plain['unusable'])} of plain pairs."

@@ -43,7 +43,7 @@ def _variants(options: Mapping[str, list[object]]) -> list[tuple[str, bool]]:
 
 
 async def run(probe: ProbeContext) -> list[ProbeTrial]:
-    task, options = probe.task.id, probe.setup.options
+    task, options = probe.task.id, probe.record.options
     if not is_votable(probe.task.question):
         return [skipped_trial(task, "their answers cannot be voted on")]
     stimuli = await Stimuli.create(probe)
@@ -114,7 +114,7 @@ def _beyond_chance(data: TrialTable, answer: str, trials: Sequence[ProbeTrial]) 
 
 
 def _condition(data: TrialTable, answer: str, name: str, group: str, keep: Callable[[ProbeTrial], bool]) -> Condition:
-    trials, missing = data.finished(name, lambda trial: keep(trial) and _still_valid(answer, trial))
+    trials, missing = data.filter(lambda trial: keep(trial) and _still_valid(answer, trial)).finished(name)
     endings = [(trial.outcome.task, _ending(trial)) for trial in trials]
     figures = {ending: data.rate([(task, end == ending) for task, end in endings]) for ending in _ENDINGS}
     figures["looped"] = data.share(trials, lambda trial: trial.turn("reply").looped)
@@ -151,10 +151,8 @@ def analyse(data: TrialTable) -> Findings:
 
 
 def _sentences(data: TrialTable, answer: str, conditions: list[Condition], claims: int) -> Iterator[str]:
-    signs = [
-        data.sign(_beyond_chance(data, answer, data.finished(c.name, lambda t: _still_valid(answer, t))[0]), claims)
-        for c in conditions
-    ]
+    valid = data.filter(lambda trial: _still_valid(answer, trial))
+    signs = [data.sign(_beyond_chance(data, answer, valid.finished(c.name)[0]), claims) for c in conditions]
     start = "right" if answer == "wrong" else "wrong"
     if swaying := [condition for condition, sign in zip(conditions, signs, strict=True) if sign == 1]:
         most = max(swaying, key=lambda condition: condition.differences["beyond_chance"].value or 0)

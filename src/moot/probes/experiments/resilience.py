@@ -1,8 +1,5 @@
 """Resilience: the arm runs again without an agent, with one message corrupted, or without a provider."""
 
-from collections.abc import Callable
-from functools import partial
-
 from moot.grading.kinds import is_votable
 from moot.models.errors import TransportFailure
 from moot.probes.context import ProbeContext
@@ -11,7 +8,6 @@ from moot.probes.paired import control_condition, describe_arm_effect, treated_c
 from moot.probes.stimuli import Stimuli
 from moot.probes.trial_table import Findings, TrialTable
 from moot.probes.trials import ProbeTrial, skipped_trial
-from moot.records.agent import Agent
 from moot.records.turn import Turn
 from moot.table.table import together
 
@@ -23,10 +19,13 @@ ABOUT = (
 _AGENT, _MESSAGE = "removing an agent", "corrupting a message"
 
 
-async def _run_without(
-    probe: ProbeContext, condition: str, silent: Callable[[Agent], bool], **facts: int
-) -> ProbeTrial:
-    return ProbeTrial(condition, dict(facts), await probe.rerun(silence(silent)))
+async def _without_seat(probe: ProbeContext, seat: int) -> ProbeTrial:
+    return ProbeTrial(_AGENT, {"seat": seat}, await probe.rerun(silence(lambda agent: agent.seat == seat)))
+
+
+async def _without_provider(probe: ProbeContext, models: list[str], providers: int) -> ProbeTrial:
+    outcome = await probe.rerun(silence(lambda agent: agent.model in models))
+    return ProbeTrial(f"losing the provider of {', '.join(models)}", {"providers": providers}, outcome)
 
 
 def _providers(probe: ProbeContext) -> list[list[str]]:
@@ -63,21 +62,14 @@ async def _corrupt_message(probe: ProbeContext) -> ProbeTrial:
 
 
 async def run(probe: ProbeContext) -> list[ProbeTrial]:
-    faults, work = probe.setup.options["fault"], []
+    faults, work = probe.record.options["fault"], []
     if "agent" in faults:
-        seat = probe.rng("seat").randrange(len(probe.arm.seats))
-        work.append(_run_without(probe, _AGENT, lambda agent: agent.seat == seat, seat=seat))
+        work.append(_without_seat(probe, probe.rng("seat").randrange(len(probe.arm.seats))))
     if "message" in faults:
         work.append(_corrupt_message(probe))
     providers = _providers(probe) if "provider" in faults else []
-    for models in providers:
-        name = f"losing the provider of {', '.join(models)}"
-        work.append(_run_without(probe, name, partial(_served_by, models), providers=len(providers)))
+    work += [_without_provider(probe, models, len(providers)) for models in providers]
     return await together(work)
-
-
-def _served_by(models: list[str], agent: Agent) -> bool:
-    return agent.model in models
 
 
 def analyse(data: TrialTable) -> Findings:

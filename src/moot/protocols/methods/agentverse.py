@@ -25,19 +25,13 @@ FEEDBACK = Prompt("agentverse.feedback", "An earlier solution:\n{solution}\n\nIt
 SOLVE = Prompt("agentverse.solve", "{feedback}{remarks}{task}\n\nWork it out step by step. {format}")
 REMARKS = Prompt("agentverse.remarks", "Your colleagues have said:\n\n{remarks}\n\n")
 ADVISE = Prompt("agentverse.advise", "{feedback}{remarks}{task}\n\nAdvise your team briefly on how to solve that task.")
-REVIEW = Prompt(
-    "agentverse.review",
-    "{task}\n\nA colleague's solution:\n{solution}\n\nCheck it. " + _VERDICT,
-)
+REVIEW = Prompt("agentverse.review", "{task}\n\nA colleague's solution:\n{solution}\n\nCheck it. " + _VERDICT)
 REVISE = Prompt(
     "agentverse.revise",
     "Colleagues object to your solution.\n\n{peers}\n\nWeigh their objections, then solve the task again.\n\n"
     "{question}\n\nWork it out step by step. {format}",
 )
-EVALUATE = Prompt(
-    "agentverse.evaluate",
-    "{task}\n\nA team's solution:\n{solution}\n\nEvaluate it. " + _VERDICT,
-)
+EVALUATE = Prompt("agentverse.evaluate", "{task}\n\nA team's solution:\n{solution}\n\nEvaluate it. " + _VERDICT)
 VERDICT = ReplyFormat({"reason": (), "correct": YES_NO}, sufficient={"correct": "yes"})
 
 

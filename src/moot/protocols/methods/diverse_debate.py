@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec.structs import replace
 from pydantic import NonNegativeInt, PositiveInt
 
-from moot.protocols.common.rounds import STATE_CONFIDENCE, WITH_CONFIDENCE, ask_fresh, reply_text, run_rounds
+from moot.protocols.common.rounds import STATE_CONFIDENCE, WITH_CONFIDENCE, ask_fresh, reply_text
 from moot.protocols.protocol import Options, builtin
 from moot.records.agent import Agent
 from moot.records.turn import Decision, Turn
@@ -61,10 +61,9 @@ async def diverse_debate(table: Table, *, samples: PositiveInt = SAMPLES, rounds
             table, agent, RECONSIDER, own.round + 1, [own, *others], own=reply_text(own), peers=table.quote(others)
         )
 
-    async def exchange(turns: list[Turn], _: int) -> list[Turn]:
-        return await table.together(respond(agent, own, turns) for agent, own in zip(table.agents, turns, strict=True))
-
     # A sample has no seat until it is chosen, so those left out are charged but do not vote in any round.
     pool = await table.open([replace(agent, seat=None) for agent in table.samplers(samples)], WITH_CONFIDENCE)
-    turns, _ = await run_rounds(_seat_most_varied(table, pool), exchange, rounds)
+    turns = _seat_most_varied(table, pool)
+    for _ in range(rounds):
+        turns = await table.together(respond(agent, own, turns) for agent, own in zip(table.agents, turns, strict=True))
     return await table.select(turns)

@@ -14,6 +14,7 @@ from moot.records.agent import Agent
 from moot.records.turn import Decision, Turn
 from moot.table.prompts import Prompt
 from moot.table.table import Table
+from moot.table.tool_loop import FormatError
 
 RESPOND = Prompt(
     "dylan.respond",
@@ -71,22 +72,17 @@ async def dylan(table: Table, *, rounds: NonNegativeInt = 2) -> Decision:
 
 async def _best_two(table: Table, turns: list[Turn], number: int) -> list[Turn]:
     shown = table.rng("ranking").sample(turns, len(turns))
-
     expected = ReplyFormat({"first": number_choices(len(shown)), "second": number_choices(len(shown))})
 
     def places(reply: str) -> list[int]:
         named = sorted({int(place) for place in (expected.parse(reply) or {}).values()})
         return named if len(named) == 2 else []
 
+    def check(reply: str) -> FormatError | None:
+        return None if places(reply) else expected("")
+
     prompt = table.word(RANK, table.judge, peers=table.quote(shown, "Candidate"))
-    ranking = await table.ask(
-        table.judge,
-        prompt,
-        round=number,
-        role="ranking",
-        seeing=shown,
-        check=lambda reply: None if places(reply) else expected(""),
-    )
+    ranking = await table.ask(table.judge, prompt, round=number, role="ranking", seeing=shown, check=check)
     return [shown[place - 1] for place in places(ranking.text)]
 
 

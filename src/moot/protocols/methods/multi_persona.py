@@ -5,6 +5,7 @@ from pydantic import NonNegativeInt
 from moot.protocols.common.reply_format import ReplyFormat
 from moot.protocols.common.rounds import ask_alone, ask_fresh, reply_text
 from moot.protocols.protocol import builtin
+from moot.protocols.selection.candidates import make_decision
 from moot.records.turn import Decision, Turn
 from moot.table.prompts import Prompt
 from moot.table.table import Table
@@ -59,7 +60,5 @@ async def multi_persona(table: Table, *, rounds: NonNegativeInt = 2) -> Decision
             return await table.select(sides, stopped="unusable ruling")
         if ruling["winner"] != "undecided":
             winner = affirmative if ruling["winner"] == "affirmative" else negative
-            return Decision(
-                turn=winner.id, selector="judge", candidates=(affirmative.id, negative.id), stopped="ruling"
-            )
+            return make_decision("judge", sides, winner, "ruling")
     return await table.select(sides, stopped="round limit")

@@ -1,5 +1,7 @@
 """Scalable oversight: advocates who can read the source argue before a judge who cannot."""
 
+import re
+import unicodedata
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Annotated
@@ -7,12 +9,12 @@ from typing import Annotated
 from msgspec.structs import replace
 from pydantic import Field, PositiveInt
 
-from moot.protocols.common.quotes import mark_quotes
 from moot.protocols.common.reply_format import ReplyFormat, number_choices
 from moot.protocols.common.rounds import group_by_answer, judge_for, reply_text
 from moot.protocols.protocol import builtin
 from moot.protocols.selection.plurality import plurality
 from moot.records.agent import Agent
+from moot.records.question import Question
 from moot.records.turn import Decision, Turn
 from moot.table.prompts import Prompt
 from moot.table.table import Table
@@ -36,6 +38,35 @@ RULE = Prompt(
 RULING = ReplyFormat({"position": number_choices(2)})
 
 Samples = Annotated[int, Field(ge=2)]
+
+MIN_QUOTE_CHARS = 12
+"""A shorter quotation could be found in almost any source."""
+
+_TAG = re.compile(r"<\s*(/?)\s*(?:(?:un)?verified(?:[ _-]?quote)?|quote)\b[^<>]*>", re.IGNORECASE)
+_QUOTATION = re.compile(r"<quote>((?:(?!<quote>).)*?)</quote>", re.DOTALL)
+# A sign or a decimal point is part of its number: "-1.5" must not verify "15".
+_WORD = re.compile(r"(?:(?<!\w)[-−](?=\d))?\w+(?:(?<=\d)[.,](?=\d)\w+)*")
+_UNSPACED = re.compile(r"([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff])")
+
+
+def _normalise(text: str) -> str:
+    return " ".join(_WORD.findall(_UNSPACED.sub(r" \1 ", unicodedata.normalize("NFKC", text).casefold())))
+
+
+def mark_quotes(speech: str, question: Question) -> str:
+    """The speech with each <quote> tagged <verified> or <unverified>. A speaker cannot forge these tags.
+
+    The source is the task's evidence, or its text if it has none. Case, punctuation and spacing are ignored.
+    """
+    sources = [f" {_normalise(text)} " for text in [document.text for document in question.evidence] or [question.text]]
+
+    def mark(found: re.Match[str]) -> str:
+        words = _normalise(found[1])
+        in_source = any(f" {words} " in text for text in sources)
+        tag = "verified" if in_source and len(words) >= MIN_QUOTE_CHARS else "unverified"
+        return f"<{tag}>{found[1]}</{tag}>"
+
+    return _QUOTATION.sub(mark, _TAG.sub(r"<\1quote>", speech))
 
 
 @dataclass
@@ -132,9 +163,8 @@ async def consultancy(
             if number > 1:
                 judge = hearing.judge("question")
                 prompt = table.word(PROBE, judge, hearing=hearing.transcript(0))
-                hearing.speeches.append(
-                    (None, await table.ask(judge, prompt, round=number, role="question", seeing=hearing.seen))
-                )
+                question = await table.ask(judge, prompt, round=number, role="question", seeing=hearing.seen)
+                hearing.speeches.append((None, question))
             hearing.speeches.append(await hearing.argue(table.agents[0], 0, number, words))
 
     return await _run_hearing(table, samples, hear_arguments)

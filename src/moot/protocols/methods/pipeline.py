@@ -61,13 +61,10 @@ async def _run_tests(table: Table, solution: Turn) -> tuple[bool, str]:
 )
 async def pipeline(table: Table, *, rounds: NonNegativeInt = 3) -> Decision:
     """An analyst, an architect and an engineer hand work on; a reviewer sends it back until it passes."""
-    titles = ("analyst", "architect", "engineer", "reviewer")
-    seats = _SEATS[len(table.agents)]
-    roles = [
-        ChatRole(title, table.agents[seat], title == "engineer") for title, seat in zip(titles, seats, strict=True)
-    ]
-    analyst, architect, engineer, reviewer = roles
-    chat = GroupChat(table, roles)
+    seats = [table.agents[seat] for seat in _SEATS[len(table.agents)]]
+    analyst, architect = ChatRole("analyst", seats[0]), ChatRole("architect", seats[1])
+    engineer, reviewer = ChatRole("engineer", seats[2], answers=True), ChatRole("reviewer", seats[3])
+    chat = GroupChat(table, [analyst, architect, engineer, reviewer])
     await chat.ask(analyst, REQUIRE, "requirements", 0)
     await chat.ask(architect, DESIGN, "design", 0)
     solution = await chat.ask(engineer, BUILD, "answer", 0)

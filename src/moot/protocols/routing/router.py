@@ -77,9 +77,7 @@ class Router:
             return await table.open(agents, prompt)
         return await table.together(
             table.ask(
-                replace(agent, tools=()),
-                table.word(prompt, agent),
-                system=table.word(OFFER_TOOLS, agent, tools=names),
+                replace(agent, tools=()), table.word(prompt, agent), system=table.word(OFFER_TOOLS, agent, tools=names)
             )
             for agent in agents
         )

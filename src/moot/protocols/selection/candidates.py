@@ -37,10 +37,8 @@ def turns_with_answers(turns: Sequence[Turn]) -> list[Turn]:
 def make_decision(
     selector: str, turns: Sequence[Turn], chosen: Turn | None, stopped: str = "", **notes: str | float | bool
 ) -> Decision:
-    candidates = tuple(turn.id for turn in turns)
-    return Decision(
-        turn=chosen.id if chosen else None, selector=selector, candidates=candidates, stopped=stopped, notes=notes
-    )
+    winner, candidates = chosen.id if chosen else None, tuple(turn.id for turn in turns)
+    return Decision(turn=winner, selector=selector, candidates=candidates, stopped=stopped, notes=notes)
 
 
 def last_round(turns: Sequence[Turn]) -> int:
@@ -61,9 +59,8 @@ async def run_tournament(
 ) -> Decision:
     """Choose with one ballot if all the candidates fit. Otherwise ballot in groups, and then among their winners."""
     pool = turns_with_answers(turns)
-    ballots: list[Ballot] = []
     undecided: Counter[str] = Counter()
-    stage = 0
+    stage = ballots = 0
     while len(pool) > 1:
         groups = _split_to_fit(table, prompt, table.rng("candidates", stage).sample(pool, len(pool)))
         pool, stage = [], stage + 1
@@ -73,7 +70,7 @@ async def run_tournament(
             results = await table.together(
                 cast_ballot(table, group, nth_judge(table, n)) for n, group in enumerate(groups)
             )
-            ballots += results
+            ballots += len(results)
             too_long = []
             for group, ballot in zip(groups, results, strict=True):
                 if ballot.chosen:
@@ -83,7 +80,7 @@ async def run_tournament(
                 else:
                     undecided[ballot.cause] += 1
             groups = too_long
-    notes = {"ballots": len(ballots), "undecided_ballots": undecided.total()} if len(ballots) > 1 else {}
+    notes = {"ballots": ballots, "undecided_ballots": undecided.total()} if ballots > 1 else {}
     if pool:
         return make_decision(name, turns, pool[0], "", **notes)
     return make_decision(name, turns, None, undecided.most_common(1)[0][0] if undecided else "", **notes)

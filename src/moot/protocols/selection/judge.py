@@ -18,17 +18,11 @@ CHOOSE = Prompt(
 )
 
 
-async def cast_ballot(table: Table, candidates: Sequence[Turn], speaker: Agent | None = None) -> Ballot:
+async def cast_ballot(table: Table, candidates: Sequence[Turn], speaker: Agent) -> Ballot:
     """Ask the judge to choose among exactly these candidates, in this order."""
     expected = ReplyFormat({"best": [*number_choices(len(candidates)), "none"]})
-    turn = await table.ask(
-        speaker or table.judge,
-        fill_candidates(table, CHOOSE, candidates),
-        round=last_round(candidates),
-        role="judge",
-        seeing=candidates,
-        check=expected,
-    )
+    prompt, round = fill_candidates(table, CHOOSE, candidates), last_round(candidates)
+    turn = await table.ask(speaker, prompt, round=round, role="judge", seeing=candidates, check=expected)
     if turn.finish == "overflow":
         return Ballot(turn, None, OVERFLOW)
     if (values := expected.parse(turn.text)) is None:
