@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -35,9 +34,13 @@ COLUMN_NAMES = {
     "fee": "fee,fees",
     "balance": "balance,running balance,saldo,solde,kontostand",
 }
-_ENCODINGS = ["utf-16-le", "utf-16-be", "gb18030", "big5", "euc-jp", "koi8-r", "iso8859-2", "iso8859-5", "iso8859-7"]
-_ENCODINGS += [f"cp{page}" for page in (866, 874, 932, 949, *range(1250, 1259))]
-_NOT_WESTERN = re.compile(r"[^\x00-\x7fà-ïñ-öø-üœßÀ-ÊÍÑÓÔÖØÚÜ€£§°ºª´’‘“”„–—…«»·®©™\xa0]|[^\W\x00-\x7f]{4}")
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *("cp932", "cp949", "gb18030", "big5", "euc-jp", *(f"cp{page}" for page in range(1250, 1258))),
+)
+# ASCII reads the same in every code page, so long runs of it would drown the bytes that tell them apart.
+# Their middles are cut four bytes at a time, which keeps UTF-16 and UTF-32 aligned.
+_ASCII_RUN = re.compile(rb"(?<![\0-\x7f])([\0-\x7f]{32})(?:[\0-\x7f]{4}(?=[\0-\x7f]{16}))++")
 Line = tuple[int, list[str]]
 
 
@@ -57,26 +60,17 @@ def decode(data: bytes, encoding: str | None, notes: list[str]) -> str:
         text = data.decode(name).replace("\ufeff", "")
     except (LookupError, UnicodeError) as error:
         raise MootError(f"cannot read it as {name} ({error}). Give its --encoding.") from None
-    if not encoding and not name.startswith("utf-8"):
-        notes.append(f"It is not UTF-8, so it was read as {name}. If letters look wrong, give its --encoding.")
+    if not encoding and not name.startswith("utf-8") and (name.startswith("utf") or not text.isascii()):
+        word = re.search(r"\w{0,12}[^\x00-\x7f]\w{0,12}", text)
+        check = f" If {word[0]!r} looks wrong, give its --encoding." if word else ""
+        notes.append(f"It is not UTF-8, so it was read as {name}.{check}")
     return text
 
 
 def _detect_encoding(data: bytes) -> str:
-    # Byte-order marks and zero bytes show the Unicode forms. chardet misses UTF-16 that is mostly digits.
-    name, wide = json.detect_encoding(data), data.count(0) > len(data) / 4
-    if name != "utf-8" or (not wide and data.decode(errors="ignore").encode() == data):
-        return name
-    # Dates and amounts read the same in every code page, and would drown the words that tell them apart.
-    words = b" ".join(dict.fromkeys(word for word in re.split(rb"[\s,;]", data) if not word.isascii()))
-    sample = data if wide else words
+    sample = _ASCII_RUN.sub(rb"\1", data) or b" "  # chardet refuses a `max_bytes` of 0.
     guess = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS, compat_names=False)
-    if guess["encoding"] and guess["confidence"] >= 0.25 and sum(not 0 < byte < 128 for byte in sample) >= 12:
-        return guess["encoding"]
-    # A few accents fit many code pages, so Windows-1252 is assumed if it gives ordinary Western text.
-    if _NOT_WESTERN.search(words.decode("cp1252", errors="replace")):
-        raise MootError("it is neither UTF-8 nor Western European text. Give its --encoding, such as cp1250 or cp1251.")
-    return "cp1252"
+    return guess["encoding"] or "utf-8"  # chardet names none for what it takes to be binary.
 
 
 def _parse_lines(text: str, separator: str) -> list[Line]:

@@ -53,12 +53,6 @@ def test_statements_as_banks_write_them(read, content):
         ("Date;Text;Amount\n2026-01-05;A;-1.234\n", "--decimal ,", {"decimal": ","}, ("2026-01-05", -1234, "A")),
         ("Date,Text,Amount\n2026-01-05,A,4\n", "--spending", {"spending": "positive"}, ("2026-01-05", -4, "A")),
         (
-            "Date,Text,Amount\n2026-01-05,Кофе,-4\n".encode("cp1251"),
-            "--encoding",
-            {"encoding": "cp1251"},
-            ("2026-01-05", -4, "Кофе"),
-        ),
-        (
             "2026-01-05,-4,*,A\n",
             "--column",
             {"columns": {"date": "1", "amount": "2", "text": "4"}},
@@ -83,6 +77,13 @@ def test_a_code_page_is_detected_and_named(read, text, encoding):
     rows, (note,) = read((PLAIN.replace("Café", text) + "2026-01-29,FRESH MARKET,-2.00\n" * 60).encode(encoding))
     assert rows[0].text == text
     assert f"read as {encoding}." in note
+
+
+def test_too_few_letters_to_tell_get_a_note_and_encoding_settles_it(read):
+    content = "Date,Text,Amount\n2026-01-05,Кофе,-4\n".encode("cp1251")
+    (row,), (note,) = read(content)
+    assert f"If {row.text!r} looks wrong, give its --encoding." in note
+    assert facts(read(content, encoding="cp1251")[0]) == [("2026-01-05", -4, "Кофе")]
 
 
 def test_a_cards_sign_is_never_assumed(read):

@@ -130,3 +130,9 @@ def test_a_damaged_du_record_is_named(imported, entry, message):
 def test_a_file_of_tasks_is_no_transcript(imported):
     with pytest.raises(MootError, match="in no format that moot imports"):
         imported([{"question": QUESTION, "answer": 4}])
+
+
+def test_a_json_log_that_is_not_utf8_gets_a_warning(imported, tmp_path):
+    log = HEADER | {"samples": [sample([call([user(QUESTION)], "4")])]}
+    (tmp_path / "log.json").write_text(json.dumps(log), encoding="utf-16")
+    assert "log.json is not UTF-8 and was read as utf-16." in imported(tmp_path / "log.json").warnings

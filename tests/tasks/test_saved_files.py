@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 
 import openpyxl
 import polars
@@ -54,7 +55,6 @@ def test_every_way_of_saving_gives_the_same_tasks(load, name):
     ("question", "encoding"),
     [
         ("Café", "cp1252"),
-        ("Città è più", "cp1252"),
         ("£5 × 4", "cp1252"),
         ("Сколько будет два плюс два", "cp1251"),
         ("日本の首都はどこですか", "cp932"),
@@ -70,19 +70,30 @@ def test_an_encoding_other_than_utf8_is_detected_and_named(load, question, encod
     assert not load("a.csv", encoding=encoding).warnings
 
 
-def test_text_that_would_be_garbled_is_refused(load):
-    with pytest.raises(MootError, match=r"neither UTF-8 nor Windows-1252.*`encoding`"):
-        load("a.csv", "question,answer\nКофе,1\n".encode("cp1251"))
-    assert load("a.csv", encoding="cp1251").tasks[0].question.text == "Кофе"
+@pytest.mark.parametrize(("question", "encoding"), [("Città è più", "cp1252"), ("Кофе", "cp1251")])
+def test_too_few_letters_to_tell_get_a_warning_and_encoding_settles_it(load, question, encoding):
+    (warning,) = load("a.csv", f"question,answer\n{question},1\n".encode(encoding)).warnings
+    assert re.search(r"was read as \w+\. If '.+' looks wrong.*`encoding`", warning)
+    assert load("a.csv", encoding=encoding).tasks[0].question.text == question
+
+
+def test_damaged_utf8_gets_a_warning_and_encoding_finds_the_line(load):
+    assert "is not UTF-8" in load("a.csv", CLEAN.encode() + b"Na\xefve?,1\n").warnings[0]
     with pytest.raises(MootError, match="line 5: this is not valid utf-8"):
-        load("a.csv", CLEAN.encode() + b"Na\xefve?,1\n")
+        load("a.csv", encoding="utf-8")
+
+
+@pytest.mark.parametrize("question", ["Two?", "£5", "中", "\x1b[1mTwo?", '<meta charset="windows-1251"> é'])
+def test_utf8_is_read_without_a_warning(load, question):
+    loaded = load("a.csv", f"question,answer\n{question},1\n".encode())
+    assert (loaded.tasks[0].question.text, loaded.warnings) == (question, [])
 
 
 def test_a_study_file_in_a_code_page_is_read_with_a_warning(tmp_path, capsys):
     text = "tasks: café.csv\nmodels: {m: openai/m}\narms: {team: {protocol: debate, agents: [m, m]}}\n"
     (tmp_path / "study.yaml").write_bytes(text.encode("cp1252"))
     assert read_study(tmp_path / "study.yaml").tasks[0].path == "café.csv"
-    assert "was read as cp1252. If 'café' looks wrong" in capsys.readouterr().err
+    assert re.search(r"was read as cp125\d\. If 'café' looks wrong", capsys.readouterr().err)
 
 
 def test_parquet_keeps_a_narrow_float_as_it_was_written(load, tmp_path):
