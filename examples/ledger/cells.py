@@ -103,7 +103,7 @@ def _parse_number(digits: str, mark: str) -> Decimal | None:
 
 
 def detect_decimal_mark(cells: list[tuple[int, str]]) -> str:
-    marks, ambiguous = {".", ","}, None
+    marks, ambiguous = {".", ","}, []
     for line, cell in cells:
         if parts := _split_amount(cell):
             candidates = {mark: number for mark in ".," if (number := _parse_number(parts["digits"], mark)) is not None}
@@ -111,11 +111,9 @@ def detect_decimal_mark(cells: list[tuple[int, str]]) -> str:
                 raise MootError(f"line {line}: {cell!r} has another decimal mark than the amounts before it.")
             marks &= set(candidates) or marks
             if len(set(candidates.values())) > 1:
-                ambiguous = (
-                    ambiguous or f"line {line}: {cell!r} could be {candidates['.']} (--decimal .) or {candidates[',']}"
-                )
+                ambiguous.append(f"line {line}: {cell!r} could be {candidates['.']} (--decimal .) or {candidates[',']}")
     if len(marks) > 1 and ambiguous:
-        raise MootError(f"{ambiguous} (--decimal ,), and no other amount tells. Say which.")
+        raise MootError(f"{ambiguous[0]} (--decimal ,), and no other amount tells. Say which.")
     return max(marks)
 
 

@@ -24,19 +24,11 @@ def tasks(books: Books, bank: str, settings: Settings) -> list[dict[str, Any]]:
         before = [earlier for earlier in history[:place] if earlier.date < past.date]
         similar = find_precedents(before, past.description)
         lines = [f"Earlier: {earlier.description}{ARROW}{earlier.others[0]}" for earlier in similar]
-        lines += [
-            f"{past.date}, {past.amount:f} {past.currency}: {past.description}",
-            "Which account takes this entry?",
-        ]
+        lines.append(f"{past.date}, {past.amount:f} {past.currency}: {past.description}")
+        question = "\n".join([*lines, "Which account takes this entry?"])
         backed = agreed_account([earlier.others[0] for earlier in similar])
-        rows.append(
-            {
-                "id": f"entry-{place + 1}",
-                "question": "\n".join(lines),
-                "answer": past.others[0],
-                "slice": "with a precedent" if backed else "without",
-            }
-        )
+        slice = "with a precedent" if backed else "without"
+        rows.append({"id": f"entry-{place + 1}", "question": question, "answer": past.others[0], "slice": slice})
     return rows
 
 
@@ -66,13 +58,9 @@ def design(books: Books, bank: str, settings: Settings, models: Mapping[str, Any
     if len(rows) < 2:
         raise moot.MootError(f"{bank} has too few entries for a study: reviewed, with one other account and no rule.")
     arm = {"protocol": booking, "bank": bank, "settings": asdict(settings) | {"rules": {}}}
+    labels = sorted(set(books.accounts) - {bank})
     return moot.Study(
-        tasks={
-            "rows": rows,
-            "kind": "label",
-            "labels": sorted(set(books.accounts) - {bank}),
-            "limit": min(limit, len(rows)),
-        },
+        tasks={"rows": rows, "kind": "label", "labels": labels, "limit": min(limit, len(rows))},
         models=dict(models),
         arms={
             "checked": {**arm, "agents": ["writer", "checker"]},

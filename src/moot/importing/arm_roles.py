@@ -25,14 +25,13 @@ class BaselinePool:
 @dataclass
 class ArmRoles:
     imported: dict[str, ImportedArm]
-    arms: dict[str, ArmRecord] = field(default_factory=dict)
+    arms: dict[str, ArmRecord]
     pools: dict[str, BaselinePool] = field(default_factory=dict)
     matches: list[ComparisonRecord] = field(default_factory=list)
 
 
 def assign_roles(imported: dict[str, ImportedArm]) -> ArmRoles:
-    roles = ArmRoles(imported)
-    roles.arms = {name: _arm_record(name, arm) for name, arm in imported.items()}
+    roles = ArmRoles(imported, {name: _arm_record(name, arm) for name, arm in imported.items()})
     teams = [name for name, arm in imported.items() if not all(run.independent for run in arm.finished)]
     # With no team in the files, revising alone is the design under test.
     teams = teams or [name for name, record in roles.arms.items() if traits_of(record.protocol).revision_control]
@@ -57,9 +56,8 @@ def _seats(arm: ImportedArm) -> tuple[AgentRecord, ...]:
     for turn in (turn for run in arm.finished for turn in run.turns):
         if turn.agent is not None:
             models.setdefault(turn.agent, Counter())[turn.model] += 1
-    return tuple(AgentRecord(model=models[s].most_common(1)[0][0]) for s in sorted(models)) or (
-        AgentRecord(model=UNKNOWN_MODEL),
-    )
+    usual = [models[seat].most_common(1)[0][0] for seat in sorted(models)]
+    return tuple(AgentRecord(model=model) for model in usual or [UNKNOWN_MODEL])
 
 
 def _has_later_rounds(arm: ImportedArm) -> bool:

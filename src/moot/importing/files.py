@@ -46,10 +46,13 @@ def read_transcript(path: Path, file: str) -> Transcript:
     """Read one file in any supported format. `file` is its name in messages."""
     if is_archive(path):
         return read_inspect(archive_records(path, file), file)
-    if transcript := _read_nested_json(path, file):
+    probe = Sheet(file=file, format=format_of(path) or "")
+    if transcript := _read_nested_json(read_text(path, probe), path, file):
+        transcript.warnings += probe.warnings
         return transcript
     sheet = read_rows(path, expect=_COLUMNS, name=file)
-    if plain.is_plain(sheet) and ("reply" in sheet.columns or not samples.reply_columns(sheet)):
+    has_turns = any(column in sheet.columns for column in ("agent", "round", "arm"))
+    if has_turns and ("reply" in sheet.columns or not samples.reply_columns(sheet)):
         transcript = plain.read_plain(sheet)
     elif samples.reply_columns(sheet) and "round" not in sheet.columns:
         transcript = samples.read_samples(sheet)
@@ -64,9 +67,8 @@ def read_transcript(path: Path, file: str) -> Transcript:
     return transcript
 
 
-def _read_nested_json(path: Path, file: str) -> Transcript | None:
+def _read_nested_json(text: str | None, path: Path, file: str) -> Transcript | None:
     """Read a DyLAN, Inspect or Du et al. JSON file. Returns None for any other file."""
-    text = read_text(path, Sheet(file=file, format=format_of(path) or "", columns=[], rows=[]))
     if text is None or not OPENS_AS_JSON.match(text):
         return None
     values = iter_json_values(text, file)

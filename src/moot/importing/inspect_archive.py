@@ -40,10 +40,8 @@ def archive_records(path: Path, file: str) -> Iterator[tuple[Any, str]]:
             raise MootError(f"{file} has no header.json, so it is not an Inspect log.")
         for name in (header, *(name for name in members if name.startswith("samples/") and name.endswith(".json"))):
             place = f"{file}, {name}"
-            yield (
-                next(iter_json_values(_read_member(path, archive, members[name], place), place), (None, place))[0],
-                place,
-            )
+            values = iter_json_values(_read_member(path, archive, members[name], place), place)
+            yield next((value for value, _ in values), None), place
 
 
 def _read_member(path: Path, archive: ZipFile, member: ZipInfo, place: str) -> str:

@@ -27,9 +27,7 @@ class InspectUsage(Struct):
     total_cost: float | None = None
 
     def usage(self) -> Usage:
-        """Convert to moot's usage. Inspect counts cached input separately, and writes zeros if the server reported
-        nothing.
-        """
+        """Inspect counts cached input separately, and writes zeros if the server reported nothing."""
         input_tokens = self.input_tokens + (self.input_tokens_cache_read or 0) + (self.input_tokens_cache_write or 0)
         if not input_tokens and not self.output_tokens:
             return Usage(1, None, None, None, None, self.total_cost)

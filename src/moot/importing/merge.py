@@ -94,7 +94,7 @@ def _check_gradable(task: Task, place: str) -> None:
 def _read_tasks(transcript: Transcript, source: TaskSource) -> LoadedSource:
     if source.kind in (None, "choice"):
         _add_placeholder_options(transcript)
-    sheet = Sheet(file=transcript.file, format="json", columns=[], rows=[], delimiter=transcript.delimiter)
+    sheet = Sheet(file=transcript.file, format="json", delimiter=transcript.delimiter)
     for row in transcript.rows if transcript.format == "plain" else ():
         if (named := as_text(row.cells.get("kind")).lower()) and named not in KINDS:
             raise MootError(f"{row.place}: there is no kind {quote_cell(named)}. {did_you_mean(named, KINDS)}")
@@ -106,24 +106,16 @@ def _read_tasks(transcript: Transcript, source: TaskSource) -> LoadedSource:
 
 
 def _add_placeholder_options(transcript: Transcript) -> None:
-    """Add placeholder options where the golds are letters but the options were not saved. Grading needs only the
-    letter.
-    """
-    without_options = [
-        row.cells for row in transcript.rows if is_blank(row.cells.get("choices")) and "gold" in row.cells
-    ]
-    without_options = [cells for cells in without_options if as_text(cells.get("kind")).lower() in ("", "choice")]
-    letters = [re.fullmatch(r"\(?([A-J])\)?", as_text(cells["gold"])) for cells in without_options]
-    if (
-        not without_options
-        or not all(letters)
-        or any(len(column) == 1 or column == "options" for column in without_options[0])
-    ):
+    """Add placeholder options where the golds are letters but no options were saved. Grading needs only the letter."""
+    bare = [row.cells for row in transcript.rows if is_blank(row.cells.get("choices")) and "gold" in row.cells]
+    bare = [cells for cells in bare if as_text(cells.get("kind")).lower() in ("", "choice")]
+    letters = [re.fullmatch(r"\(?([A-J])\)?", as_text(cells["gold"])) for cells in bare]
+    if not bare or not all(letters) or any(len(column) == 1 or column == "options" for column in bare[0]):
         return
-    if all((split := split_inline_options(as_text(cells.get("question")))) and split[0] for cells in without_options):
+    if all((split := split_inline_options(as_text(cells.get("question")))) and split[0] for cells in bare):
         return
     count = max(_MIN_OPTIONS, *(ord(letter[1]) - 64 for letter in letters if letter))
-    for cells in without_options:
+    for cells in bare:
         cells["choices"] = [f"unrecorded option {number + 1}" for number in range(count)]
     transcript.warnings.append(
         f"{transcript.file}: golds are letters with no `choices`, so a reply counts only if it gives a letter from "

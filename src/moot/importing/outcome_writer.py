@@ -40,9 +40,8 @@ class OutcomeWriter:
         key, turns = roles.arms[name].key, list[Turn]()
         if run is None or run.failure:
             cause = run.failure if run else "the transcripts lack this task"
-            await self._score_and_store(
-                key, entry, Outcome(task=entry.task.id, repeat=repeat, status="missing", cause=cause)
-            )
+            missing = Outcome(task=entry.task.id, repeat=repeat, status="missing", cause=cause)
+            await self._score_and_store(key, entry, missing)
         else:
             turns = await self._store_and_parse_turns(name, run, entry, repeat)
             finalists = [turns[position] for position in run.finalists] or _last_answers(turns)
@@ -56,9 +55,8 @@ class OutcomeWriter:
         chains: dict[int | None, list[Turn]] = {}
         for turn in turns:
             if not pool.first_answers_only or (turn.agent is not None and turn.round == 0 and turn.role == "answer"):
-                chains.setdefault(turn.agent, []).append(
-                    replace(turn, agent=0, saw=() if pool.first_answers_only else turn.saw)
-                )
+                saw = () if pool.first_answers_only else turn.saw
+                chains.setdefault(turn.agent, []).append(replace(turn, agent=0, saw=saw))
         key = pool.baseline.pool.key
         for number, chain in enumerate(chains.values()):
             await self._score_and_store(key, entry, _voted_outcome(chain, _last_answers(chain), entry, repeat, number))
@@ -69,49 +67,40 @@ class OutcomeWriter:
 
     async def _store_and_parse_turns(self, arm: str, run: ImportedRun, entry: KeyedTask, repeat: int) -> list[Turn]:
         turns = []
-        for position, imported_turn in enumerate(run.turns):
+        for position, logged in enumerate(run.turns):
             call = digest(arm, entry.key, repeat, position)
-            if imported_turn.usage.calls:
-                reply = Reply(
-                    imported_turn.text, imported_turn.usage, imported_turn.finish, seconds=imported_turn.seconds
-                )
-                quoted = [other.text for other in run.turns[:position]] if imported_turn.prompt else []
+            if logged.usage.calls:
+                reply = Reply(logged.text, logged.usage, logged.finish, seconds=logged.seconds)
+                quoted = [other.text for other in run.turns[:position]] if logged.prompt else []
                 self._store.calls.put(
-                    call,
-                    entry.key,
-                    imported_turn.model,
-                    imported_turn.model,
-                    Request(imported_turn.prompt),
-                    reply,
-                    quoted,
+                    call, entry.key, logged.model, logged.model, Request(logged.prompt), reply, quoted
                 )
             turn = Turn(
                 id=f"t{position}",
-                agent=imported_turn.agent,
-                round=imported_turn.round,
-                role=imported_turn.role,
-                model=imported_turn.model,
-                text=imported_turn.text,
-                finish=imported_turn.finish,
-                saw=tuple(f"t{seen}" for seen in imported_turn.saw),
-                usage=imported_turn.usage,
-                seconds=imported_turn.seconds,
-                calls=(call.hex(),) if imported_turn.usage.calls else (),
+                agent=logged.agent,
+                round=logged.round,
+                role=logged.role,
+                model=logged.model,
+                text=logged.text,
+                finish=logged.finish,
+                saw=tuple(f"t{seen}" for seen in logged.saw),
+                usage=logged.usage,
+                seconds=logged.seconds,
+                calls=(call.hex(),) if logged.usage.calls else (),
             )
             await parse_turn(turn, entry.task.question, self._scorer.grader)
             turns.append(turn)
         return turns
 
     async def _score_and_store(self, key: str, entry: KeyedTask, outcome: Outcome) -> None:
-        self._store.outcomes.put(
-            key, entry.key, await self._scorer.score(outcome, entry), self._scorer.grading_key(entry)
-        )
+        scored = await self._scorer.score(outcome, entry)
+        self._store.outcomes.put(key, entry.key, scored, self._scorer.grading_key(entry))
 
     def _compare_labels(self, arm: str, run: ImportedRun, turns: list[Turn], entry: KeyedTask) -> None:
-        for imported_turn, turn in zip(run.turns, turns, strict=True):
-            if imported_turn.label is not None:
+        for logged, turn in zip(run.turns, turns, strict=True):
+            if logged.label is not None:
                 self._label_counts[arm] += 1
-                if imported_turn.label != (turn.score == 1):
+                if logged.label != (turn.score == 1):
                     self._disputed_tasks.setdefault(arm, []).append(entry.task.id)
 
     def warnings(self) -> list[str]:

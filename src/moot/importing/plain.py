@@ -43,10 +43,6 @@ class _TurnRecord(Struct):
         return mark in ("true", "1")
 
 
-def is_plain(sheet: Sheet) -> bool:
-    return bool({"agent", "round", "arm"} & set(sheet.columns))
-
-
 def read_plain(sheet: Sheet) -> Transcript:
     for needed in ("question", "gold", "reply"):
         if needed not in sheet.columns:
@@ -55,16 +51,14 @@ def read_plain(sheet: Sheet) -> Transcript:
     positions: dict[str, int] = {}
     arms: dict[str, list[_TurnRecord]] = defaultdict(list)
     arm_names = [_required_cell(row, sheet, "arm", "team") for row in sheet.rows]
-    for row, arm in zip(
-        sheet.rows, unify_spellings(arm_names, f"{sheet.file}, arms", transcript.warnings), strict=True
-    ):
+    arm_names = unify_spellings(arm_names, f"{sheet.file}, arms", transcript.warnings)
+    for row, arm in zip(sheet.rows, arm_names, strict=True):
         name = _required_cell(row, sheet, "task", "") or as_text(row.cells.get("question"))
         if positions.setdefault(name, len(positions)) == len(transcript.rows):
             transcript.rows.append(Row({"id": name} if "task" in sheet.columns else {}, row.place))
         _merge_task_cells(transcript.rows[positions[name]], row)
         number = parse_count(_required_cell(row, sheet, "round", "0"), "round", row.place) or 0
-        record = _TurnRecord(row, positions[name], _required_cell(row, sheet, "agent", "0"), number)
-        arms[arm].append(record)
+        arms[arm].append(_TurnRecord(row, positions[name], _required_cell(row, sheet, "agent", "0"), number))
     for arm, records in arms.items():
         _read_arm(arm, records, transcript)
     return transcript
@@ -103,9 +97,8 @@ def _read_arm(arm: str, records: list[_TurnRecord], transcript: Transcript) -> N
         by_task[record.task].append(record)
     seats = _number_seats(records)
     # Samples may have names that are unique in the whole file. Seats are then numbered afresh for each task.
-    same_seats = len(seats) <= 2 * max(
-        len({record.agent for record in task_records}) for task_records in by_task.values()
-    )
+    most_agents = max(len({record.agent for record in task_records}) for task_records in by_task.values())
+    same_seats = len(seats) <= 2 * most_agents
     for task, task_records in by_task.items():
         transcript.runs.append(_read_run(arm, task, task_records, seats if same_seats else _number_seats(task_records)))
     assumed = any(record.round and _parse_saw(record.row.cells) is None for record in records)

@@ -48,14 +48,8 @@ def read_samples(sheet: Sheet) -> Transcript:
         raise MootError(f"{sheet.rows[0].place} has replies but no `question`. Each row needs that and its `gold`.")
     ignored = {*arms.values(), *questions[1:], *COLUMNS, *_PER_SAMPLE}
     ids = [column for column in column_names.BY_ROLE["id"] if column in sheet.columns][:1]
-    identity = [
-        *ids,
-        *questions[:1],
-        *column_names.BY_ROLE["choices"],
-        *column_names.BY_ROLE["evidence"],
-        *column_names.ANSWERS,
-    ]
-    identity += [column for column in sheet.columns if len(column) == 1]
+    identity = [*ids, questions[0], *column_names.BY_ROLE["choices"], *column_names.BY_ROLE["evidence"]]
+    identity += [*column_names.ANSWERS, *(column for column in sheet.columns if len(column) == 1)]
     transcript = Transcript(file=sheet.file, format="samples")
     positions: dict[tuple[str, ...], int] = {}
     runs: dict[tuple[str, int], ImportedRun] = {}

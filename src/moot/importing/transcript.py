@@ -44,13 +44,10 @@ class ImportedRun(Struct, kw_only=True):
     """Why the run is missing."""
 
     @property
-    def agents(self) -> list[int]:
-        return sorted({turn.agent for turn in self.turns if turn.agent is not None})
-
-    @property
     def independent(self) -> bool:
         """Whether every agent worked alone, and the final answer is their vote."""
-        if any(turn.agent is None for turn in self.turns) or (self.finalists and len(self.agents) > 1):
+        agents = {turn.agent for turn in self.turns}
+        if None in agents or (self.finalists and len(agents) > 1):
             return False
         return all(self.turns[seen].agent == turn.agent for turn in self.turns for seen in turn.saw)
 
@@ -91,9 +88,8 @@ def parse_usage(cells: dict[str, Any], place: str) -> Usage:
     fields = cells | cells["usage"] if isinstance(cells.get("usage"), dict) else cells
 
     def tokens(*names: str) -> int | None:
-        return next(
-            (found for name in names if (found := parse_count(fields.get(name), name, place)) is not None), None
-        )
+        counts = (parse_count(fields.get(name), name, place) for name in names)
+        return next((count for count in counts if count is not None), None)
 
     input_tokens, output_tokens = tokens("input_tokens", "prompt_tokens"), tokens("output_tokens", "completion_tokens")
     return Usage(1, input_tokens, output_tokens, tokens("reasoning_tokens"), None, None)

@@ -119,9 +119,6 @@ def _snapshot(repository: str, pattern: str, revision: str | None) -> Path:
 
 def _has_all_shards(files: list[Path]) -> bool:
     """Check that every shard is there, since an interrupted download leaves only some."""
-    shards = [
-        (file.parent, file.name[: found.start()], int(found[1]))
-        for file in files
-        if (found := _SHARD.search(file.name))
-    ]
+    matches = ((file, _SHARD.search(file.name)) for file in files)
+    shards = [(file.parent, file.name[: found.start()], int(found[1])) for file, found in matches if found]
     return all(shards.count(shard) == shard[2] for shard in set(shards))

@@ -10,7 +10,7 @@ from string import ascii_uppercase
 from moot.tasks import column_names
 from moot.tasks.cells import as_identifier, as_text, fold_text, parse_collection
 from moot.tasks.draft import Draft, refuse, row_message, warn
-from moot.tasks.formats.sheet import join_first, normalise_name, quote_cell
+from moot.tasks.formats.sheet import is_one_of, join_first, quote_cell
 from moot.tasks.options import Options
 from moot.util.errors import MootError
 
@@ -47,9 +47,8 @@ def _by_letter(gold: str, options: Options) -> int | None:
 def _by_text(gold: str, options: Options) -> int | None:
     if gold in options.texts:
         return options.texts.index(gold)
-    alike = [
-        n for n, text in enumerate(options.texts) if fold_text(as_identifier(text)) == fold_text(as_identifier(gold))
-    ]
+    folded = fold_text(as_identifier(gold))
+    alike = [n for n, text in enumerate(options.texts) if fold_text(as_identifier(text)) == folded]
     return alike[0] if len(alike) == 1 else None
 
 
@@ -121,11 +120,7 @@ def _match_column(drafts: list[Draft], answer_as: str | None, warnings: list[str
     if "letter" in fitting:
         # A file that numbers its own options has said where it counts from.
         fitting = {name: found for name, found in fitting.items() if not name.startswith("from")}
-    elif (
-        not answer_as
-        and normalise_name(drafts[0].column) in map(normalise_name, column_names.POSITIONS)
-        and "from-0" in fitting
-    ):
+    elif not answer_as and is_one_of(drafts[0].column, column_names.POSITIONS) and "from-0" in fitting:
         if "from-1" in fitting:
             warnings.append(row_message(drafts[:1], "positions were counted from 0. If not, set `answer_as: from-1`."))
         return fitting["from-0"]
@@ -135,9 +130,8 @@ def _match_column(drafts: list[Draft], answer_as: str | None, warnings: list[str
         best = min(matches.values(), key=lambda found: found.count(None))
         failed = [draft for draft, positions in zip(drafts, best, strict=True) if positions is None]
         if failed:
-            options = join_first(
-                [f"{chr(65 + n)} {quote_cell(text)}" for n, text in enumerate(failed[0].options.texts)], 10
-            )
+            lettered = [f"{chr(65 + n)} {quote_cell(text)}" for n, text in enumerate(failed[0].options.texts)]
+            options = join_first(lettered, 10)
             refuse(failed, f"the gold {{gold}} is not one of the options ({options}). Correct it, or set `answer_as`.")
         return best
     for row, draft in enumerate(drafts):

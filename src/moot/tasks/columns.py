@@ -10,7 +10,7 @@ from msgspec import Struct
 from moot.grading.kinds import KINDS
 from moot.tasks import column_names
 from moot.tasks.cells import as_text, is_blank
-from moot.tasks.formats.sheet import Sheet, normalise_name
+from moot.tasks.formats.sheet import Sheet, is_one_of, normalise_name
 from moot.tasks.spec import Column, Role, TaskSource, template_placeholders
 from moot.util.errors import MootError, did_you_mean
 
@@ -41,9 +41,13 @@ def _as_tuple(value: Column | tuple[Column, ...] | None) -> tuple[Column, ...]:
     return () if value is None else value if isinstance(value, tuple) else (value,)
 
 
+def _configured_columns(source: TaskSource) -> list[Column]:
+    return [column for value in source.columns.values() for column in _as_tuple(value)]
+
+
 def expected_names(source: TaskSource) -> list[str]:
     """Return the column names by which a header row is recognised."""
-    configured = [column for value in source.columns.values() for column in _as_tuple(value) if isinstance(column, str)]
+    configured = [column for column in _configured_columns(source) if isinstance(column, str)]
     usual = [name for group in column_names.BY_ROLE.values() for name in group if "." not in name]
     placeholders = template_placeholders(source.template or "")
     return [*configured, *placeholders, *source.fields, *usual, *column_names.CLASSES, *column_names.BOARD]
@@ -52,14 +56,11 @@ def expected_names(source: TaskSource) -> list[str]:
 def starts_with_data(grid: list[list[Any]], source: TaskSource) -> bool:
     """Check whether a table has no header: it is laid out as MMLU is, or the user gave columns by position."""
     known = set(map(normalise_name, expected_names(source)))
-    configured = [column for value in source.columns.values() for column in _as_tuple(value)]
+    configured = _configured_columns(source)
     if configured and all(isinstance(column, int) for column in configured):
         return not any(isinstance(cell, str) and normalise_name(cell) in known for cell in grid[0])
-    if (
-        configured
-        or normalise_name(as_text(grid[0][0])) in known
-        or sum(normalise_name(as_text(cell)) in known for cell in grid[0]) > 2
-    ):
+    is_known = [normalise_name(as_text(cell)) in known for cell in grid[0]]
+    if configured or is_known[0] or sum(is_known) > 2:
         return False
     ends = [[text for cell in cells if (text := as_text(cell))] for cells in grid[:50]]
     lettered = [len(cells) > 3 and re.fullmatch("[A-Ja-j]", cells[-1]) is not None for cells in ends]
@@ -72,11 +73,7 @@ def _resolve_column(column: Column, sheet: Sheet, option: str) -> str:
             raise MootError(f"{sheet.file} has columns 1 to {len(sheet.columns)}, but `{option}` asks for {column}.")
         return sheet.columns[column - 1]
     name = str(column)
-    found = (
-        name
-        if name in sheet.columns
-        else next((c for c in sheet.columns if normalise_name(c) == normalise_name(name)), None)
-    )
+    found = name if name in sheet.columns else next((c for c in sheet.columns if is_one_of(c, [name])), None)
     if found is None:
         raise MootError(
             f"{sheet.file} has no column {name!r}, which `{option}` names. {did_you_mean(name, sheet.columns)}"
@@ -89,14 +86,13 @@ class _ColumnFinder:
 
     def __init__(self, sheet: Sheet, source: TaskSource) -> None:
         self.sheet, self.source = sheet, source
+        placeholders = template_placeholders(source.template or "")
         self.found = Columns(
             {
                 role: tuple(_resolve_column(c, sheet, "columns") for c in _as_tuple(configured))
                 for role, configured in source.columns.items()
             },
-            placeholders={
-                name: _resolve_column(name, sheet, "template") for name in template_placeholders(source.template or "")
-            },
+            placeholders={name: _resolve_column(name, sheet, "template") for name in placeholders},
             fields={name: _resolve_column(name, sheet, "fields") for name in source.fields},
         )
         taken = {*self.found.placeholders.values(), *(c for columns in self.found.roles.values() for c in columns)}
@@ -107,6 +103,9 @@ class _ColumnFinder:
 
     def cells(self, column: str) -> Iterable[Any]:
         return (row.cells.get(column) for row in self.sheet.rows)
+
+    def holds_objects(self, column: str) -> bool:
+        return any(isinstance(cell, dict) for cell in self.cells(column))
 
     def available(self, usual: Sequence[str]) -> list[str]:
         return [self.unassigned[name] for name in dict.fromkeys(map(normalise_name, usual)) if name in self.unassigned]
@@ -129,19 +128,15 @@ class _ColumnFinder:
         candidates = self.available(column_names.BY_ROLE["question"])
         if len(both := self.available(("instruction", "input"))) == 2 and candidates[0] in both:
             self.assign("question", both)
-        elif (
-            candidates and normalise_name(candidates[0]) in column_names.MESSAGES and not self.available(("question",))
-        ):
+        elif candidates and is_one_of(candidates[0], column_names.MESSAGES) and not self.available(("question",)):
             self.assign("question", [*self.available(column_names.HEADINGS)[:1], candidates[0]])
         else:
             self.assign("question", candidates[:1])
         chosen = self.found["question"]
-        for other in candidates:
-            if other not in chosen and not any(isinstance(cell, dict) for cell in self.cells(other)):
-                self.warn(
-                    f"the question is {chosen[-1]!r}; {other!r} is not shown to agents. `template` can join them."
-                )
-                break
+        if others := [column for column in candidates if column not in chosen and not self.holds_objects(column)]:
+            self.warn(
+                f"the question is {chosen[-1]!r}; {others[0]!r} is not shown to agents. `template` can join them."
+            )
 
     def find_choices(self) -> None:
         self.assign_usual("choices")
@@ -153,11 +148,7 @@ class _ColumnFinder:
             for order in (ascii_lowercase, [str(n) for n in range(27)], [str(n) for n in range(1, 27)]):
                 labels = list(order[: next((n for n, label in enumerate(order) if label not in labelled), 26)])
                 columns = [labelled[label] for label in labels]
-                if (
-                    len(labels) > 1
-                    and normalise_name(columns[0]) in self.unassigned
-                    and "choices" not in self.found.roles
-                ):
+                if len(labels) > 1 and self.available(columns[:1]) and "choices" not in self.found.roles:
                     self.assign("choices", columns)
                     self.found.option_labels = tuple(map(str.upper, labels))
         wrong = [column for name, column in self.unassigned.items() if _WRONG_OPTION.fullmatch(name)]
@@ -177,12 +168,9 @@ class _ColumnFinder:
     def find_answer(self) -> None:
         if "answer" in self.found.roles:
             return
-        rivals = [
-            c for c in self.available(column_names.ANSWERS) if not any(isinstance(cell, dict) for cell in self.cells(c))
-        ]
-        self.assign_usual(
-            "answer", [name for name, kind in column_names.KIND_OF_COLUMN.items() if kind == self.source.kind]
-        )
+        rivals = [column for column in self.available(column_names.ANSWERS) if not self.holds_objects(column)]
+        named_for_kind = [name for name, kind in column_names.KIND_OF_COLUMN.items() if kind == self.source.kind]
+        self.assign_usual("answer", named_for_kind)
         self.assign_usual("answer")
         chosen = self.found.first("answer")
         for rival in rivals:
@@ -190,9 +178,8 @@ class _ColumnFinder:
                 self.warn(f"the gold is {chosen!r}, not {rival!r}. Set `columns: {{answer: ...}}` to change that.")
         self.assign_usual("answer", ["a"] if self.found["question"] == ("q",) else ["reply", "response"])
         classifying = self.source.template or self.source.labels or self.source.kind == "label"
-        if not self.found["answer"] and (
-            classifying or set(map(normalise_name, self.found["question"])) & {*column_names.MESSAGES}
-        ):
+        has_message = any(is_one_of(column, column_names.MESSAGES) for column in self.found["question"])
+        if not self.found["answer"] and (classifying or has_message):
             classes = self.available(column_names.CLASSES)
             self.assign("answer", classes[:1])
             if len(classes) > 1:
@@ -226,9 +213,7 @@ def find_columns(sheet: Sheet, source: TaskSource) -> Columns:
     finder.find_other_roles()
     found = finder.found
     if source.kind == "chess" or (source.kind is None and "fen" in finder.unassigned):
-        found.fields |= {
-            normalise_name(column): column for column in sheet.columns if normalise_name(column) in column_names.BOARD
-        }
+        found.fields |= {normalise_name(c): c for c in sheet.columns if is_one_of(c, column_names.BOARD)}
     board = found.fields.keys() & column_names.BOARD
     if not (found["question"] or found.placeholders or found["starter"] or board):
         raise _missing_column_error("question", sheet)
@@ -240,12 +225,9 @@ def find_columns(sheet: Sheet, source: TaskSource) -> Columns:
 
 def _missing_column_error(role: Role, sheet: Sheet) -> MootError:
     for column in sheet.columns:
-        if normalise_name(column) in map(normalise_name, column_names.BY_ROLE[role]) and all(
-            is_blank(r.cells.get(column)) for r in sheet.rows
-        ):
-            return MootError(
-                f"{sheet.rows[0].place}: the {role} is missing; the column {column!r} is empty throughout."
-            )
+        if is_one_of(column, column_names.BY_ROLE[role]) and all(is_blank(r.cells.get(column)) for r in sheet.rows):
+            place = sheet.rows[0].place
+            return MootError(f"{place}: the {role} is missing; the column {column!r} is empty throughout.")
     seen = ", ".join(repr(sheet.original_name(column)[:40]) for column in sheet.columns[:20])
     return MootError(
         f"{sheet.file} has no {role} column among {seen}. Call one {role!r}, or name it with "
@@ -255,13 +237,9 @@ def _missing_column_error(role: Role, sheet: Sheet) -> MootError:
 
 def _refuse_leaks(found: Columns, sheet: Sheet) -> None:
     secret = {column for role in column_names.GOLD_ROLES for column in found[role]}
-    secret |= {
-        column for column in sheet.columns if normalise_name(column) in map(normalise_name, column_names.ANSWER_LEAKS)
-    }
-    if normalise_name(found.first("answer")) in map(normalise_name, column_names.POSITIONS):
-        secret |= {
-            column for column in sheet.columns if normalise_name(column) in map(normalise_name, column_names.ANSWERS)
-        }
+    secret |= {column for column in sheet.columns if is_one_of(column, column_names.ANSWER_LEAKS)}
+    if is_one_of(found.first("answer"), column_names.POSITIONS):
+        secret |= {column for column in sheet.columns if is_one_of(column, column_names.ANSWERS)}
     shown = {
         "template": found.placeholders.values(),
         "fields": found.fields.values(),

@@ -8,7 +8,7 @@ from moot.tasks.code_tasks import read_program
 from moot.tasks.columns import Columns
 from moot.tasks.draft import Draft, refuse, warn
 from moot.tasks.evidence import read_evidence
-from moot.tasks.formats.sheet import Row, Sheet, normalise_name
+from moot.tasks.formats.sheet import Row, Sheet, is_one_of
 from moot.tasks.options import Options, read_options, shuffle_options
 from moot.tasks.spec import Role, TaskSource, fill_template
 from moot.tasks.worked_solutions import strip_answer_line
@@ -49,9 +49,8 @@ def _implied_kind(columns: Columns, source: TaskSource) -> str | None:
         return "chess"
     if source.grader and not columns["choices"]:
         return "custom"
-    return {normalise_name(name): kind for name, kind in column_names.KIND_OF_COLUMN.items()}.get(
-        normalise_name(columns.first("answer"))
-    )
+    answer = columns.first("answer")
+    return next((kind for name, kind in column_names.KIND_OF_COLUMN.items() if is_one_of(answer, [name])), None)
 
 
 def _draft_row(row: Row, sheet: Sheet, columns: Columns, source: TaskSource, kind: str | None) -> Draft:

@@ -52,7 +52,7 @@ def _parse_document(item: Any, place: str) -> _RawDocument:
 
 def _parse_references(cell: Any) -> set[str]:
     value = parse_collection(cell)
-    items = as_list(value.get("title") if isinstance(value, dict) else value, "\n|;")
+    items = as_list(value.get("title") if isinstance(value, dict) else value)
     return {as_identifier(item[0] if isinstance(item, list) and item else item) for item in items}
 
 
@@ -69,8 +69,7 @@ def read_evidence(
         document.flagged = document.flagged or bool(references & {document.id, document.title, document.text})
     marked = any(document.flagged for document in found)
     if marked:
-        texts = sorted(document.text for document in found)
-        salt = digest(texts)
+        salt = digest(sorted(document.text for document in found))
         found.sort(key=lambda document: digest(salt, document.title, document.text))
     own_ids = not marked and len({document.id for document in found} - {""}) == len(found)
     ids = [document.id if own_ids else f"d{number}" for number, document in enumerate(found, 1)]

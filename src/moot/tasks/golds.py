@@ -9,7 +9,7 @@ from moot.tasks import column_names
 from moot.tasks.cells import as_identifier, as_list, as_text, fold_text, is_blank, is_error, parse_collection
 from moot.tasks.choice_gold import resolve_choice_golds
 from moot.tasks.draft import Draft, refuse, warn
-from moot.tasks.formats.sheet import normalise_name
+from moot.tasks.formats.sheet import is_one_of
 from moot.tasks.inference import BOOLEANS, are_labels, infer_kind
 from moot.tasks.labels import resolve_label_golds
 from moot.tasks.numbers import resolve_number_golds
@@ -73,11 +73,7 @@ def _read_file_golds(drafts: list[Draft], source: TaskSource, warnings: list[str
         kind = infer_kind(undecided, warnings)
         for draft in undecided:
             draft.kind = None if kind == "text" else kind
-    listed = [
-        d
-        for d in listed
-        if d.kind != "chess" and normalise_name(d.column) not in map(normalise_name, column_names.ALTERNATIVES)
-    ]
+    listed = [d for d in listed if d.kind != "chess" and not is_one_of(d.column, column_names.ALTERNATIVES)]
     warn(listed[:1], "the gold is a list, and any one of its items counts as right. If not, set `grader`.", warnings)
 
 
@@ -103,7 +99,7 @@ def _read_answers(draft: Draft) -> None:
             refuse([draft], "the gold is an object. Name its part, as in `columns: {answer: a.b}`, or set `grader`.")
         if draft.kind == "chess":
             answers = as_list(draft.cell or "legal", "\n|;, ")
-        elif normalise_name(draft.column) in map(normalise_name, column_names.ALTERNATIVES):
+        elif is_one_of(draft.column, column_names.ALTERNATIVES):
             answers = as_list(draft.cell, "\n|")
         else:
             # A list of strings survives a trip through CSV; "[1, 2]" may be an interval.
@@ -141,10 +137,8 @@ def _normalise_golds(drafts: list[Draft], source: TaskSource, warnings: list[str
             resolve_label_golds(unlisted, source.labels, warnings)
     elif kind == "boolean":
         known = BOOLEANS | {"1": "true", "0": "false"}
-        refuse(
-            [d for d in drafts if fold_text(as_identifier(d.answer)) not in known],
-            "{gold} is not yes, no, true or false.",
-        )
+        unknown = [draft for draft in drafts if fold_text(as_identifier(draft.answer)) not in known]
+        refuse(unknown, "{gold} is not yes, no, true or false.")
         for draft in drafts:
             draft.answer = known[fold_text(as_identifier(draft.answer))]
     elif kind == "text":

@@ -6,7 +6,7 @@ from collections import Counter
 from moot.tasks import column_names
 from moot.tasks.cells import as_identifier, fold_text
 from moot.tasks.draft import Draft, refuse, warn
-from moot.tasks.formats.sheet import normalise_name
+from moot.tasks.formats.sheet import is_one_of
 from moot.tasks.numbers import is_number
 
 BOOLEANS = {
@@ -30,10 +30,6 @@ def _is_math(text: str) -> bool:
     return not re.search(r"[^\W\d]{4}", _NOT_PROSE.sub("", text))
 
 
-def _is_label_column(draft: Draft) -> bool:
-    return normalise_name(draft.column) in map(normalise_name, column_names.LABELS)
-
-
 def infer_kind(drafts: list[Draft], warnings: list[str]) -> str:
     """Return the kind of one file's golds. Labels count as text here, since they are judged over a whole source."""
     golds = [draft.answer for draft in drafts]
@@ -44,7 +40,9 @@ def infer_kind(drafts: list[Draft], warnings: list[str]) -> str:
         return "boolean"
     others = [draft for draft in drafts if not is_number(draft.answer)]
     if not others:
-        classes = _is_label_column(drafts[0]) and all(as_identifier(gold).isdecimal() for gold in golds)
+        classes = is_one_of(drafts[0].column, column_names.LABELS) and all(
+            as_identifier(gold).isdecimal() for gold in golds
+        )
         return "text" if classes and len(distinct) <= min(20, len(golds) / 2) else "number"
     surely = any(draft.boxed or _SURELY_MATH.search(draft.answer[:500]) for draft in others)
     if surely and sum(map(_is_math, golds)) >= 0.8 * len(golds):
@@ -63,7 +61,7 @@ def are_labels(drafts: list[Draft]) -> bool:
     counts = Counter(fold_text(as_identifier(draft.answer)) for draft in drafts)
     if len(counts) < 2 or any(draft.aliases or len(draft.answer) > 80 for draft in drafts):
         return False
-    if all(map(_is_label_column, drafts)):
+    if all(is_one_of(draft.column, column_names.LABELS) for draft in drafts):
         return len(counts) <= _MAX_LABELS and (len(counts) < 0.8 * len(drafts) or len(drafts) <= 10)
     lone = sum(count == 1 for count in counts.values())
     return len(counts) <= min(30, len(drafts) / 2) and lone <= len(counts) / 3

@@ -45,7 +45,7 @@ def read_rows(
     in case, spaces or punctuation is renamed to it. `headless` says whether a grid starts with data, and `name` is
     what messages call the file. Show the result's `warnings` to the user.
     """
-    table = Sheet(file=name or path.name, format=format_of(path) or "csv", columns=[], rows=[])
+    table = Sheet(file=name or path.name, format=format_of(path) or "csv")
     content = read_text(path, table, encoding)
     if content is None and table.format == "parquet":
         fill_from_objects(read_parquet(path, table.file), table, expect)

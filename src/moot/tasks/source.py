@@ -35,7 +35,7 @@ class LoadedSource(Struct, kw_only=True):
     """One source's tasks before `subsets`, `ids` and `limit` apply, with their places and how they were read."""
 
     name: str
-    format: str
+    format: str = ""
     tasks: list[Task] = []
     places: list[str] = []
     columns: dict[str, str] = {}
@@ -46,7 +46,7 @@ class LoadedSource(Struct, kw_only=True):
 
 def read_source(source: TaskSource, base: Path, seed: int, *, examples: bool = False) -> LoadedSource:
     path = source.path or "rows"
-    loaded = LoadedSource(name=source.name or stem(Path(path).name) or "tasks", format="")
+    loaded = LoadedSource(name=source.name or stem(Path(path).name) or "tasks")
     if source.rows is not None:
         return _read_sheets([_inline_sheet(source)], source, loaded, examples, name_files=False)
     files = {} if path in GENERATORS else find_files(path, base, loaded.warnings)
@@ -82,9 +82,7 @@ def read_source(source: TaskSource, base: Path, seed: int, *, examples: bool = F
 
 def read_sheet(sheet: Sheet, source: TaskSource) -> LoadedSource:
     """Return one task for each row of a sheet that was read elsewhere."""
-    return _read_sheets(
-        [sheet], source, LoadedSource(name=stem(sheet.file), format=""), examples=False, name_files=False
-    )
+    return _read_sheets([sheet], source, LoadedSource(name=stem(sheet.file)), examples=False, name_files=False)
 
 
 def _refuse_options(source: TaskSource, keys: set[str], what: str) -> None:
@@ -123,7 +121,7 @@ def _inline_sheet(source: TaskSource) -> Sheet:
         raise MootError("`rows` is empty: there are no tasks.")
     for row in rows:
         limits.check_value(row.cells, row.place)
-    return fill_from_objects(rows, Sheet(file=name, format="rows", columns=[], rows=[]), expected_names(source))
+    return fill_from_objects(rows, Sheet(file=name, format="rows"), expected_names(source))
 
 
 def _read_sheets(

@@ -28,8 +28,7 @@ _decode = json.JSONDecoder(object_pairs_hook=_reject_duplicate_keys, strict=Fals
 
 def iter_json_values(text: str, file: str) -> Iterator[tuple[Any, str]]:
     """Yield each top-level value with its place in the file."""
-    position, line = 0, 1
-    counted = 0
+    position, counted, line = 0, 0, 1
     while (gap := _RECORD_GAP.match(text, position)) and gap.end() < len(text):
         line += text.count("\n", counted, gap.end())
         counted, place = gap.end(), f"{file}, line {line}"

@@ -17,8 +17,8 @@ class Row(Struct):
 class Sheet(Struct, kw_only=True):
     file: str
     format: str
-    columns: list[str]
-    rows: list[Row]
+    columns: list[str] = []
+    rows: list[Row] = []
     warnings: list[str] = []
     delimiter: str = ""
     metadata: dict[str, Any] = {}
@@ -36,6 +36,11 @@ def normalise_name(name: str) -> str:
     """Return a column's name without its letter case, spaces and punctuation."""
     folded = unicodedata.normalize("NFKC", name).casefold()
     return "".join(filter(str.isalnum, folded)) or folded.strip()
+
+
+def is_one_of(column: str, names: Iterable[str]) -> bool:
+    """Check whether a column has one of the names, in any spelling."""
+    return normalise_name(column) in map(normalise_name, names)
 
 
 def match_expected_names(columns: Iterable[str], expect: Sequence[str]) -> dict[str, str]:

@@ -16,6 +16,8 @@ _LINKS = (
     ("Lake {} is in the province of {}.", "the province that holds {}", "In which province is {}?"),
 )
 _HOPS_AND_CHAINS = {1: (2, 2), 2: (2, 4), 3: (3, 4), 4: (4, 5), 5: (5, 8)}
+# Other ways to name the end of a chain, by its number of hops.
+_ALIASES = {2: ("town of {}",), 3: ("river {}", "{} river"), 4: ("Lake {}",), 5: ("province of {}", "{} province")}
 _OPENINGS = (
     "Bal", "Cor", "Dal", "Fen", "Gar", "Hol", "Jor", "Kel", "Lor", "Mar", "Nor", "Pel", "Ros", "Sel", "Tor", "Val",
 )  # fmt: skip
@@ -42,12 +44,8 @@ def multi_hop(random: Random, difficulty: int, position: int) -> Task:
     for _, phrase, _ in _LINKS[: hops - 1]:
         subject = phrase.format(subject)
     supporting = tuple(document.id for document in documents if document.text in needed)
+    aliases = tuple(form.format(chains[0][-1]) for form in _ALIASES[hops])
     return Task(
         Question(id="", kind="text", text=_LINKS[hops - 1][2].format(subject), evidence=documents),
-        Gold(chains[0][-1], aliases=_aliases(chains[0][-1], hops), supporting=supporting, working=" ".join(needed)),
+        Gold(chains[0][-1], aliases=aliases, supporting=supporting, working=" ".join(needed)),
     )
-
-
-def _aliases(name: str, hops: int) -> tuple[str, ...]:
-    forms = {2: ("town of {}",), 3: ("river {}", "{} river"), 4: ("Lake {}",), 5: ("province of {}", "{} province")}
-    return tuple(form.format(name) for form in forms[hops])
