@@ -94,7 +94,7 @@ async def test_a_reference_solution_passes_the_tests_taken_from_a_docstring_with
         pytest.skip(str(error))
     for task in load(shared("tasks/humaneval/HumanEval.jsonl.gz"), ids=ids).tasks:
         run = await grader.public_tests(task.gold.answer, task.question)
-        assert run.passed == run.of > 0, task.id
+        assert run.passed == run.total > 0, task.id
     await grader.close()
 
 
