@@ -93,7 +93,6 @@ def test_a_child_that_holds_the_output_open_delays_nothing(project, server):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs process groups")
-@pytest.mark.usefixtures("keys_as_in_other_processes")
 def test_killing_moot_leaves_no_process_and_the_rerun_replays_its_calls(project, server):
     stall = SPAWN.format(apart=False) + 'time.sleep(0 if os.path.exists("go") else 600)\n'
     project.script('ask("first"); ask("first")\n' + stall + ASK)

@@ -11,8 +11,6 @@ import threading
 import time
 from pathlib import Path
 
-import pytest
-
 from tests.faults.checks import figures, seeds, stored_replies
 from tests.support.cli import MOOT
 from tests.support.server import Server
@@ -20,8 +18,6 @@ from tests.support.simulator import Agents, write_study
 from tests.support.studies import run
 
 SLOTS, KILLS = 4, 50
-
-pytestmark = pytest.mark.usefixtures("keys_as_in_other_processes")
 
 
 class RationedAgents:

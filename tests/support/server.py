@@ -2,7 +2,9 @@
 
 import asyncio
 import inspect
+import os
 import threading
+import zlib
 
 import msgspec
 from aiohttp import web
@@ -34,6 +36,16 @@ def completion(text, *, input_tokens=1, output_tokens=1, finish="stop", model="t
 def error(status, message, *, headers=None, **fields):
     """An error reply in OpenAI's form."""
     return web.json_response({"error": {"message": message, **fields}}, status=status, headers=headers)
+
+
+def _ports():
+    """The ports to try, which are the same on every run of a test file.
+
+    A model's address is part of its calls' keys, and so of their seeds. The system assigns higher ports.
+    """
+    file = os.environ.get("PYTEST_CURRENT_TEST", "").partition("::")[0]
+    first = 10_000 + zlib.crc32(file.encode()) % 1000 * 16
+    return [*range(first, first + 16), 0] if file else [0]
 
 
 class Server:
@@ -72,7 +84,13 @@ class Server:
         app.router.add_post("/{path:.*}", self._handle)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", self.port, backlog=1024).start()
+        for port in [self.port] if self.port else _ports():
+            try:
+                await web.TCPSite(self._runner, "127.0.0.1", port, backlog=1024).start()
+                break
+            except OSError:
+                if self.port:
+                    raise
         self.port = self._runner.addresses[0][1]
 
     async def _stop(self):
