@@ -1,4 +1,8 @@
-"""The one way to a model. It replays, shares, caps and records every call."""
+"""The cache and the spending cap that every model call passes through.
+
+The meter returns a stored reply if there is one, merges equal calls that are in flight, and otherwise makes the call
+within the cap and stores it.
+"""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import partial

@@ -65,7 +65,7 @@ class Regrader:
         self._scorer = Scorer(self._grader, version)
 
     async def outcomes(
-        self, key: str, *, in_pool: bool = False, text: bool = False
+        self, key: str, *, is_baseline_run: bool = False, text: bool = False
     ) -> AsyncIterator[tuple[int, Outcome]]:
         for stored in self._store.outcomes.for_arm(key, text=text):
             position, outcome = self._positions.get(stored.task), stored.outcome
@@ -74,11 +74,11 @@ class Regrader:
             entry = self._entries[position]
             outcome.task = entry.task.id
             if stored.graded_by != self._scorer.grading_key(entry) and outcome.decision:
-                regraded = await self._regraded(key, entry, outcome, in_pool)
+                regraded = await self._regraded(key, entry, outcome, is_baseline_run)
                 outcome = regraded if text else without_text(regraded)
             yield position, outcome
 
-    async def _regraded(self, key: str, entry: KeyedTask, outcome: Outcome, in_pool: bool) -> Outcome:
+    async def _regraded(self, key: str, entry: KeyedTask, outcome: Outcome, is_baseline_run: bool) -> Outcome:
         if self._grader_error is None:
             try:
                 self._grader.check([entry.task for entry in self._entries])
@@ -90,7 +90,9 @@ class Regrader:
             return outcome
         stored = self._store.outcomes.get(key, entry.key, outcome.repeat, outcome.run)
         assert stored
-        regraded = await self._scorer.rescore(stored.outcome, entry, self._manifest.rules.seed, in_pool=in_pool)
+        regraded = await self._scorer.rescore(
+            stored.outcome, entry, self._manifest.rules.seed, is_baseline_run=is_baseline_run
+        )
         self.changed += regraded.score != outcome.score
         return regraded
 
@@ -132,7 +134,7 @@ async def load_study(store: Store, *, unsafe_code: bool = False) -> LoadedStudy:
     try:
         for key in dict.fromkeys([*(record.key for record in manifest.arms.values()), *runs_to_keep]):
             outcomes = loaded.outcomes[key] = []
-            async for position, outcome in regrader.outcomes(key, in_pool=key in runs_to_keep):
+            async for position, outcome in regrader.outcomes(key, is_baseline_run=key in runs_to_keep):
                 pool = runs.pool(key, position, outcome.repeat)
                 if outcome.run == len(pool):
                     pool.add(outcome)

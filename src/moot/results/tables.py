@@ -90,7 +90,9 @@ async def _rows(store: Store, name: str, notify: Callable[[str], None]) -> Async
         regrader = Regrader(store, manifest, entries)
         try:
             for arm, part, key in _outcome_sources(manifest):
-                async for _, outcome in regrader.outcomes(key, in_pool=part == "baseline", text=name == "turns"):
+                async for _, outcome in regrader.outcomes(
+                    key, is_baseline_run=part == "baseline", text=name == "turns"
+                ):
                     # An arm that is also a baseline's pool has that baseline's further runs under its key.
                     if part != "arm" or not outcome.run:
                         run = dict(zip(_RUN, (arm, part, outcome.task, outcome.repeat, outcome.run), strict=True))

@@ -51,7 +51,7 @@ class Executor:
             table = self.table(arm, question, request.draws)
             selecting = table.select([table.adopt(turn) for turn in request.candidates])
             outcome = await _outcome_of(table, selecting, arm.selector.name, request.run)
-        return await self.scorer.score_or_miss(outcome, request.entry, in_pool=isinstance(arm, BaselineArm))
+        return await self.scorer.score_or_miss(outcome, request.entry, is_baseline_run=isinstance(arm, BaselineArm))
 
     def table(self, arm: Arm, question: Question, draws: Draws, *, run: int = 0) -> Table:
         return make_table(self._context, arm, question, draws, run=run).with_hooks(*self._turn_hooks)

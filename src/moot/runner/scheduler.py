@@ -1,15 +1,15 @@
 """Deciding what runs next. All arms advance together, so a stopped study has a verdict on the tasks that it finished.
 
-Tasks start in the study's order, a window of them at a time. Each runs the teams, and then draws its baselines at the
-size that earlier tasks suggest; at checkpoints all earlier tasks are topped up to the size as it then stands. Which
-calls are made depends on the replies alone, never on their timing.
+Tasks start in the study's order, several at a time. Each task runs the teams, and then as many baseline runs as matched
+the teams' spending on earlier tasks. At checkpoints that number is worked out again, and earlier tasks get any runs
+that they lack. Which calls are made depends on the replies alone, never on their timing.
 """
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from moot.analysis.matching import CHECKPOINTS, BaselineSize, NeedMoreRuns, earlier_checkpoint
 from moot.analysis.stopping import PILOT_TASKS
@@ -28,11 +28,27 @@ Progress = Callable[[str, int, int], None]
 Pairing = tuple[str, str]
 """The names of a team and of one of its baselines."""
 
-_SIZED_WITH_ITSELF = 6
-"""The first tasks have too few earlier ones to size their baselines from, so each is included in its own estimate."""
+_WARM_UP_TASKS = 6
 _CAP_HEADROOM = 2
-_FEW_TASKS = 17
+_SMALL_WINDOW = 17
 """In a window up to this size, each of a server's slots gets a task of its own, which suits its prompt cache."""
+
+
+class PoolKey(NamedTuple):
+    arm: str
+    position: int
+    repeat: int
+    selector_size: int = 0
+    """If the pool holds a selector's pick: how many runs it chose among."""
+
+
+def _tasks_to_estimate_from(position: int) -> int:
+    """How many of the first tasks decide the number of baseline runs that this task starts with.
+
+    It is about a quarter of those before it, which will have finished, so the task need not wait for its neighbours.
+    The very first tasks have too few before them, so each counts itself too.
+    """
+    return earlier_checkpoint(max(min(position + 1, _WARM_UP_TASKS), position // 4) + 1)
 
 
 class Scheduler:
@@ -56,7 +72,7 @@ class Scheduler:
         self._teams_running: set[int] = set()
         self._first_unfinished = len(self._entries)
         self._sizes: dict[tuple[Pairing, int], asyncio.Task[BaselineSize]] = {}
-        self._drawing: dict[tuple[str, int, int, int], asyncio.Future[None]] = {}
+        self._filling: dict[PoolKey, asyncio.Future[None]] = {}
 
     async def run(self) -> None:
         """Run every task. `StudyStopped` is raised once the calls in flight have finished, and other errors at once."""
@@ -77,10 +93,11 @@ class Scheduler:
         checkpoints = {*CHECKPOINTS, len(self._entries)}
         for position in range(len(self._entries)):
             await self._wait(self._may_start)
-            basis = earlier_checkpoint(max(min(position + 1, _SIZED_WITH_ITSELF), position // 4) + 1)
             # Near the cap any task may be the last, so each tops up the earlier ones, and a verdict is possible.
             top_up = position + 1 in checkpoints or self._task_limit() < self._window
-            self._start_task(position, partial(self._size, tasks=basis), top_up=top_up)
+            self._start_task(
+                position, partial(self._matched_size, tasks=_tasks_to_estimate_from(position)), top_up=top_up
+            )
 
     async def _until_settled(self) -> None:
         scoreboard = self._scoreboard
@@ -89,7 +106,7 @@ class Scheduler:
             self._start_task(position, None)
         under_way: list[list[asyncio.Task[None]]] = []
         for number, block in enumerate(scoreboard.blocks):
-            if len(under_way) == 2 and await self._look(under_way.pop(0)):
+            if len(under_way) == 2 and await self._settled_after(under_way.pop(0)):
                 return
             sizes = {key: self._spawn(self._block_size(key, number)) for key in self._baselines}
             under_way.append([])
@@ -97,14 +114,14 @@ class Scheduler:
                 await self._wait(self._may_start)
                 under_way[-1].append(self._start_task(position, sizes.__getitem__))
 
-    async def _look(self, tasks: list[asyncio.Task[None]]) -> bool:
+    async def _settled_after(self, tasks: list[asyncio.Task[None]]) -> bool:
         await self._wait(lambda: all(task.done() for task in tasks))
-        return self._scoreboard.look()
+        return self._scoreboard.count_next_block()
 
     def _may_start(self) -> bool:
         """Whether another task may start. A wide window counts runs, since a task may have thirty under way or none."""
         under_way, limit = self._started - self._finished, self._task_limit()
-        if limit < self._window or limit <= _FEW_TASKS:
+        if limit < self._window or limit <= _SMALL_WINDOW:
             return under_way < limit
         return under_way < 2 * limit and self._runs_under_way < 2 * limit
 
@@ -152,15 +169,17 @@ class Scheduler:
         async def baseline(pairing: Pairing) -> None:
             if size_of:
                 for whole, _ in reversed((await size_of(pairing)).parts):
-                    await self._draw(pairing, position, whole, scoring=True)
+                    await self._run_baseline(pairing, position, whole, scoring=True)
             if top_up:
-                matching, size = self._scoreboard.matchings[pairing], await self._size(pairing, position + 1)
+                matching, size = self._scoreboard.matchings[pairing], await self._matched_size(pairing, position + 1)
                 await self._with_enough_runs(
                     pairing, partial(matching.require_scores, position + 1, size), scoring=True
                 )
 
         try:
-            await together(self._extend(arm, position, repeat, 1) for arm in self._arms for repeat in self._repeats)
+            await together(
+                self._ensure_runs(arm, position, repeat, 1) for arm in self._arms for repeat in self._repeats
+            )
         except BaseException:
             self._first_unfinished = min(self._first_unfinished, position)
             raise
@@ -172,10 +191,10 @@ class Scheduler:
         if self._progress:
             self._progress(self._finished)
 
-    def _size(self, pairing: Pairing, tasks: int) -> asyncio.Task[BaselineSize]:
+    def _matched_size(self, pairing: Pairing, tasks: int) -> asyncio.Task[BaselineSize]:
         async def work_out() -> BaselineSize:
             if tasks > 1:
-                await self._size(pairing, earlier_checkpoint(tasks))
+                await self._matched_size(pairing, earlier_checkpoint(tasks))
             await self._after_teams(tasks)
             return await self._with_enough_runs(pairing, partial(self._scoreboard.matchings[pairing].size, tasks))
 
@@ -193,7 +212,7 @@ class Scheduler:
             self._changed.clear()
             await self._changed.wait()
         if self._first_unfinished < tasks:
-            await self._wait(lambda: False)
+            await self._wait(lambda: self._failure is not None)  # The failure is about to be recorded, and is raised.
 
     async def _with_enough_runs(self, pairing: Pairing, query: Callable[[], T], *, scoring: bool = False) -> T:
         """The result of `query`. Whenever it raises `NeedMoreRuns`, those runs are drawn and it is tried again."""
@@ -203,13 +222,13 @@ class Scheduler:
             except NeedMoreRuns as need:
                 positions, size = iter(range(need.first, need.tasks)), need.size
                 workers = min(self._window, need.tasks - need.first)
-            await together(self._draw_each(pairing, positions, size, scoring) for _ in range(workers))
+            await together(self._run_baseline_on(pairing, positions, size, scoring) for _ in range(workers))
 
-    async def _draw_each(self, pairing: Pairing, positions: Iterable[int], size: int, scoring: bool) -> None:
+    async def _run_baseline_on(self, pairing: Pairing, positions: Iterable[int], size: int, scoring: bool) -> None:
         for position in positions:
-            await self._draw(pairing, position, size, scoring=scoring)
+            await self._run_baseline(pairing, position, size, scoring=scoring)
 
-    async def _draw(self, pairing: Pairing, position: int, size: int, *, scoring: bool) -> None:
+    async def _run_baseline(self, pairing: Pairing, position: int, size: int, *, scoring: bool) -> None:
         matching, baseline = self._scoreboard.matchings[pairing], self._baselines[pairing]
 
         async def one(repeat: int) -> None:
@@ -217,36 +236,36 @@ class Scheduler:
             while (runs_needed := matching.runs_needed(position, repeat, size, scoring=scoring)) > len(pool):
                 if pool.broken:
                     return
-                await self._extend(baseline.pool, position, repeat, runs_needed)
+                await self._ensure_runs(baseline.pool, position, repeat, runs_needed)
             if not matching.uses_vote[position]:
-                pick = partial(self._session.pick, baseline, self._entries[position], size, repeat=repeat)
-                await self._fill((matching.picks, position, repeat, size), 1, lambda _: pick(priority=position))
+                pick = partial(self._session.run_selector, baseline, self._entries[position], size, repeat=repeat)
+                await self._fill_pool(
+                    PoolKey(matching.picks, position, repeat, size), 1, lambda _: pick(priority=position)
+                )
 
         await together(one(repeat) for repeat in self._repeats)
 
-    async def _extend(self, arm: Arm, position: int, repeat: int, count: int) -> None:
+    async def _ensure_runs(self, arm: Arm, position: int, repeat: int, count: int) -> None:
         run_arm = partial(self._session.run, arm, self._entries[position], repeat=repeat, priority=position)
-        await self._fill((arm.record.key, position, repeat, 0), count, lambda run: run_arm(run=run))
+        await self._fill_pool(PoolKey(arm.record.key, position, repeat), count, lambda run: run_arm(run=run))
 
-    async def _fill(
-        self, place: tuple[str, int, int, int], count: int, make: Callable[[int], Awaitable[Outcome]]
-    ) -> None:
+    async def _fill_pool(self, key: PoolKey, count: int, make: Callable[[int], Awaitable[Outcome]]) -> None:
         """Bring a pool up to `count` runs. Several baselines may share it, so one fills it at a time."""
-        pool = self._scoreboard.runs.pool(*place)
+        pool = self._scoreboard.runs.pool(*key)
         while len(pool) < count and not pool.broken:
-            if place in self._drawing:
-                await asyncio.shield(self._drawing[place])
+            if key in self._filling:
+                await asyncio.shield(self._filling[key])
                 continue
-            self._drawing[place] = asyncio.get_running_loop().create_future()
+            self._filling[key] = asyncio.get_running_loop().create_future()
             runs = range(len(pool), count)
             self._runs_under_way += len(runs)
             try:
                 for outcome in await together(make(run) for run in runs):
-                    pool.add(outcome, runs=0 if place[3] else 1)
+                    pool.add(outcome, runs=0 if key.selector_size else 1)
             finally:
                 self._runs_under_way -= len(runs)
                 self._changed.set()
-                self._drawing.pop(place).set_result(None)
+                self._filling.pop(key).set_result(None)
 
 
 async def run_stage(session: Session, design: Design, stage: str, progress: Progress) -> Scoreboard:

@@ -25,7 +25,7 @@ class TaskScores:
     sizes: list[BaselineSize] = field(default_factory=list)
 
     def mean_charge(self, paired_with: "TaskScores | None" = None) -> Amounts:
-        """The mean charge on the tasks that this arm finished, and that `beside` finished too."""
+        """The mean charge on the tasks that this arm finished, and that `paired_with` finished too."""
         others = (paired_with or self).charges
         known = [own for own, other in zip(self.charges, others, strict=True) if own is not None and other is not None]
         return np.mean(known, axis=0) if known else np.full(len(COLUMNS), np.nan)
@@ -36,8 +36,8 @@ class TaskScores:
 
 
 def _unmetered(lines: dict[str, TaskScores]) -> str:
-    for who, line in lines.items():
-        if line.mean_charge()[COLUMN["calls"]] == 0:
+    for who, scores in lines.items():
+        if scores.mean_charge()[COLUMN["calls"]] == 0:
             return f"{who} made no call through moot's meter, so its budget is unknown."
     return ""
 
@@ -50,9 +50,9 @@ class Scoreboard:
         self.runs = RunPools()
         can_vote = [is_votable(entry.task.question) for entry in self.entries]
         self.matchings = {
-            (match.team, rival.name): self._matching(match, rival, can_vote)
+            (match.team, baseline.name): self._matching(match, baseline, can_vote)
             for match in manifest.matches
-            for rival in match.rivals
+            for baseline in match.rivals
         }
         self.blocks = list(blocks(len(self.entries)))
         self.schedules = {key: SizeSchedule(matching, len(self.entries)) for key, matching in self.matchings.items()}
@@ -64,19 +64,19 @@ class Scoreboard:
         self._all_tasks = len(entries)
         self._looks = 0
 
-    def _matching(self, match: ComparisonRecord, rival: BaselineRecord, can_vote: list[bool]) -> BudgetMatching:
+    def _matching(self, match: ComparisonRecord, baseline: BaselineRecord, can_vote: list[bool]) -> BudgetMatching:
         return BudgetMatching(
             self.runs,
             team=self.manifest.arms[match.team].key,
-            pool=rival.pool.key,
-            picks=rival.picks,
-            rule=rival.rule,
-            members=[seat.model for seat in rival.pool.seats],
-            uses_vote=can_vote if rival.selector == "plurality" else [False] * len(can_vote),
+            pool=baseline.pool.key,
+            picks=baseline.picks,
+            rule=baseline.rule,
+            members=[seat.model for seat in baseline.pool.seats],
+            uses_vote=can_vote if baseline.selector == "plurality" else [False] * len(can_vote),
             unit=self.rules.match,
             repeats=self.rules.repeats,
             save_calls=self.rules.save_calls,
-            recorded=rival.recorded,
+            recorded=baseline.recorded,
         )
 
     @property
@@ -89,7 +89,11 @@ class Scoreboard:
         finished = self._arms_finished()
         if self.rules.stop_early:
             try:
-                while self._looks < len(self.blocks) and self.blocks[self._looks].stop <= finished and not self.look():
+                while (
+                    self._looks < len(self.blocks)
+                    and self.blocks[self._looks].stop <= finished
+                    and not self.count_next_block()
+                ):
                     pass
             except NeedMoreRuns:
                 pass
@@ -103,7 +107,7 @@ class Scoreboard:
             self._add_tasks(range(tasks), {key: matching.size(tasks) for key, matching in self.matchings.items()})
             return
 
-    def look(self) -> bool:
+    def count_next_block(self) -> bool:
         """Count the next block of tasks, and return whether every verdict is now settled."""
         sizes = {key: schedule.size(self._looks) for key, schedule in self.schedules.items()}
         self._add_tasks(self.blocks[self._looks], sizes)
@@ -127,20 +131,22 @@ class Scoreboard:
             key: [(m.mixed_score(i, sizes[key]), m.mixed_charge(i, sizes[key])) for i in positions]
             for key, m in self.matchings.items()
         }
-        for key, line in self.rivals.items():
-            line.scores += [score for score, _ in scored[key]]
-            line.charges += [charge for _, charge in scored[key]]
-            line.sizes += [sizes[key]] * len(positions)
-        for name, line in self.arms.items():
+        for key, scores in self.rivals.items():
+            scores.scores += [score for score, _ in scored[key]]
+            scores.charges += [charge for _, charge in scored[key]]
+            scores.sizes += [sizes[key]] * len(positions)
+        for name, scores in self.arms.items():
             for position in positions:
                 pools = [self.runs.pool(self.manifest.arms[name].key, position, r) for r in range(self.rules.repeats)]
-                line.scores.append(sum(pool.scores[0] for pool in pools) / len(pools) if all(pools) else None)
-                line.charges.append(np.mean([pool.weighted([1.0]) for pool in pools], axis=0) if all(pools) else None)
+                scores.scores.append(sum(pool.scores[0] for pool in pools) / len(pools) if all(pools) else None)
+                scores.charges.append(np.mean([pool.weighted([1.0]) for pool in pools], axis=0) if all(pools) else None)
         self.positions = range(PILOT_TASKS if self.rules.stop_early else 0, positions.stop)
 
-    def pairs(self, name: str, team: TaskScores, rival: TaskScores, *, matched: bool = True) -> PairedScores:
+    def pairs(self, name: str, team: TaskScores, baseline: TaskScores, *, matched: bool = True) -> PairedScores:
         unit = self.rules.match
-        return PairedScores(name, team.scores, rival.scores, team.cost(unit, rival), rival.cost(unit, team), matched)
+        return PairedScores(
+            name, team.scores, baseline.scores, team.cost(unit, baseline), baseline.cost(unit, team), matched
+        )
 
     @property
     def clusters(self) -> list[str | None] | None:
@@ -160,10 +166,10 @@ class Scoreboard:
     def judge(self, match: ComparisonRecord) -> Judgement:
         team = self.arms[match.team]
         rivals = []
-        for rival in match.rivals:
-            line = self.rivals[match.team, rival.name]
-            matched = rival.rule != "once" and not any(size.underspends for size in line.sizes)
-            rivals.append(self.pairs(rival.name, team, line, matched=matched))
+        for baseline in match.rivals:
+            scores = self.rivals[match.team, baseline.name]
+            matched = baseline.rule != "once" and not any(size.underspends for size in scores.sizes)
+            rivals.append(self.pairs(baseline.name, team, scores, matched=matched))
         judgement = judge(
             rivals,
             margin=self.rules.margin,
@@ -179,16 +185,16 @@ class Scoreboard:
     def objection(self, match: ComparisonRecord) -> str:
         if match.objection:
             return match.objection
-        lines = {f"The baseline {rival.name}": self.rivals[match.team, rival.name] for rival in match.rivals}
+        lines = {f"The baseline {baseline.name}": self.rivals[match.team, baseline.name] for baseline in match.rivals}
         if unmetered := _unmetered({"The team": self.arms[match.team], **lines}):
             return unmetered
-        for rival in match.rivals:
-            matching, line = self.matchings[match.team, rival.name], self.rivals[match.team, rival.name]
-            same = [matching.identical(i, size.high) for i, size in zip(self.positions, line.sizes, strict=True)]
+        for baseline in match.rivals:
+            matching, scores = self.matchings[match.team, baseline.name], self.rivals[match.team, baseline.name]
+            same = [matching.identical(i, size.high) for i, size in zip(self.positions, scores.sizes, strict=True)]
             compared = len(same) - same.count(None)
             if compared and same.count(True) >= _NEARLY_ALL * compared:
                 return (
-                    f"The samples of {rival.name} were word for word the same on {same.count(True):,} of "
+                    f"The samples of {baseline.name} were word for word the same on {same.count(True):,} of "
                     f"{compared:,} tasks, so its extra runs bought nothing. Check that the server samples: "
                     "it may ignore the temperature, or cache its replies. "
                     "A program of your own must ask for a temperature above 0."

@@ -41,14 +41,14 @@ class Scorer:
             self._grading_keys[entry.key] = fingerprint(self._version, entry.task.gold, rules)[:12]
         return self._grading_keys[entry.key]
 
-    async def score(self, outcome: Outcome, entry: KeyedTask, *, in_pool: bool = False) -> Outcome:
+    async def score(self, outcome: Outcome, entry: KeyedTask, *, is_baseline_run: bool = False) -> Outcome:
         """Score the outcome and its turns in place.
 
         To save work, a baseline's run is not scored where a selector will choose among the runs, and single turns are
         not scored where that would take a model call.
         """
         task = entry.task
-        if outcome.status == "missing" or (in_pool and not is_votable(task.question)):
+        if outcome.status == "missing" or (is_baseline_run and not is_votable(task.question)):
             return outcome
         grades: dict[str | None, Grade] = {None: Grade(0.0, "")}
         turns = [] if is_model_graded(task.question) else [turn for turn in outcome.turns if turn.role == "answer"]
@@ -65,14 +65,14 @@ class Scorer:
             outcome.status, outcome.cause = "missing", f"the grader could not decide: {grade.detail}"
         return outcome
 
-    async def score_or_miss(self, outcome: Outcome, entry: KeyedTask, *, in_pool: bool = False) -> Outcome:
+    async def score_or_miss(self, outcome: Outcome, entry: KeyedTask, *, is_baseline_run: bool = False) -> Outcome:
         """Like `score`, but if the grading model cannot be reached the outcome is missing."""
         try:
-            return await self.score(outcome, entry, in_pool=in_pool)
+            return await self.score(outcome, entry, is_baseline_run=is_baseline_run)
         except TransportFailure as failure:
             return replace(outcome, status="missing", cause=f"the grading model failed: {failure}")
 
-    async def rescore(self, outcome: Outcome, entry: KeyedTask, seed: int, *, in_pool: bool = False) -> Outcome:
+    async def rescore(self, outcome: Outcome, entry: KeyedTask, seed: int, *, is_baseline_run: bool = False) -> Outcome:
         """A stored outcome with its answers parsed, its vote counted and its turns scored again."""
         task = entry.task
         decision = outcome.decision
@@ -86,7 +86,7 @@ class Scorer:
             decision = replace(decision, turn=again.turn)
         fresh = make_outcome(task.id, outcome.turns, decision, repeat=outcome.repeat, run=outcome.run)
         fresh.usage = outcome.usage
-        return await self.score(fresh, entry, in_pool=in_pool)
+        return await self.score(fresh, entry, is_baseline_run=is_baseline_run)
 
 
 def ask_grading_model(meter: Meter, model: str, task: str, *, seed: int) -> AskModel:

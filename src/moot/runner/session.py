@@ -44,7 +44,10 @@ class Session:
         self._staleness = Staleness(self.store.outcomes, self.design)
 
     async def run(self, arm: Arm, entry: KeyedTask, *, repeat: int = 0, run: int = 0, priority: int = 0) -> Outcome:
-        """The outcome of one run. A protocol is run again on its stored calls, but a user's program never is."""
+        """The outcome of one run.
+
+        A protocol is rerun on its stored replies. A program's stored outcome is reused, unless it is missing.
+        """
         key = arm.record.key
         stored = self.store.outcomes.get(key, entry.key, repeat, run) if arm.protocol.runs_program else None
         if stored and (stored.outcome.status != "missing" or self.context.offline):
@@ -55,10 +58,10 @@ class Session:
         draws = Draws(entry.key, seed=self.seed, repeat=repeat, priority=priority)
         return await self._execute(key, RunRequest(arm, entry, draws, run))
 
-    async def pick(
+    async def run_selector(
         self, baseline: Baseline, entry: KeyedTask, size: int, *, repeat: int = 0, priority: int = 0
     ) -> Outcome:
-        """Run the team's selector on the first `size` runs of the baseline's pool. The outcome costs only that."""
+        """Run the team's selector on the first `size` runs of the baseline's pool. Only its own calls are charged."""
         candidates = [self._final_turn(baseline, entry, repeat, run) for run in range(size)]
         draws = Draws(entry.key, seed=self.seed, repeat=repeat, priority=priority)
         return await self._execute(baseline.record.picks, RunRequest(baseline.team, entry, draws, size, candidates))
@@ -72,12 +75,12 @@ class Session:
         try:
             outcome = await through_hooks(self.run_hooks, self.executor.execute, request)
         finally:
-            self._staleness.check(key, request.run, request.draws)
+            self._staleness.discard_if_stale(key, request.run, request.draws)
         return self.save(key, request.entry, outcome)
 
     async def _regraded(self, arm: Arm, entry: KeyedTask, outcome: Outcome) -> Outcome:
         try:
-            return await self.scorer.rescore(outcome, entry, self.seed, in_pool=isinstance(arm, BaselineArm))
+            return await self.scorer.rescore(outcome, entry, self.seed, is_baseline_run=isinstance(arm, BaselineArm))
         except TransportFailure as failure:
             # Storing it as missing would make the user's program run again.
             raise MootError(f"The grading model failed on task {entry.task.id!r}: {failure}") from failure

@@ -20,17 +20,17 @@ class Staleness:
         if not self._discarded:
             self._fresh.add(place)
 
-    def check(self, key: str, run: int, draws: Draws) -> None:
+    def discard_if_stale(self, key: str, run: int, draws: Draws) -> None:
         """Discard the old outcomes if a run that has just ended asked for calls that its stored outcome lacks."""
         stored = None if self._discarded else self._outcomes.get(key, draws.task, draws.repeat, run, text=False)
         if stored is None or stored.outcome.status == "missing":
             return
         if {call.hex() for call in draws.keys} - {call for turn in stored.outcome.turns for call in turn.calls}:
             self._discarded = True
-            for replayed in self._replayed():
+            for replayed in self._replayable_keys():
                 self._outcomes.discard(replayed, keeping=self._fresh)
 
-    def _replayed(self) -> set[str]:
+    def _replayable_keys(self) -> set[str]:
         """The keys of the outcomes that can be made again. A user's program is never rerun, so its outcomes stay."""
         design = self._design
         baselines = [baseline for listed in design.baselines.values() for baseline in listed]

@@ -66,7 +66,7 @@ async def _run_in_session(
     store: Store,
     callbacks: Callbacks,
     limit: int | None,
-    scheduler: str | None,
+    cluster_address: str | None,
     *,
     offline: bool,
     unsafe_code: bool,
@@ -82,7 +82,7 @@ async def _run_in_session(
             callbacks.notify(warning)
 
         async def work() -> None:
-            async with use_cluster(session, scheduler, unsafe_code=unsafe_code) as working:
+            async with use_cluster(session, cluster_address, unsafe_code=unsafe_code) as working:
                 await _run_stages(working, limit, callbacks)
 
         return await until_stopped(asyncio.create_task(work()), session, callbacks)
