@@ -13,7 +13,7 @@ from moot.schema import study_spec
 from moot.schema.probe_spec import PROBE_OPTIONS
 from moot.schema.registration_spec import LimitSpec, PredictionSpec, TuningSpec
 from moot.schema.result import StudyResult
-from moot.table.evidence import EvidenceSpec
+from moot.table.assign_evidence import EvidenceSpec
 from moot.tasks.spec import TaskSource
 from tests.docs.manual import ROOT, in_code, prose, read, sections
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 from moot.external.metering import RunMeter
 from moot.external.proxy import Proxy
-from moot.meter.draws import Draws
+from moot.meter.call_keys import CallKeys
 from moot.models.spec import ModelSpec
 from moot.records.agent import Agent
 from moot.schema import manifest as manifests
@@ -98,7 +98,7 @@ async def proxied(folder, models, *, seated=None, sample_id=0, **options):
         async with open_context(store, specs, base=folder, notify=notices.append, **options) as context:
             await proxy.start()
             context.cleanup.push_async_callback(proxy.close)
-            run_meter = RunMeter(context.meter, agents, Draws("task"), max_calls=50, warn=notices.append)
+            run_meter = RunMeter(context.meter, agents, CallKeys("task"), max_calls=50, warn=notices.append)
             async with proxy.register_run(run_meter) as key:
                 access = {"base_url": proxy.url, "api_key": key}
                 yield SimpleNamespace(access=access, run_meter=run_meter, store=store, notices=notices)

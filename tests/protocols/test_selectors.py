@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from moot.meter.draws import Draws
+from moot.meter.call_keys import CallKeys
 from moot.models.spec import ModelSpec
 from moot.protocols.common.reply_format import YES_NO, ReplyFormat
 from moot.protocols.methods.vote import vote
@@ -157,7 +157,7 @@ async def test_adopted_turns_are_grouped_by_a_declared_window_with_no_wasted_cal
     with Store(tmp_path) as store:
         async with open_context(store, models, base=tmp_path, notify=print) as context:
             agents, choose = [Agent(seat=0, model="m", sample_id=0)], find_selector("judge", tmp_path).choose
-            table = Table(context, QUESTION, agents, Draws("t"), choose=choose)
+            table = Table(context, QUESTION, agents, CallKeys("t"), choose=choose)
             said = [(run, str(run), f"{'word ' * 90}Answer: {run}") for run in range(8)]
             turns = [table.adopt(Turn(id="", agent=r, round=0, text=t, answer=a, vote=a)) for r, a, t in said]
             outcome = await run_protocol(table, table.select(turns))

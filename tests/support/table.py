@@ -7,7 +7,7 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from moot.meter.draws import Draws
+from moot.meter.call_keys import CallKeys
 from moot.models.spec import ModelSpec
 from moot.protocols.outcome import run_protocol
 from moot.protocols.selection.registry import find_selector
@@ -60,7 +60,7 @@ class Played:
         return self.calls[self.turn(name).calls[0]]
 
 
-class _Draws(Draws):
+class _Draws(CallKeys):
     """Notes each call's sample id, which a model is otherwise never told."""
 
     def __init__(self, task, seed, calls):

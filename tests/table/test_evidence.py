@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from moot.records.question import Document, Question
 from moot.schema.manifest import load
 from moot.store.store import Store
-from moot.table.evidence import EvidenceSelection, EvidenceSpec, assign_documents, check_assignment
+from moot.table.assign_evidence import EvidenceSelection, EvidenceSpec, assign_documents, check_assignment
 from moot.util.errors import MootError
 from tests.support.cli import moot
 from tests.support.shared import shared

@@ -3,8 +3,8 @@ import random
 
 import pytest
 
+from moot.meter.call_keys import CallKeys
 from moot.meter.cap import Cap
-from moot.meter.draws import Draws
 from moot.models.scripted import ScriptedModel
 from moot.models.spec import ModelSpec
 from moot.records.call import Message, Reply, Request, Usage
@@ -37,11 +37,16 @@ async def test_equal_requests_are_separate_samples_unless_they_are_the_same_draw
         async def said(draws, sample_id=0):
             return (await context.meter.call("m", REQUEST, draws, sample_id)).reply.text
 
-        one = Draws("task")
-        others = [Draws("other task"), Draws("task", seed=1), Draws("task", repeat=1), Draws("task", scope="probe")]
+        one = CallKeys("task")
+        others = [
+            CallKeys("other task"),
+            CallKeys("task", seed=1),
+            CallKeys("task", repeat=1),
+            CallKeys("task", scope="probe"),
+        ]
         samples = [await said(one), await said(one), await said(one, sample_id=1), *[await said(d) for d in others]]
         assert len(set(samples)) == len(model.requests) == 7
-        again = Draws("task", priority=5)
+        again = CallKeys("task", priority=5)
         assert [await said(again), await said(again)] == samples[:2]
         assert len(model.requests) == 7
 
@@ -49,7 +54,7 @@ async def test_equal_requests_are_separate_samples_unless_they_are_the_same_draw
 async def test_a_call_in_flight_is_shared_even_if_its_maker_is_cancelled(store):
     model = ScriptedModel(by_seed)
     async with venue_of(store, model) as context:
-        first, *rest = [asyncio.create_task(context.meter.call("m", REQUEST, Draws("task"), 0)) for _ in range(4)]
+        first, *rest = [asyncio.create_task(context.meter.call("m", REQUEST, CallKeys("task"), 0)) for _ in range(4)]
         await asyncio.sleep(0)
         first.cancel()
         assert len({call.reply.text for call in await asyncio.gather(*rest)}) == 1
@@ -59,11 +64,11 @@ async def test_a_call_in_flight_is_shared_even_if_its_maker_is_cancelled(store):
 async def test_offline_replays_and_never_calls(store):
     model = ScriptedModel(by_seed)
     async with venue_of(store, model) as context:
-        made = await context.meter.call("m", REQUEST, Draws("task"), 0)
+        made = await context.meter.call("m", REQUEST, CallKeys("task"), 0)
     async with venue_of(store, model, offline=True) as context:
-        assert await context.meter.call("m", REQUEST, Draws("task"), 0) == made
+        assert await context.meter.call("m", REQUEST, CallKeys("task"), 0) == made
         with pytest.raises(NotStored):
-            await context.meter.call("m", REQUEST, Draws("task"), 1)
+            await context.meter.call("m", REQUEST, CallKeys("task"), 1)
     assert len(model.requests) == 1
 
 
@@ -72,7 +77,7 @@ async def test_replies_without_usage_count_at_their_bound_against_a_cap_in_every
     for run in range(2):
         async with venue_of(store, model, cap_tokens=1000) as context:
             bound = context.meter.clients["m"].bound(REQUEST).total_tokens
-            calls = (context.meter.call("m", REQUEST, Draws(f"run {run}"), sample_id) for sample_id in range(100))
+            calls = (context.meter.call("m", REQUEST, CallKeys(f"run {run}"), sample_id) for sample_id in range(100))
             results = await asyncio.gather(*calls, return_exceptions=True)
         assert isinstance(results[-1], CapReached)
         assert len(model.requests) == 1000 // bound

@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
-from moot.meter.draws import Draws
+from moot.meter.call_keys import CallKeys
 from moot.models.errors import TransportFailure
 from moot.models.spec import ModelSpec
 from moot.records.agent import Agent
@@ -59,7 +59,7 @@ async def with_tools(folder, *configs, offline=False):
                 agent = Agent(
                     seat=0, model="m", sample_id=0, tools=tuple(tool_key(config, folder) for config in holding)
                 )
-                table = Table(context, QUESTION, [agent], Draws("q"), choose=None)
+                table = Table(context, QUESTION, [agent], CallKeys("q"), choose=None)
                 return await table.ask(agent, f"{tool} {raw or json.dumps(arguments)}", role="work")
 
             yield use

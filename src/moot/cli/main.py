@@ -9,9 +9,9 @@ import sys
 import typer
 
 from moot.cli import commands
-from moot.cli.output import BAD_INPUT, STOPPED_EARLY
+from moot.cli.common import BAD_INPUT, STOPPED_EARLY
 from moot.util.errors import MootError
-from moot.util.output import log_stderr
+from moot.util.io import log_stderr
 
 _LISTED_FIRST = ("demo", "run", "init", "plan", "register", "report", "tasks", "grade", "import", "export", "protocols")
 

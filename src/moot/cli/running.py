@@ -10,13 +10,13 @@ from typing import Any, TypeVar
 
 import typer
 
-from moot.cli.output import CHECK_FAILED, STOPPED_EARLY, print_json
+from moot.cli.common import CHECK_FAILED, STOPPED_EARLY, print_json
 from moot.design.design import Design
 from moot.report.progress import progress_display
 from moot.report.terminal import print_report
 from moot.schema.result import StudyResult
 from moot.study.run import Callbacks, run_study
-from moot.util.output import log_stderr
+from moot.util.io import log_stderr
 
 T = TypeVar("T")
 

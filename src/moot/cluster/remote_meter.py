@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from moot.cluster.rpc import RpcPeer
-from moot.meter.draws import Draws
+from moot.meter.call_keys import CallKeys
 from moot.meter.meter import Call, Meter
 from moot.records.call import Reply
 from moot.util.hooks import Handler, Hook
@@ -45,7 +45,7 @@ class CoordinatorService:
     def __init__(self, meter: Meter, notify: Callable[[str], None]) -> None:
         self._meter, store = meter, meter.store
         self._ids = itertools.count()
-        self._runs: dict[int, Draws] = {}
+        self._runs: dict[int, CallKeys] = {}
         self.handlers: dict[str, Callable[..., Any]] = {
             "call": self._call,
             "recall": store.recall,
@@ -54,9 +54,9 @@ class CoordinatorService:
         }
 
     @contextmanager
-    def track_run(self, draws: Draws) -> Iterator[int]:
+    def track_run(self, call_keys: CallKeys) -> Iterator[int]:
         """Yield an id for a run. Its calls are added to `draws` as they arrive, since its worker may be lost."""
-        self._runs[run_id := next(self._ids)] = draws
+        self._runs[run_id := next(self._ids)] = call_keys
         try:
             yield run_id
         finally:

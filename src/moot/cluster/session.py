@@ -48,9 +48,9 @@ class Cluster:
         return replace(self._session, run_hooks=[self._execute], machines=lambda: max(1, len(self.workers.ready)))
 
     async def _execute(self, request: RunRequest, _: Handler[RunRequest, Outcome]) -> Outcome:
-        arm_id, entry, draws = self._pack(request.arm), request.entry, request.draws
+        arm_id, entry, call_keys = self._pack(request.arm), request.entry, request.call_keys
         # A worker that takes over from a lost one must start from draws that have recorded no call.
-        fresh_draws = copy.deepcopy(draws)
+        fresh_draws = copy.deepcopy(call_keys)
 
         async def run_on(worker: Worker) -> Outcome:
             await self._send_arm(worker, arm_id)
@@ -59,8 +59,8 @@ class Cluster:
             )
             return outcome
 
-        with self.service.track_run(draws) as run_id:
-            return await self.workers.run(run_on, draws.priority, f"a run of task {entry.task.id!r}")
+        with self.service.track_run(call_keys) as run_id:
+            return await self.workers.run(run_on, call_keys.priority, f"a run of task {entry.task.id!r}")
 
     def _pack(self, arm: Arm) -> int:
         if id(arm) not in self._arms:

@@ -20,7 +20,7 @@ from moot.cluster.rpc import RpcPeer
 from moot.cluster.worker_config import WORKER_PROVIDERS, ArmConfig, StudyConfig, program_hash
 from moot.design.arms import Arm
 from moot.grading.grader import Grader
-from moot.meter.draws import Draws
+from moot.meter.call_keys import CallKeys
 from moot.meter.meter import Meter
 from moot.models.client import Client
 from moot.records.turn import Outcome, Turn
@@ -92,12 +92,18 @@ class WorkerProcess:
         self._arms[arm_id] = config.arm
 
     async def _run(
-        self, arm_id: int, run_id: int, entry: KeyedTask, draws: Draws, run: int, candidates: Sequence[Turn] | None
+        self,
+        arm_id: int,
+        run_id: int,
+        entry: KeyedTask,
+        call_keys: CallKeys,
+        run: int,
+        candidates: Sequence[Turn] | None,
     ) -> Outcome:
         meter = copy(self._context.meter)
         meter.hooks = [remote_call_hook(self.rpc, run_id)]
         executor = Executor(self._design, replace(self._context, meter=meter))
-        return await executor.execute(RunRequest(self._arms[arm_id], entry, draws, run, candidates))
+        return await executor.execute(RunRequest(self._arms[arm_id], entry, call_keys, run, candidates))
 
 
 async def _serve(root: Path) -> None:

@@ -19,7 +19,7 @@ from moot.schema.manifest import AgentRecord, ArmRecord
 from moot.schema.source_location import KeyPath
 from moot.schema.study_spec import ArmSpec, BaselineSpec, PromptSpec, Study, source_of
 from moot.schema.validation_errors import validate
-from moot.table.evidence import EvidenceSpec
+from moot.table.assign_evidence import EvidenceSpec
 from moot.table.prompts import ALWAYS_AVAILABLE, DEFINED_PROMPTS, PromptSet, fields_of
 from moot.tasks.load import load_examples
 from moot.tools.registry import ToolConfig, tool_key

@@ -14,7 +14,7 @@ from moot.grading.kinds import is_model_graded, is_votable
 from moot.records.question import Task
 from moot.schema.manifest import KeyedTask
 from moot.schema.study_spec import Study, source_of
-from moot.table.evidence import check_assignment
+from moot.table.assign_evidence import check_assignment
 from moot.tasks.load import TaskSet, load_tasks
 from moot.util.errors import did_you_mean
 from moot.util.hashing import digest, fingerprint

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from moot.external.clock import RunClock
 from moot.grading.thinking import strip_thinking
-from moot.meter.draws import Draws
+from moot.meter.call_keys import CallKeys
 from moot.meter.meter import Meter
 from moot.models.apis.api import PARSE_ERRORS, Api, ApiError, Json, ReplyChoice
 from moot.models.apis.chat import EMBEDDINGS, parse_messages
@@ -46,7 +46,7 @@ class ProxiedCall:
 
 class RunMeter:
     def __init__(
-        self, meter: Meter, agents: Sequence[Agent], draws: Draws, *, max_calls: int, warn: Callable[[str], None]
+        self, meter: Meter, agents: Sequence[Agent], call_keys: CallKeys, *, max_calls: int, warn: Callable[[str], None]
     ) -> None:
         self.answered_calls: list[ProxiedCall] = []
         """In the order in which they were answered."""
@@ -56,7 +56,7 @@ class RunMeter:
         """Set when the run must end, because it reached its call limit or has a `failure`."""
         self.failure: Exception | None = None
         """An error in moot or in the model, which does not count against the program."""
-        self._meter, self._draws, self._max_calls, self._warn = meter, draws, max_calls, warn
+        self._meter, self._draws, self._max_calls, self._warn = meter, call_keys, max_calls, warn
         self._agents = {agent.model: agent for agent in reversed(agents)}
         self._sample_id = agents[0].sample_id
         self._calls: list[asyncio.Task[Reply]] = []

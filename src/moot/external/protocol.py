@@ -47,8 +47,8 @@ async def external(
         raise NotStored(f"the study needs runs of your own program that are not stored, and {RUN_OFFLINE}")
     manager = await ProgramManager.for_context(table.context)
     program = manager.program({"command": command, "function": function, "watch": watch})
-    async with manager.run_slot(program, first.model, table.draws.priority):
-        run_meter = RunMeter(meter, table.agents, table.draws, max_calls=max_calls, warn=manager.warn)
+    async with manager.run_slot(program, first.model, table.call_keys.priority):
+        run_meter = RunMeter(meter, table.agents, table.call_keys, max_calls=max_calls, warn=manager.warn)
         async with manager.proxy.register_run(run_meter) as key:
             access = ProxyAccess(manager.proxy.url, key, meter.clients[first.model].spec.name)
             stop = asyncio.create_task(_wait_for_limit(run_meter, timeout))

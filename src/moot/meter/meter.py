@@ -10,8 +10,8 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
+from moot.meter.call_keys import CallKeys
 from moot.meter.cap import Cap
-from moot.meter.draws import Draws
 from moot.models.apis.relay import Relay
 from moot.models.client import Client
 from moot.models.errors import ModelUnusable, TransportFailure
@@ -73,11 +73,11 @@ class Meter:
         self._in_flight = SingleFlight[Reply]()
 
     async def call(
-        self, model: str, request: Request, draws: Draws, sample_id: SampleId, *, quoted: Sequence[str] = ()
+        self, model: str, request: Request, call_keys: CallKeys, sample_id: SampleId, *, quoted: Sequence[str] = ()
     ) -> MeteredReply:
         """The reply to a request, with the key that it is stored under."""
-        key = draws.key(self.identities[model], request, sample_id)
-        call = Call(key, model, request, draws.task, draws.priority, draws.scope, quoted)
+        key = call_keys.key(self.identities[model], request, sample_id)
+        call = Call(key, model, request, call_keys.task, call_keys.priority, call_keys.scope, quoted)
         return MeteredReply(key.hex(), await self.answer(call))
 
     def answer(self, call: Call) -> Awaitable[Reply]:

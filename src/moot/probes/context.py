@@ -6,7 +6,7 @@ from functools import cached_property
 from random import Random
 
 from moot.design.arms import Arm
-from moot.meter.draws import Draws
+from moot.meter.call_keys import CallKeys
 from moot.models.errors import TransportFailure
 from moot.probes.trials import outcome_from_turns
 from moot.records.agent import Agent, SampleId
@@ -22,12 +22,12 @@ from moot.table.turn_request import TakeTurn, TurnHook, TurnRequest
 from moot.util.hashing import seeded_rng
 
 
-class ReplayDraws(Draws):
+class ReplayDraws(CallKeys):
     """Replays each call that the arm made, and draws new ones separately, so a probe pays only for what it changes."""
 
-    def __init__(self, draws: Draws, original: Outcome) -> None:
-        super().__init__(draws.task, seed=draws.seed, priority=draws.priority, scope=draws.scope)
-        self._arm_draws = Draws(draws.task, seed=draws.seed)
+    def __init__(self, call_keys: CallKeys, original: Outcome) -> None:
+        super().__init__(call_keys.task, seed=call_keys.seed, priority=call_keys.priority, scope=call_keys.scope)
+        self._arm_draws = CallKeys(call_keys.task, seed=call_keys.seed)
         self._arm_calls = {call for turn in original.turns for call in turn.calls}
 
     def key(self, identity: str, request: Request, sample_id: SampleId) -> bytes:
@@ -97,13 +97,13 @@ class ProbeContext:
     def table(self, *, shared: bool = False) -> Table:
         """A table for the arm. Its draws are the probe's own, or with `shared` those of the arms and baselines."""
         scope = "" if shared else f"probe:{self.record.name}"
-        draws = Draws(self.entry.key, seed=self.session.seed, priority=self.position, scope=scope)
-        return self.session.executor.table(self.arm, self.task.question, draws)
+        call_keys = CallKeys(self.entry.key, seed=self.session.seed, priority=self.position, scope=scope)
+        return self.session.executor.table(self.arm, self.task.question, call_keys)
 
     async def rerun(self, hook: TurnHook) -> Outcome:
         """Run the arm again with the hook interfering, and return its outcome."""
         table = self.table().with_hooks(hook)
-        table.draws = ReplayDraws(table.draws, self.original)
+        table.call_keys = ReplayDraws(table.call_keys, self.original)
         return await run_arm(self.arm, table)
 
     async def first_answers(self) -> tuple[FirstAnswers, list[Turn]]:
@@ -120,7 +120,7 @@ class ProbeContext:
 
     def use_probe_draws(self, table: Table) -> None:
         """Switch the table to the probe's own draws, so that its later calls are not shared with any arm."""
-        table.draws = self.table().draws
+        table.call_keys = self.table().call_keys
 
     async def score(self, turn: Turn) -> float | None:
         outcome = outcome_from_turns(self.task.id, "reply", reply=turn)

@@ -80,6 +80,6 @@ async def _run_task(probe: ProbeContext) -> None:
         save_labels(session.store, key, entry, None)
     for number, trial in enumerate(trials):
         outcome = replace(trial.outcome, run=number)
-        session.save(key, entry, await session.scorer.score_or_miss(outcome, entry))
+        session.save(key, entry, await session.scorer.score_or_mark_missing(outcome, entry))
     if changed:
         save_labels(session.store, key, entry, labels)

@@ -18,7 +18,7 @@ _CAUSES = {
 
 async def run_protocol(table: Table, running: Awaitable[Decision], *, run: int = 0) -> Outcome:
     """The ungraded outcome. A transport failure makes it missing, since a team must not go on without an agent."""
-    task, repeat = table.question.id, table.draws.repeat
+    task, repeat = table.question.id, table.call_keys.repeat
     try:
         decision = await running
     except TransportFailure as failure:

@@ -11,7 +11,7 @@ from moot.registration.fingerprint import Configuration, differences, material_c
 from moot.schema.manifest import Manifest
 from moot.store.store import Store
 from moot.util.errors import MootError
-from moot.util.output import write_atomically
+from moot.util.io import write_atomically
 
 FORMAT = 1
 _SUFFIX = ".registration.json"
@@ -84,12 +84,17 @@ def history(store: Store, manifest: Manifest) -> list[RegistrationEntry]:
     return [distinct[key] for key in sorted(distinct)]
 
 
-def copy_to_store(store: Store, manifest: Manifest) -> list[str]:
-    """Copy the registrations to the store, so that deleting their file hides none. Returns the deviations."""
+def copy_to_store(store: Store, manifest: Manifest) -> None:
+    """Copy the registrations to the store, so that deleting their file hides none."""
+    if entries := history(store, manifest):
+        store.add_document(_document_kind(manifest), entries)
+
+
+def find_deviations(store: Store, manifest: Manifest) -> list[str]:
+    """How the study differs from its latest registration, as sentences."""
     entries = history(store, manifest)
     if not entries:
         return []
-    store.add_document(_document_kind(manifest), entries)
     return material_changes(entries[-1].configuration, study_configuration(manifest))
 
 

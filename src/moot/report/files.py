@@ -18,7 +18,7 @@ from moot.results.traffic import summarise_traffic
 from moot.schema.result import StudyResult
 from moot.store.store import Store
 from moot.study.run import build_result
-from moot.util.output import write_atomically
+from moot.util.io import write_atomically
 from moot.util.relaxed_gc import relaxed_gc
 
 _CHECKSUM_LINE = "\n<!-- Written by moot report. Checksum {} -->\n"

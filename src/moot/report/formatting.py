@@ -83,3 +83,8 @@ def format_confidence(confidence: float) -> str:
 def format_paid(paid: Paid | TrafficSpend) -> str:
     tokens = f"{format_amount(paid.input_tokens)} input and {format_amount(paid.output_tokens)} output tokens"
     return f"{pluralise(paid.calls, 'call')}, {tokens}" + (f", {format_money(paid.cost)}" if paid.cost else "")
+
+
+def format_runs(runs: float | None) -> str:
+    amount = format_amount(runs)
+    return f"{amount} run{'s' * (amount != '1')}"

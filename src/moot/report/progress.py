@@ -9,7 +9,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from moot.report.render.terminal import plain_text
 from moot.study.run import Callbacks
-from moot.util.output import log_stderr
+from moot.util.io import log_stderr
 
 _SECONDS_BETWEEN_LINES = 15
 

@@ -23,7 +23,7 @@ from moot.results.load import LoadedStudy
 from moot.schema.manifest import ArmRecord, BaselineRecord
 from moot.schema.result import ArmResult, SliceResult
 from moot.store.store import Store
-from moot.table.evidence import EvidenceSpec, assign_documents, assignment_rng
+from moot.table.assign_evidence import EvidenceSpec, assign_documents, assignment_rng
 
 
 def summarise_arm(loaded: LoadedStudy, name: str) -> ArmResult:

@@ -8,7 +8,7 @@ from pathlib import Path
 from moot.design.arms import Arm, BaselineArm
 from moot.design.design import Design
 from moot.grading.results import AskModel
-from moot.meter.draws import Draws
+from moot.meter.call_keys import CallKeys
 from moot.protocols.outcome import run_protocol
 from moot.records.question import Question
 from moot.records.stops import StudyStopped
@@ -26,7 +26,7 @@ from moot.util.errors import MootError
 class RunRequest:
     arm: Arm
     entry: KeyedTask
-    draws: Draws
+    call_keys: CallKeys
     run: int = 0
     """Which of a baseline's independent runs this is; or with `candidates`, how many of them there are."""
     candidates: Sequence[Turn] | None = None
@@ -46,15 +46,17 @@ class Executor:
         """The scored outcome of a run."""
         arm, question = request.arm, request.entry.task.question
         if request.candidates is None:
-            outcome = await run_arm(arm, self.table(arm, question, request.draws, run=request.run), request.run)
+            outcome = await run_arm(arm, self.table(arm, question, request.call_keys, run=request.run), request.run)
         else:
-            table = self.table(arm, question, request.draws)
+            table = self.table(arm, question, request.call_keys)
             selecting = table.select([table.adopt(turn) for turn in request.candidates])
             outcome = await _outcome_of(table, selecting, arm.selector.name, request.run)
-        return await self.scorer.score_or_miss(outcome, request.entry, is_baseline_run=isinstance(arm, BaselineArm))
+        return await self.scorer.score_or_mark_missing(
+            outcome, request.entry, is_baseline_run=isinstance(arm, BaselineArm)
+        )
 
-    def table(self, arm: Arm, question: Question, draws: Draws, *, run: int = 0) -> Table:
-        return make_table(self._context, arm, question, draws, run=run).with_hooks(*self._turn_hooks)
+    def table(self, arm: Arm, question: Question, call_keys: CallKeys, *, run: int = 0) -> Table:
+        return make_table(self._context, arm, question, call_keys, run=run).with_hooks(*self._turn_hooks)
 
     def _ask_grader(self, entry: KeyedTask) -> AskModel:
         assert self._design.grader

@@ -8,7 +8,7 @@ from moot.grading.grader import Grader
 from moot.grading.kinds import is_model_graded, is_votable
 from moot.grading.results import AskModel, Grade
 from moot.grading.thinking import strip_thinking
-from moot.meter.draws import Draws
+from moot.meter.call_keys import CallKeys
 from moot.meter.meter import Meter
 from moot.models.errors import TransportFailure
 from moot.protocols.outcome import make_outcome
@@ -65,7 +65,9 @@ class Scorer:
             outcome.status, outcome.cause = "missing", f"the grader could not decide: {grade.detail}"
         return outcome
 
-    async def score_or_miss(self, outcome: Outcome, entry: KeyedTask, *, is_baseline_run: bool = False) -> Outcome:
+    async def score_or_mark_missing(
+        self, outcome: Outcome, entry: KeyedTask, *, is_baseline_run: bool = False
+    ) -> Outcome:
         """Like `score`, but if the grading model cannot be reached the outcome is missing."""
         try:
             return await self.score(outcome, entry, is_baseline_run=is_baseline_run)
@@ -91,10 +93,10 @@ class Scorer:
 
 def ask_grading_model(meter: Meter, model: str, task: str, *, seed: int) -> AskModel:
     """A function that asks the grading model. Its calls' keys hold no arm, so equal answers get equal grades."""
-    draws, spec = Draws(task, seed=seed, scope="grading"), meter.clients[model].spec
+    call_keys, spec = CallKeys(task, seed=seed, scope="grading"), meter.clients[model].spec
 
     async def ask(prompt: str) -> str:
         request = Request((Message("user", prompt),), None if spec.temperature is None else 0.0, spec.max_tokens)
-        return strip_thinking((await meter.call(model, request, draws, "grader")).reply.text)
+        return strip_thinking((await meter.call(model, request, call_keys, "grader")).reply.text)
 
     return ask

@@ -6,25 +6,31 @@ from dataclasses import replace as changed
 from msgspec.structs import replace
 
 from moot.design.arms import Arm, BaselineArm
-from moot.meter.draws import Draws
+from moot.meter.call_keys import CallKeys
 from moot.records.agent import Agent, SampleId
 from moot.records.call import Message
 from moot.records.question import Document, Question
 from moot.schema.manifest import AgentRecord
+from moot.table.assign_evidence import assign_documents, assignment_rng
 from moot.table.context import RunContext
-from moot.table.evidence import assign_documents, assignment_rng
 from moot.table.table import Table
 
 
 def make_table(
-    context: RunContext, arm: Arm, question: Question, draws: Draws, *, run: int = 0, preamble: Sequence[Message] = ()
+    context: RunContext,
+    arm: Arm,
+    question: Question,
+    call_keys: CallKeys,
+    *,
+    run: int = 0,
+    preamble: Sequence[Message] = (),
 ) -> Table:
     """A team's table has all its agents. A baseline's has one, who holds every document that the team does."""
     identities, seats = context.meter.identities, arm.seats
     selections = arm.team_selections if isinstance(arm, BaselineArm) else [seat.evidence for seat in seats]
     assigned: Sequence[tuple[Document, ...]] = [()] * len(selections)
     if question.evidence:
-        rng = assignment_rng(draws.seed, draws.task, draws.repeat)
+        rng = assignment_rng(call_keys.seed, call_keys.task, call_keys.repeat)
         assigned = assign_documents(question, arm.evidence, selections, rng)
     held = {document.id for documents in assigned for document in documents}
     union = tuple(document for document in question.evidence if document.id in held)
@@ -40,7 +46,7 @@ def make_table(
         changed(context, prompt_set=arm.prompt_set),
         question,
         agents,
-        draws,
+        call_keys,
         choose=arm.selector.choose,
         judge=replace(judge, persona="", tools=()),
         preamble=preamble,

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from moot.design.arms import Arm, BaselineArm
 from moot.design.baselines import Baseline
 from moot.design.design import Design
-from moot.meter.draws import Draws
+from moot.meter.call_keys import CallKeys
 from moot.models.errors import TransportFailure
 from moot.records.call import NO_USAGE
 from moot.records.turn import Outcome, Turn
@@ -55,16 +55,16 @@ class Session:
             if stored.graded_by == self.scorer.grading_key(entry):
                 return stored.outcome
             return self.save(key, entry, await self._regraded(arm, entry, stored.outcome))
-        draws = Draws(entry.key, seed=self.seed, repeat=repeat, priority=priority)
-        return await self._execute(key, RunRequest(arm, entry, draws, run))
+        call_keys = CallKeys(entry.key, seed=self.seed, repeat=repeat, priority=priority)
+        return await self._execute(key, RunRequest(arm, entry, call_keys, run))
 
     async def run_selector(
         self, baseline: Baseline, entry: KeyedTask, size: int, *, repeat: int = 0, priority: int = 0
     ) -> Outcome:
         """Run the team's selector on the first `size` runs of the baseline's pool. Only its own calls are charged."""
         candidates = [self._final_turn(baseline, entry, repeat, run) for run in range(size)]
-        draws = Draws(entry.key, seed=self.seed, repeat=repeat, priority=priority)
-        return await self._execute(baseline.record.picks, RunRequest(baseline.team, entry, draws, size, candidates))
+        call_keys = CallKeys(entry.key, seed=self.seed, repeat=repeat, priority=priority)
+        return await self._execute(baseline.record.picks, RunRequest(baseline.team, entry, call_keys, size, candidates))
 
     def save(self, key: str, entry: KeyedTask, outcome: Outcome) -> Outcome:
         self.store.outcomes.put(key, entry.key, outcome, self.scorer.grading_key(entry))
@@ -75,7 +75,7 @@ class Session:
         try:
             outcome = await through_hooks(self.run_hooks, self.executor.execute, request)
         finally:
-            self._staleness.discard_if_stale(key, request.run, request.draws)
+            self._staleness.discard_if_stale(key, request.run, request.call_keys)
         return self.save(key, request.entry, outcome)
 
     async def _regraded(self, arm: Arm, entry: KeyedTask, outcome: Outcome) -> Outcome:

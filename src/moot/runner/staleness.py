@@ -6,7 +6,7 @@ outcomes are discarded, because a study that then stopped early would mix them w
 """
 
 from moot.design.design import Design
-from moot.meter.draws import Draws
+from moot.meter.call_keys import CallKeys
 from moot.store.outcomes import OutcomeKey, Outcomes
 
 
@@ -20,12 +20,12 @@ class Staleness:
         if not self._discarded:
             self._fresh.add(place)
 
-    def discard_if_stale(self, key: str, run: int, draws: Draws) -> None:
+    def discard_if_stale(self, key: str, run: int, call_keys: CallKeys) -> None:
         """Discard the old outcomes if a run that has just ended asked for calls that its stored outcome lacks."""
-        stored = None if self._discarded else self._outcomes.get(key, draws.task, draws.repeat, run, text=False)
+        stored = None if self._discarded else self._outcomes.get(key, call_keys.task, call_keys.repeat, run, text=False)
         if stored is None or stored.outcome.status == "missing":
             return
-        if {call.hex() for call in draws.keys} - {call for turn in stored.outcome.turns for call in turn.calls}:
+        if {call.hex() for call in call_keys.keys} - {call for turn in stored.outcome.turns for call in turn.calls}:
             self._discarded = True
             for replayed in self._replayable_keys():
                 self._outcomes.discard(replayed, keeping=self._fresh)

@@ -8,7 +8,7 @@ from moot.schema.study_spec import Study, with_source
 from moot.schema.validation_errors import validate
 from moot.tasks.formats.encoding import decode
 from moot.util.errors import MootError
-from moot.util.output import log_stderr
+from moot.util.io import log_stderr
 from moot.util.text import replace_surrogates
 
 SUFFIXES = (".yaml", ".yml")

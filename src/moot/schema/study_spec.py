@@ -12,7 +12,7 @@ from moot.schema.base_model import StrictModel, one_or_many
 from moot.schema.probe_spec import Probes
 from moot.schema.registration_spec import LimitSpec, PredictionSpec, TuningSpec
 from moot.schema.source_location import StudySource
-from moot.table.evidence import EvidenceSelection, EvidenceSpec
+from moot.table.assign_evidence import EvidenceSelection, EvidenceSpec
 from moot.tasks.spec import TaskSource
 from moot.tools.registry import ToolConfig
 

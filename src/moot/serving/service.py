@@ -11,8 +11,8 @@ from typing import Any
 import msgspec
 
 from moot.grading.grader import Grader
+from moot.meter.call_keys import CallKeys
 from moot.meter.cap import Cap
-from moot.meter.draws import Draws
 from moot.models.errors import ModelUnusable
 from moot.protocols.outcome import make_outcome
 from moot.protocols.routing.reasons import MissingField, TaskClassifier
@@ -121,9 +121,9 @@ class Service:
         arm, request = self.deployment.chain[name], state.request
         context = replace(self._context, meter=spending.meter, memo=spending.store)
         # The trace id is the task's key, so that a repeated question is a new request.
-        draws = Draws(state.id, seed=self.deployment.design.study.seed, priority=priority)
+        call_keys = CallKeys(state.id, seed=self.deployment.design.study.seed, priority=priority)
         try:
-            table = make_table(context, arm, request.question, draws, preamble=request.preamble)
+            table = make_table(context, arm, request.question, call_keys, preamble=request.preamble)
         except MootError as error:
             raise bad_request(str(error), "moot.evidence") from None
         spending.failures.clear()

@@ -12,7 +12,7 @@ from moot.probes.findings import with_probes
 from moot.probes.stage import run_probes
 from moot.records.stops import StudyStopped
 from moot.registration import storage
-from moot.registration.predictions import check_registration
+from moot.registration.check import check_registration
 from moot.results.load import LoadedStudy, load_study
 from moot.results.summary import summarise
 from moot.results.traffic import summarise_traffic
@@ -91,7 +91,8 @@ async def _run_in_session(
 async def _run_stages(session: Session, limit: int | None, callbacks: Callbacks) -> None:
     design, store = session.design, session.store
     manifest = design.manifest(store.folder, limit)
-    for deviation in storage.copy_to_store(store, manifest):
+    storage.copy_to_store(store, manifest)
+    for deviation in storage.find_deviations(store, manifest):
         callbacks.notify(f"Deviation from the registration: {deviation}")
     meter = session.context.meter
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from moot.grading.confidence import stated_confidence
 from moot.grading.grader import Grader
-from moot.meter.draws import Draws
+from moot.meter.call_keys import CallKeys
 from moot.records.agent import Agent
 from moot.records.call import Message
 from moot.records.question import Question
@@ -57,7 +57,7 @@ class Table:
         context: RunContext,
         question: Question,
         agents: Sequence[Agent],
-        draws: Draws,
+        call_keys: CallKeys,
         *,
         choose: SelectorFunction,
         judge: Agent | None = None,
@@ -69,7 +69,7 @@ class Table:
         self.judge = judge or replace(self.agents[0], seat=None, sample_id="judge", persona="", tools=())
         """The arm's `judge` model, or else the first agent's, with no seat."""
         self.context = context
-        self.draws = draws
+        self.call_keys = call_keys
         self.choose = choose
         self.preamble = tuple(preamble)
         """What a served client sent before its question: system prompts, and the conversation so far."""
@@ -103,7 +103,7 @@ class Table:
 
     def rng(self, *purpose: object) -> random.Random:
         """Random numbers fixed by the study's seed, the task and `purpose`."""
-        return seeded_rng(self.draws.seed, self.draws.task, self.draws.repeat, *purpose)
+        return seeded_rng(self.call_keys.seed, self.call_keys.task, self.call_keys.repeat, *purpose)
 
     def word(self, prompt: Prompt, agent: Agent, **fields: object) -> str:
         """Fill a prompt, or the study's replacement for it, as this agent should read it."""
@@ -193,7 +193,7 @@ class Table:
             examples = self.context.prompt_set.examples() if request.role == "answer" and request.schema is None else ()
         before = self._conversations[after.id] if after else self._conversation_start(agent, request.system, examples)
         messages = [*before, Message("user", request.prompt)]
-        loop = ToolLoop(self.context, self.draws, self.question, agent, messages, self._quotable, request.schema)
+        loop = ToolLoop(self.context, self.call_keys, self.question, agent, messages, self._quotable, request.schema)
         await loop.run(request.check, request.repairs)
         turn.text, turn.finish, turn.usage, turn.seconds = loop.text, loop.finish, loop.usage, loop.seconds
         turn.calls, turn.tools, turn.repairs = tuple(loop.calls), tuple(loop.tools_used), loop.repairs

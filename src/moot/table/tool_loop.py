@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from moot.grading.thinking import strip_thinking
-from moot.meter.draws import Draws
+from moot.meter.call_keys import CallKeys
 from moot.records.agent import Agent
 from moot.records.call import NO_USAGE, Finish, Message, Request, ToolCall, Usage
 from moot.records.question import Question
@@ -37,7 +37,7 @@ class ToolLoop:
     """Calls the model, and runs the tools that it asks for, until it gives a reply. The fields hold the result."""
 
     context: RunContext
-    draws: Draws
+    call_keys: CallKeys
     question: Question
     agent: Agent
     messages: list[Message]
@@ -84,7 +84,9 @@ class ToolLoop:
     async def _call(self, toolset: Toolset) -> tuple[ToolCall, ...]:
         agent = self.agent
         request = Request(tuple(self.messages), agent.temperature, agent.max_tokens, self.schema, toolset.specs)
-        metered = await self.context.meter.call(agent.model, request, self.draws, agent.sample_id, quoted=self.quoted)
+        metered = await self.context.meter.call(
+            agent.model, request, self.call_keys, agent.sample_id, quoted=self.quoted
+        )
         reply = metered.reply
         self.calls.append(metered.key)
         self.usage += reply.usage

@@ -6,8 +6,8 @@ from moot.tasks import column_names
 from moot.tasks.cells import as_identifier, as_list, as_text, is_blank, is_error
 from moot.tasks.code_tasks import read_program
 from moot.tasks.columns import Columns
+from moot.tasks.documents import read_evidence
 from moot.tasks.draft import Draft, refuse, warn
-from moot.tasks.evidence import read_evidence
 from moot.tasks.formats.sheet import Row, Sheet, is_one_of
 from moot.tasks.options import Options, read_options, shuffle_options
 from moot.tasks.spec import Role, TaskSource, fill_template

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from moot.cli.output import CHECK_FAILED, JsonFlag, print_json
+from moot.cli.common import CHECK_FAILED, JsonFlag, print_json
 from moot.util.text import escape_controls
 
 if TYPE_CHECKING:

@@ -3,8 +3,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from moot.cli.output import STOPPED_EARLY, AnswerAsFlag, DecimalFlag, JsonFlag, UnsafeCodeFlag, print_json
-from moot.util.output import log_stderr
+from moot.cli.common import STOPPED_EARLY, AnswerAsFlag, DecimalFlag, JsonFlag, UnsafeCodeFlag, print_json
+from moot.util.io import log_stderr
 from moot.util.text import escape_controls
 
 if TYPE_CHECKING:

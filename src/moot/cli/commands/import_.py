@@ -3,9 +3,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from moot.cli.output import AnswerAsFlag, DecimalFlag, JsonFlag
+from moot.cli.common import AnswerAsFlag, DecimalFlag, JsonFlag
 from moot.util.errors import MootError, did_you_mean
-from moot.util.output import log_stderr
+from moot.util.io import log_stderr
 
 
 def command(

@@ -2,7 +2,7 @@ from typing import Annotated, Any
 
 import typer
 
-from moot.cli.output import JsonFlag, print_json
+from moot.cli.common import JsonFlag, print_json
 from moot.util.errors import MootError, did_you_mean
 
 

@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from moot.cli.output import CHECK_FAILED, JsonFlag, print_json
-from moot.util.output import log_stderr
+from moot.cli.common import CHECK_FAILED, JsonFlag, print_json
+from moot.util.io import log_stderr
 
 
 def command(

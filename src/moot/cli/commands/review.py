@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from moot.util.errors import MootError
-from moot.util.output import log_stderr
+from moot.util.io import log_stderr
 
 
 def command(

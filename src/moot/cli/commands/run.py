@@ -3,7 +3,7 @@ from typing import Annotated, get_args
 
 import typer
 
-from moot.cli.output import JsonFlag, UnsafeCodeFlag
+from moot.cli.common import JsonFlag, UnsafeCodeFlag
 from moot.util.errors import MootError, did_you_mean
 
 

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from moot.cli.output import UnsafeCodeFlag
+from moot.cli.common import UnsafeCodeFlag
 
 
 def command(

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from moot.cli.output import JsonFlag, print_json
+from moot.cli.common import JsonFlag, print_json
 from moot.util.errors import MootError
 from moot.util.text import escape_controls
 

@@ -2,9 +2,9 @@ from typing import Annotated, Any
 
 import typer
 
-from moot.cli.output import AnswerAsFlag, DecimalFlag, JsonFlag, print_json
+from moot.cli.common import AnswerAsFlag, DecimalFlag, JsonFlag, print_json
 from moot.util.errors import MootError
-from moot.util.output import log_stderr
+from moot.util.io import log_stderr
 from moot.util.text import escape_controls
 
 

@@ -3,9 +3,9 @@ from typing import Annotated
 
 import typer
 
-from moot.cli.output import CHECK_FAILED, JsonFlag, UnsafeCodeFlag, print_json
+from moot.cli.common import CHECK_FAILED, JsonFlag, UnsafeCodeFlag, print_json
 from moot.util.errors import MootError
-from moot.util.output import log_stderr
+from moot.util.io import log_stderr
 
 
 def command(

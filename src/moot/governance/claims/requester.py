@@ -18,7 +18,7 @@ from moot.governance.state.application import Application
 from moot.governance.state.board import Board
 from moot.governance.state.claim import Post
 from moot.governance.state.log import AuditLog
-from moot.meter.draws import Draws
+from moot.meter.call_keys import CallKeys
 from moot.models.errors import ModelUnusable, TransportFailure
 from moot.protocols.selection.plurality import plurality
 from moot.records.agent import Agent
@@ -29,7 +29,7 @@ from moot.table.context import RunContext, open_context
 from moot.table.table import Table
 from moot.tools.function_tool import FunctionTool, FunctionToolConfig
 from moot.util.errors import MootError
-from moot.util.output import log_stderr
+from moot.util.io import log_stderr
 
 _UNKNOWN_USAGE = Usage(1, None, None, None, None, None)
 
@@ -119,7 +119,7 @@ class ClaimRequester:
         )
         question = Question(id=board.case, kind="text", text=scope.scrub(board.header.task))
         context = dataclasses.replace(context, tools=dict(tools))
-        return Table(context, question, [agent], Draws(board.case), choose=plurality)
+        return Table(context, question, [agent], CallKeys(board.case), choose=plurality)
 
     def _reply_format(self, board: Board, scope: Scope, request: ClaimRequest) -> ClaimFormat:
         visible = {board.versions[version].id: board.versions[version] for version in scope.views}

@@ -104,5 +104,5 @@ def _split_to_fit(table: Table, prompt: Prompt, group: list[Turn]) -> list[list[
 
 def plurality_winner(table: Table, tied: Sequence[Turn]) -> Turn:
     """The turn that wins a plurality vote among the tied turns."""
-    winner = count_votes(tied, table.draws.seed, table.draws.task, table.draws.repeat).turn
+    winner = count_votes(tied, table.call_keys.seed, table.call_keys.task, table.call_keys.repeat).turn
     return next(turn for turn in tied if turn.id == winner)

@@ -16,4 +16,4 @@ def count_votes(turns: Sequence[Turn], seed: int, task: str, repeat: int) -> Dec
 
 
 async def plurality(table: Table, turns: Sequence[Turn]) -> Decision:
-    return count_votes(turns, table.draws.seed, table.draws.task, table.draws.repeat)
+    return count_votes(turns, table.call_keys.seed, table.call_keys.task, table.call_keys.repeat)

@@ -16,11 +16,11 @@ from moot.report.blocks import (
 from moot.report.charts.forest import Estimate, forest_plot
 from moot.report.formatting import (
     UNITS,
-    format_amount,
     format_confidence,
     format_interval,
     format_percent,
     format_points,
+    format_runs,
 )
 from moot.report.sections import verdict
 from moot.schema.result import BaselineResult, Comparison, StudyResult
@@ -82,7 +82,7 @@ def direction_table(result: StudyResult) -> DataTable:
 
     def row(c: Comparison, b: BaselineResult) -> Row:
         in_other_units = [
-            TableCell(format_points(other.difference), f"{format_amount(other.runs)} runs") if other else "-"
+            TableCell(format_points(other.difference), format_runs(other.runs)) if other else "-"
             for other in map(b.other_units.get, UNITS)
         ]
         direction = _direction(b.interval, result.margin, c.team, b.name)
@@ -96,7 +96,7 @@ def direction_table(result: StudyResult) -> DataTable:
         ]
 
     compared = verdict.all_comparisons(result)
-    headings = ["Contrast", "Direction", "Points", "Tasks better", "Tasks worse"]
+    headings = ["Comparison", "Direction", "Points", "Tasks better", "Tasks worse"]
     headings += [f"At equal {unit}" for unit in UNITS.values()]
     legends = {
         "Direction": "A direction reads one interval alone, and other units only describe: neither is a verdict."

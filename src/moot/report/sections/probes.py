@@ -50,14 +50,12 @@ def _table(conditions: Sequence[Condition]) -> DataTable:
 def _rate_cell(figure: Figure, trials: int) -> TableCell:
     if not figure.of:
         return TableCell("-")
-    return TableCell(format_percent(figure.value) + _denominator(figure, trials), detail=format_range(figure.interval))
+    denominator = "" if figure.of == trials else f" of {figure.of:,}"
+    return TableCell(format_percent(figure.value) + denominator, detail=format_range(figure.interval))
 
 
 def _difference_cell(figure: Figure | None, trials: int) -> TableCell:
     if figure is None or not figure.of:
         return TableCell("-")
-    return TableCell(format_points(figure.value) + _denominator(figure, trials), format_interval(figure.interval))
-
-
-def _denominator(figure: Figure, trials: int) -> str:
-    return "" if figure.of == trials else f" of {figure.of:,}"
+    pairs = "" if figure.of == trials else f" on {pluralise(figure.of, 'pair')}"
+    return TableCell(format_points(figure.value) + pairs, format_interval(figure.interval))

@@ -5,10 +5,10 @@ import shlex
 from moot.report.blocks import Block, CodeBlock, DataTable, Fold, Heading, Paragraph, Row, note_paragraphs
 from moot.report.formatting import (
     UNITS,
-    format_amount,
     format_interval,
     format_percent,
     format_points,
+    format_runs,
     format_spend,
     format_spend_with_unit,
 )
@@ -103,7 +103,7 @@ def _policy_table(team: str, judged: JudgedPolicy, unit: str) -> DataTable:
     designs = [
         ("Routed", policy.accuracy, policy.cost, None, None),
         (f"{team}, always", policy.team_accuracy, policy.team_cost, judged.difference, judged.interval),
-        *((f"{v.name}, {format_amount(v.runs)} runs", v.accuracy, v.cost, v.difference, v.interval) for v in votes),
+        *((f"{v.name} ({format_runs(v.runs)})", v.accuracy, v.cost, v.difference, v.interval) for v in votes),
     ]
     rows: list[Row] = [
         [name, format_percent(accuracy), format_spend(cost, unit), format_points(gap), format_interval(interval)]

@@ -8,7 +8,7 @@ from moot.report.charts import axes
 from moot.report.charts.canvas import SeriesStyle
 from moot.report.charts.plot import Point, Series, line_chart
 from moot.report.data import ReportData
-from moot.report.formatting import UNITS, UNKNOWN, format_amount, format_money, format_paid, format_percent
+from moot.report.formatting import UNITS, UNKNOWN, format_amount, format_money, format_paid, format_percent, format_runs
 from moot.schema.result import ArmResult, BaselineResult, Charged, Paid, StudyResult, Timing
 
 TIME_HEADINGS = ("Serial time", "Parallel time", "Calls at once")
@@ -87,7 +87,7 @@ def budget_table(result: StudyResult, serial: Mapping[tuple[str, str], float] | 
         label = name if len(result.arms) <= _MAX_NAMED else f"{number}. {name}"
         rows.append([TableCell(label, arm.protocol), *_figures(arm), *_times(result.timing.get(name))])
         for baseline in baselines.get(name, ()):
-            runs = f"{format_amount(baseline.runs)} runs{' *' if baseline.estimated else ''}"
+            runs = f"{format_runs(baseline.runs)}{' *' if baseline.estimated else ''}"
             times = _times(None, (serial or {}).get((name, baseline.name)))
             rows.append([TableCell(baseline.name, runs, nested=True), *_figures(baseline), *times])
     headings = ["Arm", "Accuracy", "Calls", "Input tokens", "Output tokens", "Reasoning tokens", "Cost"]

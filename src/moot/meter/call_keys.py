@@ -5,7 +5,7 @@ from moot.records.call import Request
 from moot.util.hashing import digest
 
 
-class Draws:
+class CallKeys:
     """Makes the keys of one run's calls.
 
     A key is a hash of the request and of its draw: the seed, the repeat, the sample id, and how often this run has
