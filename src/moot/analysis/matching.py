@@ -166,6 +166,19 @@ class BudgetMatching:
                 total += plurality_score(pool.votes[:drawn], pool.scores[:drawn])
         return total / self.repeats
 
+    def smaller_score(self, position: int, size: int, matched: int) -> float | None:
+        """The task's score at a size below `matched`, from the runs that were drawn for that.
+
+        To lessen noise, it averages where it can over the subsets of the runs that are drawn whatever their answers.
+        """
+        fair = len(self._weights(matched)) if self.rule == "flat" else 1
+        if size > fair or (size > 1 and len(set(self.members)) > 1):
+            return self.score(position, size)
+        pools = [self.runs.pool(self.pool, position, repeat) for repeat in range(self.repeats)]
+        if any(len(pool) < fair for pool in pools):
+            return None
+        return sum(subset_score(pool.votes[:fair], pool.scores[:fair], size) for pool in pools) / self.repeats
+
     def unanswered(self, position: int, size: int) -> bool:
         for repeat in range(self.repeats):
             if stored := self._stored_runs(position, repeat, size, scoring=True):

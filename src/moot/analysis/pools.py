@@ -1,28 +1,48 @@
-"""A compact record of every run, with only what budget matching needs: its vote, its score and its cost."""
+"""A compact record of every run, with only what matching and the checks need: its vote, score, cost and failures."""
 
 import math
 from array import array
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from sys import intern
 
 import numpy as np
 from numpy.typing import NDArray
 
+from moot.analysis.failures import FAILURES, failure_shares, selector_failure
+from moot.analysis.missing_values import mean_of_known
+from moot.records.call import Unit, total_usage
 from moot.records.turn import Outcome
 
 COLUMNS = (
     "calls", "input_tokens", "output_tokens", "total_tokens", "reasoning_tokens", "cost",
     "tool_operations", "documents", "runs", "replies", "cut_off", "seconds",
+    "score", "partial_credit", "first_score", "upper_bound", *FAILURES,
 )  # fmt: skip
 COLUMN = {name: number for number, name in enumerate(COLUMNS)}
 
 Amounts = NDArray[np.float64]
-"""One value for each of COLUMNS. NaN is unknown, and stays so in any sum."""
+"""One value for each of COLUMNS. NaN is unknown, and stays so in any sum.
+
+`partial_credit` counts scores between 0 and 1. `first_score` is the mean score of the answers that a run's agents gave
+before reading anyone. `upper_bound` is the cost in the matched unit, with any uncounted call at its most.
+"""
+_SAMPLED_TASKS = 10
 
 
-def _outcome_amounts(outcome: Outcome, *, runs: int = 1) -> list[float]:
+def _outcome_amounts(outcome: Outcome, unit: Unit, runs: int) -> list[float]:
     """The outcome's value for each of COLUMNS. Pass `runs=0` for a selector's pick, to count only its own calls."""
     usage, turns = outcome.usage, [turn for turn in outcome.turns if runs or turn.calls]
+    score = outcome.score or 0.0
+    first_scores = [t.score for t in turns if t.role == "answer" and t.agent is not None and not t.saw]
+    spent = usage.amount(unit)
+    if spent is None:
+        spent = total_usage(turn.usage_bound or turn.usage for turn in turns).amount(unit)
+    # A selector that fails loses all the runs that it was to choose among.
+    failures = (
+        failure_shares(outcome) if runs else dict.fromkeys(filter(None, [selector_failure(outcome)]), outcome.run)
+    )
     measured = (
         usage.calls, usage.input_tokens, usage.output_tokens, usage.total_tokens, usage.reasoning_tokens, usage.cost,
         sum(len(turn.tools) for turn in turns),
@@ -31,6 +51,11 @@ def _outcome_amounts(outcome: Outcome, *, runs: int = 1) -> list[float]:
         len(turns),
         sum(math.nan if turn.finish == "unknown" else turn.finish == "length" for turn in turns),
         sum(turn.seconds for turn in turns),
+        runs and outcome.score,
+        0 < score < 1,
+        runs and mean_of_known(first_scores),
+        spent,
+        *(failures.get(failure, 0.0) for failure in FAILURES),
     )  # fmt: skip
     return [math.nan if amount is None else amount for amount in measured]
 
@@ -53,7 +78,7 @@ class Pool:
     def __len__(self) -> int:
         return len(self.votes)
 
-    def add(self, outcome: Outcome, *, runs: int = 1) -> None:
+    def add(self, outcome: Outcome, *, runs: int = 1, unit: Unit = "total_tokens") -> None:
         self.broken = self.broken or outcome.status == "missing"
         if self.broken:
             return
@@ -63,7 +88,7 @@ class Pool:
             self.varied_at = len(self.votes)
         self.votes.append(None if outcome.vote is None else intern(outcome.vote))
         self.scores.append(outcome.score or 0.0)
-        self._amounts.extend(_outcome_amounts(outcome, runs=runs))
+        self._amounts.extend(_outcome_amounts(outcome, unit, runs))
 
     def weighted(self, weights: Sequence[float] | Amounts) -> Amounts:
         """The weighted sum of the amounts of the first `len(weights)` runs."""
@@ -72,10 +97,34 @@ class Pool:
         return total
 
 
+@dataclass
+class Observed:
+    """What was seen in all the runs of one arm."""
+
+    served: dict[str, set[str]] = field(default_factory=dict)
+    """For each of the study's models that was called, the names that its server gave it."""
+    fingerprints: dict[str, set[str]] = field(default_factory=dict)
+    tools: set[str] = field(default_factory=set)
+    """The names of the tools that were called."""
+    sample: dict[int, Outcome] = field(default_factory=dict)
+    """The first run on each of the first few tasks, by position."""
+
+    def add(self, position: int, outcome: Outcome) -> None:
+        for turn in outcome.turns:
+            if turn.calls and turn.role not in ("embedding", "refused request"):
+                self.served.setdefault(turn.model, set()).update(turn.served_models)
+                self.fingerprints.setdefault(turn.model, set()).update(turn.system_fingerprints)
+                self.tools.update(turn.tools)
+        if position < _SAMPLED_TASKS and not outcome.run and not outcome.repeat:
+            self.sample[position] = outcome
+
+
 class RunPools:
     """Every pool so far, by key, task position and repeat. A selector's picks are also keyed by `size`."""
 
-    def __init__(self) -> None:
+    def __init__(self, unit: Unit = "total_tokens") -> None:
+        self.observed: defaultdict[str, Observed] = defaultdict(Observed)
+        self._unit: Unit = unit
         self._pools: dict[tuple[str, int], dict[tuple[int, int], Pool]] = {}
 
     def pool(self, key: str, position: int, repeat: int, size: int = 0) -> Pool:
@@ -83,3 +132,9 @@ class RunPools:
         if (position, repeat) not in pools:
             pools[position, repeat] = Pool()
         return pools[position, repeat]
+
+    def add(self, key: str, position: int, outcome: Outcome, selector_size: int = 0) -> None:
+        """Add the next run of a pool; or, with `selector_size`, a selector's pick among that many runs."""
+        pool = self.pool(key, position, outcome.repeat, selector_size)
+        pool.add(outcome, runs=0 if selector_size else 1, unit=self._unit)
+        self.observed[key].add(position, outcome)

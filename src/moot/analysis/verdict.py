@@ -35,6 +35,10 @@ class PairedScores(Struct):
     baseline_cost: float | None
     matched: bool = True
     """False for a cheap extra baseline, such as one greedy answer. The team must beat it, but may outspend it."""
+    alpha_divisor: float | None = None
+    """What alpha is divided by for the upper bound. By default, the number of baselines that do not set this."""
+    partial_credit: bool = False
+    """Whether most runs were graded between 0 and 1, and not as simply right or wrong."""
 
 
 class BaselineDifference(Struct, frozen=True):
@@ -70,6 +74,8 @@ class Judgement(Struct, frozen=True):
     more_tasks: int | None = None
     """If inconclusive: about how many more tasks would settle it, whatever the true difference."""
     provisional: ProvisionalChoice | None = None
+    overspending: str = ""
+    """How the side that scored more outspent the other, if it did."""
 
 
 class _PairedTest:
@@ -80,7 +86,7 @@ class _PairedTest:
         pairs: PairedScores,
         clusters: Sequence[str | None] | None,
         alpha: float,
-        baseline_count: int,
+        alpha_divisor: float,
         sequential: bool,
     ) -> None:
         team, baseline = np.array(pairs.team, dtype=np.float64), np.array(pairs.baseline, dtype=np.float64)
@@ -99,10 +105,10 @@ class _PairedTest:
         baseline_lead = DifferenceSample.from_values(-best_case, clusters)
         self.low = lower_bound(team_lead, alpha, sequential=sequential)
         # The team must beat all baselines but can lose to any one, so only the upper bound splits alpha (Bonferroni).
-        self.high = -lower_bound(baseline_lead, alpha / baseline_count, sequential=sequential)
+        self.high = -lower_bound(baseline_lead, alpha / alpha_divisor, sequential=sequential)
         self.p_team = p_above_zero(team_lead, sequential=sequential)
-        self.p_baseline = baseline_count * p_above_zero(baseline_lead, sequential=sequential)
-        own_high = self.high if baseline_count == 1 else -lower_bound(baseline_lead, alpha, sequential=sequential)
+        self.p_baseline = alpha_divisor * p_above_zero(baseline_lead, sequential=sequential)
+        own_high = self.high if alpha_divisor == 1 else -lower_bound(baseline_lead, alpha, sequential=sequential)
         self.summary = BaselineDifference(
             pairs.name,
             float(differences.mean()) if len(differences) else None,
@@ -119,27 +125,37 @@ def judge(
     alpha: float,
     clusters: Sequence[str | None] | None = None,
     sequential: bool = False,
-    objection: str = "",
+    guarded: bool = True,
 ) -> Judgement:
     """Judge a team against the best of its baselines.
 
-    `alpha` is this team's share of the study's. `objection` is the caller's reason why the arms cannot be compared;
-    the figures are still given. Repeats of a task must have been averaged.
+    `alpha` is this team's share of the study's. Repeats of a task must have been averaged. If `guarded`, missing
+    tasks, unknown costs, too few clusters and overspending make the verdict `not comparable`. A caller who runs those
+    checks itself turns that off.
     """
     if not baselines:
-        return Judgement("not comparable", objection or "There is no baseline to compare with.")
+        return Judgement("not comparable", "There is no baseline to compare with.")
     tasks = len(baselines[0].team)
     if any(len(scores) != tasks for pairs in baselines for scores in (pairs.team, pairs.baseline)):
         raise ValueError("Every arm needs one score, or None, for each task.")
     if not tasks:
         empty = [BaselineDifference(pairs.name, None, None, 0, 0) for pairs in baselines]
-        return Judgement("not comparable", objection or "No task has finished.", against=baselines[0].name, each=empty)
+        return Judgement("not comparable", "No task has finished.", against=baselines[0].name, each=empty)
 
-    tests = [_PairedTest(pairs, clusters, alpha, len(baselines), sequential) for pairs in baselines]
+    count = sum(pairs.alpha_divisor is None for pairs in baselines)
+    tests = [_PairedTest(pairs, clusters, alpha, pairs.alpha_divisor or count, sequential) for pairs in baselines]
     best = min(tests, key=lambda test: (test.summary.difference is None, test.summary.difference or 0.0))
     interval = min(test.low for test in tests), min(test.high for test in tests)
-    objection = objection or _find_objection(tests, tasks, clusters)
-    verdict, reason = _decide(interval, tests, margin, objection)
+    verdict, reason = _decide(interval, tests, margin)
+    ahead = [test.pairs for test in sorted(tests, key=lambda test: test.high) if test.high < 0]
+    overspending = _overspending(verdict, baselines, ahead)
+    if guarded and (
+        objection := too_many_missing(baselines)
+        or unknown_cost(baselines)
+        or too_few_clusters(clusters)
+        or overspending
+    ):
+        verdict, reason = "not comparable", objection
     measured, undecided = best.summary.difference is not None, verdict == "inconclusive"
     team_cost, baseline_cost = best.pairs.team_cost, best.pairs.baseline_cost
     return Judgement(
@@ -153,17 +169,25 @@ def judge(
         each=[test.summary for test in tests],
         more_tasks=_more_tasks(tests, tasks, margin, alpha, sequential) if undecided else None,
         provisional=_provisional(best, interval) if undecided else None,
+        overspending=overspending,
     )
 
 
-def _find_objection(tests: Sequence[_PairedTest], tasks: int, clusters: Sequence[str | None] | None) -> str:
-    worst = max(tests, key=lambda test: test.missing)
-    if worst.missing > MAX_MISSING_SHARE * tasks + _TOLERANCE:
-        return (
-            f"{worst.missing:,} of {tasks:,} tasks are missing for the team or for {worst.pairs.name}, "
-            f"which is over {MAX_MISSING_SHARE:.0%}. Run the study again to retry them."
-        )
-    for pairs in (test.pairs for test in tests):
+def too_many_missing(baselines: Sequence[PairedScores]) -> str:
+    """Why the share of missing tasks rules out a verdict, or "" if it does not."""
+    for pairs in baselines:
+        tasks, missing = len(pairs.team), int(np.isnan(np.array([pairs.team, pairs.baseline], float)).any(0).sum())
+        if missing > MAX_MISSING_SHARE * tasks + _TOLERANCE:
+            return (
+                f"{missing:,} of {tasks:,} tasks are missing for the team or for {pairs.name}, "
+                f"which is over {MAX_MISSING_SHARE:.0%}. Run the study again to retry them."
+            )
+    return ""
+
+
+def unknown_cost(baselines: Sequence[PairedScores]) -> str:
+    """Why the budgets cannot be compared, or "" if they can."""
+    for pairs in baselines:
         if pairs.team_cost is None or pairs.baseline_cost is None:
             who = "the team" if pairs.team_cost is None else pairs.name
             return (
@@ -172,18 +196,31 @@ def _find_objection(tests: Sequence[_PairedTest], tasks: int, clusters: Sequence
             )
         if pairs.matched and not pairs.team_cost and not pairs.baseline_cost:
             return f"Neither the team nor {pairs.name} spent anything in the matched unit. Match on another."
-    cluster_count = tasks if clusters is None else int(cluster_codes(clusters).max()) + 1
-    if cluster_count < min(tasks, MIN_CLUSTERS):
-        return (
-            f"The tasks fall in only {pluralise(cluster_count, 'cluster')}, and an interval needs {MIN_CLUSTERS}. "
-            "Add tasks from other clusters; or, if these are fixed subjects, make them slices."
-        )
     return ""
 
 
-def _decide(interval: Interval, tests: Sequence[_PairedTest], margin: float, objection: str) -> tuple[Verdict, str]:
-    if objection:
-        return "not comparable", objection
+def too_few_clusters(clusters: Sequence[str | None] | None) -> str:
+    """Why the tasks are too alike for an interval, or "" if they are not."""
+    if not clusters or (count := int(cluster_codes(clusters).max()) + 1) >= min(len(clusters), MIN_CLUSTERS):
+        return ""
+    return (
+        f"The tasks fall in only {pluralise(count, 'cluster')}, counting a repeated question as one, and an interval "
+        f"needs {MIN_CLUSTERS}. Add other tasks; or, if the clusters are fixed subjects, make them slices."
+    )
+
+
+def _overspending(verdict: Verdict, baselines: Sequence[PairedScores], ahead: Sequence[PairedScores]) -> str:
+    if verdict == "team wins":
+        for pairs in [pairs for pairs in baselines if pairs.matched] or baselines:
+            if spent := describe_overspend(pairs.team_cost, pairs.baseline_cost):
+                return f"The team scored more, but {spent} {pairs.name}, so budget may be the cause."
+    spending = [describe_overspend(pairs.baseline_cost, pairs.team_cost) for pairs in ahead]
+    if verdict == "baseline wins" and all(spending):
+        return f"The team lost to {ahead[0].name}, which {spending[0]} the team, so budget may be the cause."
+    return ""
+
+
+def _decide(interval: Interval, tests: Sequence[_PairedTest], margin: float) -> tuple[Verdict, str]:
     low, high = interval
     several = len(tests) > 1
     baseline = "the best baseline" if several else tests[0].pairs.name
@@ -192,23 +229,17 @@ def _decide(interval: Interval, tests: Sequence[_PairedTest], margin: float, obj
         return "equivalent", f"Any difference between the team and {baseline} is smaller than {the_margin}."
 
     if low > 0:
-        all_pairs = [test.pairs for test in tests]
-        for pairs in [pairs for pairs in all_pairs if pairs.matched] or all_pairs:
-            if spent := _describe_overspend(pairs.team_cost, pairs.baseline_cost):
-                return "not comparable", f"The team scored more, but {spent} {pairs.name}, so budget may be the cause."
         size = "by more than" if low >= margin else "though perhaps by less than"
         return "team wins", f"The team beats {'every baseline' if several else baseline}, {size} {the_margin}."
 
     if high < 0:
-        ahead = sorted((test for test in tests if test.high < 0), key=lambda test: test.high)
-        for test in ahead:
-            if not _describe_overspend(test.pairs.baseline_cost, test.pairs.team_cost):
-                size = "by more than" if test.high <= -margin else "though perhaps by less than"
-                return "baseline wins", f"The team loses to {test.pairs.name}, {size} {the_margin}."
-        pairs = ahead[0].pairs
-        spent = _describe_overspend(pairs.baseline_cost, pairs.team_cost)
-        return "not comparable", f"The team lost to {pairs.name}, which {spent} the team, so budget may be the cause."
-
+        # Name the baseline that is furthest ahead, among those that kept to the budget if any did.
+        winner = min(
+            (test for test in tests if test.high < 0),
+            key=lambda test: (bool(describe_overspend(test.pairs.baseline_cost, test.pairs.team_cost)), test.high),
+        )
+        size = "by more than" if winner.high <= -margin else "though perhaps by less than"
+        return "baseline wins", f"The team loses to {winner.pairs.name}, {size} {the_margin}."
     behind, gain = f"{_format_points(-low)} behind {baseline}", f"{_format_points(high)} ahead"
     reason = f"These tasks cannot tell: the team may be anywhere from {behind} to {gain}."
     if high < margin:
@@ -220,7 +251,7 @@ def _decide(interval: Interval, tests: Sequence[_PairedTest], margin: float, obj
     return "inconclusive", reason
 
 
-def _describe_overspend(cost: float | None, other: float | None) -> str:
+def describe_overspend(cost: float | None, other: float | None) -> str:
     """A phrase such as "spent 1.50 times as much as", or "" if `cost` is not too far above `other`."""
     if cost is None or other is None or cost <= MAX_OVERSPEND * other * (1 + _TOLERANCE):
         return ""
@@ -248,6 +279,6 @@ def _more_tasks(tests: Sequence[_PairedTest], tasks: int, margin: float, alpha: 
 
 def _provisional(best: _PairedTest, interval: Interval) -> ProvisionalChoice:
     ahead = (best.summary.difference or 0.0) > _TOLERANCE
-    if ahead and not (best.pairs.matched and _describe_overspend(best.pairs.team_cost, best.pairs.baseline_cost)):
+    if ahead and not (best.pairs.matched and describe_overspend(best.pairs.team_cost, best.pairs.baseline_cost)):
         return ProvisionalChoice("team", max(0.0, -interval[0]))
     return ProvisionalChoice("baseline", max(0.0, best.high))

@@ -9,10 +9,10 @@ from moot.analysis import power
 from moot.analysis.figures import ALPHA, ObservationSet
 from moot.analysis.intervals import MIN_CLUSTERS, cluster_codes, z_critical
 from moot.analysis.stopping import MONITORING_SHARE, PILOT_TASKS
+from moot.comparison.scoreboard import Scoreboard, TaskScores
 from moot.design.design import Design
 from moot.forecast.plan import Power
 from moot.grading.kinds import is_wrong_option
-from moot.runner.scoreboard import Scoreboard, TaskScores
 from moot.schema.manifest import KeyedTask
 from moot.schema.registration_spec import LimitSpec
 

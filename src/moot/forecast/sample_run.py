@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from moot.analysis.pools import Amounts
+from moot.comparison.scoreboard import Scoreboard
 from moot.design.arms import Arm
 from moot.design.design import Design
 from moot.forecast.mock_model import MockModel, reveal_schema
@@ -17,7 +18,6 @@ from moot.probes.stage import run_probes
 from moot.records.call import Reply
 from moot.records.turn import Outcome
 from moot.runner.scheduler import Progress, run_stage
-from moot.runner.scoreboard import Scoreboard
 from moot.runner.session import Session, open_session
 from moot.schema.manifest import KeyedTask
 from moot.store.store import Store

@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from moot.analysis.verdict import MAX_OVERSPEND
+from moot.comparison.scoreboard import Scoreboard
 from moot.grading.grader import Grader
 from moot.importing.arm_roles import FIRST_ANSWERS, assign_roles
 from moot.importing.files import find_transcripts, read_transcript
@@ -18,7 +19,6 @@ from moot.importing.merge import MergedTranscripts
 from moot.importing.outcome_writer import OutcomeWriter
 from moot.records.call import Unit
 from moot.results.load import load_study
-from moot.runner.scoreboard import Scoreboard
 from moot.runner.scoring import Scorer, grading_version
 from moot.schema import manifest as manifests
 from moot.schema.manifest import ComparisonRecord, Manifest, ModelRecord, Rules

@@ -5,13 +5,13 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
+from moot.comparison.scoreboard import Scoreboard
 from moot.models.errors import TransportFailure
 from moot.probes.context import ProbeContext
 from moot.probes.experiments import falsehood, judge_audit, noise_control, noise_floor, planted_peers, resilience
 from moot.probes.trial_table import Findings, TrialTable
 from moot.probes.trials import ProbeTrial, load_labels, make_labels, missing_trial, save_labels
 from moot.runner.scheduler import Progress
-from moot.runner.scoreboard import Scoreboard
 from moot.runner.session import Session
 from moot.schema.manifest import KeyedTask
 from moot.schema.probe_spec import ProbeRecord

@@ -116,3 +116,6 @@ class Reply(Struct, frozen=True, omit_defaults=True):
     """How long the server took, without queueing or retries."""
     raw: RawReply | None = None
     """The server's whole response to a raw request."""
+    served_model: str = ""
+    """The model that the server says it used. Empty if it did not say."""
+    system_fingerprint: str = ""

@@ -1,8 +1,9 @@
 """The reasons for which a study stops before all its tasks are done."""
 
 CAP_REACHED = "the spending cap was reached"
+CHECK_FAILED = "a check on the comparison failed"
 RUN_OFFLINE = "it was run offline"
-"""A reason that ends in either of these will recur if the study is run again unchanged."""
+"""A reason that ends in one of these will recur if the study is run again unchanged."""
 
 
 class StudyStopped(Exception):

@@ -43,6 +43,11 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     seconds: float = 0.0
     calls: tuple[str, ...] = ()
     """Keys of the stored calls."""
+    served_models: tuple[str, ...] = ()
+    """The distinct models that the server says it used for those calls."""
+    system_fingerprints: tuple[str, ...] = ()
+    usage_bound: Usage | None = None
+    """Set if a call came without usage: the turn's usage with that call at the most that it could have been."""
 
 
 class Decision(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -22,7 +22,7 @@ from moot.schema.manifest import AgentRecord, ArmRecord, BaselineRecord, Manifes
 from moot.util.errors import MootError, did_you_mean
 
 _CONNECTION_KEYS = ("concurrency", "api_key_env", "timeout", "requests_per_minute", "tokens_per_minute", "price")
-_VERBATIM_KEYS = ("tuning", "predictions", "limits")
+_VERBATIM_KEYS = ("tuning", "predictions", "limits", "allow")
 _HASH_KEYS = {"questions", "golds", "groups", "answer_format", "graders", "weights", "examples"}
 _MAX_QUOTED_LENGTH = 60
 

@@ -77,9 +77,8 @@ class Explorer:
 
     def _rival(self, name: str) -> tuple[str, Sequence[float | None]]:
         """The name and scores of the arm's best baseline, or else of the other arm in its first contrast."""
-        scoreboard = self._data.loaded.scoreboard
         against = next((c.against for c in all_comparisons(self._data.result) if c.team == name and c.against), "")
-        line = scoreboard.rivals.get((name, against)) or scoreboard.arms.get(against)
+        line = self._data.loaded.scores_of(name, against) if against else None
         return against, line.scores if line else []
 
     def _arm(self, name: str) -> dict[str, Any]:

@@ -8,32 +8,47 @@ from moot.analysis.gains import Gain, split_gain
 from moot.analysis.missing_values import mean_of_known, round_or_none
 from moot.analysis.pools import COLUMN
 from moot.analysis.stopping import PILOT_TASKS
-from moot.analysis.verdict import BaselineDifference, Judgement
+from moot.analysis.verdict import BaselineDifference
+from moot.comparison.scoreboard import TaskScores, question_hash
+from moot.comparison.verdicts import CheckedVerdict
 from moot.design.registry import traits_of
 from moot.protocols.traits import Traits
 from moot.results.arm_results import cut_off_rate, summarise_slices
 from moot.results.curves import BudgetCurve, to_charged
 from moot.results.load import LoadedStudy
-from moot.runner.scoreboard import TaskScores
 from moot.schema.manifest import ArmRecord, BaselineRecord, ComparisonRecord
 from moot.schema.result import ArmResult, BaselineResult, Comparison
-from moot.util.text import join_names
+from moot.util.text import join_names, pluralise
 
 
 def compare_with_baselines(loaded: LoadedStudy, match: ComparisonRecord) -> Comparison:
     scoreboard, team = loaded.scoreboard, match.team
-    judgement = scoreboard.judge(match)
-    baselines = [_baseline_result(loaded, team, *pair) for pair in zip(match.rivals, judgement.each, strict=True)]
-    best = next(baseline for baseline in match.rivals if baseline.name == judgement.against)
-    best_scores, notes, gains = scoreboard.rivals[team, best.name], _notes(loaded, match, best), _gains(loaded, match)
-    return _comparison(loaded, team, team, judgement, scoreboard.team_alpha, baselines, best_scores, notes, gains)
+    verdict = loaded.verdicts[team]
+    records = [*match.rivals, *(size.baseline for size in verdict.smaller)]
+    rivals = {
+        difference.name: (record, difference)
+        for record, difference in zip(records, verdict.judgement.each, strict=True)
+    }
+    baselines = [_baseline_result(loaded, team, *rival) for rival in rivals.values()]
+    best = verdict.judgement.against
+    notes = _notes(loaded, match, rivals[best][0])
+    notes += [
+        f"{size.pairs.name} is {size.baseline.name} with {pluralise(size.tasks.sizes[0].low, 'run')}. It competes "
+        "because one agent may also spend less than the team."
+        for size in verdict.smaller
+    ]
+    scores = loaded.scores_of(team, best)
+    return _comparison(
+        loaded, team, team, verdict, scoreboard.team_alpha, baselines, scores, notes, _gains(loaded, match)
+    )
 
 
 def compare_arms(loaded: LoadedStudy, name: str, arms: dict[str, ArmResult]) -> Comparison:
     """The contrast of this name. Its second arm is reported as the baseline of its first."""
     manifest, scoreboard = loaded.manifest, loaded.scoreboard
     first, second = manifest.contrasts[name]
-    judgement, other = scoreboard.contrast(first, second), arms[second]
+    verdict, other = loaded.contrast_verdicts[name], arms[second]
+    judgement = verdict.judgement
     (difference,) = judgement.each
     baseline = BaselineResult(
         protocol=other.protocol,
@@ -53,22 +68,22 @@ def compare_arms(loaded: LoadedStudy, name: str, arms: dict[str, ArmResult]) -> 
     if judgement.cost_ratio is None or not 1 / 1.1 <= judgement.cost_ratio <= 1.1:
         notes.append("The two arms are not budget-matched: each ran as it was set up.")
     alpha = manifest.rules.alpha / len(manifest.contrasts)
-    return _comparison(loaded, name, first, judgement, alpha, [baseline], scoreboard.arms[second], notes)
+    return _comparison(loaded, name, first, verdict, alpha, [baseline], scoreboard.arms[second], notes)
 
 
 def _comparison(
     loaded: LoadedStudy,
     name: str,
     team: str,
-    judgement: Judgement,
+    verdict: CheckedVerdict,
     alpha: float,
     baselines: list[BaselineResult],
     best: TaskScores,
     notes: list[str],
     gains: Sequence[Gain] = (),
 ) -> Comparison:
-    figures = msgspec.structs.asdict(judgement)
-    del figures["each"]
+    figures = msgspec.structs.asdict(verdict.judgement)
+    del figures["each"], figures["overspending"]
     return Comparison(
         name=name,
         team=team,
@@ -77,6 +92,7 @@ def _comparison(
         baselines=baselines,
         slices=summarise_slices(loaded, loaded.scoreboard.arms[team].scores, best.scores),
         gains=list(gains),
+        checks=verdict.checks,
         notes=notes,
         **figures,
     )
@@ -129,6 +145,8 @@ def _notes(loaded: LoadedStudy, match: ComparisonRecord, best: BaselineRecord) -
     # Neither is a confound here: a baseline also gets the team's selector, and each of its models has a baseline.
     confounds = [name for name in confounds if name not in ("selector", "models")] if loaded.tasks else []
     notes = [_describe_confounds(confounds, best.name)] if confounds else []
+    if repeats := _repeated_questions(loaded):
+        notes.append(f"{repeats:,} of the tasks repeat another's question. Each set of copies counts as one cluster.")
     if scoreboard.rules.stop_early:
         notes.append(f"The first {PILOT_TASKS} tasks only sized the baselines, and are not in the verdict.")
     if scoreboard.settled_early:
@@ -141,13 +159,18 @@ def _notes(loaded: LoadedStudy, match: ComparisonRecord, best: BaselineRecord) -
     return notes
 
 
+def _repeated_questions(loaded: LoadedStudy) -> int:
+    return len(loaded.tasks) - len({question_hash(task.question) for task in loaded.tasks.values()})
+
+
 def _baseline_result(
     loaded: LoadedStudy, team: str, baseline: BaselineRecord, difference: BaselineDifference
 ) -> BaselineResult:
     scoreboard = loaded.scoreboard
-    matching, task_scores = scoreboard.matchings[team, baseline.name], scoreboard.rivals[team, baseline.name]
+    matching, task_scores = scoreboard.matchings[team, baseline.name], loaded.scores_of(team, difference.name)
     curve = BudgetCurve(matching, scoreboard.positions, scoreboard.arms[team], task_scores)
     amounts = task_scores.mean_charge()
+    is_matched = difference.name == baseline.name
     runs = amounts[COLUMN["runs"]].item()
     is_vote = any(matching.uses_vote[position] for position in scoreboard.positions)
     sizes = zip(scoreboard.positions, task_scores.sizes, strict=True)
@@ -157,14 +180,21 @@ def _baseline_result(
         selector="plurality" if is_vote else loaded.manifest.arms[team].selector,
         runs=round_or_none(runs),
         accuracy=mean_of_known(task_scores.scores),
-        unanswered=round(sum(share * matching.unanswered(i, k) for i, size in sizes for k, share in size.parts)),
+        unanswered=round(
+            sum(
+                share * matching.unanswered(i, k)
+                for i, size in sizes
+                for k, share in size.parts
+                if is_matched or matching.uses_vote[i]
+            )
+        ),
         missing=task_scores.scores.count(None),
         cut_off=cut_off_rate(amounts),
         charged=to_charged(amounts),
         estimated=is_vote and matching.save_calls and baseline.rule != "adaptive" and runs > 1,
         slices=summarise_slices(loaded, task_scores.scores),
-        curve=curve.points(),
-        other_units=curve.other_units(),
+        curve=curve.points() if is_matched else [],
+        other_units=curve.other_units() if is_matched else {},
         **msgspec.structs.asdict(difference),
     )
 

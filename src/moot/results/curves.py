@@ -10,8 +10,8 @@ from moot.analysis.intervals import Floats, Indices
 from moot.analysis.matching import BaselineSize, BudgetMatching, NeedMoreRuns, SamplingRule
 from moot.analysis.missing_values import round_or_none, round_significant, rounded_nanmean
 from moot.analysis.pools import COLUMN, Amounts
+from moot.comparison.scoreboard import Scoreboard, TaskScores
 from moot.records.call import Unit
-from moot.runner.scoreboard import Scoreboard, TaskScores
 from moot.schema.result import AtBudget, Charged, CurvePoint
 
 _MAX_POINTS = 9

@@ -6,13 +6,15 @@ from functools import cached_property
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
+from moot.comparison.scoreboard import Scoreboard, TaskScores
+from moot.comparison.verdicts import CheckedVerdict, all_settled, first_preview, judge_contrast, judge_team
 from moot.design.registry import traits_of
 from moot.grading.grader import Grader
 from moot.grading.kinds import is_model_graded
 from moot.records.question import Task
 from moot.records.turn import Outcome
-from moot.runner.scoreboard import Scoreboard
 from moot.runner.scoring import Scorer, grading_version
 from moot.schema import manifest as manifests
 from moot.schema.manifest import KeyedTask, Manifest
@@ -44,6 +46,33 @@ class LoadedStudy:
     def tasks(self) -> dict[str, Task]:
         """The tasks that the verdict rests on, by id."""
         return {entry.task.id: entry.task for entry in self.entries}
+
+    @cached_property
+    def verdicts(self) -> dict[str, CheckedVerdict]:
+        """Each team's verdict against its baselines."""
+        verdicts = {match.team: judge_team(self.scoreboard, match) for match in self.manifest.matches}
+        # A study that a check stopped in its pilot has no task in its verdict, but must still say why.
+        if not self.scoreboard.positions and (preview := first_preview(self.scoreboard)):
+            for match in self.manifest.matches:
+                if (early := judge_team(preview, match, smaller=False)).urgent:
+                    judgement = replace(verdicts[match.team].judgement, reason=early.judgement.reason)
+                    failed = [check for check in early.checks if check.message == judgement.reason]
+                    verdicts[match.team] = CheckedVerdict(judgement, failed, urgent=True)
+        return verdicts
+
+    @cached_property
+    def contrast_verdicts(self) -> dict[str, CheckedVerdict]:
+        return {name: judge_contrast(self.scoreboard, *arms) for name, arms in self.manifest.contrasts.items()}
+
+    @property
+    def all_verdicts(self) -> list[CheckedVerdict]:
+        return [*self.verdicts.values(), *self.contrast_verdicts.values()]
+
+    def scores_of(self, team: str, rival: str) -> TaskScores:
+        """The scores of whatever a team was compared with: a baseline, a smaller size of one, or another arm."""
+        smaller = self.verdicts[team].smaller if team in self.verdicts else ()
+        by_name = {size.pairs.name: size.tasks for size in smaller}
+        return self.scoreboard.rivals.get((team, rival)) or by_name.get(rival) or self.scoreboard.arms[rival]
 
 
 class Regrader:
@@ -122,7 +151,7 @@ def _intern_values(outcome: Outcome, shared: dict[object, Any]) -> Outcome:
 
 async def load_study(store: Store, *, unsafe_code: bool = False) -> LoadedStudy:
     manifest, entries = manifests.load(store)
-    loaded = LoadedStudy(store, manifest, Scoreboard(manifest, entries))
+    loaded = LoadedStudy(store, manifest, Scoreboard(manifest, entries, store.calls))
     runs = loaded.scoreboard.runs
     baselines = [baseline for match in manifest.matches for baseline in match.rivals]
     seats = max(len(record.seats) for record in manifest.arms.values())
@@ -135,19 +164,18 @@ async def load_study(store: Store, *, unsafe_code: bool = False) -> LoadedStudy:
         for key in dict.fromkeys([*(record.key for record in manifest.arms.values()), *runs_to_keep]):
             outcomes = loaded.outcomes[key] = []
             async for position, outcome in regrader.outcomes(key, is_baseline_run=key in runs_to_keep):
-                pool = runs.pool(key, position, outcome.repeat)
-                if outcome.run == len(pool):
-                    pool.add(outcome)
+                if outcome.run == len(runs.pool(key, position, outcome.repeat)):
+                    runs.add(key, position, outcome)
                     if outcome.run < runs_to_keep.get(key, 1):
                         outcomes.append((position, _intern_values(outcome, shared)))
             outcomes.sort(key=lambda pair: pair[0])
         for key in dict.fromkeys(baseline.picks for baseline in baselines):
             async for position, outcome in regrader.outcomes(key):
-                runs.pool(key, position, outcome.repeat, outcome.run).add(outcome, runs=0)
+                runs.add(key, position, outcome, outcome.run)
         for probe in manifest.probes:
             loaded.outcomes[probe.key] = [pair async for pair in regrader.outcomes(probe.key)]
     finally:
         await regrader.close()
     loaded.warnings = regrader.warnings()
-    loaded.scoreboard.count_finished_tasks()
+    loaded.scoreboard.count_finished_tasks(all_settled)
     return loaded

@@ -131,12 +131,12 @@ def _filter_families(groups: Iterable[list[Candidate]], keep: Callable[[Candidat
 def recommend(loaded: LoadedStudy, evaluations: Mapping[str, RoutingEvaluation]) -> Recommendation | None:
     """The recommendation, or None if the study cannot give one.
 
-    There is none with fewer than two designs, an objection to a comparison, or a best design of unknown cost or score
+    There is none with fewer than two designs, a broken comparison, or a best design of unknown cost or score
     0. Families split alpha evenly. Within a family, designs are tested from the most expensive down until one fails,
     and tests in such a fixed sequence need no further correction.
     """
     scoreboard, rules = loaded.scoreboard, loaded.manifest.rules
-    if not scoreboard.positions or any(map(scoreboard.objection, loaded.manifest.matches)):
+    if not scoreboard.positions or any(verdict.objection for verdict in loaded.all_verdicts):
         return None
     groups = _filter_families(candidate_families(loaded, evaluations), _has_enough_scores)
     # A gate tested on part of the tasks may have had the easier ones, so it cannot count as the best.

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec.structs import replace
 
 from moot.analysis.diagnostics.grid import score_of
 from moot.analysis.figures import ObservationSet
@@ -20,13 +21,13 @@ from moot.analysis.routing import (
     simulate_gate,
 )
 from moot.analysis.verdict import Judgement, PairedScores, judge
+from moot.comparison.scoreboard import Scoreboard
 from moot.design.registry import traits_of
 from moot.grading.kinds import is_votable
 from moot.records.turn import Outcome
 from moot.results.arm_yaml import routed_to_dict
 from moot.results.curves import ResizedBaseline
 from moot.results.load import LoadedStudy
-from moot.runner.scoreboard import Scoreboard
 from moot.schema.manifest import ComparisonRecord
 from moot.schema.routing_result import JudgedPolicy, MatchedVote, Policy, Routing
 
@@ -95,6 +96,8 @@ class _RoutingEvaluator:
         self.runs = [outcomes[start : start + repeats] for start in range(0, len(outcomes), repeats)]
         self.complete = np.array([all(run.status != "missing" for run in repeats) for repeats in self.runs])
         self.rows = ObservationSet.of(list(loaded.tasks), loaded.tasks)
+        self.objection = loaded.verdicts[match.team].objection
+        self.smaller_sizes = [size.pairs for size in loaded.verdicts[match.team].smaller]
         self.votes = dict(self._vote_baselines())
 
     def evaluate(self) -> RoutingEvaluation:
@@ -202,10 +205,21 @@ class _RoutingEvaluator:
         judgement = _judge_subset(self.scoreboard, tasks, baselines, alpha)
         if not baselines or len(baselines) < len(self.votes):
             judgement = Judgement("not comparable", _NO_VOTE, each=judgement.each)
-        elif objection := self.scoreboard.objection(self.match):
+        elif objection := self.objection:
             judgement = Judgement("not comparable", objection, each=judgement.each)
         elif underfunded and self._favoured_by_budget(judgement, simulation, baselines, underfunded, tasks, alpha):
             judgement = Judgement("not comparable", _SHORT_VOTE, each=judgement.each)
+        elif self.smaller_sizes:
+            extra = [
+                replace(
+                    pairs,
+                    team=nan_to_none(scores),
+                    baseline=[pairs.baseline[task] for task in tasks],
+                    team_cost=policy.cost,
+                )
+                for pairs in self.smaller_sizes
+            ]
+            judgement = replace(_judge_subset(self.scoreboard, tasks, [*baselines, *extra], alpha), each=judgement.each)
         against_team = judge_ignoring_cost(self.scoreboard, tasks, scores, simulation.team.mean(axis=1), alpha)
         judged = JudgedPolicy(
             policy=policy,

@@ -3,6 +3,7 @@
 import msgspec
 
 from moot.analysis.workload import mean_workload
+from moot.records.stops import CHECK_FAILED
 from moot.results.arm_results import summarise_arm
 from moot.results.comparisons import compare_arms, compare_with_baselines
 from moot.results.load import LoadedStudy
@@ -18,6 +19,8 @@ def summarise(loaded: LoadedStudy, stopped: str | None = None) -> StudyResult:
     evaluations = evaluate_routing(loaded)
     if scoreboard.complete:
         stopped = "every verdict was settled" if scoreboard.settled_early else None
+    elif not stopped and any(verdict.urgent for verdict in loaded.all_verdicts):
+        stopped = CHECK_FAILED
     return StudyResult(
         name=manifest.name,
         tasks=len(scoreboard.positions),

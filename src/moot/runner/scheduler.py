@@ -6,18 +6,20 @@ that they lack. Which calls are made depends on the replies alone, never on thei
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+import math
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from moot.analysis.matching import CHECKPOINTS, BaselineSize, NeedMoreRuns, earlier_checkpoint
 from moot.analysis.stopping import PILOT_TASKS
+from moot.comparison.scoreboard import Scoreboard
+from moot.comparison.verdicts import EARLY_CHECKPOINTS, all_settled, must_stop
 from moot.design.arms import Arm
 from moot.design.design import Design
-from moot.records.stops import StudyStopped
+from moot.records.stops import CHECK_FAILED, StudyStopped
 from moot.records.turn import Outcome
-from moot.runner.scoreboard import Scoreboard
 from moot.runner.session import Session
 from moot.table.table import together
 from moot.tools.registry import register_tools
@@ -52,7 +54,11 @@ def _tasks_to_estimate_from(position: int) -> int:
 
 
 class Scheduler:
-    def __init__(self, session: Session, scoreboard: Scoreboard, progress: Callable[[int], None] | None = None) -> None:
+    def __init__(
+        self, session: Session, scoreboard: Scoreboard, progress: Callable[[int], None], *, check_early: bool = False
+    ) -> None:
+        """With `check_early`, a comparison that is clearly broken stops the study."""
+        self._check_early = check_early
         self._session = session
         self._scoreboard = scoreboard
         self._entries = scoreboard.entries
@@ -65,6 +71,11 @@ class Scheduler:
         }
         seated = {seat.model for arm in self._arms for seat in arm.seats}
         self._window = session.machines() * sum(design.study.models[name].slots for name in seated) + 1
+        # If a provider drifts, the tasks under way at that moment may meet it on one side only. With no more of them
+        # than this, the bias stays below the sampling error.
+        compared = design.baselines or design.study.contrasts
+        self._most_under_way = max(_WARM_UP_TASKS, math.isqrt(len(self._entries))) if compared else len(self._entries)
+        self._checkpoints = EARLY_CHECKPOINTS if check_early and compared else []
         self._running: set[asyncio.Task[Any]] = set()
         self._failure: BaseException | None = None
         self._changed = asyncio.Event()
@@ -91,19 +102,25 @@ class Scheduler:
 
     async def _all_tasks(self) -> None:
         checkpoints = {*CHECKPOINTS, len(self._entries)}
+        started: list[asyncio.Task[None]] = []
         for position in range(len(self._entries)):
+            if position in self._checkpoints:
+                await self._check(started)
             await self._wait(self._may_start)
             # Near the cap any task may be the last, so each tops up the earlier ones, and a verdict is possible.
             top_up = position + 1 in checkpoints or self._task_limit() < self._window
-            self._start_task(
-                position, partial(self._matched_size, tasks=_tasks_to_estimate_from(position)), top_up=top_up
-            )
+            size_of = partial(self._matched_size, tasks=_tasks_to_estimate_from(position))
+            task = self._start_task(position, size_of, top_up=top_up)
+            started += [task] if position < EARLY_CHECKPOINTS[-1] else []
 
     async def _until_settled(self) -> None:
         scoreboard = self._scoreboard
+        pilot: list[asyncio.Task[None]] = []
         for position in range(min(PILOT_TASKS, len(self._entries))):
+            if position in self._checkpoints:
+                await self._check(pilot)
             await self._wait(self._may_start)
-            self._start_task(position, None)
+            pilot.append(self._start_task(position, None))
         under_way: list[list[asyncio.Task[None]]] = []
         for number, block in enumerate(scoreboard.blocks):
             if len(under_way) == 2 and await self._settled_after(under_way.pop(0)):
@@ -116,11 +133,35 @@ class Scheduler:
 
     async def _settled_after(self, tasks: list[asyncio.Task[None]]) -> bool:
         await self._wait(lambda: all(task.done() for task in tasks))
-        return self._scoreboard.count_next_block()
+        settled = self._scoreboard.count_next_block(all_settled)
+        if not settled:
+            self._stop_if_broken(self._scoreboard)
+        return settled
+
+    async def _check(self, started: Sequence[asyncio.Task[None]]) -> None:
+        """At an early checkpoint, check the comparisons on the tasks started so far, once they have finished."""
+        tasks = list(started)
+
+        async def check() -> None:
+            await self._wait(lambda: all(task.done() for task in tasks))
+            await together(self._matched_size(pairing, len(tasks)) for pairing in self._baselines)
+            self._stop_if_broken(self._scoreboard.preview(len(tasks)))
+
+        checking = self._spawn(check())
+        # Only the first check holds the other tasks back. By the later ones, most mistakes have been found.
+        if len(tasks) == EARLY_CHECKPOINTS[0]:
+            await self._wait(checking.done)
+            checking.result()
+
+    def _stop_if_broken(self, scoreboard: Scoreboard) -> None:
+        if self._check_early and must_stop(scoreboard):
+            raise StudyStopped(CHECK_FAILED)
 
     def _may_start(self) -> bool:
         """Whether another task may start. A wide window counts runs, since a task may have thirty under way or none."""
         under_way, limit = self._started - self._finished, self._task_limit()
+        if under_way >= self._most_under_way:
+            return False
         if limit < self._window or limit <= _SMALL_WINDOW:
             return under_way < limit
         return under_way < 2 * limit and self._runs_under_way < 2 * limit
@@ -188,8 +229,7 @@ class Scheduler:
             self._changed.set()
         await together(baseline(pairing) for pairing in self._baselines)
         self._finished += 1
-        if self._progress:
-            self._progress(self._finished)
+        self._progress(self._finished)
 
     def _matched_size(self, pairing: Pairing, tasks: int) -> asyncio.Task[BaselineSize]:
         async def work_out() -> BaselineSize:
@@ -261,7 +301,7 @@ class Scheduler:
             self._runs_under_way += len(runs)
             try:
                 for outcome in await together(make(run) for run in runs):
-                    pool.add(outcome, runs=0 if key.selector_size else 1)
+                    self._scoreboard.runs.add(key.arm, key.position, outcome, key.selector_size)
             finally:
                 self._runs_under_way -= len(runs)
                 self._changed.set()
@@ -272,8 +312,11 @@ async def run_stage(session: Session, design: Design, stage: str, progress: Prog
     """Run all of `design` in an open session, as tuning and a forecast do. It never stops early or saves a manifest."""
     design = replace(design, study=design.study.model_copy(update={"stop_early": False}))
     await register_tools(session.context, [grant for arm in design.arms.values() for grant in arm.grants])
-    scoreboard, total = Scoreboard(design.manifest(session.store.folder), design.entries), len(design.entries)
+    scoreboard, total = (
+        Scoreboard(design.manifest(session.store.folder), design.entries, session.store.calls),
+        len(design.entries),
+    )
     progress(stage, 0, total)
     await Scheduler(replace(session, design=design), scoreboard, lambda done: progress(stage, done, total)).run()
-    scoreboard.count_finished_tasks()
+    scoreboard.count_finished_tasks(all_settled)
     return scoreboard

@@ -124,6 +124,11 @@ class Manifest(Struct, frozen=True, kw_only=True):
     imported: tuple[str, ...] = ()
     """The files that its transcripts came from, if moot did not run it."""
 
+    @property
+    def allow(self) -> list[str]:
+        """The checks whose failure the user accepts. It is no field, since a new field would void signed folders."""
+        return list(self.study.get("allow", ()))
+
 
 class KeyedTask(Struct, frozen=True, array_like=True):
     """A task, and the key that its calls and outcomes are stored under."""

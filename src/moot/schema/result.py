@@ -124,6 +124,16 @@ class BaselineResult(Struct, frozen=True, kw_only=True):
     """None where the runs at hand do not reach the team's budget in that unit."""
 
 
+class CheckResult(Struct, frozen=True):
+    name: str
+    passed: bool
+    message: str
+    withholds: bool = False
+    """Whether it failed in a way that could explain the result, and so made the verdict `not comparable`."""
+    allowed: bool = False
+    """Whether it failed, and the study accepts that with `allow`."""
+
+
 class Comparison(Struct, frozen=True, kw_only=True):
     name: str
     team: str
@@ -143,6 +153,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     baselines: list[BaselineResult]
     slices: dict[str, SliceResult]
     gains: list[Gain] = []
+    checks: list[CheckResult] = []
     notes: list[str] = []
 
 

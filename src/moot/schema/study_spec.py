@@ -142,6 +142,13 @@ class ServeSpec(StrictModel):
     api_key_env: str = "MOOT_API_KEY"
 
 
+CheckName = Literal[
+    "crashes", "timeouts", "step_limits", "overflows", "cut_offs", "refusals", "no_answers", "served_model", "tools",
+    "models", "settings", "unmetered", "identical_samples", "missing_tasks", "budget", "unknown_usage", "zero_score",
+    "prompt", "first_answers", "clusters", "system_fingerprint", "timing",
+]  # fmt: skip
+
+
 class Study(StrictModel):
     """Tasks, models, arms and the rules of comparison: the study file as a Python value."""
 
@@ -169,6 +176,8 @@ class Study(StrictModel):
     stop_early: bool = False
     save_calls: bool = True
     """Stop drawing a baseline's runs once its vote is decided. All are charged all the same."""
+    allow: Annotated[tuple[CheckName, ...], BeforeValidator(one_or_many)] = ()
+    """Checks on a comparison whose failure is accepted, so that it does not withhold the verdict."""
     decision: DecisionSpec | None = None
 
     _source: StudySource = PrivateAttr(default_factory=lambda: StudySource(Path.cwd()))

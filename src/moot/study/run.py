@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from moot.cluster.entry_point import use_cluster
+from moot.comparison.scoreboard import Scoreboard
 from moot.design.design import Design
 from moot.models.errors import ModelUnusable
 from moot.probes.findings import with_probes
@@ -17,7 +18,6 @@ from moot.results.load import LoadedStudy, load_study
 from moot.results.summary import summarise
 from moot.results.traffic import summarise_traffic
 from moot.runner.scheduler import Scheduler
-from moot.runner.scoreboard import Scoreboard
 from moot.runner.session import Session, open_session
 from moot.schema import manifest as manifests
 from moot.schema.result import StudyResult
@@ -101,9 +101,11 @@ async def _run_stages(session: Session, limit: int | None, callbacks: Callbacks)
 
     session, manifest = await run_tuning(session, manifest, progress)
     manifests.save(store, manifest, design.entries)
-    scoreboard = Scoreboard(manifest, design.entries)
+    scoreboard = Scoreboard(manifest, design.entries, store.calls)
     progress("tasks", 0, len(scoreboard.entries))
-    await Scheduler(session, scoreboard, lambda finished: progress("tasks", finished, len(scoreboard.entries))).run()
+    await Scheduler(
+        session, scoreboard, lambda finished: progress("tasks", finished, len(scoreboard.entries)), check_early=True
+    ).run()
     await run_probes(session, scoreboard, progress)
 
 

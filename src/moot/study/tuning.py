@@ -6,6 +6,7 @@ from dataclasses import replace
 import msgspec
 
 from moot.analysis.missing_values import mean_of_known
+from moot.comparison.scoreboard import TaskScores
 from moot.design.arms import ArmBuilder, to_plain
 from moot.design.baselines import baselines_for
 from moot.design.build import make_design
@@ -14,7 +15,6 @@ from moot.design.tuning import Settings, arm_with, baseline_with, listed_baselin
 from moot.grading.kinds import is_votable
 from moot.registration.fingerprint import study_configuration
 from moot.runner.scheduler import Progress, run_stage
-from moot.runner.scoreboard import TaskScores
 from moot.runner.session import Session
 from moot.schema import manifest as manifests
 from moot.schema.manifest import Manifest

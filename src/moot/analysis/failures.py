@@ -1,0 +1,59 @@
+"""The ways in which a run can fail to give an answer, for reasons that say nothing about teamwork."""
+
+from typing import Literal, get_args
+
+from moot.records.turn import Outcome, Turn
+
+Failure = Literal["crashes", "timeouts", "step_limits", "overflows", "cut_offs", "refusals", "no_answers"]
+FAILURES: tuple[Failure, ...] = get_args(Failure)
+
+# Any other cause, such as an abstention or a referral to a person, is something that the design chose to do.
+_BY_CAUSE: dict[str, Failure] = {
+    "crashed": "crashes",
+    "no output": "crashes",
+    "timeout": "timeouts",
+    "call limit": "step_limits",
+    "too many tool calls": "step_limits",
+    "context overflow": "overflows",
+    "cut off": "cut_offs",
+    "refusal": "refusals",
+    "looped": "no_answers",
+    "no answer in the reply": "no_answers",
+}
+_BY_FINISH: dict[str, Failure] = {
+    "tool_calls": "step_limits",
+    "overflow": "overflows",
+    "length": "cut_offs",
+    "refusal": "refusals",
+}
+
+
+def failure_shares(outcome: Outcome) -> dict[Failure, float]:
+    """For each failure, the share of the run's final replies that it struck.
+
+    A team's final replies are those that its selector chose among, so they can be compared with a baseline's samples.
+    """
+    if outcome.status == "no answer" and outcome.cause in _BY_CAUSE:
+        return {_BY_CAUSE[outcome.cause]: 1.0}
+    decision = outcome.decision
+    final_ids = (decision.candidates or (decision.turn,)) if decision else ()
+    final_turns = [turn for turn in outcome.turns if turn.id in final_ids and turn.role == "answer"]
+    shares: dict[Failure, float] = {}
+    for failure in filter(None, map(_turn_failure, final_turns)):
+        shares[failure] = shares.get(failure, 0.0) + 1 / len(final_turns)
+    return shares
+
+
+def selector_failure(pick: Outcome) -> Failure | None:
+    """How a selector failed to choose among a baseline's runs, if the failure was in its own reply."""
+    own_turns = [turn for turn in pick.turns if turn.calls]
+    return _BY_CAUSE.get(pick.cause) if own_turns and pick.status == "no answer" else None
+
+
+def _turn_failure(turn: Turn) -> Failure | None:
+    # A short answer that was stated before the cut is whole. Code and prose have no vote, and are not.
+    if turn.vote is not None:
+        return None
+    if turn.finish in _BY_FINISH and not turn.looped:
+        return _BY_FINISH[turn.finish]
+    return "no_answers" if turn.answer is None else None

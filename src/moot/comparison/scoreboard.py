@@ -1,0 +1,231 @@
+"""The scoreboard: which tasks count so far, and each arm's and each baseline's scores and charges on them."""
+
+import copy
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+from msgspec.structs import replace
+
+from moot.analysis.intervals import Floats
+from moot.analysis.matching import BaselineSize, BudgetMatching, NeedMoreRuns
+from moot.analysis.pools import COLUMN, COLUMNS, Amounts, RunPools
+from moot.analysis.stopping import MONITORING_SHARE, PILOT_TASKS, SizeSchedule, blocks
+from moot.analysis.verdict import MAX_MISSING_SHARE, PairedScores
+from moot.grading.kinds import is_votable
+from moot.records.question import Question
+from moot.schema.manifest import BaselineRecord, ComparisonRecord, KeyedTask, Manifest
+from moot.store.calls import Calls
+from moot.util.hashing import fingerprint
+
+
+@dataclass
+class TaskScores:
+    """One arm's scores and charges, task by task. None is missing."""
+
+    scores: list[float | None] = field(default_factory=list)
+    charges: list[Amounts | None] = field(default_factory=list)
+    sizes: list[BaselineSize] = field(default_factory=list)
+
+    def score_array(self) -> Floats:
+        return np.array(self.scores, dtype=np.float64)
+
+    def column(self, name: str) -> Floats:
+        """One of the charges' columns, task by task. NaN is missing or unknown."""
+        index = COLUMN[name]
+        return np.array([None if charge is None else charge[index] for charge in self.charges], dtype=np.float64)
+
+    def mean_charge(self) -> Amounts:
+        """The mean charge on the tasks that this arm finished."""
+        known = [charge for charge in self.charges if charge is not None]
+        return np.mean(known, axis=0) if known else np.full(len(COLUMNS), np.nan)
+
+    def cost(self, unit: str, paired_with: "TaskScores") -> float | None:
+        """The mean cost on the tasks that both finished. A few of unknown cost are left out; more make it None."""
+        finished = ~np.isnan(self.column("runs") + paired_with.column("runs"))
+        own, other = self.column(unit)[finished], paired_with.column(unit)[finished]
+        if not finished.any() or np.isnan(own).mean() > MAX_MISSING_SHARE:
+            return None
+        both_known = ~np.isnan(own + other)
+        return float(own[both_known].mean() if both_known.any() else np.nanmean(own))
+
+
+class Scoreboard:
+    def __init__(self, manifest: Manifest, entries: Sequence[KeyedTask], calls: Calls) -> None:
+        self.manifest = manifest
+        self.rules = manifest.rules
+        self.entries = cluster_repeats(entries[: manifest.limit])
+        self.calls = calls
+        self.runs = RunPools(self.rules.match)
+        can_vote = [is_votable(entry.task.question) for entry in self.entries]
+        self.matchings = {
+            (match.team, baseline.name): self._matching(match, baseline, can_vote)
+            for match in manifest.matches
+            for baseline in match.rivals
+        }
+        self.blocks = list(blocks(len(self.entries)))
+        self.schedules = {key: SizeSchedule(matching, len(self.entries)) for key, matching in self.matchings.items()}
+        self.positions = range(0)
+        """The tasks that the verdict rests on."""
+        self.arms = {name: TaskScores() for name in manifest.arms}
+        self.rivals = {key: TaskScores() for key in self.matchings}
+        self.settled_early = False
+        self._all_tasks = len(entries)
+        self._looks = 0
+
+    def _matching(self, match: ComparisonRecord, baseline: BaselineRecord, can_vote: list[bool]) -> BudgetMatching:
+        return BudgetMatching(
+            self.runs,
+            team=self.manifest.arms[match.team].key,
+            pool=baseline.pool.key,
+            picks=baseline.picks,
+            rule=baseline.rule,
+            members=[seat.model for seat in baseline.pool.seats],
+            uses_vote=can_vote if baseline.selector == "plurality" else [False] * len(can_vote),
+            unit=self.rules.match,
+            repeats=self.rules.repeats,
+            save_calls=self.rules.save_calls,
+            recorded=baseline.recorded,
+        )
+
+    @property
+    def complete(self) -> bool:
+        pilot_only = self.rules.stop_early and not self.blocks and self._arms_finished() == len(self.entries)
+        return self.settled_early or pilot_only or self.positions.stop == len(self.entries)
+
+    def count_finished_tasks(self, is_settled: "Callable[[Scoreboard], bool]") -> None:
+        """Count the tasks from the start of the study's order, up to the first that some arm has not finished."""
+        finished = self._arms_finished()
+        if self.rules.stop_early:
+            try:
+                while (
+                    self._looks < len(self.blocks)
+                    and self.blocks[self._looks].stop <= finished
+                    and not self.count_next_block(is_settled)
+                ):
+                    pass
+            except NeedMoreRuns:
+                pass
+            return
+        for tasks in range(finished, 0, -1):
+            try:
+                for matching in self.matchings.values():
+                    matching.require_scores(tasks, matching.size(tasks))
+            except NeedMoreRuns:
+                continue
+            self._add_tasks(range(tasks), {key: matching.size(tasks) for key, matching in self.matchings.items()})
+            return
+
+    def count_next_block(self, is_settled: "Callable[[Scoreboard], bool]") -> bool:
+        """Count the next block of tasks, and return whether every verdict is now settled."""
+        sizes = {key: schedule.size(self._looks) for key, schedule in self.schedules.items()}
+        self._add_tasks(self.blocks[self._looks], sizes)
+        self._looks += 1
+        if self.positions.stop < self._all_tasks:
+            self.settled_early = is_settled(self)
+        return self.settled_early
+
+    def _arms_finished(self, most: int | None = None) -> int:
+        """How many of the first tasks every arm has finished."""
+        tasks = len(self.entries[:most])
+        for position in range(tasks):
+            for record in self.manifest.arms.values():
+                for repeat in range(self.rules.repeats):
+                    pool = self.runs.pool(record.key, position, repeat)
+                    if not pool and not pool.broken:
+                        return position
+        return tasks
+
+    def preview(self, tasks: int) -> "Scoreboard":
+        """A scoreboard of the first tasks alone, which shares this one's runs. `tasks` must be a checkpoint.
+
+        Raises `NeedMoreRuns` unless the baselines have been sized on them. A vote that is not fully drawn is missing.
+        """
+        if self._arms_finished(tasks) < tasks:
+            raise NeedMoreRuns(1, 0, tasks)
+        view = copy.copy(self)
+        view.arms, view.rivals = {name: TaskScores() for name in self.arms}, {key: TaskScores() for key in self.rivals}
+        view._add_tasks(
+            range(tasks), {key: matching.size(tasks) for key, matching in self.matchings.items()}, partial=True
+        )
+        view.positions = range(tasks)
+        return view
+
+    def _add_tasks(
+        self, positions: range, sizes: dict[tuple[str, str], BaselineSize], *, partial: bool = False
+    ) -> None:
+        def score(matching: BudgetMatching, position: int, size: BaselineSize) -> float | None:
+            with suppress(NeedMoreRuns) if partial else nullcontext():
+                return matching.mixed_score(position, size)
+            return None
+
+        # Worked out in full before any is kept, since `NeedMoreRuns` may be raised at any point.
+        scored = {
+            key: [(score(m, i, sizes[key]), m.mixed_charge(i, sizes[key])) for i in positions]
+            for key, m in self.matchings.items()
+        }
+        for key, baseline in self.rivals.items():
+            baseline.scores += [score for score, _ in scored[key]]
+            baseline.charges += [charge for _, charge in scored[key]]
+            baseline.sizes += [sizes[key]] * len(positions)
+        for name, arm in self.arms.items():
+            for position in positions:
+                pools = [self.runs.pool(self.manifest.arms[name].key, position, r) for r in range(self.rules.repeats)]
+                arm.scores.append(sum(pool.scores[0] for pool in pools) / len(pools) if all(pools) else None)
+                arm.charges.append(np.mean([pool.weighted([1.0]) for pool in pools], axis=0) if all(pools) else None)
+        self.positions = range(PILOT_TASKS if self.rules.stop_early else 0, positions.stop)
+
+    def pairs(self, name: str, team: TaskScores, baseline: TaskScores, *, matched: bool = True) -> PairedScores:
+        costs = team.cost(self.rules.match, baseline), baseline.cost(self.rules.match, team)
+        partial_credit = bool(team.mean_charge()[COLUMN["partial_credit"]] > 0.5)
+        return PairedScores(name, team.scores, baseline.scores, *costs, matched, partial_credit=partial_credit)
+
+    @property
+    def clusters(self) -> list[str | None] | None:
+        clusters = [self.entries[position].task.cluster for position in self.positions]
+        return clusters if any(cluster is not None for cluster in clusters) else None
+
+    @property
+    def sequential(self) -> bool:
+        """Whether the interval is the confidence sequence's: with early stopping, at any look but the last."""
+        return self.rules.stop_early and self.positions.stop < self._all_tasks
+
+    @property
+    def team_alpha(self) -> float:
+        share = 1.0 if not self.rules.stop_early else MONITORING_SHARE if self.sequential else 1 - MONITORING_SHARE
+        return self.rules.alpha * share / max(len(self.manifest.matches), 1)
+
+
+def cluster_repeats(entries: Sequence[KeyedTask]) -> list[KeyedTask]:
+    """The tasks, with all copies of a question in one cluster, since they are not independent evidence.
+
+    Case and spacing do not make a question new. If copies are in different clusters, those clusters become one.
+    """
+    parents: dict[str, str] = {}
+
+    def root(name: str) -> str:
+        while parents.get(name, name) != name:
+            name = parents[name]
+        return name
+
+    contents = [question_hash(entry.task.question) for entry in entries]
+    copies = Counter(contents)
+    if len(copies) == len(entries):
+        return list(entries)
+    for content, entry in zip(contents, entries, strict=True):
+        if entry.task.cluster is not None:
+            parents[root(content)] = root(entry.task.cluster)
+    return [
+        KeyedTask(entry.key, replace(entry.task, cluster=root(content)))
+        if copies[content] > 1 or entry.task.cluster is not None
+        else entry
+        for content, entry in zip(contents, entries, strict=True)
+    ]
+
+
+def question_hash(question: Question) -> str:
+    """A hash that is equal for copies of a question, even with its options in another order."""
+    text = " ".join(question.text.casefold().split())
+    return fingerprint(text, sorted(question.choices), question.evidence, question.starter, question.fields)

@@ -1,0 +1,170 @@
+"""Giving a comparison its verdict. A failed check that could explain the result withholds it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from msgspec.structs import replace
+
+from moot.analysis.intervals import Floats, paired_interval
+from moot.analysis.matching import CHECKPOINTS, NeedMoreRuns
+from moot.analysis.missing_values import nan_to_none
+from moot.analysis.stopping import SETTLED_VERDICTS
+from moot.analysis.verdict import Judgement, PairedScores, judge
+from moot.comparison import checks
+from moot.comparison.scoreboard import Scoreboard, TaskScores
+from moot.comparison.sides import Problem, Side, Sides, mean
+from moot.comparison.smaller_sizes import SmallerSize, smaller_sizes
+from moot.schema.manifest import ArmRecord, ComparisonRecord
+from moot.schema.result import CheckResult
+
+EARLY_CHECKPOINTS = [tasks for tasks in CHECKPOINTS if 10 <= tasks < 1000][::6]
+"""The numbers of tasks after which a study that is still running is checked: 10, and then about three times as many."""
+
+_Judge = Callable[[Sequence[PairedScores]], Judgement]
+
+
+@dataclass(frozen=True)
+class CheckedVerdict:
+    judgement: Judgement
+    checks: list[CheckResult]
+    smaller: Sequence[SmallerSize] = ()
+    """The smaller sizes that the verdict rests on. They follow the matched baselines in `judgement.each`."""
+    urgent: bool = False
+    """Whether a check withholds the verdict for a reason that more tasks will not cure."""
+
+    @property
+    def objection(self) -> str:
+        """Why the scores cannot be used at all, or "". Overspending alone leaves them usable, since costs are known."""
+        unusable = (c for c in self.checks if c.withholds and c.message != self.judgement.overspending)
+        return next((check.message for check in unusable), "")
+
+
+def judge_team(scoreboard: Scoreboard, comparison: ComparisonRecord, *, smaller: bool = True) -> CheckedVerdict:
+    """The verdict on a team against its baselines, and against their smaller sizes if `smaller`."""
+    team = _arm_side(scoreboard, comparison.team)
+    rivals, pairs = [], []
+    for baseline in comparison.rivals:
+        tasks = scoreboard.rivals[comparison.team, baseline.name]
+        rivals.append(_side(scoreboard, baseline.name, baseline.pool, tasks))
+        matched = baseline.rule != "once" and not any(size.underspends for size in tasks.sizes)
+        pairs.append(scoreboard.pairs(baseline.name, team.tasks, tasks, matched=matched))
+    decide = _judge(scoreboard, scoreboard.team_alpha, sequential=scoreboard.sequential)
+    judgement = decide(pairs)
+    sizes = _sizes_that_matter(scoreboard, comparison, pairs, judgement, decide) if smaller else []
+    extra = [size.pairs for size in sizes]
+    judgement = decide([*pairs, *extra]) if extra else judgement
+    return _checked(Sides(scoreboard, team, rivals, pairs, judgement, comparison), decide, sizes)
+
+
+def judge_contrast(scoreboard: Scoreboard, first: str, second: str) -> CheckedVerdict:
+    team, rival = _arm_side(scoreboard, first), _arm_side(scoreboard, second)
+    pairs = [scoreboard.pairs(second, team.tasks, rival.tasks)]
+    decide = _judge(scoreboard, scoreboard.rules.alpha / len(scoreboard.manifest.contrasts), sequential=False)
+    return _checked(Sides(scoreboard, team, [rival], pairs, decide(pairs), None), decide, [])
+
+
+def all_settled(scoreboard: Scoreboard) -> bool:
+    """Whether every team has a verdict that lets the study stop early."""
+    return all(
+        judge_team(scoreboard, comparison, smaller=smaller).judgement.verdict in SETTLED_VERDICTS
+        # The smaller sizes are slow to score, so they are looked at only once the matched ones are settled.
+        for smaller in (False, True)
+        for comparison in scoreboard.manifest.matches
+    )
+
+
+def must_stop(scoreboard: Scoreboard) -> bool:
+    """Whether some comparison is broken in a way that more tasks will not cure."""
+    manifest = scoreboard.manifest
+    teams = (judge_team(scoreboard, comparison, smaller=False) for comparison in manifest.matches)
+    contrasts = (judge_contrast(scoreboard, *arms) for arms in manifest.contrasts.values())
+    return any(verdict.urgent for group in (teams, contrasts) for verdict in group)
+
+
+def first_preview(scoreboard: Scoreboard) -> Scoreboard | None:
+    """The first tasks that are checked, if they have been run. With `stop_early` they are in no verdict."""
+    try:
+        return scoreboard.preview(EARLY_CHECKPOINTS[0]) if len(scoreboard.entries) > EARLY_CHECKPOINTS[0] else None
+    except NeedMoreRuns:
+        return None
+
+
+def _arm_side(scoreboard: Scoreboard, name: str) -> Side:
+    return _side(scoreboard, name, scoreboard.manifest.arms[name], scoreboard.arms[name])
+
+
+def _side(scoreboard: Scoreboard, name: str, record: ArmRecord, tasks: TaskScores) -> Side:
+    return Side(name, record, tasks, scoreboard.runs.observed[record.key], scoreboard)
+
+
+def _judge(scoreboard: Scoreboard, alpha: float, *, sequential: bool) -> _Judge:
+    margin, clusters = scoreboard.rules.margin, scoreboard.clusters
+    return partial(judge, margin=margin, alpha=alpha, clusters=clusters, sequential=sequential, guarded=False)
+
+
+def _sizes_that_matter(
+    scoreboard: Scoreboard,
+    comparison: ComparisonRecord,
+    matched: Sequence[PairedScores],
+    judgement: Judgement,
+    decide: _Judge,
+) -> list[SmallerSize]:
+    """The smaller sizes that change the verdict, or that are clearly better than every matched baseline.
+
+    The others compete too, but showing them would only add noise: the verdict holds against them.
+    """
+    best = np.array(next(pairs.baseline for pairs in matched if pairs.name == judgement.against), dtype=np.float64)
+
+    def matters(size: SmallerSize) -> bool:
+        if decide([*matched, size.pairs]).verdict != judgement.verdict:
+            return True
+        lead = np.nan_to_num(size.tasks.score_array() - best)
+        return paired_interval(lead, scoreboard.rules.alpha, scoreboard.clusters)[0] > 0
+
+    return list(filter(matters, smaller_sizes(scoreboard, comparison)))
+
+
+def _checked(sides: Sides, decide: _Judge, sizes: Sequence[SmallerSize]) -> CheckedVerdict:
+    if not sides.scoreboard.positions:
+        return CheckedVerdict(sides.judgement, [])
+    allowed, results, urgent = sides.scoreboard.manifest.allow, [], False
+    for check in checks.CHECKS:
+        if (problem := check.find(sides)) is None:
+            results.append(CheckResult(check.name, True, check.when_passed))
+            continue
+        is_allowed = check.name in allowed
+        withholds = not is_allowed and _could_explain(problem, sides, decide, sizes)
+        results.append(CheckResult(check.name, False, problem.message, withholds, is_allowed))
+        urgent |= withholds and problem.urgent
+    judgement = sides.judgement
+    if reason := next((result.message for result in results if result.withholds), ""):
+        judgement = replace(judgement, verdict="not comparable", reason=reason, more_tasks=None, provisional=None)
+    return CheckedVerdict(judgement, results, sizes, urgent)
+
+
+def _could_explain(problem: Problem, sides: Sides, decide: _Judge, sizes: Sequence[SmallerSize]) -> bool:
+    verdict = sides.judgement.verdict
+    if verdict in problem.explains:
+        return True
+    return any(decide(pairs).verdict != verdict for pairs in _without_handicaps(problem, sides, sizes))
+
+
+def _without_handicaps(problem: Problem, sides: Sides, sizes: Sequence[SmallerSize]) -> Iterator[list[PairedScores]]:
+    """The scores as they could have been at best for the team, and then at best for its rivals."""
+    mended = {side: _restored(side.tasks.score_array(), lost) for side, lost in problem.handicaps.items()}
+    extra = [size.pairs for size in sizes]
+    if sides.team in mended:
+        yield [replace(pairs, team=mended[sides.team]) for pairs in (*sides.pairs, *extra)]
+    if mended.keys() - {sides.team}:
+        rivals = zip(sides.rivals, sides.pairs, strict=True)
+        yield [replace(pairs, baseline=mended.get(rival, pairs.baseline)) for rival, pairs in rivals] + extra
+
+
+def _restored(scores: Floats, lost: Floats) -> list[float | None]:
+    """The scores with all that may have been lost given back, to the tasks that were struck and not already right."""
+    lost = np.minimum(np.nan_to_num(lost), 1.0)
+    room = np.where(lost > 0, 1 - scores, 0.0)
+    share = min(1.0, mean(lost) / mean(room)) if mean(room) > 0 else 0.0
+    return nan_to_none(scores + share * room)
