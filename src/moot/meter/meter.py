@@ -43,6 +43,8 @@ class Call(Struct, frozen=True):
 class MeteredReply(Struct, frozen=True):
     key: str
     reply: Reply
+    usage_bound: Usage | None = None
+    """Set if the reply came without usage: the most that the call could have used."""
 
 
 class Meter:
@@ -78,7 +80,9 @@ class Meter:
         """The reply to a request, with the key that it is stored under."""
         key = call_keys.key(self.identities[model], request, sample_id)
         call = Call(key, model, request, call_keys.task, call_keys.priority, call_keys.scope, quoted)
-        return MeteredReply(key.hex(), await self.answer(call))
+        reply = await self.answer(call)
+        bound = self._caller(call).bound(request) if reply.usage.total_tokens is None else None
+        return MeteredReply(key.hex(), reply, bound)
 
     def answer(self, call: Call) -> Awaitable[Reply]:
         """The reply to a call that has its key."""
@@ -95,6 +99,10 @@ class Meter:
         usage = reply.usage if self._cache_discount else replace(reply.usage, cached_tokens=0)
         cost = client.price(usage) if client.priced else None
         return reply if cost in (None, reply.usage.cost) else replace(reply, usage=replace(reply.usage, cost=cost))
+
+    def _caller(self, call: Call) -> Client | Relay:
+        client = self.clients[call.model]
+        return Relay(client) if call.request.raw else client
 
     async def _answer(self, call: Call) -> Reply:
         return self.priced(call.model, await self._in_flight.run(call.key, partial(self._replay_or_make, call)))
@@ -117,8 +125,7 @@ class Meter:
 
     async def _make(self, call: Call) -> Reply:
         key, model, request = call.key, call.model, call.request
-        client = self.clients[model]
-        caller = Relay(client) if request.raw else client
+        client, caller = self.clients[model], self._caller(call)
         self.store.database.check()
 
         async def complete(on_sent: Callable[[], None]) -> Reply:

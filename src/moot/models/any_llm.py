@@ -14,7 +14,7 @@ from moot.models.backend import Backend, HttpResponse
 from moot.models.connection import CONNECT_SECONDS, HttpConnection
 from moot.models.errors import AttemptError
 from moot.models.http_errors import parse_http_error
-from moot.models.openai_format import decode_json, parse_chat_completion, to_chat_body
+from moot.models.openai_format import decode_json, parse_chat_completion, to_chat_body, with_served
 from moot.models.providers import NATIVE_APIS, Provider
 from moot.models.request_adapter import RequestAdapter
 from moot.models.usage import parse_usage
@@ -102,9 +102,11 @@ class AnyLLMBackend(Backend):
         reply = parse_chat_completion(completion.model_dump(warnings=False), time.monotonic() - started)
         if reply is None:
             raise parse_http_error(200, {}, b"".join(raw))
-        if self._is_anthropic and raw:
-            return replace(reply, usage=parse_usage("messages", decode_json(raw[-1])))
-        return reply
+        response = decode_json(raw[-1]) if raw else None
+        if self._is_anthropic and response:
+            reply = replace(reply, usage=parse_usage("messages", response))
+        # any-llm makes up a model's name where the server gave none.
+        return with_served(reply, response)
 
     async def forward(self, path: str, body: dict[str, Any], headers: Mapping[str, str], slot: int) -> HttpResponse:
         if self._connection is None:

@@ -86,7 +86,7 @@ class Client:
             self._check_usage(backend, request, reply.usage)
             input_tokens = reply.usage.input_tokens
             if backend.may_truncate and input_tokens is not None and input_tokens < _min_prompt_tokens(request):
-                reply = Reply("", reply.usage, "overflow", seconds=reply.seconds)
+                reply = replace(reply, text="", finish="overflow", reasoning="", tool_calls=())
                 cause = f"the server cut it to {input_tokens} tokens"
         if reply.finish == "overflow":
             backend.warn(
@@ -94,7 +94,13 @@ class Client:
                 "a prompt did not fit the model's window, and such calls have no answer. "
                 f"Widen context_window or shorten the prompts ({cause}).",
             )
-        return replace(reply, usage=replace(reply.usage, cost=self.price(reply.usage)))
+        return self.finalise(reply)
+
+    def finalise(self, reply: Reply) -> Reply:
+        """The reply as it is stored: with its cost, and with a served model only if a server chose it."""
+        if self.spec.provider in ("local", "python"):
+            reply = replace(reply, served_model="", system_fingerprint="")
+        return replace(reply, usage=replace(reply.usage, cost=self.price(reply.usage) if reply.usage.calls else 0.0))
 
     def _check_usage(self, backend: Backend, request: Request, usage: Usage) -> None:
         """Warn if the server used more tokens than `bound` allowed for, and raise all later bounds."""

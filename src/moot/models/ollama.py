@@ -46,4 +46,4 @@ def from_native_reply(native: Any) -> Any:
     reason = "error" if native.get("done") is False else native.get("done_reason")
     message = native["message"] | {"reasoning": native["message"].get("thinking")}
     usage = {"prompt_tokens": native.get("prompt_eval_count"), "completion_tokens": native.get("eval_count")}
-    return {"choices": [{"message": message, "finish_reason": reason}], "usage": usage}
+    return {"choices": [{"message": message, "finish_reason": reason}], "usage": usage, "model": native.get("model")}

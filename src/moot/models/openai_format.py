@@ -105,9 +105,18 @@ def parse_chat_completion(body: Any, seconds: float) -> Reply | None:
         usage = parse_chat_usage(body.get("usage"), has_thinking=has_thinking, timings=body.get("timings"))
         if usage.output_tokens == 0 and (text or calls):
             usage = msgspec.structs.replace(usage, output_tokens=None, reasoning_tokens=None)
-        return Reply(replace_surrogates(text), usage, finish, replace_surrogates(reasoning), calls, seconds)
+        reply = Reply(replace_surrogates(text), usage, finish, replace_surrogates(reasoning), calls, seconds)
+        return with_served(reply, body)
     except (LookupError, TypeError, AttributeError):
         return None
+
+
+def with_served(reply: Reply, body: Any) -> Reply:
+    """The reply with the model and the fingerprint that a decoded response of any API reports, and no others."""
+    fields = body if isinstance(body, dict) else {}
+    reported = fields.get("model") or fields.get("modelVersion"), fields.get("system_fingerprint")
+    model, fingerprint = (replace_surrogates(value) if isinstance(value, str) else "" for value in reported)
+    return msgspec.structs.replace(reply, served_model=model, system_fingerprint=fingerprint)
 
 
 def parse_chat_request(body: dict[str, Any], max_tokens: int) -> Request:

@@ -37,6 +37,8 @@ class _PackedReply(Struct, array_like=True, omit_defaults=True):
     reasoning: Pieces = []
     tool_calls: tuple[ToolCall, ...] = ()
     raw: RawReply | None = None
+    served_model: str = ""
+    system_fingerprint: str = ""
 
 
 class StoredCall(Struct):
@@ -71,6 +73,7 @@ class Calls:
         packed_reply = _PackedReply(
             text, reply.finish, round(reply.seconds, 4), put(reply.reasoning), reply.tool_calls, reply.raw
         )
+        packed_reply.served_model, packed_reply.system_fingerprint = reply.served_model, reply.system_fingerprint
         usage = msgspec.structs.astuple(reply.usage)
         records = msgspec.json.encode(packed_request), msgspec.json.encode(packed_reply)
         self._database.write(
@@ -96,7 +99,10 @@ class Calls:
     def _load_reply(self, record: bytes, usage: Sequence[Any]) -> Reply:
         packed, get = self._database.decode(record, _PackedReply), self._texts.get
         text, reasoning = get(packed.text), get(packed.reasoning)
-        return Reply(text, Usage(*usage), packed.finish, reasoning, packed.tool_calls, packed.seconds, packed.raw)
+        served = packed.served_model, packed.system_fingerprint
+        return Reply(
+            text, Usage(*usage), packed.finish, reasoning, packed.tool_calls, packed.seconds, packed.raw, *served
+        )
 
     def _load_request(self, record: bytes) -> Request:
         packed, get = self._database.decode(record, _PackedRequest), self._texts.get

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from moot.grading.confidence import stated_confidence
 from moot.grading.grader import Grader
 from moot.meter.call_keys import CallKeys
+from moot.meter.charging import charge_calls
 from moot.records.agent import Agent
 from moot.records.call import Message
 from moot.records.question import Question
@@ -195,9 +196,9 @@ class Table:
         messages = [*before, Message("user", request.prompt)]
         loop = ToolLoop(self.context, self.call_keys, self.question, agent, messages, self._quotable, request.schema)
         await loop.run(request.check, request.repairs)
-        turn.text, turn.finish, turn.usage, turn.seconds = loop.text, loop.finish, loop.usage, loop.seconds
-        turn.calls, turn.tools, turn.repairs = tuple(loop.calls), tuple(loop.tools_used), loop.repairs
-        turn.refused = loop.refused
+        charge_calls(turn, loop.calls)
+        turn.text, turn.finish, turn.seconds = loop.text, loop.finish, loop.seconds
+        turn.tools, turn.repairs, turn.refused = tuple(loop.tools_used), loop.repairs, loop.refused
         if self.question.evidence:
             read = [message.content for message in messages if message.role != "assistant"]
             turn.evidence = tuple(d.id for d in self.question.evidence if any(d.text in text for text in read))

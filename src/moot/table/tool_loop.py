@@ -6,8 +6,9 @@ from typing import Any
 
 from moot.grading.thinking import strip_thinking
 from moot.meter.call_keys import CallKeys
+from moot.meter.meter import MeteredReply
 from moot.records.agent import Agent
-from moot.records.call import NO_USAGE, Finish, Message, Request, ToolCall, Usage
+from moot.records.call import Finish, Message, Request, ToolCall
 from moot.records.question import Question
 from moot.table.context import RunContext
 from moot.table.prompts import Prompt
@@ -46,11 +47,10 @@ class ToolLoop:
     schema: dict[str, Any] | None = None
     text: str = ""
     finish: Finish = "stop"
-    usage: Usage = NO_USAGE
     seconds: float = 0.0
     repairs: int = 0
     refused: int = 0
-    calls: list[str] = field(default_factory=list)
+    calls: list[MeteredReply] = field(default_factory=list)
     tools_used: list[str] = field(default_factory=list)
 
     async def run(self, check: FormatCheck | None, repairs: int) -> None:
@@ -88,8 +88,7 @@ class ToolLoop:
             agent.model, request, self.call_keys, agent.sample_id, quoted=self.quoted
         )
         reply = metered.reply
-        self.calls.append(metered.key)
-        self.usage += reply.usage
+        self.calls.append(metered)
         self.seconds += reply.seconds
         self.text, self.finish = strip_thinking(reply.text).strip(), reply.finish
         self.quoted.append(self.text)
@@ -99,7 +98,7 @@ class ToolLoop:
         if call.name not in toolset:
             self.refused += 1
             return f"Refused: you have no tool named {call.name!r}."
-        result = await toolset.run_tool(call, self.calls[-1], number)
+        result = await toolset.run_tool(call, self.calls[-1].key, number)
         self.tools_used.append(call.name)
         self.seconds += result.seconds
         return result.text

@@ -17,7 +17,14 @@ from moot.models.apis.responses import RESPONSES
 from moot.models.client import Client
 from moot.models.errors import AttemptError, TransportFailure
 from moot.models.http_errors import parse_http_error
-from moot.models.openai_format import decode_json, encode_json, error_body, parse_chat_request, to_chat_completion
+from moot.models.openai_format import (
+    decode_json,
+    encode_json,
+    error_body,
+    parse_chat_request,
+    to_chat_completion,
+    with_served,
+)
 from moot.models.providers import CLOUDS, OPENAI_COMPATIBLE
 from moot.models.usage import parse_usage
 from moot.records.call import NO_USAGE, Message, RawReply, Reply, Request, Usage, total_usage
@@ -68,8 +75,7 @@ class Relay:
         assert request.raw
         call = _RelayedCall(self._client, request, seed, priority, on_sent)
         reply = await call.send(APIS[request.raw.route], decode_json(request.raw.body.encode()))
-        cost = self._client.price(reply.usage) if reply.usage.calls else 0.0
-        return replace(reply, usage=replace(reply.usage, cost=cost))
+        return self._client.finalise(reply)
 
 
 @dataclass
@@ -196,7 +202,8 @@ class _RelayedCall:
         if usage.output_tokens == 0 and (first.text or first.tool_calls):
             usage = replace(usage, output_tokens=None, reasoning_tokens=None)
         raw = RawReply(200, body.decode(errors="replace"))
-        return Reply(replace_surrogates(first.text), usage, first.finish, "", first.tool_calls, seconds, raw)
+        reply = Reply(replace_surrogates(first.text), usage, first.finish, "", first.tool_calls, seconds, raw)
+        return with_served(reply, response_body)
 
 
 def _refused_fields(error: AttemptError, added: Json, api: Api) -> list[str]:

@@ -1,0 +1,21 @@
+"""Adding up a turn's calls."""
+
+from collections.abc import Iterable, Sequence
+
+from moot.meter.meter import MeteredReply
+from moot.records.call import total_usage
+from moot.records.turn import Turn
+
+
+def charge_calls(turn: Turn, calls: Sequence[MeteredReply]) -> None:
+    """Set a turn's calls, usage, usage bound, served models and system fingerprints from the calls behind it."""
+    turn.calls = tuple(call.key for call in calls)
+    turn.usage = total_usage(call.reply.usage for call in calls)
+    bounded = any(call.usage_bound for call in calls)
+    turn.usage_bound = total_usage(call.usage_bound or call.reply.usage for call in calls) if bounded else None
+    turn.served_models = _distinct(call.reply.served_model for call in calls)
+    turn.system_fingerprints = _distinct(call.reply.system_fingerprint for call in calls)
+
+
+def _distinct(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, names)))
