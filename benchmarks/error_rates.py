@@ -1,6 +1,6 @@
 """How often the verdict is wrong, on seeded synthetic tasks whose true difference is known.
 
-    python benchmarks/error_rates.py [--runs 2000]
+    python benchmarks/error_rates.py [--runs 2000] [--only TEXT]
 
 Prints the tables of docs/method.md. No model is called.
 """
@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
+from msgspec.structs import replace
 
 from moot.analysis.intervals import DifferenceSample, excludes_mean
 from moot.analysis.matching import BaselineSize
@@ -18,6 +19,7 @@ from moot.analysis.pools import COLUMNS
 from moot.analysis.stopping import MONITORING_SHARE, PILOT_TASKS, SETTLED_VERDICTS, SizeSchedule, blocks
 from moot.analysis.verdict import Judgement, PairedScores, judge
 from moot.analysis.votes import plurality_score
+from moot.comparison.smaller_sizes import ALPHA_DIVISOR
 
 ALPHA, MARGIN = 0.05, 0.03
 INTERIM_ALPHA = ALPHA * MONITORING_SHARE
@@ -32,9 +34,16 @@ class SimulatedStudy:
     """By task: the team's cost and the baseline's, where they vary."""
 
     def judge(self, tasks: int, alpha: float, *, sequential: bool) -> Judgement:
-        costs = (1.0, 1.0) if self.spent is None else self.spent[:tasks].mean(axis=0)
+        team_cost, baseline_cost = (1.0, 1.0) if self.spent is None else self.spent[:tasks].mean(axis=0)
         baselines = [
-            PairedScores(pairs.name, pairs.team[:tasks], pairs.baseline[:tasks], *costs) for pairs in self.baselines
+            replace(
+                pairs,
+                team=pairs.team[:tasks],
+                baseline=pairs.baseline[:tasks],
+                team_cost=team_cost,
+                baseline_cost=baseline_cost,
+            )
+            for pairs in self.baselines
         ]
         clusters = self.clusters and self.clusters[:tasks]
         return judge(baselines, margin=MARGIN, alpha=alpha, clusters=clusters, sequential=sequential)
@@ -75,6 +84,42 @@ def clustered(rng, *, groups=40, size=10):
     favours_team = rng.beta(1, 1, groups)[cluster]
     differences = (rng.random(len(cluster)) < 0.3) * np.where(rng.random(len(cluster)) < favours_team, 1.0, -1.0)
     return SimulatedStudy([_pairs(differences)], 0.0, clusters=[str(code) for code in cluster])
+
+
+def repeated_questions(rng, *, questions=150, copies=2, grouped=True):
+    """Equal arms, which answer every copy of a question alike. `grouped` makes the copies one cluster, as moot does."""
+    question = rng.permutation(np.repeat(np.arange(questions), copies))
+    differences = rng.choice([-1.0, 0.0, 1.0], questions, p=[0.15, 0.7, 0.15])[question]
+    return SimulatedStudy([_pairs(differences)], 0.0, clusters=[str(code) for code in question] if grouped else None)
+
+
+def fractional(rng, *, tasks=100, noise=0.05):
+    """Equal arms with partial credit: each task's score is near 0.6, and each arm strays from it by `noise`."""
+    scores = np.clip(rng.beta(6, 4, tasks) + rng.normal(0, noise, (2, tasks)), 0, 1)
+    return SimulatedStudy([PairedScores("baseline", *scores, 1, 1, partial_credit=True)], 0.0)
+
+
+def rare_failures(rng, *, tasks=100, rate=0.03, above=0.0):
+    """The team scores 0 on a few of the tasks where the baseline is `above` a score, and gains as much on the rest.
+
+    A study that happens to see no failure finds the team ahead on every task.
+    """
+    baseline = rng.random(tasks)
+    failed = (baseline > above) & (rng.random(tasks) < rate / (1 - above))
+    gain = rate * (1 + above) / (1 - rate * (1 - above))
+    team = np.where(failed, 0.0, baseline + gain * (1 - baseline))
+    return SimulatedStudy([PairedScores("baseline", team, baseline, 1, 1, partial_credit=True)], 0.0)
+
+
+def smaller_size(rng, *, tasks=300, vote=0.7, single=0.7):
+    """A team that is right on 70% of tasks, against a vote and its single run, which have these accuracies."""
+    luck = np.where(rng.random((3, tasks)) < 0.3, rng.random((3, tasks)), rng.random(tasks))
+    team, matched, smaller = (luck < np.array([[0.7], [vote], [single]])).astype(float)
+    baselines = [
+        PairedScores("vote", team, matched, 1, 1),
+        PairedScores("vote-x1", team, smaller, 1, 1, matched=False, alpha_divisor=2 * ALPHA_DIVISOR),
+    ]
+    return SimulatedStudy(baselines, 0.7 - max(vote, single))
 
 
 def team_errors_missing(rng):
@@ -205,10 +250,10 @@ def measure(draw: Draw, procedure: Procedure, runs: int, seed: int = 0) -> Rates
     return Rates(*np.mean(rows, axis=0))
 
 
-def _table(title: str, rows: Iterable[tuple[str, Draw, Procedure]], runs: int) -> None:
+def _table(title: str, rows: Iterable[tuple[str, Draw, Procedure]], runs: int, only: str) -> None:
     print(f"\n{title}\n\n| Case | Interval missed | Wrong verdict | False win | Decided | Mean tasks | Bias, points |")
     print("|---|---|---|---|---|---|---|")
-    for name, draw, procedure in rows:
+    for name, draw, procedure in (row for row in rows if only in row[0]):
         rates = measure(draw, procedure, runs)
         shares = " | ".join(f"{share:.1%}" for share in (rates.missed, rates.wrong, rates.false_wins, rates.decided))
         print(f"| {name} | {shares} | {rates.tasks:,.0f} | {100 * rates.bias:+.1f} |", flush=True)
@@ -217,13 +262,19 @@ def _table(title: str, rows: Iterable[tuple[str, Draw, Procedure]], runs: int) -
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--runs", type=int, default=2000, help="simulated studies for each row")
-    runs = parser.parse_args().runs
+    parser.add_argument("--only", default="", help="run just the rows whose name has this text")
+    options = parser.parse_args()
     both = [
         ("Equal; 10% differ", binary),
         ("Gap 3 points; 10% differ", partial(binary, gap=0.03)),
         ("Gap 10 points; 20% differ", partial(binary, gap=0.1, differing=0.2)),
         ("Four equal baselines; 300 tasks", several_baselines),
         ("Three repeats; 300 tasks", repeated),
+        ("150 questions, each twice", repeated_questions),
+        ("30 questions, each eight times", partial(repeated_questions, questions=30, copies=8)),
+        ("One run and its vote equal the team; 300 tasks", smaller_size),
+        ("One run equals the team, its vote is 10 behind", partial(smaller_size, vote=0.6)),
+        ("One run is 10 ahead, its vote 10 behind", partial(smaller_size, vote=0.6, single=0.8)),
     ]
     only_fixed = [
         ("Adaptive team, k from the same tasks", partial(estimated_budget, by_block=False), fixed),
@@ -231,13 +282,19 @@ def main() -> None:
         ("40 clusters of 10", clustered, fixed),
         ("40 clusters of 10, cut short", clustered, cut_short),
         ("3% missing, all team errors", team_errors_missing, fixed),
+        ("Partial credit; equal; 100 tasks", fractional, fixed),
+        ("Partial credit; equal and noisy", partial(fractional, noise=0.2), fixed),
+        ("Partial credit; the team fails on 3%", rare_failures, fixed),
+        ("Partial credit; it fails on 3%, all easy", partial(rare_failures, above=0.75), fixed),
     ]
-    _table("A fixed number of tasks", [*((*case, fixed) for case in both), *only_fixed], runs)
+    _table("A fixed number of tasks", [*((*case, fixed) for case in both), *only_fixed], options.runs, options.only)
     only_early = [
         ("Adaptive team, k set block by block", estimated_budget, early_stopping),
         ("Not offered: peeking at the fixed interval", binary, peeking),
     ]
-    _table("With early stopping", [*((*case, early_stopping) for case in both), *only_early], runs)
+    _table(
+        "With early stopping", [*((*case, early_stopping) for case in both), *only_early], options.runs, options.only
+    )
 
 
 if __name__ == "__main__":

@@ -19,6 +19,11 @@ RUNS = 150
         (sim.clustered, sim.fixed),
         (sim.clustered, sim.cut_short),
         (sim.team_errors_missing, sim.fixed),
+        (partial(sim.fractional, noise=0.2), sim.fixed),
+        (sim.rare_failures, sim.fixed),
+        (partial(sim.repeated_questions, questions=30, copies=8), sim.fixed),
+        (partial(sim.repeated_questions, questions=30, copies=8), sim.early_stopping),
+        (partial(sim.smaller_size, vote=0.6), sim.fixed),
         (partial(sim.binary, tasks=400), sim.early_stopping),
         (partial(sim.binary, tasks=400, gap=sim.MARGIN, differing=0.05), sim.early_stopping),
         (partial(sim.estimated_budget, tasks=300), sim.early_stopping),
@@ -34,6 +39,12 @@ def test_a_large_gap_stops_early():
     rates = sim.measure(partial(sim.binary, gap=0.1, differing=0.12), sim.early_stopping, 40)
     assert (rates.decided, rates.wrong) == (1, 0)
     assert rates.tasks < 250
+
+
+def test_the_simulation_catches_copies_that_are_counted_as_new_questions():
+    assert (
+        sim.measure(partial(sim.repeated_questions, questions=30, copies=8, grouped=False), sim.fixed, 60).wrong > 0.3
+    )
 
 
 def test_the_simulation_catches_a_method_that_peeks():

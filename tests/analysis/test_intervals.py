@@ -7,6 +7,8 @@ from moot.analysis import power
 from moot.analysis.intervals import (
     DifferenceSample,
     design_effect,
+    difference_limit,
+    excludes_mean,
     log_capital,
     lower_bound,
     p_above_zero,
@@ -105,12 +107,47 @@ def test_equivalence_takes_tasks_even_if_none_differ():
     assert paired_interval([0] * tasks)[1] < 0.03 < paired_interval([0] * (tasks - 1))[1]
 
 
-@pytest.mark.parametrize(("sequential", "interval"), [(False, paired_interval), (True, sequence_interval)])
-def test_settling_makes_the_interval_as_narrow_as_the_margin(sequential, interval):
-    tasks = power.tasks_to_settle(0.1, 0.03, sequential=sequential)
-    low, high = interval(differences(tasks // 20, tasks // 20, tasks), 0.05)
-    assert high - low == pytest.approx(0.03, rel=0.01)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_reference_tasks_to_decide_a_gap_of_twelve_points(sign):
+    sample = DifferenceSample.from_values(sign * np.array(differences(18, 6, 100)))
+    tasks = power.tasks_to_decide([power.Lead(sample, 0.05)], [power.Lead(-sample, 0.05)], np.eye(1), 0.03)
+    assert tasks == pytest.approx(125, rel=0.06)
 
 
-def test_no_number_of_tasks_settles_a_margin_of_zero():
-    assert power.tasks_to_settle(0.1, 0) is None
+def planned_leads(rng, tasks, gain, baselines, studies=300):
+    """For each study, a team's leads over equal baselines. Just one side is right on 20% of tasks."""
+    baseline = 0.5 - gain / 2
+    own_luck = 1 - (1 - (0.2 - gain) / (2 * baseline**2)) ** 0.5
+    for _ in range(studies):
+        shape = baselines + 1, tasks
+        luck = np.where(rng.random(shape) < own_luck, rng.random(shape), rng.random(tasks))
+        yield [DifferenceSample.from_values(1.0 * (luck[0] < baseline + gain) - (row < baseline)) for row in luck[1:]]
+
+
+@pytest.mark.parametrize("baselines", [1, 2, 5])
+def test_the_plan_holds_against_several_baselines(baselines):
+    rng = np.random.default_rng(0)
+    studies = planned_leads(rng, 400, power.detectable_gain(0.2, 400, 0.05, baselines), baselines)
+    wins = np.mean([all(excludes_mean(lead, 0, 0.05) for lead in leads) for leads in studies])
+    studies = planned_leads(rng, power.tasks_for_equivalence(0.2, 0.05, 0.05, baselines), 0, baselines)
+    ties = np.mean(
+        [
+            all(excludes_mean(lead, -0.05, 0.05) for lead in leads)
+            and any(excludes_mean(-lead, -0.05, 0.05 / baselines) for lead in leads)
+            for leads in studies
+        ]
+    )
+    assert (wins, ties) == pytest.approx((0.82, 0.82), abs=0.07)
+
+
+def test_the_limit_is_what_failing_outright_would_cost():
+    assert difference_limit(np.full(9, 0.7), np.array([0.6, np.nan])) == near(0.7)
+    assert difference_limit(np.full(9, 0.2)) == near(0.8)
+    assert difference_limit(np.full(9, 0.5), np.array([0.0, 1.0])) == difference_limit(np.array([np.nan])) == 1
+
+
+def test_a_limit_rescales_the_interval_and_never_excludes_a_difference_seen():
+    values = np.array(differences(5, 1, 40))
+    whole, half = DifferenceSample.from_values(values), DifferenceSample.from_values(values / 2, limit=0.1)
+    assert lower_bound(half, 0.05) == near(lower_bound(whole, 0.05) / 2)
+    assert p_above_zero(half) == near(p_above_zero(whole))

@@ -1,4 +1,5 @@
 import msgspec
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -97,10 +98,23 @@ def test_nothing_to_judge():
     assert judged(pairs(1, 0, 1)).verdict == "inconclusive"
 
 
-def test_an_objection_keeps_the_figures():
-    judgement = judged(pairs(30, 10, 300), objection="The pool is too small.")
-    assert (judgement.verdict, judgement.reason) == ("not comparable", "The pool is too small.")
-    assert judgement.interval == judged(pairs(30, 10, 300)).interval
+def test_a_withheld_verdict_keeps_its_figures_and_a_caller_may_check_for_itself():
+    bought = pairs(30, 10, 300, costs=(2, 1))
+    guarded, unguarded = judged(bought), judged(bought, guarded=False)
+    assert (guarded.verdict, unguarded.verdict) == ("not comparable", "team wins")
+    assert guarded.reason == unguarded.overspending
+    assert guarded.interval == unguarded.interval == judged(pairs(30, 10, 300)).interval
+
+
+def test_identical_arms_with_partial_credit_can_be_equivalent():
+    scores = [0.5, 0.7] * 50
+    graded, averaged = (PairedScores("vote", scores, scores, 1, 1, partial_credit=flag) for flag in (True, False))
+    assert (judged(graded).verdict, judged(graded).interval) == (
+        "equivalent",
+        pytest.approx((-0.0228, 0.0228), abs=1e-4),
+    )
+    assert judged(averaged).interval == pytest.approx((-0.036993, 0.036993), abs=1e-6)
+    assert judged(graded, sequential=True) == judged(averaged, sequential=True)
 
 
 def test_clusters_widen_and_must_number_ten():
@@ -120,13 +134,39 @@ def test_an_inconclusive_study_says_what_next():
     assert judgement.provisional == ProvisionalChoice("team", -judgement.interval[0])
     assert judged(pairs(12, 18, 300)).provisional == ProvisionalChoice("baseline", -judgement.interval[0])
     assert judged(pairs(18, 12, 300, costs=(2, 1))).provisional.choice == "baseline"
-    tasks = 300 + judgement.more_tasks
-    for better in range(tasks // 20, tasks // 10, 4):
-        assert judged(pairs(better, tasks // 10 - better, tasks)).verdict != "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("baselines", "cluster_size", "options"),
+    [
+        ([pairs(16, 8, 100)], 1, {}),
+        ([pairs(8, 16, 100)], 1, {}),
+        ([pairs(3, 3, 100)], 1, {}),
+        ([pairs(16, 8, 100), pairs(16, 8, 100), pairs(14, 7, 100)], 1, {}),
+        ([without_team(pairs(20, 8, 96), 4)], 1, {}),
+        ([pairs(28, 8, 160)], 4, {}),
+        ([pairs(16, 8, 100)], 1, {"sequential": True, "alpha": 0.005}),
+        ([pairs(2, 2, 100)], 1, {"sequential": True, "alpha": 0.005}),
+        ([PairedScores("vote", np.linspace(0.4, 0.8, 20), [0.59] * 20, 1, 1, partial_credit=True)], 1, {}),
+    ],
+)
+def test_more_tasks_decide_about_four_studies_in_five(baselines, cluster_size, options):
+    def study(rows):
+        drawn = [
+            msgspec.structs.replace(b, team=np.array(b.team, float)[rows], baseline=np.array(b.baseline, float)[rows])
+            for b in baselines
+        ]
+        clusters = np.arange(len(rows)) // cluster_size if cluster_size > 1 else None
+        return judged(*drawn, clusters=None if clusters is None else clusters.tolist(), **options)
+
+    rng, groups = np.random.default_rng(0), np.arange(len(baselines[0].team)).reshape(-1, cluster_size)
+    total = groups.size + study(groups.ravel()).more_tasks
+    verdicts = [study(rng.choice(groups, total // cluster_size).ravel()).verdict for _ in range(100)]
+    assert 10 <= verdicts.count("inconclusive") <= 30
 
 
 def test_more_tasks_cannot_make_up_for_many_missing():
-    judgement = judged(without_team(pairs(18, 12, 300), 20))
+    judgement = judged(without_team(pairs(22, 12, 300), 20))
     assert (judgement.verdict, judgement.more_tasks) == ("inconclusive", None)
     assert "20 missing tasks" in judgement.reason
 

@@ -84,6 +84,20 @@ def test_power_follows_the_tasks_the_margin_and_the_number_of_teams(tmp_path):
     assert planned(50, team={"sweep": {"rounds": [0, 1]}}).power[0].detectable_gain > few.power[0].detectable_gain
 
 
+def test_power_allows_for_every_baseline_and_for_repeated_questions(tmp_path):
+    def planned(questions, baselines):
+        rows = [{"id": str(n), "question": f"What is {n % questions} + 1?", "answer": "1"} for n in range(48)]
+        keys = {"tasks": {"rows": rows}, "team": {"rounds": 1}, "baselines": baselines, "match": "calls"}
+        return plan(write_study(tmp_path, NOWHERE, **keys))
+
+    one, two = planned(48, ["vote"]).power[0], planned(48, ["vote", "self-revision"]).power[0]
+    assert two.detectable_gain == pytest.approx((1.959964 + 1.250422) * (0.2 / 48) ** 0.5)
+    assert two.tasks_to_detect_margin > one.tasks_to_detect_margin
+    assert two.tasks_for_equivalence > one.tasks_for_equivalence
+    assert planned(12, ["vote"]).power[0].detectable_gain == pytest.approx(2 * one.detectable_gain)
+    assert any("fall in 6 clusters" in warning for warning in planned(6, ["vote"]).warnings)
+
+
 @pytest.mark.parametrize(
     ("window", "warning"), [(600, "Prompts will outgrow"), (1300, "If replies run to max_tokens"), (4000, None)]
 )

@@ -32,21 +32,37 @@ class DifferenceSample(Struct, frozen=True):
     counts: Floats
     deff: float = 1.0
     """The factor by which clustering multiplies the variance of the mean."""
+    limit: float = 1.0
+    """The largest difference, either way, that the score interval allows for on a task it has not seen."""
 
     @classmethod
-    def from_values(cls, differences: ArrayLike, clusters: Clusters | None = None) -> "DifferenceSample":
+    def from_values(
+        cls, differences: ArrayLike, clusters: Clusters | None = None, limit: float = 1.0
+    ) -> "DifferenceSample":
         array = np.asarray(differences, dtype=np.float64)
         if not np.all(np.abs(array) <= 1 + 1e-9):
             raise ValueError("Differences of scores must lie between -1 and 1.")
         values, counts = np.unique(np.clip(array, -1, 1), return_counts=True)
-        return cls(values, counts.astype(np.float64), design_effect(array, clusters))
+        limit = float(np.abs(values).max(initial=limit))
+        return cls(values, counts.astype(np.float64), design_effect(array, clusters), limit)
 
     def __neg__(self) -> "DifferenceSample":
-        return DifferenceSample(-self.values, self.counts, self.deff)
+        return DifferenceSample(-self.values, self.counts, self.deff, self.limit)
 
     @property
     def total(self) -> float:
         return float(self.values @ self.counts)
+
+
+def difference_limit(*arms: Floats) -> float:
+    """What it would cost an arm to fail outright on a task, or its rival to get full marks. NaN scores are ignored.
+
+    Such a task may be too rare to have been seen. It is taken to be likelier where there is more to lose, so each
+    score is weighted by itself. On right-or-wrong scores the result is 1.
+    """
+    known = [scores[~np.isnan(scores)] for scores in arms]
+    stakes = [stake for scores in known for stake in (scores, 1 - scores) if stake.any()]
+    return max((float(stake @ stake / stake.sum()) for stake in stakes), default=1.0)
 
 
 def z_critical(alpha: float) -> float:
@@ -91,7 +107,8 @@ def excludes_mean(sample: DifferenceSample, mean: float, alpha: float, *, sequen
 def lower_bound(sample: DifferenceSample, alpha: float, *, sequential: bool = False) -> float:
     if sequential or len(sample.values) > _MAX_CACHED_VALUES:
         return _search_lower_bound(sample, alpha, sequential)
-    return _cached_lower_bound(tuple(sample.values.tolist()), tuple(sample.counts.tolist()), sample.deff, alpha)
+    values, counts = tuple(sample.values.tolist()), tuple(sample.counts.tolist())
+    return _cached_lower_bound(values, counts, sample.deff, sample.limit, alpha)
 
 
 def p_above_zero(sample: DifferenceSample, *, sequential: bool = False) -> float:
@@ -100,7 +117,7 @@ def p_above_zero(sample: DifferenceSample, *, sequential: bool = False) -> float
         return exp(min(0.0, log(2) - log_capital(sample, 0.0)))
     if sample.total <= 0:
         return 1.0
-    statistic = _bisect(lambda critical: _score_test_rejects(sample, 0.0, critical), 0.0, sample.total)
+    statistic = _bisect(lambda critical: _score_test_rejects(sample, 0.0, critical), 0.0, sample.total / sample.limit)
     return erfc(sqrt(statistic / sample.deff / 2))
 
 
@@ -125,16 +142,22 @@ def log_capital(sample: DifferenceSample, mean: float) -> float:
 
     If it is not, the wealth is unlikely ever to grow large. So large wealth is evidence, whenever it is seen.
     """
-    by_bet = np.log(1 - _BET_FRACTIONS + _BET_FRACTIONS * (1 + sample.values) / (1 + mean)) @ sample.counts
+    by_bet = log_returns(sample.values, mean) @ sample.counts
     # Dividing by the design effect is an approximation, for a clustered study that was cut short.
     return float(np.logaddexp.reduce(by_bet / sample.deff)) - log(len(_BET_FRACTIONS))
+
+
+def log_returns(values: Floats, mean: float) -> Floats:
+    """For each size of bet and each value, the log of the factor by which that value multiplies the wealth."""
+    factors: Floats = 1 - _BET_FRACTIONS + _BET_FRACTIONS * (1 + values) / (1 + mean)
+    return np.log(factors)
 
 
 def _score_test_rejects(sample: DifferenceSample, mean: float, critical: float) -> bool:
     """Whether the sample lies above `mean` with a chi-squared score statistic greater than `critical`."""
     residuals = sample.values - mean
     total = float(residuals @ sample.counts)
-    if total <= critical * (1 + mean):
+    if total <= critical * (sample.limit + mean):
         return False
     # The statistic is the value of `critical` at which this decreasing sum is 0, so its sign gives the answer.
     return float((residuals / (1 + critical / total * residuals)) @ sample.counts) > 0
@@ -148,9 +171,11 @@ def _search_lower_bound(sample: DifferenceSample, alpha: float, sequential: bool
 
 
 @lru_cache(maxsize=4096)
-def _cached_lower_bound(values: tuple[float, ...], counts: tuple[float, ...], deff: float, alpha: float) -> float:
+def _cached_lower_bound(
+    values: tuple[float, ...], counts: tuple[float, ...], deff: float, limit: float, alpha: float
+) -> float:
     """A diagnosis has hundreds of figures for each arm, and many of them have the same counts."""
-    return _search_lower_bound(DifferenceSample(np.array(values), np.array(counts), deff), alpha, False)
+    return _search_lower_bound(DifferenceSample(np.array(values), np.array(counts), deff, limit), alpha, False)
 
 
 def _bisect(holds: Callable[[float], bool], low: float, high: float) -> float:

@@ -1,7 +1,6 @@
 """The verdict on a team against its baselines. It always follows from the interval that the report prints."""
 
 from collections.abc import Sequence
-from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -12,10 +11,11 @@ from moot.analysis.intervals import (
     DifferenceSample,
     Interval,
     cluster_codes,
+    difference_limit,
     lower_bound,
     p_above_zero,
 )
-from moot.analysis.power import planning_variance, tasks_to_settle
+from moot.analysis.power import Lead, tasks_to_decide
 from moot.util.text import pluralise
 
 Verdict = Literal["team wins", "baseline wins", "equivalent", "inconclusive", "not comparable"]
@@ -72,7 +72,7 @@ class Judgement(Struct, frozen=True):
     """The team's cost divided by the best baseline's."""
     each: list[BaselineDifference] = []
     more_tasks: int | None = None
-    """If inconclusive: about how many more tasks would settle it, whatever the true difference."""
+    """If inconclusive: how many more tasks would decide about 80% of studies, if the true gap is the one seen."""
     provisional: ProvisionalChoice | None = None
     overspending: str = ""
     """How the side that scored more outspent the other, if it did."""
@@ -97,12 +97,12 @@ class _PairedTest:
         differences = worst_case[finished]
         self.pairs = pairs
         self.missing = len(team) - len(differences)
-        self.missing_width = float((best_case - worst_case).mean())
-        finished_clusters = None if clusters is None else list(compress(clusters, finished))
-        self.variance = planning_variance(differences, finished_clusters)
+        self.worst_case = worst_case
 
-        team_lead = DifferenceSample.from_values(worst_case, clusters)
-        baseline_lead = DifferenceSample.from_values(-best_case, clusters)
+        limit = difference_limit(team, baseline) if pairs.partial_credit and not sequential else 1.0
+        team_lead = DifferenceSample.from_values(worst_case, clusters, limit)
+        baseline_lead = DifferenceSample.from_values(-best_case, clusters, limit)
+        self.team_lead, self.baseline_lead = Lead(team_lead, alpha), Lead(baseline_lead, alpha / alpha_divisor)
         self.low = lower_bound(team_lead, alpha, sequential=sequential)
         # The team must beat all baselines but can lose to any one, so only the upper bound splits alpha (Bonferroni).
         self.high = -lower_bound(baseline_lead, alpha / alpha_divisor, sequential=sequential)
@@ -167,7 +167,7 @@ def judge(
         against=best.pairs.name,
         cost_ratio=team_cost / baseline_cost if team_cost is not None and baseline_cost else None,
         each=[test.summary for test in tests],
-        more_tasks=_more_tasks(tests, tasks, margin, alpha, sequential) if undecided else None,
+        more_tasks=_more_tasks(tests, tasks, margin, sequential) if undecided else None,
         provisional=_provisional(best, interval) if undecided else None,
         overspending=overspending,
     )
@@ -263,18 +263,14 @@ def _format_points(rate: float) -> str:
     return f"{amount} point{'s' * (amount != '1')}"
 
 
-def _more_tasks(tests: Sequence[_PairedTest], tasks: int, margin: float, alpha: float, sequential: bool) -> int | None:
-    high = min(test.high for test in tests)
-    total = tasks + 1
-    for test in tests:
-        if test.low <= high:  # This baseline may still turn out to be the best.
-            # New tasks will go missing at the same rate, so the width due to missing tasks will not shrink.
-            free_margin = margin - test.missing_width
-            needed = tasks_to_settle(test.variance, free_margin, alpha / len(tests), sequential=sequential)
-            if needed is None:
-                return None
-            total = max(total, needed)
-    return total - tasks
+def _more_tasks(tests: Sequence[_PairedTest], tasks: int, margin: float, sequential: bool) -> int | None:
+    centred = np.array([test.worst_case - test.worst_case.mean() for test in tests])
+    # The small term keeps the correlation defined for a baseline that never differs from the team.
+    products = centred @ centred.T + _TOLERANCE * np.eye(len(tests))
+    correlation = products / np.sqrt(np.outer(products.diagonal(), products.diagonal()))
+    team, baselines = [test.team_lead for test in tests], [test.baseline_lead for test in tests]
+    total = tasks_to_decide(team, baselines, correlation, margin, sequential=sequential)
+    return None if total is None else max(total - tasks, 1)
 
 
 def _provisional(best: _PairedTest, interval: Interval) -> ProvisionalChoice:

@@ -11,6 +11,7 @@ import numpy as np
 from moot.analysis.missing_values import round_or_none
 from moot.analysis.pools import COLUMN
 from moot.analysis.power import MIN_PILOT_TASKS
+from moot.comparison.scoreboard import cluster_repeats
 from moot.design.design import Design
 from moot.forecast import context_windows, mock_model
 from moot.forecast.plan import Plan, PlannedArm, PlannedBaseline, PlannedSpend, Power
@@ -19,6 +20,7 @@ from moot.forecast.sample_run import FIELDS, SampleRun, UsageByModel, dry_run, r
 from moot.records.stops import StudyStopped
 from moot.results.curves import to_charged
 from moot.runner.session import open_session
+from moot.schema.manifest import KeyedTask
 from moot.schema.study_spec import Study
 from moot.store.store import Store
 from moot.study.run import Callbacks, until_stopped
@@ -39,7 +41,7 @@ async def forecast(
     callbacks: Callbacks | None = None,
 ) -> Plan:
     """The study's plan. Only a pilot calls a model or writes to the folder; it raises `StudyStopped` if unfinished."""
-    study, entries = design.study, design.entries[:limit]
+    study, entries = design.study, cluster_repeats(design.entries[:limit])
     external = _external_arms(design)
     mockable = _without_arms(design, external) if external else design
     typical = full = longest = None
@@ -81,7 +83,7 @@ async def forecast(
         power=estimates,
         assumptions=[
             *(_dry_run_assumptions(design, reply_tokens) if typical and not pilot else ()),
-            *_power_assumptions(design, estimates),
+            *_power_assumptions(design, entries, estimates),
             *(context_windows.window_assumptions(study.models, longest) if longest else ()),
         ],
         warnings=warnings,
@@ -208,14 +210,16 @@ def _dry_run_assumptions(design: Design, reply_tokens: int) -> Iterator[str]:
         yield "No tool is used. Each step with a tool adds a call."
 
 
-def _power_assumptions(design: Design, estimates: list[Power]) -> Iterator[str]:
+def _power_assumptions(design: Design, entries: Sequence[KeyedTask], estimates: list[Power]) -> Iterator[str]:
     if not all(power.measured for power in estimates):
         yield (
             f"Just one side is right on {ASSUMED_VARIANCE:.0%} of tasks. "
             f"A pilot of {MIN_PILOT_TASKS} or more measures it."
         )
-    clusters = [entry.task.cluster for entry in design.entries if entry.task.cluster is not None]
+    if any(len(rivals) > 1 for rivals in design.baselines.values()):
+        yield "A team's baselines are equally good, which is the worst case, since it must beat them all."
+    clusters = [entry.task.cluster for entry in entries if entry.task.cluster is not None]
     if estimates and len(set(clusters)) < len(clusters):
-        yield "Tasks of one cluster turn out alike, which is the worst case for the detectable gain."
+        yield "Tasks of one cluster, and copies of a question, turn out alike, which is the worst case for power."
     if design.study.stop_early:
         yield "The study runs to its last task. Stopping early would cost less."

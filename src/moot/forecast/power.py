@@ -24,26 +24,26 @@ def estimate_power(design: Design, entries: Sequence[KeyedTask], pilot: Scoreboa
     tasks = max(len(entries) - PILOT_TASKS, 0) if study.stop_early else len(entries)
     share = 1 - MONITORING_SHARE if study.stop_early else 1.0
 
-    def estimate(name: str, alpha: float, pairs: Sequence[tuple[TaskScores, TaskScores]]) -> Power:
+    def estimate(name: str, alpha: float, baselines: int, pairs: Sequence[tuple[TaskScores, TaskScores]]) -> Power:
         variance, measured = _variance(pairs, entries)
-        gain = power.detectable_gain(variance, tasks, alpha) if tasks else None
+        gain = power.detectable_gain(variance, tasks, alpha, baselines) if tasks else None
         return Power(
             name=name,
             tasks=tasks,
             variance=variance,
             measured=measured,
             detectable_gain=gain if gain and gain <= 1 else None,
-            tasks_to_detect_margin=power.tasks_to_detect(variance, study.margin, alpha),
-            tasks_for_equivalence=power.tasks_for_equivalence(variance, study.margin, alpha),
+            tasks_to_detect_margin=power.tasks_to_detect(variance, study.margin, alpha, baselines),
+            tasks_for_equivalence=power.tasks_for_equivalence(variance, study.margin, alpha, baselines),
         )
 
     estimates = []
-    for team in design.baselines:
+    for team, rivals in design.baselines.items():
         pairs = [(pilot.arms[team], line) for (own, _), line in pilot.rivals.items() if own == team] if pilot else []
-        estimates.append(estimate(team, study.alpha * share / len(design.baselines), pairs))
+        estimates.append(estimate(team, study.alpha * share / len(design.baselines), max(len(rivals), 1), pairs))
     for name, (first, second) in study.contrasts.items():
         pairs = [(pilot.arms[first], pilot.arms[second])] if pilot else []
-        estimates.append(estimate(name, study.alpha / len(study.contrasts), pairs))
+        estimates.append(estimate(name, study.alpha / len(study.contrasts), 1, pairs))
     return estimates
 
 
