@@ -118,6 +118,17 @@ def test_tool_steps_make_one_turn_choices_make_several_and_a_plan_is_no_answer(p
     ]
 
 
+def test_a_turn_records_what_was_served_and_bounds_a_call_without_usage(project):
+    reply = completion("Answer: 4", model="another") | {"system_fingerprint": "fp_1", "usage": None}
+    project.module("def team(task, base_url, api_key): return ask(task['question'], base_url, api_key, max_tokens=9)")
+    with Server(lambda _: reply) as server:
+        project.study(server, {"protocol": "external", "function": "team:team"})
+        project.run()
+    [turn] = project.outcomes()[0].turns
+    assert (turn.served_models, turn.system_fingerprints) == (("another",), ("fp_1",))
+    assert (turn.usage.output_tokens, turn.usage_bound.output_tokens) == (None, 9)
+
+
 def test_a_cut_off_reply_is_no_answer_however_it_is_printed(project, server):
     _, outcome, _ = recovered(project, server, 'return "Result: " + call("Solve.", q, max_tokens=2)')
     assert (outcome.status, outcome.cause) == ("no answer", "cut off")

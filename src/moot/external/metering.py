@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from moot.external.clock import RunClock
 from moot.grading.thinking import strip_thinking
 from moot.meter.call_keys import CallKeys
-from moot.meter.meter import Meter
+from moot.meter.meter import Meter, MeteredReply
 from moot.models.apis.api import PARSE_ERRORS, Api, ApiError, Json, ReplyChoice
 from moot.models.apis.chat import EMBEDDINGS, parse_messages
 from moot.models.apis.relay import requested_max_tokens
@@ -31,17 +31,20 @@ _STANDARD_TIERS = (None, "auto", "default", "standard_only")
 class ProxiedCall:
     """A call that the program made through the proxy, with its reply."""
 
-    key: str
+    metered: MeteredReply
     model: str
     route: str
     messages: tuple[Message, ...]
-    reply: Reply
     choices: tuple[ReplyChoice, ...]
     """The reply's choices with any thinking removed. Empty for embeddings and for an error."""
     arrival: int
     """How many calls the run had made before this one."""
     answered_before: int
     """How many of the run's calls had been answered when this one was made."""
+
+    @property
+    def reply(self) -> Reply:
+        return self.metered.reply
 
 
 class RunMeter:
@@ -165,7 +168,7 @@ class RunMeter:
             self._conversations[str(response.get("id"))] = [*input_items(payload), *response["output"]]
         self._reply_texts += [choice.text for choice in choices]
         self.answered_calls.append(
-            ProxiedCall(metered.key, model, api.route, request.messages, reply, choices, arrival, answered_before)
+            ProxiedCall(metered, model, api.route, request.messages, choices, arrival, answered_before)
         )
         return reply
 

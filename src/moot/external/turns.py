@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from moot.external.conversations import InferredTurn, infer_turns
 from moot.external.metering import ProxiedCall
 from moot.external.quoting import count_quotes, normalise
-from moot.records.call import total_usage
+from moot.meter.charging import charge_calls
 from moot.records.turn import Turn
 from moot.table.table import Table, parse_turn
 
@@ -46,7 +46,7 @@ def _make_turn(table: Table, inferred: InferredTurn) -> Turn:
         role = "embedding" if last.route == "embeddings" else "refused request"
     prompt_texts = [message.content for message in last.messages if message.role != "assistant" and last.choices]
     steps = [*(call.reply.tool_calls for call in inferred.calls[:-1]), completion.tool_calls]
-    return Turn(
+    turn = Turn(
         id="",
         agent=None,
         round=0,
@@ -58,10 +58,10 @@ def _make_turn(table: Table, inferred: InferredTurn) -> Turn:
             d.id for d in table.question.evidence if any(normalise(d.text) in normalise(part) for part in prompt_texts)
         ),
         tools=tuple(tool_call.name for step in steps for tool_call in step),
-        usage=total_usage(call.reply.usage for call in charged),
         seconds=sum(call.reply.seconds for call in charged),
-        calls=tuple(call.key for call in charged),
     )
+    charge_calls(turn, [call.metered for call in charged])
+    return turn
 
 
 def _has_no_seat(inferred: InferredTurn, turns: dict[InferredTurn, Turn]) -> bool:
