@@ -203,11 +203,16 @@ def _first_settled(study, alpha, *, sequential):
     too_low = partial(excludes_mean, sequential=sequential)
     differences = [np.nan_to_num(pairs.team - pairs.baseline) for pairs in study.baselines]
     for tasks in [block.stop - PILOT_TASKS for block in blocks(PILOT_TASKS + study.size)][:-1]:
-        samples = [DifferenceSample.from_values(d[:tasks]) for d in differences]
+        samples = [
+            DifferenceSample.from_values(d[:tasks], study.clusters and study.clusters[:tasks]) for d in differences
+        ]
         above = min(sample.total for sample in samples) > 0
         lows = [too_low(sample, 0.0 if above else -MARGIN, alpha) for sample in samples]
         could_win = above and all(lows)
-        could_lose = any(sample.total < 0 and too_low(-sample, 0.0, alpha) for sample in samples)
+        could_lose = any(
+            sample.total < 0 and too_low(-sample, 0.0, alpha / (pairs.alpha_divisor or 1))
+            for sample, pairs in zip(samples, study.baselines, strict=True)
+        )
         could_tie = any(too_low(-s, -MARGIN, alpha) and too_low(s, -MARGIN, alpha) for s in samples)
         if could_win or could_lose or could_tie:
             judgement = study.judge(tasks, alpha, sequential=sequential)
