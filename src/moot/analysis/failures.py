@@ -29,7 +29,7 @@ _BY_FINISH: dict[str, Failure] = {
 
 
 def failure_shares(outcome: Outcome) -> dict[Failure, float]:
-    """For each failure, the share of the run's final replies that it struck.
+    """For each failure, the share of the run's final replies, or of its other steps, that it struck.
 
     A team's final replies are those that its selector chose among, so they can be compared with a baseline's samples.
     """
@@ -41,6 +41,12 @@ def failure_shares(outcome: Outcome) -> dict[Failure, float]:
     shares: dict[Failure, float] = {}
     for failure in filter(None, map(_turn_failure, final_turns)):
         shares[failure] = shares.get(failure, 0.0) + 1 / len(final_turns)
+    # A plan, a summary or a critique that is cut short misleads the answers that follow, although those are whole.
+    steps = [turn for turn in outcome.turns if turn.role != "answer" and turn.calls]
+    for finish in ("length", "overflow", "refusal"):
+        if struck := sum(turn.finish == finish and not turn.looped for turn in steps):
+            failure = _BY_FINISH[finish]
+            shares[failure] = max(shares.get(failure, 0.0), struck / len(steps))
     return shares
 
 

@@ -36,6 +36,9 @@ def _outcome_amounts(outcome: Outcome, unit: Unit, runs: int) -> list[float]:
     usage, turns = outcome.usage, [turn for turn in outcome.turns if runs or turn.calls]
     score = outcome.score or 0.0
     first_scores = [t.score for t in turns if t.role == "answer" and t.agent is not None and not t.saw]
+    if outcome.decision and outcome.decision.selector == "program":
+        # A program's turns are inferred, so only its very first is sure to have read nobody.
+        first_scores = [turn.score for turn in turns[:1] if turn.calls]
     spent = usage.amount(unit)
     if spent is None:
         spent = total_usage(turn.usage_bound or turn.usage for turn in turns).amount(unit)

@@ -42,7 +42,7 @@ def _failures(failure: Failure, what: str, remedy: str, sides: Sides) -> Problem
         side
         for side in sides
         if mean(shares[side]) > too_common
-        or all(_mostly_on_first(shares[side], shares[other], sides) for other in opponents[side])
+        or any(_mostly_on_first(shares[side], shares[other], sides) for other in opponents[side])
     ]
     if not struck:
         return None
@@ -55,7 +55,7 @@ def _failures(failure: Failure, what: str, remedy: str, sides: Sides) -> Problem
         if _clearly_above(shares[side], _URGENT_RATE) and not all(side.accuracy > o.accuracy for o in opponents[side])
     ]
     return Problem(
-        f"{mean(shares[worst]):.0%} of the final replies of {worst.name} {what}, against "
+        f"{mean(shares[worst]):.0%} of the replies of {worst.name} {what}, against "
         f"{np.nan_to_num(mean(shares[other])):.0%} for {other.name}. {remedy}",
         explains=ANY_VERDICT if sides.team in hopeless else NO_LOSS_FOR_TEAM if hopeless else (),
         handicaps={side: shares[side] * side.amplification for side in struck},
@@ -64,8 +64,10 @@ def _failures(failure: Failure, what: str, remedy: str, sides: Sides) -> Problem
 
 
 def _mostly_on_first(first: Floats, second: Floats, sides: Sides) -> bool:
-    """Whether the first side has at least twice the second's failures, by more than chance would give."""
-    return mean(first) > 2 * mean(second) and _lead(first, second, sides, alpha=0.05) > 0
+    """Whether the first side fails more often than chance explains. Less than twice as often needs stronger evidence."""
+    if not mean(first) > mean(second):
+        return False
+    return _lead(first, second, sides, alpha=0.05 if mean(first) > 2 * mean(second) else 0.002) > 0
 
 
 def _lead(first: Floats, second: Floats, sides: Sides, *, alpha: float) -> float:
@@ -192,8 +194,7 @@ def prompt(sides: Sides) -> Problem | None:
 
 def first_answers(sides: Sides) -> Problem | None:
     """Agents who have read nobody are single agents. If they beat every baseline's runs, teamwork is not the cause."""
-    # A program's turns are inferred, so one that seems to have read nobody may have.
-    if sides.record is None or traits_of(sides.team.record.protocol).external:
+    if sides.record is None:
         return None
     alone = sides.team.per_run("first_score")
     if not all(_lead(alone, rival.per_run("score"), sides, alpha=0.01) > 0 for rival in sides.rivals):

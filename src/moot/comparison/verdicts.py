@@ -1,6 +1,6 @@
 """Giving a comparison its verdict. A failed check that could explain the result withholds it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -129,31 +129,46 @@ def _sizes_that_matter(
 def _checked(sides: Sides, decide: _Judge, sizes: Sequence[SmallerSize]) -> CheckedVerdict:
     if not sides.scoreboard.positions:
         return CheckedVerdict(sides.judgement, [])
-    allowed, results, urgent = sides.scoreboard.manifest.allow, [], False
-    for check in checks.CHECKS:
-        if (problem := check.find(sides)) is None:
-            results.append(CheckResult(check.name, True, check.when_passed))
-            continue
-        is_allowed = check.name in allowed
-        withholds = not is_allowed and _could_explain(problem, sides, decide, sizes)
-        results.append(CheckResult(check.name, False, problem.message, withholds, is_allowed))
-        urgent |= withholds and problem.urgent
+    allowed = sides.scoreboard.manifest.allow
+    problems = {check.name: problem for check in checks.CHECKS if (problem := check.find(sides))}
+    withholding = _explanations({n: p for n, p in problems.items() if n not in allowed}, sides, decide, sizes)
+    results = [
+        CheckResult(name, False, problems[name].message, name in withholding, name in allowed)
+        if (name := check.name) in problems
+        else CheckResult(name, True, check.when_passed)
+        for check in checks.CHECKS
+    ]
+    urgent = any(problems[name].urgent for name in withholding)
     judgement = sides.judgement
     if reason := next((result.message for result in results if result.withholds), ""):
         judgement = replace(judgement, verdict="not comparable", reason=reason, more_tasks=None, provisional=None)
     return CheckedVerdict(judgement, results, sizes, urgent)
 
 
-def _could_explain(problem: Problem, sides: Sides, decide: _Judge, sizes: Sequence[SmallerSize]) -> bool:
+def _explanations(
+    problems: Mapping[str, Problem], sides: Sides, decide: _Judge, sizes: Sequence[SmallerSize]
+) -> list[str]:
+    """The names of the problems that could explain the verdict, each by itself or else all together."""
     verdict = sides.judgement.verdict
-    if verdict in problem.explains:
-        return True
-    return any(decide(pairs).verdict != verdict for pairs in _without_handicaps(problem, sides, sizes))
+
+    def change_verdict(*together: Problem) -> bool:
+        return any(decide(pairs).verdict != verdict for pairs in _without_handicaps(together, sides, sizes))
+
+    alone = [name for name, problem in problems.items() if verdict in problem.explains or change_verdict(problem)]
+    if alone or not change_verdict(*problems.values()):
+        return alone
+    return [name for name, problem in problems.items() if problem.handicaps]
 
 
-def _without_handicaps(problem: Problem, sides: Sides, sizes: Sequence[SmallerSize]) -> Iterator[list[PairedScores]]:
+def _without_handicaps(
+    problems: Sequence[Problem], sides: Sides, sizes: Sequence[SmallerSize]
+) -> Iterator[list[PairedScores]]:
     """The scores as they could have been at best for the team, and then at best for its rivals."""
-    mended = {side: _restored(side.tasks.score_array(), lost) for side, lost in problem.handicaps.items()}
+    mended = {
+        side: _restored(side.tasks.score_array(), np.nansum(lost, axis=0))
+        for side in sides
+        if (lost := [problem.handicaps[side] for problem in problems if side in problem.handicaps])
+    }
     extra = [size.pairs for size in sizes]
     if sides.team in mended:
         yield [replace(pairs, team=mended[sides.team]) for pairs in (*sides.pairs, *extra)]
@@ -164,7 +179,7 @@ def _without_handicaps(problem: Problem, sides: Sides, sizes: Sequence[SmallerSi
 
 def _restored(scores: Floats, lost: Floats) -> list[float | None]:
     """The scores with all that may have been lost given back, to the tasks that were struck and not already right."""
-    lost = np.minimum(np.nan_to_num(lost), 1.0)
+    lost = np.minimum(lost, 1.0)
     room = np.where(lost > 0, 1 - scores, 0.0)
     share = min(1.0, mean(lost) / mean(room)) if mean(room) > 0 else 0.0
     return nan_to_none(scores + share * room)

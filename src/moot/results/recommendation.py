@@ -88,7 +88,10 @@ def _baseline_candidates(
     smallest = 4 if baseline.rule == "gated" else 1  # Below that, a gated vote is the flat one.
     unambiguous = len(manifest.matches) == 1 and baseline.name not in manifest.arms
     stem = baseline.name if unambiguous else f"{team}/{baseline.name}"
-    for runs in (matched, *(runs for runs in _SMALLER_SIZES if is_vote and smallest <= runs < matched)):
+    # A size that the verdict names must be one that can be served.
+    named = {size.tasks.sizes[0].low for size in loaded.verdicts[team].smaller if size.baseline == baseline}
+    sizes = named | {runs for runs in _SMALLER_SIZES if is_vote and smallest <= runs}
+    for runs in (matched, *sorted((runs for runs in sizes if runs < matched), reverse=True)):
         yield Candidate(
             stem if runs == matched else _unused_name(loaded, f"{stem}-x{runs}"),
             "baseline",
@@ -210,7 +213,7 @@ def _notes(loaded: LoadedStudy, choice: Candidate) -> Iterator[str]:
     manifest = loaded.manifest
     if len(choice.tasks) < len(loaded.scoreboard.positions):
         yield f"Its gate was chosen on a third of the tasks, so its figures are for the other {len(choice.tasks):,}."
-    if choice.arm is None and manifest.study:
+    if choice.arm is None and not manifest.imported:
         yield "No single arm makes the same calls as this design, so it cannot be served as it is."
     if len({seat.model for arm in manifest.arms.values() for seat in arm.seats}) > 1 and manifest.rules.match != "cost":
         yield "The designs use several models, whose prices may differ; `match: cost` ranks them by money."

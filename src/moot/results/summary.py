@@ -28,6 +28,7 @@ def summarise(loaded: LoadedStudy, stopped: str | None = None) -> StudyResult:
         complete=scoreboard.complete,
         stopped=stopped if scoreboard.complete else stopped or "the run did not finish",
         margin=manifest.rules.margin,
+        repeats=manifest.rules.repeats,
         paid=Paid(*msgspec.structs.astuple(loaded.store.calls.paid())),
         arms=arms,
         comparisons=[compare_with_baselines(loaded, match) for match in manifest.matches],

@@ -175,6 +175,7 @@ class StudyResult(Struct, kw_only=True):
     stopped: str | None = None
     """Why fewer tasks than planned were run."""
     margin: float
+    repeats: int = 1
     paid: Paid
     arms: dict[str, ArmResult]
     comparisons: list[Comparison]
