@@ -8,9 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
 from statistics import median
-from typing import Any
 
-import msgspec
 import numpy as np
 
 from moot.analysis.failures import Failure
@@ -18,15 +16,13 @@ from moot.analysis.intervals import Floats, paired_interval, wilson_interval
 from moot.analysis.stopping import SETTLED_VERDICTS
 from moot.analysis.verdict import describe_overspend, too_few_clusters, too_many_missing, unknown_cost
 from moot.comparison.model_names import same_model
-from moot.comparison.sides import ANY_VERDICT, NO_LOSS_FOR_TEAM, Problem, Side, Sides, mean
-from moot.design.registry import traits_of
+from moot.comparison.sides import ANY_VERDICT, NO_LOSS_FOR_TEAM, NO_WIN_FOR_TEAM, Problem, Side, Sides, mean
 from moot.util.text import join_names, pluralise
 
 _URGENT_RATE = 1 / 3
 """A failure that is clearly more common than this will not average out."""
 _NEARLY_ALL = 0.95
 _DAY = 86_400
-_REASONING_FIELDS = ("reasoning_effort", "reasoning", "thinking", "chat_template_kwargs", "enable_thinking", "think")
 
 
 # Runs that failed
@@ -64,7 +60,7 @@ def _failures(failure: Failure, what: str, remedy: str, sides: Sides) -> Problem
 
 
 def _mostly_on_first(first: Floats, second: Floats, sides: Sides) -> bool:
-    """Whether the first side fails more often than chance explains. Less than twice as often needs stronger evidence."""
+    """Whether the first side fails more often than chance explains. Under twice as often needs stronger evidence."""
     if not mean(first) > mean(second):
         return False
     return _lead(first, second, sides, alpha=0.05 if mean(first) > 2 * mean(second) else 0.002) > 0
@@ -106,39 +102,27 @@ def missing_tasks(sides: Sides) -> Problem | None:
 
 
 def tools(sides: Sides) -> Problem | None:
-    if sides.record is None or not sides.team.observed.tools:
+    # A built-in baseline gets every tool that the study gives its team. A program may bring tools of its own.
+    if sides.record is None or not any(side.is_program for side in sides):
         return None
-    # A baseline gets every tool that the study gives its team, but a program may have others of its own.
-    if not traits_of(sides.team.record.protocol).external:
-        baselines_have_them = any(not traits_of(rival.record.protocol).external for rival in sides.rivals)
-        if baselines_have_them:
-            return None
-    lacking = min((sides.team.observed.tools - _tools_offered(rival) for rival in sides.rivals), key=len)
-    if not lacking:
-        return None
-    return Problem(
-        f"{sides.team.name} called {join_names(sorted(lacking))}, and no baseline had the same tools. List a "
-        "single-agent program that has them under `baselines:`, or give them to the team's agent in `tools:`.",
-        NO_LOSS_FOR_TEAM,
-        urgent=True,
-    )
-
-
-def _tools_offered(side: Side) -> set[str]:
-    offered = set(side.observed.tools)
-    for calls in side.sampled_calls.values():
-        offered.update(tool.name for call in calls for tool in call.request.tools)
-    for body in _raw_requests(side):
-        for tool in body.get("tools") or ():
-            if isinstance(tool, dict):
-                offered.add(str(tool.get("function", tool).get("name", tool.get("type"))))
-    return offered
-
-
-def _raw_requests(side: Side) -> list[dict[str, Any]]:
-    """The bodies of the requests that a user's program sent on the first few tasks."""
-    requests = (call.request.raw for calls in side.sampled_calls.values() for call in calls)
-    return [msgspec.json.decode(request.body) for request in requests if request]
+    team = sides.team
+    given_to_a_baseline = not team.is_program and not all(rival.is_program for rival in sides.rivals)
+    lacking = min((team.tools_used - rival.tools_offered for rival in sides.rivals), key=len)
+    if lacking and not given_to_a_baseline:
+        return Problem(
+            f"{team.name} used {join_names(sorted(lacking))}, and no baseline had the same tools. List a "
+            "single-agent program that has them under `baselines:`, or give them to the team's agent in `tools:`.",
+            NO_LOSS_FOR_TEAM,
+            urgent=True,
+        )
+    for rival in sides.rivals:
+        if rival.is_program and (lacking := rival.tools_used - team.tools_offered):
+            return Problem(
+                f"{rival.name} used {join_names(sorted(lacking))}, and {team.name} did not have the same tools. Give "
+                "them to the team too.",
+                NO_WIN_FOR_TEAM if rival.name == sides.judgement.against else (),
+            )
+    return None
 
 
 def models(sides: Sides) -> Problem | None:
@@ -157,12 +141,10 @@ def models(sides: Sides) -> Problem | None:
 
 
 def settings(sides: Sides) -> Problem | None:
-    if sides.record is None:
+    """A baseline may think more than the team, since that is a fair use of the same budget."""
+    lacking = min((sides.team.reasoning_settings - rival.reasoning_settings for rival in sides.rivals), key=len)
+    if sides.record is None or not lacking:
         return None
-    team = _reasoning_settings(sides.team)
-    if any(_reasoning_settings(rival) >= team for rival in sides.rivals):
-        return None
-    lacking = min((team - _reasoning_settings(rival) for rival in sides.rivals), key=len)
     return Problem(
         f"{sides.team.name} sent {join_names(sorted(lacking))}, and no baseline did. Put that in the model's `extra`, "
         "so that both sides get it.",
@@ -171,41 +153,28 @@ def settings(sides: Sides) -> Problem | None:
     )
 
 
-def _reasoning_settings(side: Side) -> set[str]:
-    """The settings for thinking that a side sent, from its program's requests and from its models' `extra`."""
-    given = side.scoreboard.manifest.study.get("models", {})
-    extras = [given.get(name, {}).get("extra") or {} for name in side.observed.served]
-    found = set()
-    for body in (*extras, *_raw_requests(side)):
-        for name in _REASONING_FIELDS:
-            value = body.get(name)
-            # The Responses API and OpenRouter write the same setting in another way.
-            if name == "reasoning" and isinstance(value, dict):
-                name, value = "reasoning_effort", value.get("effort", value.get("max_tokens"))
-            if value is not None:
-                found.add(f"{name}: {msgspec.json.encode(value, order='sorted').decode()[:60]}")
-    return found
-
-
 def prompt(sides: Sides) -> Problem | None:
     objection = sides.record.objection_to_win if sides.record else ""
     return Problem(objection, ANY_VERDICT) if objection and sides.judgement.verdict == "team wins" else None
 
 
 def first_answers(sides: Sides) -> Problem | None:
-    """Agents who have read nobody are single agents. If they beat every baseline's runs, teamwork is not the cause."""
+    """Agents who have read nobody are single agents. If they beat the baselines, teamwork is not the cause."""
     if sides.record is None:
         return None
     alone = sides.team.per_run("first_score")
-    if not all(_lead(alone, rival.per_run("score"), sides, alpha=0.01) > 0 for rival in sides.rivals):
+    graded = [rival for rival in sides.rivals if not np.isnan(rival.single_run_scores).all()]
+    if not graded or not all(_lead(alone, rival.single_run_scores, sides, alpha=0.01) > 0 for rival in graded):
         return None
-    gaps = {rival: mean(alone - rival.per_run("score")) for rival in sides.rivals}
+    gaps = {rival: mean(alone - rival.single_run_scores) for rival in graded}
     best = min(gaps, key=lambda rival: gaps[rival])
     return Problem(
         f"Before any discussion, the agents of {sides.team.name} scored {mean(alone):.0%} alone, against "
-        f"{mean(best.per_run('score')):.0%} for one run of {best.name}. So a persona, a prompt or a setting helps, and "
-        "not only teamwork. Move it to the study's `prompt:` or to the model, and keep `vote` among the baselines.",
-        handicaps={rival: np.full(len(alone), gap * rival.amplification) for rival, gap in gaps.items()},
+        f"{mean(best.single_run_scores):.0%} for one run of {best.name}. So a persona, a prompt or a setting helps, "
+        "and not only teamwork. Move it to the study's `prompt:` or the model, and keep `vote` among the baselines.",
+        handicaps={
+            rival: np.full(len(alone), gaps.get(rival, gaps[best]) * rival.amplification) for rival in sides.rivals
+        },
     )
 
 

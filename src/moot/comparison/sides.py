@@ -3,8 +3,9 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import get_args
+from typing import Any, get_args
 
+import msgspec
 import numpy as np
 
 from moot.analysis.intervals import Floats
@@ -17,6 +18,8 @@ from moot.store.calls import StoredCall
 ANY_VERDICT: tuple[Verdict, ...] = get_args(Verdict)
 NO_LOSS_FOR_TEAM: tuple[Verdict, ...] = ("team wins", "equivalent", "inconclusive")
 """The verdicts that an unfair advantage for the team could explain."""
+NO_WIN_FOR_TEAM: tuple[Verdict, ...] = ("baseline wins", "equivalent", "inconclusive")
+_REASONING_FIELDS = ("reasoning_effort", "reasoning", "thinking", "chat_template_kwargs", "enable_thinking", "think")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,12 @@ class Side:
         return self.tasks.column(column) / self.tasks.column("runs")
 
     @cached_property
+    def single_run_scores(self) -> Floats:
+        """The mean score of one run on each task. NaN where only a selector's pick among several runs was graded."""
+        graded = self.per_run("score")
+        return np.where(np.isnan(graded) & (self.tasks.column("runs") == 1), self.tasks.score_array(), graded)
+
+    @cached_property
     def amplification(self) -> float:
         """The most by which a vote among its samples can multiply a small change in their accuracy."""
         samples = mean(self.tasks.column("runs")) if self.tasks.sizes else len(self.record.seats)
@@ -52,6 +61,50 @@ class Side:
             position: [call for turn in outcome.turns for key in turn.calls if (call := get_call(key))]
             for position, outcome in sorted(self.observed.sample.items())
         }
+
+    @property
+    def is_program(self) -> bool:
+        return any(
+            outcome.decision and outcome.decision.selector == "program" for outcome in self.observed.sample.values()
+        )
+
+    @cached_property
+    def _raw_requests(self) -> list[dict[str, Any]]:
+        """The bodies of the requests that a user's program sent on the first few tasks."""
+        requests = (call.request.raw for calls in self.sampled_calls.values() for call in calls)
+        return [msgspec.json.decode(request.body) for request in requests if request]
+
+    @property
+    def _raw_tools(self) -> list[dict[str, Any]]:
+        return [tool for body in self._raw_requests for tool in body.get("tools") or () if isinstance(tool, dict)]
+
+    @cached_property
+    def tools_used(self) -> set[str]:
+        """The tools that it called. One that the provider runs, such as a web search, counts if it was on offer."""
+        types = {str(tool.get("type", "function")) for tool in self._raw_tools}
+        return self.observed.tools | (types - {"function", "custom"})
+
+    @cached_property
+    def tools_offered(self) -> set[str]:
+        own = {tool.name for calls in self.sampled_calls.values() for call in calls for tool in call.request.tools}
+        raw = (tool["function"] if isinstance(tool.get("function"), dict) else tool for tool in self._raw_tools)
+        return self.tools_used | own | {str(tool["name"]) for tool in raw if "name" in tool}
+
+    @cached_property
+    def reasoning_settings(self) -> set[str]:
+        """The settings for thinking that it sent, from its program's requests and from its models' `extra`."""
+        models = self.scoreboard.manifest.study.get("models", {})
+        extras = [models.get(name, {}).get("extra") or {} for name in self.observed.served]
+        found = set()
+        for body in (*extras, *(self._raw_requests if self.is_program else ())):
+            for name in _REASONING_FIELDS:
+                value = body.get(name)
+                # The Responses API and OpenRouter write the same setting in another way.
+                if name == "reasoning" and isinstance(value, dict):
+                    name, value = "reasoning_effort", value.get("effort", value.get("max_tokens"))
+                if value is not None:
+                    found.add(f"{name}: {msgspec.json.encode(value, order='sorted').decode()[:60]}")
+        return found
 
 
 @dataclass(frozen=True)
