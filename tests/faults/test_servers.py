@@ -7,6 +7,7 @@ import pytest
 
 from tests.faults.checks import figures, seeds, stored_replies
 from tests.models.helpers import KEY
+from tests.models.test_provider_replies import TOO_LARGE
 from tests.models.test_retries import PASSING
 from tests.support.server import Server, error
 from tests.support.simulator import Agents, write_study
@@ -49,6 +50,34 @@ def test_missing_tasks_widen_the_interval_and_the_next_run_fills_them(tmp_path):
     assert [(result.tasks, result.arms["team"].missing) for result in (incomplete, filled)] == [(16, 2), (16, 0)]
     (low, high), (inner_low, inner_high) = (result.comparisons[0].interval for result in (incomplete, filled))
     assert low <= inner_low and inner_high <= high and high - low > inner_high - inner_low
+
+
+def test_a_rate_limit_on_the_teams_long_prompts_names_no_winner_and_the_next_run_recovers(tmp_path):
+    agents = Agents(0.3, 0.9)
+
+    def limited(body):
+        return error(413, TOO_LARGE.format(6000, 7000)) if len(body["messages"]) > 1 else agents(body)
+
+    with Server(limited) as server:
+        file = write_study(tmp_path, server.url, 12, baselines=["vote"], match="calls")
+        result = run(file)
+        assert result.arms["team"].missing and "wins" not in result.comparisons[0].verdict
+        server.respond = agents
+        assert figures(run(file)) == figures(run(file, tmp_path / "clean.moot"))
+
+
+def test_overflows_are_mended_by_a_run_on_a_wider_window(tmp_path):
+    agents = Agents()
+
+    def narrow(body):
+        return error(400, "prompt is too long") if is_about(body, 3) and len(body["messages"]) > 1 else agents(body)
+
+    with Server(narrow) as server:
+        file = write_study(tmp_path, server.url, 6, baselines=["vote"], match="calls")
+        overflowed = run(file)
+        server.respond = agents
+        mended, clean = run(file), run(file, tmp_path / "clean.moot")
+    assert figures(overflowed)["arms"] != figures(mended)["arms"] == figures(clean)["arms"]
 
 
 def test_a_quota_that_runs_out_leaves_a_verdict_and_the_study_resumes(tmp_path, command):

@@ -46,6 +46,7 @@ async def test_blocking_functions_run_side_by_side_and_their_tokens_are_unknown(
         (lambda: "x", "should take the messages"),
         (lambda messages: None, "should return text"),
         (lambda messages: 1 / 0, "ZeroDivisionError"),
+        (lambda messages: {"text": "x", "finish_reason": "cut"}, "finish_reason should be"),
         ("python/absent_module:f", "Cannot import"),
     ],
 )
@@ -65,3 +66,19 @@ async def test_a_function_takes_forwarded_chat(connect):
     chat, other = await asyncio.gather(client.forward("chat/completions", body), client.forward("embeddings", body))
     found = json.loads(chat.body)
     assert (found["choices"][0]["message"]["content"], found["usage"]["total_tokens"], other.status) == ("A B", 4, 400)
+
+
+@pytest.mark.parametrize(
+    ("model", "finish"),
+    [
+        (lambda messages: "four", "unknown"),
+        (lambda messages: {"text": "four", "output_tokens": 50}, "unknown"),
+        (lambda messages: {"text": "four", "finish_reason": "length"}, "length"),
+        (lambda messages, max_tokens: {"text": "four", "output_tokens": 50, "finish_reason": "stop"}, "stop"),
+        (lambda messages, max_tokens: {"text": "four", "output_tokens": max_tokens}, "length"),
+        (lambda messages, max_tokens: {"text": "four", "output_tokens": 1}, "stop"),
+        (lambda messages, max_tokens: {"text": "four", "output_tokens": 99}, "unknown"),
+    ],
+)
+async def test_why_a_functions_reply_ended(connect, model, finish):
+    assert (await ask(connect(model))).finish == finish

@@ -10,6 +10,8 @@ from tests.support.server import completion
 
 BILLING = "You exceeded your current quota, please check your plan and billing details."
 BY_THE_MINUTE = [{"violations": [{"quotaId": "GenerateRequestsPerMinutePerProjectPerModel"}]}]
+TOO_LARGE = "Request too large for model `m` on tokens per minute (TPM): Limit {}, Requested {}, please reduce it."
+SPENT_OUTPUT = "Could not finish the message because max_tokens or model output limit was reached."
 SPENT = (
     "credit_balance_exhausted",
     "organization_spend_limit_exceeded",
@@ -30,7 +32,25 @@ ERRORS = {
     **{f"openai {code}": (429, error(code=code), "quota") for code in SPENT},
     "openai slow down": (429, error(code="slow_down"), "busy"),
     "openai conflict": (409, error(), "transient"),
-    "openai more than a minute's tokens": (429, error("Request too large for this model"), "rejected"),
+    "openai more than a minute's tokens": (429, error("Request too large for this model"), "over_limit"),
+    "groq more than a minute's tokens": (413, error(TOO_LARGE.format(6000, 6294)), "over_limit"),
+    "groq within a minute's tokens": (413, error(TOO_LARGE.format("12,000, Used 9000", 6294)), "busy"),
+    "a rate limit as a 400": (400, error("Reduce the length of the messages.", code="rate_limit_exceeded"), "busy"),
+    "a prompt about rate limits": (400, error("Bad input: 'what is a rate limit?'"), "rejected"),
+    "openai spent output": (400, error(SPENT_OUTPUT), "cut_off"),
+    "groq spent output": (400, error(failed_generation="max completion tokens reached before generating"), "cut_off"),
+    "groq tool call": (400, error(code="tool_use_failed", failed_generation="Invalid API key"), "malformed"),
+    "groq json": (400, error(code="json_validate_failed"), "malformed"),
+    "ollama tool call": (500, {"error": "error parsing tool call: raw='usage limit'"}, "malformed"),
+    "llamacpp tool call": (500, error("Failed to parse input at pos 13: x"), "malformed"),
+    "bedrock tool call": (424, {"message": "Model produced invalid sequence as part of ToolUse."}, "malformed"),
+    "openrouter tool call": (
+        200,
+        {"choices": [{"finish_reason": "error", "native_finish_reason": "MALFORMED_FUNCTION_CALL"}]},
+        "malformed",
+    ),
+    "anthropic filter": (400, error("Output blocked by content filtering policy"), "filtered"),
+    "alibaba filter": (400, error(code="data_inspection_failed"), "filtered"),
     "anthropic own limit": (400, error("You have reached your specified API usage limits."), "quota"),
     "anthropic rate": (429, error(type="rate_limit_error"), "busy"),
     "anthropic too large": (413, error(type="request_too_large"), "overflow"),

@@ -7,12 +7,14 @@ import pytest
 from moot.meter.call_keys import CallKeys
 from moot.meter.charging import charge_calls
 from moot.meter.meter import Meter, MeteredReply
+from moot.protocols.methods.vote import vote
 from moot.records.call import RawRequest, Reply, Usage
 from moot.records.turn import Turn
 from moot.store.store import Store
 from tests.models.helpers import ask, request
 from tests.models.test_any_llm import claude, gemini
 from tests.support.server import completion
+from tests.support.table import play_at_table
 
 SERVED = completion("four", model="small") | {"system_fingerprint": "fp_1"}
 CHAT = {"messages": [{"role": "user", "content": "Two and two?"}]}
@@ -59,6 +61,11 @@ async def test_only_a_call_without_usage_is_bounded(serve, tmp_path, sent):
     bound = (await made_and_replayed(serve(lambda _: SERVED | {"usage": None})[1], tmp_path / "a", sent)).usage_bound
     assert bound.output_tokens == 50 and bound.input_tokens > 20
     assert (await made_and_replayed(serve(lambda _: SERVED)[1], tmp_path / "b", sent)).usage_bound is None
+
+
+async def test_a_protocols_turn_gets_the_bound():
+    played = await play_at_table(vote, Reply("Answer: 6", Usage(1, None, None)), agents=2)
+    assert [turn.usage_bound.calls for turn in played.outcome.turns] == [1, 1]
 
 
 def test_a_turn_adds_up_its_calls():

@@ -53,12 +53,14 @@ class Server:
 
     It returns the reply's text, a dict for the whole JSON body, an aiohttp response, or None to drop the connection.
     `requests`, `headers` and `paths` list what came, unless `record` is off. `calls`, `input_tokens` and
-    `output_tokens` count successful replies. `most_at_once` is the peak of requests in hand.
+    `output_tokens` count successful replies. `most_at_once` is the peak of requests in hand. `pages` maps a path to
+    the JSON body or the aiohttp response that a GET gives, and `gets` lists every GET.
     """
 
-    def __init__(self, respond, *, record=True, port=0):
+    def __init__(self, respond, *, record=True, port=0, pages=None):
         self.respond, self.record, self.port = respond, record, port
         self.requests, self.headers, self.paths = [], [], []
+        self.pages, self.gets = pages or {}, []
         self.calls = self.input_tokens = self.output_tokens = 0
         self.most_at_once = self._at_once = 0
 
@@ -82,6 +84,7 @@ class Server:
     async def _start(self):
         app = web.Application(client_max_size=2**30)
         app.router.add_post("/{path:.*}", self._handle)
+        app.router.add_get("/{path:.*}", self._get)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05)
         await self._runner.setup()
         for port in [self.port] if self.port else _ports():
@@ -99,6 +102,11 @@ class Server:
         for task in left:
             task.cancel()
         await asyncio.gather(*left, return_exceptions=True)
+
+    async def _get(self, request):
+        self.gets.append(request.path_qs)
+        page = self.pages.get(request.path, web.Response(status=404))
+        return page if isinstance(page, web.StreamResponse) else web.json_response(page)
 
     async def _handle(self, request):
         try:

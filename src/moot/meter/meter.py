@@ -14,10 +14,10 @@ from moot.meter.call_keys import CallKeys
 from moot.meter.cap import Cap
 from moot.models.apis.relay import Relay
 from moot.models.client import Client
-from moot.models.errors import ModelUnusable, TransportFailure
+from moot.models.errors import ModelUnusable, OverRateLimit, TransportFailure
 from moot.records.agent import SampleId
 from moot.records.call import Reply, Request, Usage
-from moot.records.stops import RUN_OFFLINE, NotStored
+from moot.records.stops import RUN_OFFLINE, CapReached, NotStored
 from moot.store.store import Store
 from moot.util.caching import SingleFlight
 from moot.util.hooks import Hook, through_hooks
@@ -47,6 +47,12 @@ class MeteredReply(Struct, frozen=True):
     """Set if the reply came without usage: the most that the call could have used."""
 
 
+def _was_refused_as_too_long(reply: Reply) -> bool:
+    """Whether the server turned the prompt away unread, at no cost. A prompt that it cut and answered was paid for."""
+    too_long = reply.finish == "overflow" or (reply.raw is not None and reply.raw.status == 429)
+    return too_long and reply.usage.total_tokens == 0
+
+
 class Meter:
     """Answers a call from the store if it can, and otherwise makes it within the cap and stores it."""
 
@@ -72,6 +78,8 @@ class Meter:
         self._cache_discount = cache_discount
         self._answered: set[str] = set()
         self._unusable: set[str] = set()
+        self._asked: set[bytes] = set()
+        """The keys of the refused prompts that this run has sent, or tried to."""
         self._in_flight = SingleFlight[Reply]()
 
     async def call(
@@ -108,14 +116,15 @@ class Meter:
         return self.priced(call.model, await self._in_flight.run(call.key, partial(self._replay_or_make, call)))
 
     async def _replay_or_make(self, call: Call) -> Reply:
-        if (stored := self.store.calls.reply(call.key)) is not None:
+        stored = self.store.calls.reply(call.key)
+        if stored is not None and not self._may_ask_again(call, stored):
             return stored
         if self.offline:
             if failure := self.store.recall(f"failed:{call.key.hex()}"):
                 raise TransportFailure(failure)
             raise NotStored(f"the study needs calls that are not stored, and {RUN_OFFLINE}")
         try:
-            return await self._make(call)
+            return await (self._make(call) if stored is None else self._ask_again(call, stored))
         except ModelUnusable:
             self._unusable.add(call.model)
             raise
@@ -123,7 +132,25 @@ class Meter:
             self.store.remember(f"failed:{call.key.hex()}", str(error) or "the call failed")
             raise
 
-    async def _make(self, call: Call) -> Reply:
+    def _may_ask_again(self, call: Call, stored: Reply) -> bool:
+        """A server's window or limit can be raised with no change to the study. That of moot's own engine cannot."""
+        if not _was_refused_as_too_long(stored) or self.offline or call.key in self._asked:
+            return False
+        return self.store.database.writable and self.clients[call.model].spec.has_server
+
+    async def _ask_again(self, call: Call, stored: Reply) -> Reply:
+        try:
+            reply = await self._make(call, replacing=True)
+        except OverRateLimit:
+            # Earlier releases stored this as an overflow.
+            self.store.calls.remove(call.key)
+            raise
+        except (ModelUnusable, TransportFailure, CapReached):
+            self._asked.add(call.key)
+            return stored
+        return stored if _was_refused_as_too_long(reply) else reply
+
+    async def _make(self, call: Call, *, replacing: bool = False) -> Reply:
         key, model, request = call.key, call.model, call.request
         client, caller = self.clients[model], self._caller(call)
         self.store.database.check()
@@ -134,6 +161,12 @@ class Meter:
             self.made += 1
             self._answered.add(model)
             reply = replace(reply, seconds=round(reply.seconds, 4))
+            if _was_refused_as_too_long(reply):
+                self._asked.add(key)
+                if replacing:
+                    return reply
+            elif replacing:
+                self.store.calls.remove(key)
             self.store.calls.put(key, call.task, client.spec.name, self.identities[model], request, reply, call.quoted)
             return reply
 

@@ -29,7 +29,7 @@ class Backend(ABC):
         self.key_variable = spec.api_key_env
         self.model_lock: Callable[[], AbstractAsyncContextManager[None]] | None = None
         """The lock to hold during each attempt, if the server should run only one model at a time."""
-        self.may_truncate = spec.context_window is not None and spec.provider not in ("local", "python")
+        self.may_truncate = spec.context_window is not None and spec.has_server
         """Whether the server may silently cut a long prompt, so that each reply's input tokens must be checked."""
         self._notify = notify
         self._warned: set[str] = set()

@@ -10,7 +10,8 @@ import msgspec
 from msgspec.structs import replace
 
 from moot.models.backend import Backend, HttpResponse
-from moot.models.errors import AttemptError
+from moot.models.errors import NO_ANSWER_KINDS, AttemptError
+from moot.models.http_errors import no_answer_reply
 from moot.models.openai_format import decode_json, encode_json
 from moot.models.prices import Pricing, pricing_for
 from moot.models.providers import OPENAI_COMPATIBLE
@@ -19,8 +20,6 @@ from moot.models.spec import ModelSpec
 from moot.models.usage import parse_usage
 from moot.records.call import Reply, Request, Usage
 
-_NO_ANSWER_KINDS = ("overflow", "filtered")
-"""The kinds of error that count as a reply with no answer."""
 _MESSAGE_OVERHEAD = 8
 _TEMPLATE_OVERHEAD = 96
 """A chat template may add a date, or a system prompt of its own."""
@@ -76,11 +75,12 @@ class Client:
                 priority=priority,
                 tokens=reserved,
                 on_sent=on_sent,
-                final_kinds=_NO_ANSWER_KINDS,
+                final_kinds=NO_ANSWER_KINDS,
             )
         except AttemptError as error:
-            reply = Reply("", Usage(1), "overflow" if error.kind == "overflow" else "refusal")
-            cause = error.message
+            reply, cause = no_answer_reply(error), error.message
+            if error.kind != "overflow":
+                backend.warn(error.kind, f"the server gave an error for a reply, which has no answer ({cause})")
         else:
             retry_loop.refund_unused(reserved, reply.usage.total_tokens)
             self._check_usage(backend, request, reply.usage)
@@ -98,7 +98,7 @@ class Client:
 
     def finalise(self, reply: Reply) -> Reply:
         """The reply as it is stored: with its cost, and with a served model only if a server chose it."""
-        if self.spec.provider in ("local", "python"):
+        if not self.spec.has_server:
             reply = replace(reply, served_model="", system_fingerprint="")
         return replace(reply, usage=replace(reply.usage, cost=self.price(reply.usage) if reply.usage.calls else 0.0))
 
@@ -137,7 +137,7 @@ class Client:
                 priority=priority,
                 tokens=reserved,
                 on_sent=on_sent,
-                final_kinds=(*_NO_ANSWER_KINDS, "rejected"),
+                final_kinds=(*NO_ANSWER_KINDS, "rejected"),
             )
         except AttemptError as error:
             error_text = backend.redactor.hide(error.body.decode(errors="replace"))

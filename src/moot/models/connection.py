@@ -29,6 +29,8 @@ class HttpConnection:
         keys = (key or "", *keys_in_url(base_url))
         self._keys_to_hide = [secret.encode() for secret in keys if len(secret) >= _SHORTEST_REAL_KEY]
         self._urls: dict[str, URL] = {}
+        self.server_header = ""
+        """What the server called itself in its latest response."""
         headers = {"Content-Type": "application/json", "User-Agent": "moot"}
         if key:
             headers["Authorization"] = f"Bearer {key}"
@@ -68,9 +70,19 @@ class HttpConnection:
         if url is None:
             route, _, query = path.partition("?")
             url = self._urls[path] = (self._base / route).with_query(query or self._base.query)
-        data, started = encode_json(body), time.monotonic()
+        return await self._request("POST", url, encode_json(body), headers)
+
+    async def get(self, path: str, query: Mapping[str, str]) -> HttpResponse:
+        return await self._request("GET", (self._base / path).with_query({**self._base.query, **query}), None, None)
+
+    async def _request(
+        self, method: str, url: URL, data: bytes | None, headers: Mapping[str, str] | None
+    ) -> HttpResponse:
+        started = time.monotonic()
         try:
-            async with self._session.post(url, data=data, headers=headers, allow_redirects=False) as response:
+            async with self._session.request(
+                method, url, data=data, headers=headers, allow_redirects=False
+            ) as response:
                 content = await response.read()
         except aiohttp.ClientSSLError as error:
             raise AttemptError("fatal", f"no secure connection to {url.host}: {error.os_error}") from None
@@ -84,6 +96,7 @@ class HttpConnection:
             raise AttemptError("unreachable", f"the proxy answered {error.status}") from None
         except (aiohttp.ClientError, OSError) as error:
             raise AttemptError("transient", f"the connection broke: {type(error).__name__}") from None
+        self.server_header = response.headers.get("Server", "")
         if response.status >= 300:
             raise parse_http_error(response.status, response.headers, content)
         for secret in self._keys_to_hide:

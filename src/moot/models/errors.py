@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 import msgspec
 
+from moot.records.call import Finish
 from moot.util.errors import MootError
 
 ErrorKind = Literal[
@@ -14,12 +15,19 @@ ErrorKind = Literal[
     "rejected",  # this request will never work
     "adapted",  # the request has been changed to suit the server, and can go again at once
     "overflow",  # the prompt does not fit the context window
-    "filtered",  # a content filter refused the prompt
+    "over_limit",  # this request alone exceeds a rate limit
+    "filtered",  # a content filter refused the prompt or the reply
+    "cut_off",  # the model spent its output limit before it had a reply
+    "malformed",  # the server could not parse what the model wrote
     "bad_key",
     "not_found",  # no such model or route
     "quota",
     "fatal",  # nothing will work, for another reason
 ]
+MODEL_FAILURES: dict[str, Finish] = {"filtered": "refusal", "cut_off": "length", "malformed": "stop"}
+"""The kinds of error in which the model may have run and been paid for, and the finish of each as a reply."""
+NO_ANSWER_KINDS = ("overflow", *MODEL_FAILURES)
+"""The kinds of error that count as a reply with no answer."""
 
 
 class AttemptError(Exception):
@@ -48,6 +56,10 @@ class AttemptError(Exception):
 
 class TransportFailure(Exception):
     """This call got no reply, even with retries. Its task's score is missing, and the study goes on."""
+
+
+class OverRateLimit(TransportFailure):
+    """This call alone exceeds the server's rate limit, so waiting cannot help."""
 
 
 class ModelUnusable(MootError):

@@ -13,9 +13,9 @@ import msgspec
 
 from moot.models.backend import Backend, HttpResponse
 from moot.models.errors import AttemptError, ModelUnusable, TransportFailure
-from moot.models.openai_format import encode_json, parse_chat_request, to_chat_completion
+from moot.models.openai_format import FINISH_REASONS, encode_json, parse_chat_request, to_chat_completion
 from moot.models.usage import UNKNOWN_USAGE
-from moot.records.call import Reply, Request, Usage
+from moot.records.call import Finish, Reply, Request, Usage
 from moot.util.text import replace_surrogates
 
 _PARAMETERS = ("messages", "request", "seed", "temperature", "max_tokens", "schema", "tools")
@@ -25,6 +25,15 @@ class _DictReply(msgspec.Struct, forbid_unknown_fields=True):
     text: str
     input_tokens: int | None = None
     output_tokens: int | None = None
+    finish_reason: str | None = None
+
+
+_FINISH_REASONS: dict[str | None, Finish] = {
+    "stop": "stop",
+    "end_turn": "stop",
+    "stop_sequence": "stop",
+    **FINISH_REASONS,
+}
 
 
 class FunctionBackend(Backend):
@@ -68,7 +77,8 @@ class FunctionBackend(Backend):
         except Exception as error:
             transient = isinstance(error, ConnectionError | TimeoutError)
             raise AttemptError("transient" if transient else "rejected", _format_error(error)) from error
-        reply = _to_reply(result)
+        knows_limit = not {"max_tokens", "request"}.isdisjoint((self._first_parameter, *self._keywords))
+        reply = _to_reply(result, request.max_tokens if knows_limit else None)
         return msgspec.structs.replace(
             reply,
             text=replace_surrogates(reply.text),
@@ -95,17 +105,28 @@ class FunctionBackend(Backend):
             self._threads.shutdown(wait=False, cancel_futures=True)
 
 
-def _to_reply(result: object) -> Reply:
+def _to_reply(result: object, limit: int | None) -> Reply:
     if isinstance(result, Reply):
         return result
     if isinstance(result, str):
-        return Reply(result, UNKNOWN_USAGE)
+        return Reply(result, UNKNOWN_USAGE, "unknown")
     try:
         parsed = msgspec.convert(result, _DictReply)
     except msgspec.ValidationError as error:
-        expected = "it should return text, or a dict of text, input_tokens and output_tokens"
+        expected = "it should return text, or a dict of text, input_tokens, output_tokens and finish_reason"
         raise AttemptError("fatal", f"{expected}: {error}") from None
-    return Reply(parsed.text, Usage(1, parsed.input_tokens, parsed.output_tokens, cost=None))
+    return Reply(parsed.text, Usage(1, parsed.input_tokens, parsed.output_tokens, cost=None), _finish(parsed, limit))
+
+
+def _finish(reply: _DictReply, limit: int | None) -> Finish:
+    """Why the reply ended. If the function does not say, its count tells only if it was given the limit and kept it."""
+    if reply.finish_reason is not None:
+        if reply.finish_reason not in _FINISH_REASONS:
+            raise AttemptError("fatal", f"finish_reason should be stop, length or refusal, not {reply.finish_reason!r}")
+        return _FINISH_REASONS[reply.finish_reason]
+    if limit is None or reply.output_tokens is None or reply.output_tokens > limit:
+        return "unknown"
+    return "length" if reply.output_tokens == limit else "stop"
 
 
 def _format_error(error: Exception) -> str:

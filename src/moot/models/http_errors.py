@@ -9,7 +9,10 @@ from typing import Any
 
 import msgspec
 
-from moot.models.errors import AttemptError, ErrorKind
+from moot.models.errors import MODEL_FAILURES, AttemptError, ErrorKind
+from moot.models.openai_format import decode_json
+from moot.models.usage import parse_usage
+from moot.records.call import Reply, Usage
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -29,7 +32,16 @@ _BAD_KEY = _any_of(r"api[_ ]key[_ ](not valid|invalid|expired)|(invalid|incorrec
 _NO_MODEL = _any_of(
     r"model_not_found|(invalid|unknown|no such) model|not a valid model|model\W+\S+\s(does not exist|not found)"
 )
-_CONTENT_FILTER = _any_of(r"content_filter|content[_ ](management )?policy|moderation|flagged")
+_CONTENT_FILTER = _any_of(
+    r"content[_ ]filter|content[_ ](management )?policy|moderation|flagged",
+    r"data_?inspection_?failed|inappropriate content",
+)
+_RATE_LIMIT = _any_of(r"rate[_ ]?limit|tokens?[_ -]per[_ -](min|hour|day)|\b[IO]?TP[MHD]\b")
+_LIMIT_AND_REQUESTED = re.compile(r"Limit:? (\d[\d,]*).{0,40}?Requested:? ~?(\d[\d,]*)", re.IGNORECASE)
+_SPENT_OUTPUT = _any_of(r"could not finish the message because max_tokens|^max completion tokens reached")
+_MALFORMED_CODES = ("tool_use_failed", "json_validate_failed", "output_parse_failed")
+_MALFORMED = _any_of(r"error parsing tool call|failed to parse input at pos|model produced invalid (content|sequence)")
+_MALFORMED_FINISH = re.compile(rb'finish_?reason":\s*"[^"]*MALFORMED_FUNCTION_CALL', re.IGNORECASE)
 _CHAT_TEMPLATE = _any_of(r"roles must alternate|system role.{0,20}not supported|only user and assistant roles")
 
 
@@ -49,7 +61,10 @@ def parse_http_error(status: int, headers: Mapping[str, str], body: bytes) -> At
         status = int(code) if re.fullmatch(r"[45]\d\d", code) else 429 if "rate_limit" in str(error) else 200
     wait = _retry_after(headers, text)
     # Only the error is searched: a partial reply beside it could hold any words.
-    kind = _classify(status, json.dumps(error) if error or status == 200 else text, wait)
+    searched = json.dumps(error) if error or status == 200 else text
+    kind = _model_failure(error, message, body) or _classify(
+        status, searched, f"{error.get('code')} {error.get('type')}", wait
+    )
     should_retry = headers.get("x-should-retry")
     if (should_retry, kind) in (("true", "rejected"), ("false", "transient")):
         kind = "transient" if should_retry == "true" else "rejected"
@@ -57,19 +72,42 @@ def parse_http_error(status: int, headers: Mapping[str, str], body: bytes) -> At
     return AttemptError(kind, f"HTTP {status}: {message}", status=status, wait=wait, param=param, body=body)
 
 
-def _classify(status: int, text: str, wait: float | None) -> ErrorKind:
+def no_answer_reply(error: AttemptError, route: str = "chat/completions") -> Reply:
+    """The reply that an error of one of the `NO_ANSWER_KINDS` stands for. Only an overflow is known to be free."""
+    if error.kind == "overflow":
+        return Reply("", Usage(1), "overflow")
+    body = decode_json(error.body)
+    return Reply("", parse_usage(route, body if isinstance(body, dict) else {}), MODEL_FAILURES[error.kind])
+
+
+def _model_failure(error: dict[str, Any], message: str, body: bytes) -> ErrorKind | None:
+    """These errors may quote the model, whose words must not be searched for any other kind."""
+    if _SPENT_OUTPUT.search(message) or _SPENT_OUTPUT.match(str(error.get("failed_generation"))):
+        return "cut_off"
+    is_malformed = error.get("code") in _MALFORMED_CODES or "failed_generation" in error or _MALFORMED.search(message)
+    return "malformed" if is_malformed or _MALFORMED_FINISH.search(body) else None
+
+
+def _exceeds_limit_alone(text: str) -> bool:
+    if counts := _LIMIT_AND_REQUESTED.search(text):
+        limit, requested = (int(count.replace(",", "")) for count in counts.groups())
+        return requested > limit
+    return "request too large" in text.lower()
+
+
+def _classify(status: int, text: str, codes: str, wait: float | None) -> ErrorKind:
     if status == 402:
         return "quota" if wait is None else "busy"
     if _QUOTA.search(text):
         return "quota"
-    if status == 429:
-        # One request larger than the limit for a whole minute can never succeed.
-        return "rejected" if "Request too large" in text else "busy"
+    # With any other status only the codes count, since the message may echo the prompt.
+    if status == 429 or _RATE_LIMIT.search(text if status == 413 else codes):
+        return "over_limit" if _exceeds_limit_alone(text) else "busy"
     if status == 401 or _BAD_KEY.search(text):
         return "bad_key"
     if status == 413 or _OVERFLOW.search(text):
         return "overflow"
-    if status in (400, 403) and _CONTENT_FILTER.search(text):
+    if status in (200, 400, 403, 422, 451) and _CONTENT_FILTER.search(text):
         return "filtered"
     if status in (404, 405) or (status < 500 and _NO_MODEL.search(text)):
         return "not_found"

@@ -1,6 +1,6 @@
 """The backend for OpenAI-compatible servers, Ollama included."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,6 +11,7 @@ from moot.models.backend import Backend, HttpResponse
 from moot.models.connection import HttpConnection
 from moot.models.errors import AttemptError
 from moot.models.http_errors import parse_http_error
+from moot.models.llama_server import ToolSupport
 from moot.models.model_lock import model_lock_for
 from moot.models.openai_format import decode_json, parse_chat_completion, to_chat_body
 from moot.models.providers import OPENAI_COMPATIBLE
@@ -40,6 +41,7 @@ class OpenAICompatibleBackend(Backend):
     def connect(self, url: str, key: str | None) -> None:
         self.redactor.add(key)
         self._connection = HttpConnection(url, key)
+        self._tool_support = ToolSupport(self.spec, self._connection)
         # Only OpenAI is sure to know `max_completion_tokens`. Ollama would ignore it and set no limit.
         refused = ("max_tokens",) if url.startswith("https://api.openai.com/") else ()
         self._adapter = RequestAdapter(self.warn, refused=refused)
@@ -62,9 +64,10 @@ class OpenAICompatibleBackend(Backend):
     async def chat(self, body: dict[str, Any]) -> Reply:
         body = self._adapter.apply(self._base_body | body)
         try:
-            response = await (
-                self._post_native(body) if self._use_native_route else self.connection.post("chat/completions", body)
-            )
+            if self._use_native_route:
+                response = await self._post_native(body)
+            else:
+                response = await self._send(body, partial(self.connection.post, "chat/completions", body))
             decoded = decode_json(response.body)
             completion = ollama.from_native_reply(decoded) if self._is_ollama else decoded
             reply = parse_chat_completion(completion, response.seconds)
@@ -75,6 +78,9 @@ class OpenAICompatibleBackend(Backend):
         if not self._is_ollama and decoded.get("system_fingerprint") == "fp_ollama":
             self._switch_to_ollama()
         return reply
+
+    def _send(self, body: dict[str, Any], post: Callable[[], Awaitable[HttpResponse]]) -> Awaitable[HttpResponse]:
+        return self._tool_support.send(post) if body.get("tools") else post()
 
     async def _post_native(self, body: dict[str, Any]) -> HttpResponse:
         try:
@@ -94,7 +100,8 @@ class OpenAICompatibleBackend(Backend):
         if self._is_ollama:
             self.warn("forward", "Ollama cuts a long prompt on this route unseen. Set OLLAMA_CONTEXT_LENGTH on it.")
         base_body = self._base_body if path == "chat/completions" else {}
-        return await self.connection.forward(path, base_body | body | {"model": self.spec.name}, headers)
+        body = base_body | body | {"model": self.spec.name}
+        return await self._send(body, partial(self.connection.forward, path, body, headers))
 
     async def close(self) -> None:
         if self._connection:

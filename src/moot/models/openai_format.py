@@ -9,7 +9,7 @@ from moot.models.usage import parse_chat_usage, shows_thinking
 from moot.records.call import Finish, Message, Reply, Request, ToolCall, ToolSpec
 from moot.util.text import replace_surrogates
 
-_FINISH_REASONS: dict[str | None, Finish] = {
+FINISH_REASONS: dict[str | None, Finish] = {
     "length": "length",
     "max_tokens": "length",
     "model_length": "length",
@@ -88,7 +88,7 @@ def parse_chat_completion(body: Any, seconds: float) -> Reply | None:
         reason, message = choice.get("finish_reason"), choice.get("message")
         if has_error(body):
             return None
-        if message is None and reason in _FINISH_REASONS:
+        if message is None and reason in FINISH_REASONS:
             message = {}
         text = message.get("content") or ""
         reasoning = message.get("reasoning_content") or message.get("reasoning") or ""
@@ -98,7 +98,7 @@ def parse_chat_completion(body: Any, seconds: float) -> Reply | None:
         if isinstance(reasoning, dict):
             reasoning = reasoning.get("content") or ""
         calls = tuple(_parse_tool_call(number, call) for number, call in enumerate(message.get("tool_calls") or ()))
-        finish = _FINISH_REASONS.get(reason) or ("tool_calls" if calls else "stop")
+        finish = FINISH_REASONS.get(reason) or ("tool_calls" if calls else "stop")
         if not text and message.get("refusal"):
             text, finish = message["refusal"], "refusal"
         has_thinking = bool(reasoning.strip()) or shows_thinking(text)
@@ -139,7 +139,7 @@ def parse_chat_request(body: dict[str, Any], max_tokens: int) -> Request:
 
 def to_chat_completion(reply: Reply, model: str) -> dict[str, Any]:
     """The reverse of `parse_chat_completion`."""
-    reason = {"refusal": "content_filter", "overflow": "length"}.get(reply.finish, reply.finish)
+    reason = {"refusal": "content_filter", "overflow": "length", "unknown": "stop"}.get(reply.finish, reply.finish)
     message = _to_chat_message(Message("assistant", reply.text, reply.tool_calls))
     choice = {"index": 0, "message": message, "finish_reason": reason}
     body = {"id": "chatcmpl-moot", "object": "chat.completion", "created": 0, "model": model, "choices": [choice]}

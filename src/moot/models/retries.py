@@ -11,7 +11,7 @@ from functools import partial
 from typing import TypeVar
 
 from moot.models.backend import Backend
-from moot.models.errors import AttemptError, ModelUnusable, TransportFailure
+from moot.models.errors import MODEL_FAILURES, AttemptError, ModelUnusable, OverRateLimit, TransportFailure
 from moot.models.limits import RateLimiter
 from moot.util.errors import MootError
 
@@ -132,14 +132,16 @@ class RetryLoop:
                 except AttemptError as caught:
                     error = caught
                 else:
-                    self._answered_at = time.monotonic()
-                    self._failed_prompts.clear()
-                    semaphore.grow()
+                    self._note_reply()
                     return result
-                if self.token_limiter and error.kind != "timeout":
+                if error.kind in MODEL_FAILURES:
+                    self._note_reply()
+                elif self.token_limiter and error.kind != "timeout":
                     self.token_limiter.refund(tokens)
                 if error.kind in final_kinds:
                     raise error
+                if error.kind == "over_limit":
+                    raise self._over_limit(error)
                 if not counts:
                     failing_since = sent_at
                 counts[error.kind] += 1
@@ -154,6 +156,18 @@ class RetryLoop:
             if pause is None:
                 raise await self._give_up(error, prompt)
             await asyncio.sleep(pause)
+
+    def _note_reply(self) -> None:
+        self._answered_at = time.monotonic()
+        self._failed_prompts.clear()
+        self._backend.semaphore.grow()
+
+    def _over_limit(self, error: AttemptError) -> OverRateLimit:
+        """Such calls never make the model unusable, since shorter ones may still fit."""
+        backend = self._backend
+        problem = "one request alone exceeds the server's rate limit. Raise that limit or lower max_tokens"
+        backend.warn("over limit", f"{problem}. Such calls are missing ({error.message})")
+        return OverRateLimit(f"{backend.spec.label}: {problem} ({backend.redactor.safe_line(error.message)})")
 
     async def _send(self, attempt: _Attempt[_Result], on_sent: Callable[[], None] | None, slot: int) -> _Result:
         backend, seconds = self._backend, self._backend.spec.timeout

@@ -116,7 +116,7 @@ class ModelSpec(BaseModel):
 
     @model_validator(mode="after")
     def _server_settings_need_a_server(self) -> Self:
-        if self.provider in ("local", "python") and (self.base_url or self.api_key_env):
+        if not self.has_server and (self.base_url or self.api_key_env):
             raise ValueError(
                 f"a {self.provider}/ model runs on this machine, so it takes no base_url or api_key_env. "
                 "For a model on a server, write openai/NAME."
@@ -160,6 +160,11 @@ class ModelSpec(BaseModel):
         return vendor_name or (urlsplit(self.base_url).netloc if self.base_url else self.provider)
 
     @property
+    def has_server(self) -> bool:
+        """False for the embedded engine and for Python models, which moot runs itself."""
+        return self.provider not in ("local", "python")
+
+    @property
     def is_ollama(self) -> bool:
         on_ollama_port = self.base_url is not None and urlsplit(self.base_url).port == 11434
         return self.provider == "ollama" or (self.provider == "openai" and on_ollama_port)
@@ -172,7 +177,7 @@ class ModelSpec(BaseModel):
         provider = "ollama" if self.is_ollama else self.provider
         if provider in OPENAI_COMPATIBLE:
             return OPENAI_COMPATIBLE[provider].slots
-        return 8 if provider in ("local", "python") else 16
+        return 16 if self.has_server else 8
 
     def function(self, base: Path) -> Any:
         """The user's own function, class or object, for a `python/` model."""

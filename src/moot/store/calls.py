@@ -81,6 +81,9 @@ class Calls:
             (key, task, model, identity, time.time(), *usage, *records),
         )
 
+    def remove(self, key: bytes) -> None:
+        self._database.write("DELETE FROM calls WHERE key = ?", (key,))
+
     def reply(self, key: bytes) -> Reply | None:
         row = self._database.one(f"SELECT reply, {_USAGE} FROM calls WHERE key = ?", (key,))
         return None if row is None else self._load_reply(row[0], row[1:])

@@ -12,11 +12,12 @@ from msgspec.structs import replace
 
 from moot.models.apis.api import PARSE_ERRORS, Api, ApiError, Json, ReplyChoice, pick_fields
 from moot.models.apis.chat import CHAT, EMBEDDINGS, unsupported_by_request
+from moot.models.apis.extra_fields import fields_without_place, with_extra
 from moot.models.apis.messages import MESSAGES
 from moot.models.apis.responses import RESPONSES
 from moot.models.client import Client
-from moot.models.errors import AttemptError, TransportFailure
-from moot.models.http_errors import parse_http_error
+from moot.models.errors import NO_ANSWER_KINDS, AttemptError, TransportFailure
+from moot.models.http_errors import no_answer_reply, parse_http_error
 from moot.models.openai_format import (
     decode_json,
     encode_json,
@@ -28,6 +29,7 @@ from moot.models.openai_format import (
 from moot.models.providers import CLOUDS, OPENAI_COMPATIBLE
 from moot.models.usage import parse_usage
 from moot.records.call import NO_USAGE, Message, RawReply, Reply, Request, Usage, total_usage
+from moot.util.errors import MootError
 from moot.util.hashing import seeded_rng
 from moot.util.text import replace_surrogates
 
@@ -97,7 +99,9 @@ class _RelayedCall:
         unsupported: list[str] = []
         chat = api.to_chat(body, unsupported)
         may_have_route = provider in OPENAI_COMPATIBLE or api.route in _NATIVE_ROUTES.get(provider, ())
-        if may_have_route and (unsupported or api.route not in self.refused):
+        # As a chat request, it gets all of `extra` just as moot's own calls do.
+        prefers_chat = api.route in self.refused or fields_without_place(self.client.spec, api)
+        if may_have_route and (unsupported or not prefers_chat):
             reply = await self._forward(api, body)
             if not (api.from_chat and reply.raw and reply.raw.status in _NO_SUCH_ROUTE):
                 return reply
@@ -156,6 +160,14 @@ class _RelayedCall:
 
     async def _forward(self, api: Api, body: Json) -> Reply:
         assert self.request.raw
+        spec = self.client.spec
+        if lost := fields_without_place(spec, api):
+            raise MootError(
+                f"{spec.label}: moot cannot add {', '.join(lost)} from the model's `extra` to your program's requests "
+                f"on /{api.route}, so only the baselines would get it. Take it out of `extra`, or give the program a "
+                "model entry without it and set the same in its own requests."
+            )
+        body = with_extra(spec, api, body)
         shape = api.route, frozenset(body)
         dropped: set[object] = set()
         while True:
@@ -173,8 +185,8 @@ class _RelayedCall:
                 break
             dropped.update((shape, name) for name in refused_fields)
         raw = RawReply(response.status, response.body.decode(errors="replace"))
-        if error.kind in ("overflow", "filtered"):
-            return Reply("", Usage(1), "overflow" if error.kind == "overflow" else "refusal", raw=raw)
+        if error.kind in NO_ANSWER_KINDS:
+            return replace(no_answer_reply(error, api.route), raw=raw)
         return Reply("", NO_USAGE, raw=raw)
 
     def _added_fields(self, api: Api, body: Json, is_accepted: Callable[[str], bool]) -> Json:
