@@ -41,6 +41,8 @@ _ENCODINGS = (
 # ASCII reads the same in every code page, so long runs of it would drown the bytes that tell them apart.
 # Their middles are cut four bytes at a time, which keeps UTF-16 and UTF-32 aligned.
 _ASCII_RUN = re.compile(rb"(?<![\0-\x7f])([\0-\x7f]{32})(?:[\0-\x7f]{4}(?=[\0-\x7f]{16}))++")
+# One zero byte is enough for chardet to take a short file for UTF-16.
+_STRAY_ZERO = re.compile(rb"\0(?<=[ -~]{8}\0)")
 Line = tuple[int, list[str]]
 
 
@@ -68,7 +70,7 @@ def decode(data: bytes, encoding: str | None, notes: list[str]) -> str:
 
 
 def _detect_encoding(data: bytes) -> str:
-    sample = _ASCII_RUN.sub(rb"\1", data) or b" "  # chardet refuses a `max_bytes` of 0.
+    sample = _ASCII_RUN.sub(rb"\1", _STRAY_ZERO.sub(b" ", data)) or b" "  # chardet refuses a `max_bytes` of 0.
     guess = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS, compat_names=False)
     return guess["encoding"] or "utf-8"  # chardet names none for what it takes to be binary.
 

@@ -12,6 +12,8 @@ _ENCODINGS = (
 # ASCII reads the same in every code page, so long runs of it would drown the bytes that tell them apart.
 # Their middles are cut four bytes at a time, which keeps UTF-16 and UTF-32 aligned.
 _ASCII_RUN = re.compile(rb"(?<![\0-\x7f])([\0-\x7f]{32})(?:[\0-\x7f]{4}(?=[\0-\x7f]{16}))++")
+# One zero byte is enough for chardet to take a short file for UTF-16.
+_STRAY_ZERO = re.compile(rb"\0(?<=[ -~]{8}\0)")
 
 
 def decode(data: bytes | bytearray, file: str, encoding: str | None, warnings: list[str], *, fix: str) -> str:
@@ -34,6 +36,6 @@ def decode(data: bytes | bytearray, file: str, encoding: str | None, warnings: l
 def _detect(data: bytes | bytearray) -> str:
     import chardet
 
-    sample = _ASCII_RUN.sub(rb"\1", data) or b" "  # chardet refuses a `max_bytes` of 0.
+    sample = _ASCII_RUN.sub(rb"\1", _STRAY_ZERO.sub(b" ", data)) or b" "  # chardet refuses a `max_bytes` of 0.
     guess = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS, compat_names=False)
     return guess["encoding"] or "utf-8"  # chardet names none for what it takes to be binary.
