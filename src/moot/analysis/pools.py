@@ -110,7 +110,7 @@ class Observed:
     tools: set[str] = field(default_factory=set)
     """The names of the tools that were called."""
     sample: dict[int, Outcome] = field(default_factory=dict)
-    """The first run on each of the first few tasks, by position."""
+    """The last run on each of the first few tasks, by position. A baseline's first runs may be the team's own calls."""
 
     def add(self, position: int, outcome: Outcome) -> None:
         for turn in outcome.turns:
@@ -118,7 +118,7 @@ class Observed:
                 self.served.setdefault(turn.model, set()).update(turn.served_models)
                 self.fingerprints.setdefault(turn.model, set()).update(turn.system_fingerprints)
                 self.tools.update(turn.tools)
-        if position < _SAMPLED_TASKS and not outcome.run and not outcome.repeat:
+        if position < _SAMPLED_TASKS and not outcome.repeat and outcome.status != "missing":
             self.sample[position] = outcome
 
 

@@ -10,7 +10,9 @@ from itertools import combinations
 from statistics import median
 
 import numpy as np
+from numpy.typing import NDArray
 
+from moot.analysis.change_point import find_shift
 from moot.analysis.failures import Failure
 from moot.analysis.intervals import Floats, paired_interval, wilson_interval
 from moot.analysis.stopping import SETTLED_VERDICTS
@@ -223,6 +225,26 @@ def served_model(sides: Sides) -> Problem | None:
     )
 
 
+def drift(sides: Sides) -> Problem | None:
+    """Tasks run in a random order, so scores that shift part-way show that the provider changed without saying so."""
+    team = sides.team.tasks.score_array()
+    gaps = {rival: np.nan_to_num(team - rival.tasks.score_array()) for rival in sides.rivals}
+    shift = find_shift(np.mean([side.tasks.score_array() for side in sides], axis=0))
+    if shift is None or sides.scoreboard.manifest.imported:
+        return None
+    most_lost = sides.scoreboard.most_under_way * abs(shift.after - shift.before)
+
+    def spread_over(lost: NDArray[np.bool_]) -> Floats:
+        return np.where(lost, most_lost / max(lost.sum(), 1), 0.0)
+
+    handicaps = {rival: spread_over(gap > 0) for rival, gap in gaps.items()}
+    return Problem(
+        f"The mean score went from {shift.before:.0%} to {shift.after:.0%} after about {pluralise(shift.position, 'task')}, "
+        "although tasks run in a random order. The provider probably changed, so run the study in a new folder.",
+        handicaps=handicaps | {sides.team: spread_over(np.min(list(gaps.values()), axis=0) < 0)},
+    )
+
+
 def system_fingerprint(sides: Sides) -> Problem | None:
     for name in sorted({name for side in sides for name in side.observed.fingerprints}):
         if (count := len({value for side in sides for value in side.observed.fingerprints.get(name, ())})) > 1:
@@ -376,6 +398,7 @@ CHECKS = (
     Check("prompt", prompt, "No win rests on a prompt that moot cannot see."),
     Check("first_answers", first_answers, "The team's agents did not beat the baselines before they talked."),
     Check("clusters", clusters, "There are enough independent tasks for an interval."),
+    Check("drift", drift, "Scores did not shift part-way through the study."),
     Check("system_fingerprint", system_fingerprint, "No server reported a change of its system fingerprint."),
     Check("timing", timing, "The sides ran within a day of each other, or on models that do not change."),
 )

@@ -1,6 +1,7 @@
 """The scoreboard: which tasks count so far, and each arm's and each baseline's scores and charges on them."""
 
 import copy
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
@@ -181,6 +182,11 @@ class Scoreboard:
         costs = team.cost(self.rules.match, baseline), baseline.cost(self.rules.match, team)
         partial_credit = bool(team.mean_charge()[COLUMN["partial_credit"]] > 0.5)
         return PairedScores(name, team.scores, baseline.scores, *costs, matched, partial_credit=partial_credit)
+
+    @property
+    def most_under_way(self) -> int:
+        """How many tasks may run at once. If a provider drifts, only these can meet the change on one side alone."""
+        return max(6, math.isqrt(len(self.entries)))
 
     @property
     def clusters(self) -> list[str | None] | None:

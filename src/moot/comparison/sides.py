@@ -55,7 +55,7 @@ class Side:
 
     @cached_property
     def sampled_calls(self) -> dict[int, list[StoredCall]]:
-        """The stored calls of its first run on each of the first few tasks, by position."""
+        """The stored calls of one run on each of the first few tasks, by position."""
         get_call = self.scoreboard.calls.get
         return {
             position: [call for turn in outcome.turns for key in turn.calls if (call := get_call(key))]

@@ -8,7 +8,7 @@ from msgspec import Struct
 Unit = Literal["total_tokens", "output_tokens", "reasoning_tokens", "calls", "cost"]
 Finish = Literal["stop", "length", "tool_calls", "refusal", "overflow", "unknown"]
 """`overflow` means that the prompt did not fit the model's window, whether the server refused or truncated it.
-`unknown` is for imported replies alone."""
+`unknown` is for imported replies, and for a Python model that does not say why it stopped."""
 
 _Number = TypeVar("_Number", int, float)
 

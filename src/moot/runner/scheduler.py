@@ -6,7 +6,6 @@ that they lack. Which calls are made depends on the replies alone, never on thei
 """
 
 import asyncio
-import math
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -71,10 +70,8 @@ class Scheduler:
         }
         seated = {seat.model for arm in self._arms for seat in arm.seats}
         self._window = session.machines() * sum(design.study.models[name].slots for name in seated) + 1
-        # If a provider drifts, the tasks under way at that moment may meet it on one side only. With no more of them
-        # than this, the bias stays below the sampling error.
         compared = design.baselines or design.study.contrasts
-        self._most_under_way = max(_WARM_UP_TASKS, math.isqrt(len(self._entries))) if compared else len(self._entries)
+        self._most_under_way = scoreboard.most_under_way if compared else len(self._entries)
         self._checkpoints = EARLY_CHECKPOINTS if check_early and compared else []
         self._running: set[asyncio.Task[Any]] = set()
         self._failure: BaseException | None = None

@@ -145,7 +145,7 @@ class ServeSpec(StrictModel):
 CheckName = Literal[
     "crashes", "timeouts", "step_limits", "overflows", "cut_offs", "refusals", "no_answers", "served_model", "tools",
     "models", "settings", "unmetered", "identical_samples", "missing_tasks", "budget", "unknown_usage", "zero_score",
-    "prompt", "first_answers", "clusters", "system_fingerprint", "timing",
+    "prompt", "first_answers", "clusters", "drift", "system_fingerprint", "timing",
 ]  # fmt: skip
 
 
