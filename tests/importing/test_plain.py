@@ -22,6 +22,16 @@ def test_a_team_and_a_pool_that_suffices_get_a_matched_verdict(imported):
     assert [figures.vote for figures in result.arms["team"].rounds] == [0.5, 1]
 
 
+def test_an_import_can_allow_a_failed_check_and_is_still_an_import(tmp_path, folder):
+    file = tmp_path / "turns.jsonl"
+    file.write_text("".join(json.dumps(row) + "\n" for row in team(**TOKENS) + pool(2, **TOKENS)))
+    mistyped = moot("import", file, "--out", folder, "--allow", "budgets")
+    assert mistyped.returncode == 2 and "Did you mean 'budget'?" in mistyped.stderr and not folder.exists()
+    assert moot("import", file, "--out", folder, "--allow", "budget").returncode == 0
+    shown = " ".join(moot("report", folder).stdout.split())
+    assert "team wins (allowing the failed check budget)" in shown and "served" not in shown
+
+
 def test_a_pool_in_a_file_of_its_own_is_joined_by_question(imported):
     replies = [[row["reply"] for row in pool(6) if row["gold"] == task + 1] for task in range(40)]
     rows = [

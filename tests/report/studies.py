@@ -33,7 +33,7 @@ def _hostile(_, seed):
     return f"{HOSTILE} {rng.random()}\n" + rng.choice([f"Answer: {SECRET} yes", f"Answer: {SECRET} no", "Well."])
 
 
-def _model(script):
+def scripted(script):
     """Seeds derive from the identity, which would otherwise change with this file."""
     model = ScriptedModel(script)
     model.identity = script.__name__
@@ -44,7 +44,7 @@ def run(folder: Path, count=24, **keys):
     rows = [{"id": f"t{n}", "question": f"What is {n} plus one?", "answer": n + 1} for n in range(count)]
     study = {
         "tasks": {"rows": rows},
-        "models": {"small": _model(_counting)},
+        "models": {"small": scripted(_counting)},
         "arms": {"team": {"protocol": "debate", "agents": ["small"] * 3}},
         "baselines": ["vote"],
         "match": "calls",
@@ -67,7 +67,7 @@ def run_hostile(folder: Path, name="team"):
     return run(
         folder,
         tasks={"rows": rows, "kind": "label", "name": "cases"},
-        models={"small": _model(_hostile)},
+        models={"small": scripted(_hostile)},
         arms={name: {"protocol": "debate", "agents": [{"model": "small", "persona": SECRET}] * 3, "rounds": 1}},
         limits=[{"answer": f"{SECRET} yes", "at_most": 0.01}],
     )

@@ -18,11 +18,14 @@ from moot.results import traffic_store
 from moot.results.traffic import summarise_traffic
 from moot.schema import manifest
 from moot.schema.study_file import default_folder, read_study
+from moot.serving.deployment import deploy
+from moot.serving.server import _startup_messages
 from moot.store.store import Store
 from moot.util.errors import MootError
 from tests.serving.agents import Disputes, disputed_study, question, serving
 from tests.support.cli import MOOT, moot
 from tests.support.server import Server
+from tests.support.simulator import Agents, write_study
 from tests.support.studies import run
 
 
@@ -177,3 +180,21 @@ def test_the_manuals_study_file_is_sound(tmp_path, page):
     text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
     (tmp_path / "study.yaml").write_text(text.split("```yaml\n")[1].split("```")[0])
     assert "routed" in {arm.protocol.name for arm in make_design(read_study(tmp_path / "study.yaml")).arms.values()}
+
+
+@pytest.mark.parametrize(
+    ("allow", "warning"),
+    [([], "'not comparable', because of the failed check zero_score"), (["zero_score"], "'team wins' (allowing the")],
+)
+def test_signing_and_serving_warn_of_a_verdict_that_is_withheld_or_allowed(tmp_path, allow, warning):
+    pytest.importorskip("cryptography")
+    with Server(Agents(0.0, 1.0)) as server:
+        file = write_study(tmp_path, server.url, 12, baselines="vote", allow=allow)
+        run(file)
+    folder = default_folder(file)
+    moot("report", folder)
+    signed = moot("sign", folder, "--approver", "analyst", env={"MOOT_SECRET": enrol_signer(folder, "analyst")})
+    assert signed.returncode == 0 and warning in signed.stderr
+    for arm in ("team", "vote"):
+        deployment = asyncio.run(deploy(read_study(file), arm, folder))
+        assert warning in " ".join(_startup_messages(deployment, "", keyed=False))

@@ -32,6 +32,12 @@ def test_a_task_file_and_a_server_are_enough(tmp_path):
 def test_exit_statuses(tmp_path):
     with Server(Agents(0.0, 1.0)) as server:
         file = write_study(tmp_path, server.url, 12, baselines="vote")
+        withheld = moot("run", file, "--require", "team wins")
+        assert withheld.returncode == 1 and "because of the failed check zero_score" in withheld.stderr
+        allowed = moot("run", file, "--require", "team wins", "--allow", "zero_score", "--allow", "timing")
+        assert allowed.returncode == 0 and "team wins (allowing the failed check zero_score)" in allowed.stdout
+        file = write_study(tmp_path, server.url, 12, baselines="vote", allow="zero_score")
+        assert moot("run", file, "--require", "team wins", "--allow", "timing").returncode == 0
         assert moot("run", file, "--require", "team wins").returncode == 0
         capped = write_study(tmp_path, server.url, 12, name="capped.yaml", cap={"tokens": 9000})
         assert moot("run", capped, "--require", "team wins").returncode == 3
@@ -39,6 +45,26 @@ def test_exit_statuses(tmp_path):
     assert (failed.returncode, json.loads(failed.stdout)["comparisons"][0]["verdict"]) == (1, "team wins")
     mistyped = moot("run", file, "--require", "team win")
     assert (mistyped.returncode, mistyped.stdout) == (2, "")
+
+
+def test_the_quick_form_stops_on_cut_off_replies_and_its_flags_mend_that(tmp_path):
+    write_tasks(tmp_path / "questions.jsonl", 14)
+    with Server(Agents()) as server:
+        quick = "run", "questions.jsonl", "--model", "openai/any", "--base-url", server.url
+        for flags in ([], ["--offline"]):
+            stopped = moot(*quick, "--max-tokens", "4", *flags, cwd=tmp_path)
+            shown = " ".join((stopped.stdout + stopped.stderr).split())
+            assert stopped.returncode == 3 and shown.count("pass --max-tokens") == 1 and "it again" not in shown
+        assert moot(*quick, "--max-tokens", "200", "--allow", "timing", cwd=tmp_path).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("flags", "advice"), [(["--allow", "cutoffs"], "Did you mean 'cut_offs'?"), (["--max-tokens", "9"], "`max_tokens`")]
+)
+def test_a_wrong_flag_is_refused_before_any_call(tmp_path, flags, advice):
+    with Server(Agents()) as server:
+        refused = moot("run", write_study(tmp_path, server.url, 2), *flags)
+    assert (refused.returncode, server.calls) == (2, 0) and advice in refused.stderr
 
 
 def test_a_bad_key_is_one_line_without_the_key(tmp_path):

@@ -62,7 +62,10 @@ class Result(StudyResult, dict=True, kw_only=True):
         return text.getvalue()
 
     def __repr__(self) -> str:
-        verdicts = "".join(f", {c.name}: {c.verdict}" for c in (*self.comparisons, *self.contrasts))
+        from moot.report.sections.checks import allowed_suffix
+
+        compared = (*self.comparisons, *self.contrasts)
+        verdicts = "".join(f", {c.name}: {c.verdict}{allowed_suffix(c.checks)}" for c in compared)
         return f"<Result of {self.name}: {self.tasks} tasks{'' if self.complete else ', not complete'}{verdicts}>"
 
     def _repr_html_(self) -> str:
@@ -78,9 +81,9 @@ def _arms_frame(result: Result) -> "pl.DataFrame":
     rows = []
     for name, arm in result.arms.items():
         compared = verdicts.get(name)
-        rows.append(_row(name, None, arm, 1.0, compared, compared.verdict if compared else None))
-        rows += [_row(b.name, name, b, b.runs, b, None) for b in (compared.baselines if compared else ())]
-    text_columns, count_columns = ("arm", "baseline_of", "protocol", "verdict"), ("unanswered", "missing")
+        rows.append(_row(name, None, arm, 1.0, compared))
+        rows += [_row(b.name, name, b, b.runs, b) for b in (compared.baselines if compared else ())]
+    text_columns, count_columns = ("arm", "baseline_of", "protocol", "verdict", "allowed"), ("unanswered", "missing")
     schema = {
         name: pl.String if name in text_columns else pl.Int64 if name in count_columns else pl.Float64
         for name in rows[0]
@@ -94,9 +97,9 @@ def _row(
     arm: ArmResult | BaselineResult,
     runs: float | None,
     compared: Comparison | BaselineResult | None,
-    verdict: str | None,
 ) -> dict[str, Any]:
     low, high = (compared and compared.interval) or (None, None)
+    judged = compared if isinstance(compared, Comparison) else None
     return {
         "arm": name,
         "baseline_of": team,
@@ -106,10 +109,11 @@ def _row(
         "difference": compared and compared.difference,
         "low": low,
         "high": high,
-        "verdict": verdict,
+        "verdict": judged and judged.verdict,
         "unanswered": arm.unanswered,
         "missing": arm.missing,
         **msgspec.structs.asdict(arm.charged),
+        "allowed": ", ".join(check.name for check in (judged.checks if judged else ()) if check.allowed) or None,
     }
 
 

@@ -1,9 +1,11 @@
 """What all commands share: exit statuses, flags, and where output goes."""
 
 import sys
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import typer
+
+from moot.util.errors import MootError, did_you_mean
 
 CHECK_FAILED = 1
 BAD_INPUT = 2
@@ -18,6 +20,19 @@ AnswerAsFlag = Annotated[
     Literal["letter", "text", "from-0", "from-1"] | None,
     typer.Option("--answer-as", help="How a choice's gold names its option."),
 ]
+AllowFlag = Annotated[
+    list[str] | None,
+    typer.Option("--allow", metavar="NAME", help="Accept this failed check, and give the verdict anyway. Repeatable."),
+]
+
+
+def parse_allow(names: list[str] | None) -> tuple[str, ...]:
+    from moot.schema.study_spec import CheckName
+
+    for name in names or ():
+        if name not in get_args(CheckName):
+            raise MootError(f"--allow: there is no check {name!r}. {did_you_mean(name, get_args(CheckName))}")
+    return tuple(dict.fromkeys(names or ()))
 
 
 def print_json(value: object, *, indent: int = 0) -> None:

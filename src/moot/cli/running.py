@@ -12,7 +12,9 @@ import typer
 
 from moot.cli.common import CHECK_FAILED, STOPPED_EARLY, print_json
 from moot.design.design import Design
+from moot.records import stops
 from moot.report.progress import progress_display
+from moot.report.sections.checks import name_checks, verdict_with_checks, withholding_checks
 from moot.report.terminal import print_report
 from moot.schema.result import StudyResult
 from moot.study.run import Callbacks, run_study
@@ -63,10 +65,13 @@ def failed_limits(result: StudyResult) -> list[str]:
 def exit_on_failure(result: StudyResult, required: list[str] | None = None) -> None:
     """Exit with an error status if the study is unfinished, or does not give one of the `required` verdicts."""
     if not result.complete:
-        log_stderr(f"moot: stopped early: {result.stopped}.")
+        checks = withholding_checks(result) if result.stopped == stops.CHECK_FAILED else []
+        advice = f" Follow the advice of the {name_checks(checks)}, or accept it with --allow." if checks else ""
+        log_stderr(f"moot: stopped early: {result.stopped}.{advice}")
         raise typer.Exit(STOPPED_EARLY)
     comparisons = result.comparisons or result.contrasts
-    failed = [f"{c.name} is {c.verdict!r}" for c in comparisons if c.verdict not in (required or [])]
+    unwanted = (c for c in comparisons if c.verdict not in (required or []))
+    failed = [f"{c.name} is {verdict_with_checks(repr(c.verdict), c.checks)}" for c in unwanted]
     failed += failed_limits(result)
     if required and (failed or not comparisons):
         expected = " or ".join(map(repr, required))

@@ -29,7 +29,12 @@ from moot.util.hashing import fingerprint
 
 
 async def import_transcripts(
-    paths: Sequence[Path], folder: Path, *, match: Unit = "total_tokens", **options: str | None
+    paths: Sequence[Path],
+    folder: Path,
+    *,
+    match: Unit = "total_tokens",
+    allow: Sequence[str] = (),
+    **options: str | None,
 ) -> None:
     """Write a new study folder. Nothing here calls a model. `options` say how to read the golds, as in `tasks:`."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
@@ -43,7 +48,7 @@ async def import_transcripts(
     draft = target.with_name(f".{target.name}.{token_hex(4)}")
     try:
         with Store(draft) as store:
-            await _write_study(store, merged, target.stem, match)
+            await _write_study(store, merged, target.stem, match, allow)
         if target.exists():
             target.rmdir()
         os.rename(draft, target)
@@ -51,7 +56,7 @@ async def import_transcripts(
         shutil.rmtree(draft, ignore_errors=True)
 
 
-async def _write_study(store: Store, merged: MergedTranscripts, name: str, unit: Unit) -> None:
+async def _write_study(store: Store, merged: MergedTranscripts, name: str, unit: Unit, allow: Sequence[str]) -> None:
     entries, roles = list(merged.entries.values()), assign_roles(merged.arms)
     repeats = {arm: max(map(len, imported.runs.values())) for arm, imported in merged.arms.items()}
     rules = Rules(match=unit, repeats=min(repeats.values()), save_calls=False)
@@ -83,6 +88,7 @@ async def _write_study(store: Store, merged: MergedTranscripts, name: str, unit:
         matches=tuple(roles.matches),
         sources=tuple(msgspec.to_builtins(merged.origins)),
         warnings=tuple(dict.fromkeys(warnings)),
+        study={"allow": list(allow)} if allow else {},
         imported=tuple(origin.name for origin in merged.origins),
     )
     manifests.save(store, manifest, entries)

@@ -15,6 +15,7 @@ from moot.report.data import ReportData
 from moot.report.formatting import format_amount, format_interval, format_money, format_percent, format_points
 from moot.report.render import markdown
 from moot.report.sections import registration, verdict
+from moot.report.sections.checks import is_withheld
 from moot.report.sections.roles import NOT_STATED, roles_table
 from moot.report.sections.routing import recommendation_text
 from moot.report.sections.safety import safety_tables
@@ -54,7 +55,9 @@ def render_decision_record(data: ReportData) -> str:
         Paragraph(_or_not_stated(spec.owner, "owner"), lead="Owner."),
     ]
     fallback = Bullets(spec.fallback) if spec.fallback else Paragraph(_or_not_stated("", "fallback"))
+    other_checks = verdict.other_failed_checks(result)
     sections = [
+        *([ReportSection("Other verdicts with failed checks", other_checks)] if other_checks else []),
         ReportSection("Task population", _population(data, spec)),
         ReportSection("Acceptance threshold", _acceptance(data, spec)),
         *(ReportSection(f"Team: {name}", list(_team(data, name, spec))) for name in _teams(data)),
@@ -109,6 +112,7 @@ def _team(data: ReportData, name: str, spec: DecisionSpec) -> Iterator[Block]:
     gains = [
         [join_names(g.sources).capitalize(), format_points(g.value), format_interval(g.interval)]
         for c in compared
+        if not is_withheld(c)
         for g in c.gains
     ]
     yield DataTable(["Gain over one sample, from", "Points", "95% interval"], gains)

@@ -14,14 +14,25 @@ from moot.analysis.validation import Validation
 from moot.analysis.verdict import Verdict
 from moot.records.question import Task
 from moot.schema.registration_result import EarlierRegistration, Limit, Prediction, Registration, TuningTrial
-from moot.schema.result import ArmResult, StudyResult
-from moot.schema.routing_result import JudgedPolicy, Recommendation
+from moot.schema.result import ArmResult, CheckResult, Comparison, StudyResult
+from moot.schema.routing_result import JudgedPolicy, Recommendation, Routing
 from moot.schema.traffic_result import Traffic
 from moot.util.text import pluralise
 
 LEFT_OUT = "…"
 _NAMES_IN_A_PATH = re.compile(r"(?:(?<=\.slices\.)|(?<=\.causes\.)|(?<=\.by_label\.)).*", re.DOTALL)
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
+_PLAIN_CHECKS = {
+    "crashes", "timeouts", "step_limits", "overflows", "cut_offs", "refusals", "no_answers", "models", "unmetered",
+    "identical_samples", "missing_tasks", "budget", "unknown_usage", "zero_score", "prompt", "first_answers",
+    "clusters", "system_fingerprint", "timing",
+}  # fmt: skip
+"""The checks whose messages hold only figures, and names from the study file. Any other may quote a call."""
+_CHECKS_WITHOUT_TEXT = {
+    "tools": "The team called tools that no baseline had. Give a baseline the same tools.",
+    "settings": "The team sent a setting for thinking that no baseline did. Put it in the model's `extra`.",
+    "served_model": "A server answered with another model than the one named. Check the model's name and `base_url`.",
+}
 
 
 def _number_names(noun: str, names: Iterable[str]) -> dict[str, str]:
@@ -57,8 +68,28 @@ def redact(result: StudyResult, aliases: Aliases) -> StudyResult:
             return {key: visit(inner) for key, inner in value.items()}
         return list(map(visit, value)) if isinstance(value, list) else value
 
-    plain: StudyResult = visit(replace(result, warnings=[left_out] if result.warnings else []))
+    reasons = {c.team: _reason_without_text(c) for c in result.comparisons if c.reason != _reason_without_text(c)}
+    routing = {team: _with_reason(policies, reasons.get(team)) for team, policies in result.routing.items()}
+    plain: StudyResult = visit(replace(result, routing=routing, warnings=[left_out] if result.warnings else []))
     return plain
+
+
+def _message_without_text(check: CheckResult) -> str:
+    if check.passed or check.name in _PLAIN_CHECKS:
+        return check.message
+    return f"{_CHECKS_WITHOUT_TEXT.get(check.name, '')} The report with text has the details.".strip()
+
+
+def _reason_without_text(comparison: Comparison) -> str:
+    return next((_message_without_text(check) for check in comparison.checks if check.withholds), comparison.reason)
+
+
+def _with_reason(routing: Routing, reason: str | None) -> Routing:
+    """A team's policies repeat the reason for which its verdict was withheld."""
+    if reason is None:
+        return routing
+    default, chosen = (judged and replace(judged, reason=reason) for judged in (routing.default, routing.chosen))
+    return replace(routing, default=default, chosen=chosen)
 
 
 def _redacted_fields(part: Struct, aliases: Aliases) -> dict[str, Any]:
@@ -72,6 +103,10 @@ def _redacted_fields(part: Struct, aliases: Aliases) -> dict[str, Any]:
             return {"labels": list(labels.values()), "by_label": by_label}
         case ArmResult():
             return {"causes": {}}
+        case Comparison():
+            return {"reason": _reason_without_text(part)}
+        case CheckResult():
+            return {"message": _message_without_text(part)}
         case Registration():
             return {"deviations": _redact_quotes(part.deviations)}
         case EarlierRegistration():

@@ -4,10 +4,11 @@ from moot.report.blocks import Block, Bullets, Charts, Fold, Heading, Paragraph
 from moot.report.render.html import load_template
 from moot.report.render.markdown import render_markdown
 from moot.report.sections import registration, routing, spend, verdict
+from moot.report.sections.checks import verdict_with_checks
 from moot.schema.result import StudyResult
 
 _MAX_ARMS = 40
-"""With more arms the budget is left out, since a comment on GitHub holds only 65,536 characters."""
+"""With more arms the budget and checks' messages are left out, since a comment on GitHub holds 65,536 characters."""
 _MAX_WARNINGS = 10
 
 
@@ -24,6 +25,11 @@ def _title(result: StudyResult) -> str:
     return f"{result.name}: {verdict.headline(result)}"
 
 
+def _check_names(result: StudyResult) -> Bullets:
+    failed = (c for c in verdict.other_comparisons(result) if not all(check.passed for check in c.checks))
+    return Bullets([f"{c.name}: {verdict_with_checks(c.verdict, c.checks)}." for c in failed])
+
+
 def _summary_blocks(result: StudyResult, grader: str = "") -> list[Block]:
     leading, so_far = verdict.leading_comparison(result), not result.complete
     budget: list[Block] = [spend.budget_table(result), spend.paid_paragraph(result.paid)]
@@ -32,6 +38,7 @@ def _summary_blocks(result: StudyResult, grader: str = "") -> list[Block]:
         *verdict.statement(result, grader),
         *(block for block in verdict.key_figures(result) if isinstance(block, Charts)),
         verdict.verdict_table(result) if leading else verdict.accuracy_table(result),
+        *(verdict.other_failed_checks(result) if len(result.arms) <= _MAX_ARMS else [_check_names(result)]),
         registration.limit_table(result.registration, so_far=so_far),
         Fold("Diagnosis", [Bullets(result.arms[leading.team].advice if leading else [])]),
         Fold("What to deploy", routing.recommendation_text(result)),

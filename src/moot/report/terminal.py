@@ -25,7 +25,8 @@ def _groups(result: StudyResult) -> Iterator[list[Block]]:
     yield [verdict.stop_paragraph(result)]
     for comparison in verdict.all_comparisons(result):
         parts = verdict.verdict_blocks(result, comparison)
-        yield [parts.heading, join_paragraphs(parts.measurement, parts.reason, parts.next_step), *parts.notes]
+        summary = join_paragraphs(parts.measurement, parts.reason, parts.next_step)
+        yield [parts.heading, summary, *parts.checks, *parts.notes]
     if result.tasks:
         yield [_budget(result), _differences(result), *_rounds(result)]
         causes = (diagnosis.cause_table(name, arm) for name, arm in result.arms.items())
@@ -36,7 +37,7 @@ def _groups(result: StudyResult) -> Iterator[list[Block]]:
     yield probe_blocks([probe for probe in result.probes if probe.tasks])
     yield registration.tuning_blocks(result.tuning)
     yield registration.registration_blocks(result.registration, so_far=not result.complete)
-    yield from (routing.routing_blocks(team, policies) for team, policies in result.routing.items())
+    yield from (routing.routing_blocks(team, policies) for team, policies in routing.sound_routing(result).items())
     yield routing.recommendation_blocks(result)
     yield traffic_blocks(result.traffic)
     yield [Bullets(result.warnings, "warning")]

@@ -73,10 +73,7 @@ class TranscriptChunks:
             key: [encoder.run(key, outcome) for outcome in self._first_runs(key, position)]
             for key in dict.fromkeys(keys)
         }
-        rivals = [
-            [self._rival(name, rival, position, encoder) for rival in self._rivals.get(name, ())]
-            for name in manifest.arms
-        ]
+        rivals = [self._rivals_of(name, position, encoder) for name in manifest.arms]
         return {**(_question(entry.task) if self._data.has_text else {}), "runs": runs, "rivals": rivals}
 
     def _first_runs(self, key: str, position: int) -> list[Outcome]:
@@ -84,6 +81,16 @@ class TranscriptChunks:
         outcomes = self._data.loaded.outcomes[key]
         start, stop = (bisect_left(outcomes, edge, key=itemgetter(0)) for edge in (position, position + 1))
         return [outcome for _, outcome in outcomes[start:stop] if outcome.run == 0]
+
+    def _rivals_of(self, team: str, position: int, encoder: "_RunEncoder") -> list[dict[str, Any]]:
+        """The team's baselines, and then their smaller sizes, which are scored on the same runs."""
+        matched = {rival.name: self._rival(team, rival, position, encoder) for rival in self._rivals.get(team, ())}
+        index = position - self._scoreboard.positions.start
+        smaller = [
+            matched[size.baseline.name] | {"name": size.pairs.name, "score": size.tasks.scores[index]}
+            for size in (self._data.loaded.verdicts[team].smaller if matched else ())
+        ]
+        return [*matched.values(), *smaller]
 
     def _rival(self, team: str, rival: BaselineRecord, position: int, encoder: "_RunEncoder") -> dict[str, Any]:
         scoreboard, index = self._scoreboard, position - self._scoreboard.positions.start

@@ -38,6 +38,7 @@ class Deployment:
     differences: dict[str, list[str]]
     """For each arm of the chain, how it differs from what was studied."""
     approver: str | None
+    verdict_warnings: list[str]
 
     @property
     def models(self) -> list[str]:
@@ -89,7 +90,8 @@ def _deployment(
         studied=origins[name].behaviour() if name in origins else None,
         differences=differences[name],
     )
-    return Deployment(design, folder, chain, _answer_kinds(study, tasks), deployed, differences, approver)
+    warnings = provenance.verdict_warnings({origin.team for origin in origins.values()}) if provenance else []
+    return Deployment(design, folder, chain, _answer_kinds(study, tasks), deployed, differences, approver, warnings)
 
 
 def _studied_copy_name(arm: str) -> str:

@@ -1,6 +1,6 @@
 """What the study folder records about an arm that is to be served."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain
@@ -16,6 +16,7 @@ from moot.protocols.outcome import make_outcome
 from moot.protocols.routing.reasons import escalation_reason
 from moot.protocols.selection.plurality import count_votes
 from moot.records.turn import Outcome
+from moot.report.sections.checks import verdict_warnings
 from moot.results.arm_yaml import ArmDict, arm_to_dict
 from moot.results.load import LoadedStudy
 from moot.results.recommendation import Candidate, candidate_families
@@ -54,6 +55,15 @@ class Provenance:
         measure = self._routed_behaviour if candidate.kind == "routed" else self._baseline_behaviour
         behaviour = partial(measure, candidate)
         return ArmOrigin(candidate.team, behaviour, candidate.arm, arm_to_dict(self.manifest, candidate.team))
+
+    def verdict_warnings(self, arms: Collection[str]) -> list[str]:
+        """A warning for each verdict on these arms that is withheld, or that rests on an allowed check."""
+        contrasts = (name for name, sides in self.manifest.contrasts.items() if any(arm in arms for arm in sides))
+        verdicts = [
+            *((team, verdict) for team, verdict in self.loaded.verdicts.items() if team in arms),
+            *((name, self.loaded.contrast_verdicts[name]) for name in contrasts),
+        ]
+        return [line for name, v in verdicts for line in verdict_warnings(name, v.judgement.verdict, v.checks)]
 
     def _finished(self, team: str) -> list[Outcome]:
         return self.loaded.outcomes_for(self.manifest.arms[team].key, lambda _, outcome: outcome.status != "missing")

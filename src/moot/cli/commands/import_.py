@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from moot.cli.common import AnswerAsFlag, DecimalFlag, JsonFlag
+from moot.cli.common import AllowFlag, AnswerAsFlag, DecimalFlag, JsonFlag, parse_allow
 from moot.util.errors import MootError, did_you_mean
 from moot.util.io import log_stderr
 
@@ -25,6 +25,7 @@ def command(
         Literal["total_tokens", "output_tokens", "reasoning_tokens", "calls"],
         typer.Option(help="What to match budgets on."),
     ] = "total_tokens",
+    allow: AllowFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Make a study folder from transcripts recorded elsewhere. It needs no model and no key."""
@@ -39,6 +40,7 @@ def command(
     if kind is not None and kind not in KINDS:
         raise MootError(f"--kind: there is no kind {kind!r}. {did_you_mean(kind, KINDS)}")
     folder = out or Path(f"{stem(files[0].resolve().name) or 'imported'}.moot")
-    asyncio.run(import_transcripts(files, folder, match=match, kind=kind, decimal=decimal, answer_as=answer_as))
+    golds = {"kind": kind, "decimal": decimal, "answer_as": answer_as}
+    asyncio.run(import_transcripts(files, folder, match=match, allow=parse_allow(allow), **golds))
     print_result(asyncio.run(load_result(folder)), as_json=as_json)
     log_stderr(f"Imported into {folder}. `moot report` and `moot export` read it like any study folder.")

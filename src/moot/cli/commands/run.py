@@ -3,7 +3,7 @@ from typing import Annotated, get_args
 
 import typer
 
-from moot.cli.common import JsonFlag, UnsafeCodeFlag
+from moot.cli.common import AllowFlag, JsonFlag, UnsafeCodeFlag, parse_allow
 from moot.util.errors import MootError, did_you_mean
 
 
@@ -23,12 +23,14 @@ def command(
     base_url: Annotated[str | None, typer.Option(help="With --model: an OpenAI-compatible server.")] = None,
     api_key_env: Annotated[str | None, typer.Option(help="With --model: the variable that holds its key.")] = None,
     kind: Annotated[str | None, typer.Option(help="With --model: the kind of answer, if it is not clear.")] = None,
+    max_tokens: Annotated[int | None, typer.Option(min=1, help="With --model: the longest reply, in tokens.")] = None,
     out: Annotated[Path | None, typer.Option(help="The study folder: NAME.moot beside a study file, or here.")] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Only the first N tasks of the seeded order.")] = None,
     offline: Annotated[bool, typer.Option("--offline", help="Replay stored calls, and make none.")] = False,
     require: Annotated[
         list[str] | None, typer.Option(metavar="VERDICT", help="Exit 1 unless every team gets it. Repeat for 'or'.")
     ] = None,
+    allow: AllowFlag = None,
     unsafe_code: UnsafeCodeFlag = False,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster, such as tcp://HOST:8786.")
@@ -44,13 +46,16 @@ def command(
     from moot.schema.validation_errors import from_flags
     from moot.tasks.spec import TaskSource
 
-    required, file = _parse_verdicts(require or []), Path(study)
+    required, allowed, file = _parse_verdicts(require or []), parse_allow(allow), Path(study)
     if file.suffix.lower() in SUFFIXES or (file.suffix.lower() == ".json" and not model and _is_study(file)):
         if model or base_url or api_key_env or kind:
             raise MootError(f"{file} is a study file, which names its own models and tasks: drop --model and the like.")
+        if max_tokens:
+            raise MootError(f"{file} is a study file: drop --max-tokens, and set `max_tokens` on its model or arm.")
         spec, folder = read_study(file), default_folder(file)
     elif model:
-        server = {"model": model, "base_url": base_url, "api_key_env": api_key_env}
+        server: dict[str, object] = {"model": model, "base_url": base_url, "api_key_env": api_key_env}
+        server |= {"max_tokens": max_tokens} if max_tokens else {}
         tasks = {"path": study, "kind": kind}
         # Checked first, so that a mistake is named by its flag and not by a key of a file that the user never wrote.
         from_flags(ModelSpec, server, otherwise="model")
@@ -62,6 +67,8 @@ def command(
         )
     else:
         raise MootError(f"To run the tasks in {study}, add --model provider/name; or give a study file (.yaml).")
+    if allowed:
+        spec = spec.model_copy(update={"allow": tuple(dict.fromkeys((*spec.allow, *allowed)))})
     design = make_design(spec)
     result = run_design(
         design, out or folder, limit=limit, offline=offline, unsafe_code=unsafe_code, scheduler=scheduler

@@ -7,6 +7,7 @@ import typer
 
 from moot.cli.common import JsonFlag, print_json
 from moot.util.errors import MootError
+from moot.util.io import log_stderr
 from moot.util.text import escape_controls
 
 
@@ -22,8 +23,10 @@ def command(
     from moot.governance.audit.signing import RECORD_FILE, sign
     from moot.registration.fingerprint import arm_configuration, study_configuration
     from moot.report.files import record_is_current
+    from moot.report.sections.checks import verdict_warnings
     from moot.schema.manifest import load
     from moot.store.store import Store
+    from moot.study.run import load_result
 
     Store(folder, write=False).close()  # Fail if there is no store, since opening it to write would create one.
     # Holding the store keeps a run from changing the results while they are signed.
@@ -33,6 +36,10 @@ def command(
             raise MootError(
                 f"{folder / RECORD_FILE} does not describe the present results. Run `moot report`, and read it."
             )
+        result = asyncio.run(load_result(folder))
+        for comparison in (*result.comparisons, *result.contrasts):
+            for warning in verdict_warnings(comparison.name, comparison.verdict, comparison.checks):
+                log_stderr(warning)
         fingerprints = {name: arm_configuration(manifest, name).fingerprint for name in manifest.arms}
         fingerprints[""] = study_configuration(manifest).fingerprint
         signed = sign(folder, approver=approver, secret=_read_secret(), fingerprints=fingerprints, note=note)

@@ -23,12 +23,19 @@ from moot.report.formatting import (
     format_runs,
 )
 from moot.report.sections import verdict
+from moot.report.sections.checks import is_withheld
 from moot.schema.result import BaselineResult, Comparison, StudyResult
 from moot.util.text import join_names, pluralise
 
 _MAX_IN_FULL = 4
 _MAX_SLICES_DRAWN = 20
 _MAX_SLICES = 200
+
+
+def verdict_list_blocks(result: StudyResult) -> list[Block]:
+    """Every verdict of a study that has several, and the failed checks of those that do not open the page."""
+    several = len(verdict.all_comparisons(result)) > 1
+    return [verdict.verdict_table(result), *verdict.other_failed_checks(result)] if several else []
 
 
 def difference_blocks(result: StudyResult) -> list[Block]:
@@ -40,6 +47,7 @@ def difference_blocks(result: StudyResult) -> list[Block]:
     for c in compared:
         several = len(c.baselines) > 1
         label = verdict.difference_label(c) if few or not several else c.team
+        label += " (not comparable)" if is_withheld(c) else ""
         estimates.append(Estimate(label, c.difference, c.interval))
         if several and few:
             estimates += [Estimate(f"less {b.name}", b.difference, b.interval, main=False) for b in c.baselines]
@@ -48,15 +56,19 @@ def difference_blocks(result: StudyResult) -> list[Block]:
     if any(len(c.baselines) > 1 for c in compared):
         caption += " The verdict's interval also allows for there being several baselines."
     charts = forest_plot("Against the margin", estimates, result.margin, caption)
-    detail: list[Block] = [direction_table(result), *(_other_verdict(result, c) for c in compared if c is not first)]
+    detail: list[Block] = [
+        direction_table(result),
+        *(_other_verdict(result, c) for c in verdict.other_comparisons(result)),
+    ]
     return [
-        *([verdict.verdict_table(result)] if len(compared) > 1 else []),
         Charts([*charts, *(chart for c in (compared if few else [first]) for chart in _gain_charts(c))]),
         *([Heading("Effect directions"), *detail] if few else [Fold("Effect directions", detail)]),
     ]
 
 
 def _gain_charts(comparison: Comparison) -> list[Chart]:
+    if is_withheld(comparison):
+        return []
     parts = [Estimate(join_names(gain.sources).capitalize(), gain.value, gain.interval) for gain in comparison.gains]
     caption = "Each step adds one thing to the one before it, so the parts sum to the gain over a single sample."
     return forest_plot(f"Where the gain of {comparison.team} comes from", parts, caption=caption)
@@ -88,7 +100,7 @@ def direction_table(result: StudyResult) -> DataTable:
         direction = _direction(b.interval, result.margin, c.team, b.name)
         return [
             TableCell(f"{c.team} against {b.name}", "" if c.name == c.team else c.name),
-            "Not comparable" if c.verdict == "not comparable" else direction,
+            "Not comparable" if is_withheld(c) else direction,
             TableCell(format_points(b.difference), format_interval(b.interval) if b.interval else ""),
             f"{b.better:,}",
             f"{b.worse:,}",

@@ -12,6 +12,8 @@ from moot.report.formatting import (
     format_spend,
     format_spend_with_unit,
 )
+from moot.report.sections.checks import allowed_suffix, is_withheld, sound_recommendation
+from moot.report.sections.verdict import all_comparisons
 from moot.schema.result import StudyResult
 from moot.schema.routing_result import DesignOption, JudgedPolicy, Recommendation, Routing
 from moot.util.text import pluralise
@@ -20,20 +22,28 @@ _MAX_TEAMS_LISTED = 4
 _POLICY_VERDICTS = {"team wins": "the policy wins", "baseline wins": "a vote wins"}
 
 
+def sound_routing(result: StudyResult) -> dict[str, Routing]:
+    """A policy is judged on its team's runs, so it is left out where the team's verdict is withheld."""
+    withheld = {comparison.team for comparison in result.comparisons if is_withheld(comparison)}
+    return {team: routing for team, routing in result.routing.items() if team not in withheld}
+
+
 def deployment_blocks(result: StudyResult) -> list[Block]:
+    teams = sound_routing(result)
     folds = [
-        Fold(f"Calling on {team} only when it is needed", routing_blocks(team, routing), open=len(result.routing) == 1)
-        for team, routing in result.routing.items()
+        Fold(f"Calling on {team} only when it is needed", routing_blocks(team, routing), open=len(teams) == 1)
+        for team, routing in teams.items()
     ]
     return [*recommendation_blocks(result), *(folds if len(folds) <= _MAX_TEAMS_LISTED else [Fold("Routing", folds)])]
 
 
 def recommendation_blocks(result: StudyResult) -> list[Block]:
     """The recommendation under its heading, with how to serve it."""
-    if (recommendation := result.recommendation) is None:
+    if (recommendation := sound_recommendation(result)) is None:
         return []
     name = recommendation.choice.name
-    blocks = [Heading(f"Recommended: {name}"), *recommendation_text(result)]
+    checks = [check for comparison in all_comparisons(result) for check in comparison.checks]
+    blocks = [Heading(f"Recommended: {name}{allowed_suffix(checks)}"), *recommendation_text(result)]
     if recommendation.yaml:
         serve = f"Serve it with `moot serve STUDY.yaml --arm {shlex.quote(name)}`. As an entry of `arms:` it is"
         blocks += [Paragraph(serve, style="quiet"), CodeBlock(recommendation.yaml)]
@@ -41,7 +51,7 @@ def recommendation_blocks(result: StudyResult) -> list[Block]:
 
 
 def recommendation_text(result: StudyResult) -> list[Block]:
-    if (recommendation := result.recommendation) is None:
+    if (recommendation := sound_recommendation(result)) is None:
         return []
     return [Paragraph(_describe_choice(recommendation, result.margin)), *note_paragraphs(recommendation.notes)]
 

@@ -36,10 +36,12 @@ def spend_blocks(data: ReportData) -> list[Block]:
 
 def _curves(data: ReportData) -> dict[str, _Curve]:
     """One curve for each baseline. Teams share baselines at different sizes, so the longest curve is kept."""
-    longest: dict[tuple[str, str, str], tuple[str, BaselineResult]] = {}
+    longest: dict[tuple[str, str, str, str], tuple[str, BaselineResult]] = {}
     for match, comparison in zip(data.manifest.matches, data.result.comparisons, strict=True):
-        for rival, baseline in zip(match.rivals, comparison.baselines, strict=True):
-            key = rival.pool.key, rival.rule, baseline.selector
+        # A smaller size gets a point of its own, since it is scored on more runs than its baseline's curve is.
+        rivals = [*match.rivals, *(size.baseline for size in data.loaded.verdicts[match.team].smaller)]
+        for rival, baseline in zip(rivals, comparison.baselines, strict=True):
+            key = rival.pool.key, rival.rule, baseline.selector, baseline.name.removeprefix(rival.name)
             if key not in longest or (baseline.runs or 0) > (longest[key][1].runs or 0):
                 longest[key] = match.team, baseline
     names = [baseline.name for _, baseline in longest.values()]
@@ -75,8 +77,9 @@ def _chart(result: StudyResult, curves: dict[str, _Curve], unit: str, matched: b
 
 def baseline_seconds(data: ReportData) -> dict[tuple[str, str], float]:
     """The serial time of each team's baselines, where times were recorded."""
-    lines = data.loaded.scoreboard.rivals.items()
-    return {key: seconds for key, line in lines if (seconds := float(line.mean_charge()[COLUMN["seconds"]])) > 0}
+    keys = [(c.team, baseline.name) for c in data.result.comparisons for baseline in c.baselines]
+    charges = {key: data.loaded.scores_of(*key).mean_charge() for key in keys}
+    return {key: seconds for key, charge in charges.items() if (seconds := float(charge[COLUMN["seconds"]])) > 0}
 
 
 def budget_table(result: StudyResult, serial: Mapping[tuple[str, str], float] | None = None) -> DataTable:

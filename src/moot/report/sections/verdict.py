@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from moot.records.stops import CAP_REACHED, RUN_OFFLINE
+from moot.records.stops import CAP_REACHED, CHECK_FAILED, RUN_OFFLINE
 from moot.report.blocks import (
     Block,
     Charts,
@@ -25,6 +25,14 @@ from moot.report.formatting import (
     format_range,
     format_spend_with_unit,
 )
+from moot.report.sections.checks import (
+    allowed_suffix,
+    failed_check_paragraphs,
+    is_withheld,
+    name_checks,
+    sound_recommendation,
+    withholding_checks,
+)
 from moot.schema.result import ArmResult, BaselineResult, Comparison, StudyResult
 from moot.util.text import pluralise
 
@@ -41,6 +49,8 @@ class VerdictBlocks:
     heading: Heading
     measurement: Paragraph
     reason: Paragraph
+    """Empty if the reason is a failed check, which `checks` gives with its name."""
+    checks: list[Paragraph]
     next_step: Paragraph
     notes: list[Paragraph]
     """What the reader must know beside the verdict. Whoever shows the other parts shows these too."""
@@ -53,12 +63,15 @@ def verdict_blocks(result: StudyResult, comparison: Comparison, grader: str = ""
     else:
         title = f"Verdict for {comparison.team}" if len(result.arms) > 1 else "Verdict"
     measured = comparison.difference is not None
+    reason = "" if any(check.withholds for check in comparison.checks) else comparison.reason
+    # The recommendation weighs more designs and may name another, so it replaces the provisional choice.
+    meanwhile = "" if sound_recommendation(result) else _provisional_choice(comparison)
     return VerdictBlocks(
-        heading=Heading(f"{title}: {comparison.verdict}", comparison.verdict),
+        heading=Heading(f"{title}: {comparison.verdict}{allowed_suffix(comparison.checks)}", comparison.verdict),
         measurement=Paragraph(verdict_sentence(result, comparison, grader) if measured else ""),
-        reason=Paragraph(comparison.reason, style="quiet" if measured else "plain"),
-        # The recommendation weighs more designs and may name another, so it replaces the provisional choice.
-        next_step=Paragraph(_next_step(comparison, choose=not result.recommendation)),
+        reason=Paragraph(reason, style="quiet" if measured else "plain"),
+        checks=failed_check_paragraphs(comparison.checks),
+        next_step=Paragraph(f"{_more_tasks(result, comparison)} {meanwhile}".strip()),
         notes=note_paragraphs([_unanswered_note(result, comparison), *comparison.notes]),
     )
 
@@ -82,6 +95,21 @@ def leading_comparison(result: StudyResult) -> Comparison | None:
     )
 
 
+def other_comparisons(result: StudyResult) -> list[Comparison]:
+    """Those that `statement` does not cover."""
+    leading = leading_comparison(result)
+    return [comparison for comparison in all_comparisons(result) if comparison is not leading]
+
+
+def other_failed_checks(result: StudyResult) -> list[Block]:
+    """The failed checks that `statement` does not give, each under its verdict."""
+    blocks: list[Block] = []
+    for comparison in other_comparisons(result):
+        if (parts := verdict_blocks(result, comparison)).checks:
+            blocks += [parts.heading, *parts.checks]
+    return blocks
+
+
 def best_baseline(comparison: Comparison) -> BaselineResult | None:
     return next((baseline for baseline in comparison.baselines if baseline.name == comparison.against), None)
 
@@ -100,13 +128,15 @@ def _is_contrast(result: StudyResult, comparison: Comparison) -> bool:
 
 def verdict_label(result: StudyResult, comparison: Comparison) -> str:
     if _is_contrast(result, comparison) and comparison.verdict in _CONTRAST_LABELS:
-        return _CONTRAST_LABELS[comparison.verdict].format(team=comparison.team, against=comparison.against)
-    return comparison.verdict.capitalize()
+        label = _CONTRAST_LABELS[comparison.verdict].format(team=comparison.team, against=comparison.against)
+    else:
+        label = comparison.verdict.capitalize()
+    return label + allowed_suffix(comparison.checks)
 
 
 def headline(result: StudyResult) -> str:
     if not result.tasks:
-        return "No task has finished"
+        return "Stopped by a failed check" if result.stopped == CHECK_FAILED else "No task has finished"
     comparison = leading_comparison(result)
     if comparison is None:
         return "No verdict"
@@ -131,16 +161,21 @@ def verdict_sentence(result: StudyResult, comparison: Comparison, grader: str = 
     )
 
 
-def _next_step(comparison: Comparison, *, choose: bool) -> str:
-    """Advice for an inconclusive study: how many more tasks it needs and, with `choose`, what to use meanwhile."""
-    parts = []
-    if comparison.more_tasks:
-        more = pluralise(comparison.more_tasks, "more task")
-        parts.append(f"About {more} would probably settle even a close call; a wide gap needs far fewer.")
-    if choose and (choice := comparison.provisional):
-        name = comparison.team if choice.choice == "team" else comparison.against
-        parts.append(f"Until then use {name}, which loses at most {100 * choice.most_lost:.1f} points.")
-    return " ".join(parts)
+def _more_tasks(result: StudyResult, comparison: Comparison) -> str:
+    if not comparison.more_tasks or result.stopped == CHECK_FAILED:
+        return ""
+    more = pluralise(comparison.more_tasks, "more task")
+    advice = f"About {more} would probably settle it, if the gap is as large as it looks."
+    if result.repeats == 1:
+        advice += " If you have no more, `repeats: 3` narrows the interval on these tasks, for three times the cost."
+    return advice
+
+
+def _provisional_choice(comparison: Comparison) -> str:
+    if not (choice := comparison.provisional):
+        return ""
+    name = comparison.team if choice.choice == "team" else comparison.against
+    return f"Until then use {name}, which loses at most {100 * choice.most_lost:.1f} points."
 
 
 def stop_paragraph(result: StudyResult) -> Paragraph:
@@ -150,12 +185,16 @@ def stop_paragraph(result: StudyResult) -> Paragraph:
     text = f"Stopped with {result.tasks:,} of {pluralise(result.planned, 'task')} judged: {result.stopped}."
     if result.complete:
         return Paragraph(text)
+    if result.stopped == CHECK_FAILED:
+        return Paragraph(f"{text} More tasks would not mend that. The check says what to set.", style="caution")
     remedy = next((f" {remedy}" for reason, remedy in _REMEDIES.items() if result.stopped.endswith(reason)), "")
     return Paragraph(f"{text} Run it again{remedy} to resume.", style="caution")
 
 
 def _action(result: StudyResult, comparison: Comparison) -> str:
     team, rival = comparison.team, comparison.against
+    if result.stopped == CHECK_FAILED:
+        return f"Base no choice on this study yet. {_remedy(withholding_checks(result))}"
     if not result.complete:
         return "Run the study again to finish it. Until then this result is provisional."
     if fails_limit(result, comparison):
@@ -168,12 +207,16 @@ def _action(result: StudyResult, comparison: Comparison) -> str:
         case "equivalent":
             return f"Either will do: choose between {team} and {rival} on cost, speed and simplicity."
         case "inconclusive":
-            return _next_step(comparison, choose=True)
-    return "Base no choice on this comparison. Remove the obstacle above, and run the study again."
+            return f"{_more_tasks(result, comparison)} {_provisional_choice(comparison)}".strip()
+    return f"Base no choice on this comparison. {_remedy([c.name for c in comparison.checks if c.withholds])}"
+
+
+def _remedy(checks: list[str]) -> str:
+    return f"Follow the advice of the failed {name_checks(checks)}." if checks else "Remove the obstacle first."
 
 
 def _cheaper_design(result: StudyResult, comparison: Comparison) -> str:
-    choice = result.recommendation.choice if result.recommendation else None
+    choice = recommendation.choice if (recommendation := sound_recommendation(result)) else None
     if not choice or choice.interval is None or not result.complete or fails_limit(result, comparison):
         return ""
     if choice.name in (comparison.team, comparison.against) and comparison.verdict != "equivalent":
@@ -195,7 +238,8 @@ def statement(result: StudyResult, grader: str = "") -> list[Block]:
     """The paragraphs that open a document: the leading verdict, and what to do."""
     comparison, stopped = leading_comparison(result), stop_paragraph(result)
     if not result.tasks:
-        return [stopped, Paragraph("There is nothing to judge yet.")]
+        failed = failed_check_paragraphs(comparison.checks) if comparison else []
+        return [stopped, *(failed or [Paragraph("There is nothing to judge yet.")])]
     if comparison is None:
         no_baseline = (
             f"The arms ran on {pluralise(result.tasks, 'task')} with no baseline, so these figures "
@@ -203,12 +247,14 @@ def statement(result: StudyResult, grader: str = "") -> list[Block]:
         )
         advice = "For a verdict, run a study that has baselines or contrasts."
         return [Paragraph(no_baseline), stopped, Paragraph(advice, lead="What to do.")]
-    parts, teams = verdict_blocks(result, comparison, grader), len(result.comparisons)
-    best = f"{comparison.team} did best of {teams} teams. The intervals allow for that choice; its accuracy does not."
+    parts, judged = verdict_blocks(result, comparison, grader), [c for c in result.comparisons if not is_withheld(c)]
+    teams = f"{len(judged)} teams" + (" that have a verdict" if len(judged) < len(result.comparisons) else "")
+    best = f"{comparison.team} did best of {teams}. The intervals allow for that choice; its accuracy does not."
     return [
         parts.measurement,
         parts.reason,
-        Paragraph(best if teams > 1 else "", style="quiet"),
+        *parts.checks,
+        Paragraph(best if len(judged) > 1 and not is_withheld(comparison) else "", style="quiet"),
         *parts.notes,
         stopped,
         Paragraph(_action(result, comparison) + _cheaper_design(result, comparison), lead="What to do."),
@@ -225,7 +271,7 @@ def key_figures(result: StudyResult) -> list[Block]:
 
     def accuracy_cell(side: ArmResult | BaselineResult) -> TableCell:
         spend = format_spend_with_unit(getattr(side.charged, unit), unit)
-        return TableCell(format_percent(side.accuracy), f"{spend} a task")
+        return TableCell(format_percent(side.accuracy), f"{'1 call' if spend == '1 calls' else spend} a task")
 
     tiles = [
         (comparison.team, accuracy_cell(arm)),
