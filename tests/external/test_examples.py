@@ -42,9 +42,9 @@ def run_example(name, folder, monkeypatch, model):
     ("name", "library", "calls", "saw"),
     [
         ("plain", "openai", 6, DEBATE),
-        ("autogen", "autogen_ext", 4, {"0.0": set(), "1.0": {"0.0"}, "0.1": {"0.0", "1.0"}, "1.1": {"1.0", "0.1"}}),
+        ("autogen", "autogen_ext", 4, {"0.0": set(), "1.1": {"0.0"}, "0.1": {"0.0", "1.1"}, "1.2": {"1.1", "0.1"}}),
         ("langgraph", "langgraph", 3, {"0.0": set(), "1.0": set(), "j.0": {"0.0", "1.0"}}),
-        ("agents_sdk", "agents", 3, {"0.0": set(), "1.0": {"0.0"}}),
+        ("agents_sdk", "agents", 3, {"0.0": set(), "1.1": {"0.0"}}),
     ],
 )
 def test_moots_totals_are_the_servers_own(tmp_path, monkeypatch, name, library, calls, saw):

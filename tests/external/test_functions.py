@@ -4,10 +4,13 @@ import asyncio
 import json
 import shutil
 import sys
+from dataclasses import replace
 
 import pytest
 
+from moot.external import event_loop
 from moot.external.clock import RunClock
+from moot.runner import seating
 from tests.external.helpers import totals
 from tests.support.server import Server
 
@@ -53,6 +56,32 @@ def test_a_functions_failure_is_the_arms_own(project, server, source, cause, clu
     project.study(server, ARM | ({"timeout": 0.1} if cause == "timeout" else {}))
     assert project.run().arms["team"].causes == {cause: 1}
     assert clue in project.outcomes()[0].decision.notes.get("stderr", "")
+
+
+def test_all_async_functions_share_one_loop_from_study_to_study(project, server):
+    project.module("""
+        import asyncio
+        loops = []
+        async def team(task, **_):
+            loops.append(asyncio.get_running_loop())
+        async def single(task, **_):
+            loops.append(asyncio.get_running_loop())
+    """)
+    for tasks in (1, 2):
+        arms = {"team": ARM | {"agents": "small"}, "single": SINGLE | {"agents": "small"}}
+        project.study(server, arms=arms, tasks=tasks)
+        project.run()
+    loops = sys.modules["team"].loops
+    assert (len(loops), len(set(loops))) == (4, 1)
+
+
+def test_a_function_that_hangs_the_loop_does_not_hang_the_next_study(project, server, monkeypatch):
+    monkeypatch.setattr(event_loop, "_BLOCKED_AFTER_SECONDS", 0.05)
+    project.module("async def team(task, **_): time.sleep(60)\nasync def single(task, **_): return 4")
+    project.study(server, ARM | {"timeout": 0.2})
+    assert project.run().arms["team"].causes == {"timeout": 1}
+    project.study(server, SINGLE | {"timeout": 30})
+    assert project.run().arms["team"].accuracy == 1
 
 
 def test_an_edit_to_an_imported_module_takes_effect_in_the_same_process(project, server):
@@ -104,7 +133,7 @@ def only_the_team_is_right(body):
 def compared(project, arm=ARM, tasks=24, **rest):
     project.module(TEAMS)
     with Server(only_the_team_is_right) as server:
-        project.study(server, arm, tasks=tasks, match="calls", **rest)
+        project.study(server, arm, tasks=tasks, match="calls", allow=["zero_score", "first_answers"], **rest)
         result = project.run()
     assert totals(result.paid) == totals(server)
     return (result.comparisons or result.contrasts)[0], server
@@ -121,6 +150,51 @@ def test_the_runs_of_a_baseline_program_are_separate_draws_even_if_it_fixes_its_
     comparison, server = compared(project, baselines=[SINGLE], save_calls=False)
     assert (comparison.verdict, comparison.baselines[0].runs) == ("team wins", 3)
     assert len({body["seed"] for body in server.requests}) == len(server.requests) == 24 * 6
+
+
+def with_two_models(project, server, asks, **baseline):
+    """A study whose baseline calls the model `asks`. The first team has only `small`, and shares that baseline."""
+    project.module(f"""
+        def team(task, base_url, api_key): return ask("team", base_url, api_key)
+        def single(task, base_url, api_key): return ask("alone", base_url, api_key, model={asks!r})
+    """)
+    models = {name: {"model": f"openai/{name}-1", "base_url": server.url} for name in ("small", "large", "other")}
+    arms = {"first": ARM | {"agents": ["small"]}, "team": ARM | {"agents": ["small", "large"]}}
+    project.study(server, models=models, arms=arms, baselines=[SINGLE | baseline], match="calls", tasks=2)
+    result = project.run()
+    return [comparison.baselines[0].accuracy for comparison in result.comparisons], result.arms["team"].notes[0]
+
+
+@pytest.mark.parametrize(("asks", "accuracy"), [("large", 1), ("large-1", 1), ("other", 0)])
+def test_a_baseline_program_may_call_its_teams_models_and_no_other(project, server, asks, accuracy):
+    accuracies, note = with_two_models(project, server, asks)
+    assert (accuracies, "refused" in note) == ([accuracy] * 2, False)
+
+
+def test_stored_runs_that_were_refused_the_teams_model_say_how_to_run_them_again(project, server, monkeypatch):
+    def as_released(context, arm, *rest, **options):
+        arm = replace(arm, program_seats={}) if hasattr(arm, "program_seats") else arm
+        return seating.make_table(context, arm, *rest, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("moot.runner.executor.make_table", as_released)
+        with_two_models(project, server, "large")
+    accuracies, note = with_two_models(project, server, "large")
+    assert (accuracies, "another `timeout`" in note) == ([0, 0], True)
+    accuracies, note = with_two_models(project, server, "large", timeout=601)
+    assert (accuracies, "refused" in note) == ([1, 1], False)
+
+
+def test_an_arm_with_missing_tasks_says_what_its_accuracy_could_be(project, server):
+    project.module("def team(task, **_): return {'t0': 0, 't1': 5}.get(task['id'], 4)")
+    project.write("undecided.py", "def grade(answer, gold): return None if answer == '0' else answer == gold")
+    project.study(server, ARM, tasks=5)
+    study = json.loads(project.lines("study.yaml")[0])
+    study["tasks"] = {"path": "tasks.jsonl", "kind": "number", "grader": "undecided:grade"}
+    project.write("study.yaml", json.dumps(study))
+    team = project.run().arms["team"]
+    assert (team.accuracy, team.missing) == (0.75, 1)
+    assert team.notes[0].endswith("1 missing task of 5. Over all the tasks, it could be from 60.0% to 80.0%.")
 
 
 FORGETFUL = ARM | {"function": "team:forgetful"}

@@ -110,7 +110,7 @@ def test_tool_steps_make_one_turn_choices_make_several_and_a_plan_is_no_answer(p
             return call("Solve.", ask(say("Plan.", q) + steps, base_url, api_key), n=2)
             """,
         )
-    assert saw == {"0.0": set(), "1.0": {"0.0"}, "2.0": {"0.0"}}
+    assert saw == {"0.0": set(), "1.1": {"0.0"}, "2.1": {"0.0"}}
     assert [(turn.role, turn.tools, turn.usage.calls, turn.answer) for turn in outcome.turns] == [
         ("message", ("look",), 2, None),
         ("answer", (), 1, "4"),

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from moot.analysis.diagnostics import steps, tables
-from moot.analysis.diagnostics.advice import advise
+from moot.analysis.diagnostics.advice import Findings, advise
 from moot.analysis.diagnostics.control import RevisionControl
 from moot.analysis.diagnostics.evidence import evidence_figures
 from moot.analysis.diagnostics.glossary import ARM_FIGURES, UNMET_REASONS, Requirement
@@ -21,6 +22,7 @@ from moot.records.turn import Outcome
 Figures = dict[str, Figure]
 
 _SINGLE_AGENT_FIGURES = "vulnerability", "vulnerability_unanswered", "correction"
+_ROUND_FIGURES = "vote", "oracle", "unanimous"
 
 
 class Diagnosis(Struct, frozen=True, kw_only=True):
@@ -53,14 +55,17 @@ def diagnose(
     *,
     control: Sequence[Outcome] | None = None,
     direct: Sequence[Outcome] | None = None,
+    why_no_vote: str = "",
 ) -> Diagnosis:
     """Diagnose one arm.
 
     `control` holds self-revision chains on the same tasks, several runs a task; for a mixed team, pass those of all
-    its models together. `direct` holds one single answer for each task.
+    its models together. It is None if the study could add them and has not. `direct` holds one single answer for each
+    task. With `why_no_vote`, every figure that sets agents' answers side by side is unsupported for that reason.
     """
     finished = _finished(outcomes)
-    grid = AnswerGrid(finished, tasks)
+    by_seat = AnswerGrid(finished, tasks)
+    grid = AnswerGrid([replace(outcome, turns=()) for outcome in finished], tasks) if why_no_vote else by_seat
     replies = ReplyColumns(finished, grid.rows)
     direct_scores = _direct_scores(finished, direct or ())
     computed = {
@@ -77,23 +82,28 @@ def diagnose(
         for name, entry in ARM_FIGURES.items()
         if (unmet := [need for need in entry.needs if not met[need]])
     }
+    if why_no_vote:
+        about_answers = [name for name, entry in ARM_FIGURES.items() if "answers" in entry.needs]
+        unsupported |= dict.fromkeys([*_ROUND_FIGURES, *about_answers], why_no_vote)
     figures = {name: computed[name] for name in ARM_FIGURES if name not in unsupported}
     notes = _notes(len(outcomes) - len(finished), finished, grid)
     control_figures, excesses = (
         _against_control(finished, tasks, control, figures, notes) if control and met["steps"] else ({}, {})
     )
-    round_rows = tables.by_round(grid, replies, direct_scores)
+    round_rows, size_rows = tables.by_round(grid, replies, direct_scores), tables.by_size(grid)
+    errors = grid.rows.rate(1 - grid.final, ~np.isnan(grid.final))
+    findings = Findings(figures, excesses, round_rows, size_rows, errors, lacks_control=control is None)
     return Diagnosis(
         figures=figures,
         unsupported=unsupported,
         control=control_figures,
         excess=excesses,
         by_round=round_rows,
-        by_agent=tables.by_agent(grid, replies, finished, direct_scores),
-        by_size=tables.by_size(grid),
+        by_agent=tables.by_agent(by_seat, replies, finished, direct_scores),
+        by_size=size_rows,
         switching=steps.switching(grid),
         calibration=replies.calibration(),
-        advice=advise(len({outcome.task for outcome in finished}), figures, excesses, round_rows),
+        advice=advise(len({outcome.task for outcome in finished}), findings),
         notes=notes,
     )
 

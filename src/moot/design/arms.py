@@ -114,6 +114,8 @@ class BaselineArm(Arm):
 
     team_selections: tuple[object, ...]
     """The `evidence:` of each of the team's agents. Every run holds all the documents that any of them does."""
+    program_seats: Mapping[str, AgentRecord] = field(default_factory=dict)
+    """A seat for each model that a baseline program may call. They only permit calls, so they are not in the key."""
 
     def _evidence_key(self) -> object:
         return self.team_selections if to_plain(self.evidence) or any(self.team_selections) else False
@@ -131,6 +133,8 @@ class ArmBuilder:
             with self.source.at("models", name):
                 self.identities[name] = model.identity(self.base)
         self.models = {name: (self.identities[name], to_plain(model.price)) for name, model in study.models.items()}
+        self.program_seats: dict[str, dict[str, AgentRecord]] = {}
+        """By the key of a baseline program's pool, a seat for each model of the teams that share that pool."""
         self._prompt_sets: dict[str, PromptSet] = {}
         self._alike: dict[str, list[object]] = {}
 

@@ -127,7 +127,7 @@ class _BaselineBuilder:
         if protocol.baseline_options:
             inherited.update(protocol.baseline_options(team.options, len(team.seats), seats[0].max_tokens or 0))
         own = request.spec.protocol, request.spec.options
-        return BaselineArm(
+        pool = BaselineArm(
             protocol=protocol,
             options=self.builder.options(protocol, request.spec, inherited | request.spec.options, 1, request.keys),
             seats=tuple(seats),
@@ -143,6 +143,13 @@ class _BaselineBuilder:
             if protocol is team.protocol.rival
             else self.builder.duplicate_indices(own),
         )
+        if not protocol.traits.external:
+            return pool
+        # Teams that share a pool share these seats, so that its runs do not depend on which team asks first.
+        shared = self.builder.program_seats.setdefault(pool.record.key, {})
+        for seat in self.seats:
+            shared.setdefault(seat.model, with_overrides(_with_sampling(seat), request.spec))
+        return changed(pool, program_seats=shared)
 
     def _baseline(self, name: str, protocol: str, pool: BaselineArm, rule: SamplingRule, selector: str) -> Baseline:
         team = self.team

@@ -7,14 +7,14 @@ import importlib.util
 import inspect
 import os
 import sys
-import threading
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from moot.external import sources
+from moot.external.event_loop import PROGRAM_LOOP
 from moot.external.program import MAX_LOG_LENGTH, Program, ProgramResult, ProxyAccess
 from moot.tools.user_function import run_in_daemon_thread
 from moot.util.errors import MootError
@@ -96,25 +96,18 @@ def function_files(reference: object, function: Any, base: Path) -> list[Path]:
 
 
 class FunctionProgram(Program):
-    """Each run gets a thread. Async functions share one separate event loop, so that they can share clients."""
+    """Each run gets a thread. All async functions share one separate event loop, so that they can share clients."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.name = f"`{getattr(function, '__name__', type(function).__name__)}`"
         self._function, self._keyword_names = function, _keyword_names(function)
-        self._loop = asyncio.new_event_loop()
-        self._closing = self._loop.create_future()
-        threading.Thread(target=self._run_loop, name="moot-team", daemon=True).start()
         self._cleanup = ExitStack()
         self._cleanup.enter_context(_stdout_to_stderr())
-
-    def _run_loop(self) -> None:
-        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            runner.run(asyncio.wait([self._closing]))
 
     async def run(self, task: dict[str, Any], access: ProxyAccess, stop: asyncio.Future[None]) -> ProgramResult:
         keywords = {name: getattr(access, name) for name in self._keyword_names}
         call = functools.partial(self._function, copy.deepcopy(task), **keywords)
-        running = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(_call_function(call), self._loop))
+        running = asyncio.create_task(_call_function(call))
         either: list[asyncio.Future[Any]] = [running, stop]
         try:
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
@@ -125,25 +118,36 @@ class FunctionProgram(Program):
             running.cancel()
 
     async def close(self) -> None:
-        self._loop.call_soon_threadsafe(self._closing.set_result, None)
         self._cleanup.close()
 
 
 async def _call_function(call: Callable[[], Any]) -> ProgramResult:
-    def start() -> Any:
+    def start() -> ProgramResult | Awaitable[Any]:
         try:
-            return call()
-        except StopIteration as error:  # Converted here so that the log keeps its traceback.
-            raise RuntimeError(repr(error)).with_traceback(error.__traceback__) from None
+            reply = call()
+            return reply if inspect.isawaitable(reply) else _result_of(reply)
+        except BaseException:
+            return _crash()
 
+    started = await run_in_daemon_thread(start)
+    return started if isinstance(started, ProgramResult) else await PROGRAM_LOOP.run(_await_reply(started))
+
+
+async def _await_reply(reply: Awaitable[Any]) -> ProgramResult:
     try:
-        reply = await run_in_daemon_thread(start)
-        if inspect.isawaitable(reply):
-            reply = await reply
-        if not isinstance(reply, str | int | float | None):
-            raise TypeError(f"the function should return its reply as text, not as {type(reply).__name__}")
+        return _result_of(await reply)
     except asyncio.CancelledError:
         raise
     except BaseException:
-        return ProgramResult(failure="crashed", log=replace_surrogates(traceback.format_exc()[-MAX_LOG_LENGTH:]))
+        return _crash()
+
+
+def _result_of(reply: object) -> ProgramResult:
+    if not isinstance(reply, str | int | float | None):
+        raise TypeError(f"the function should return its reply as text, not as {type(reply).__name__}")
     return ProgramResult("" if reply is None else replace_surrogates(str(reply)))
+
+
+def _crash() -> ProgramResult:
+    """The result of a run that raised the exception which is being handled."""
+    return ProgramResult(failure="crashed", log=replace_surrogates(traceback.format_exc()[-MAX_LOG_LENGTH:]))

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from moot.external.command import CommandProgram, split_command
+from moot.external.event_loop import PROGRAM_LOOP
 from moot.external.function import FunctionProgram, load_function
 from moot.external.program import Program
 from moot.external.program_env import ProgramEnv
@@ -46,6 +47,7 @@ class ProgramManager:
     async def _close(self) -> None:
         await self._started
         await self.proxy.close()
+        await PROGRAM_LOOP.abandon_if_blocked()
 
     def warn(self, message: str, *, topic: str = "") -> None:
         """Warn the user once for each topic, or for each message if it has no topic."""

@@ -112,7 +112,7 @@ class RunMeter:
             return names[name]
         section = "the study's `models`" if api is EMBEDDINGS else "the arm's `agents`"
         known = ", ".join(sorted(names))
-        raise ApiError(404, f"The model {name!r:.100} is not among {section}. Use one of: {known}.", "model_not_found")
+        raise ApiError(404, f"{unknown_model_message(name)} {section}. Use one of: {known}.", "model_not_found")
 
     def _inline_history(self, api: Api, body: Json) -> Json:
         """Replace `previous_response_id` with its messages, so that the prompt can be bounded, read and replayed."""
@@ -171,6 +171,11 @@ class RunMeter:
             ProxiedCall(metered, model, api.route, request.messages, choices, arrival, answered_before)
         )
         return reply
+
+
+def unknown_model_message(name: object) -> str:
+    """How the refusal of a model begins. Stored runs are searched for these words, so they must not change."""
+    return f"The model {name!r:.100} is not among"
 
 
 def _without_thinking(choice: ReplyChoice) -> ReplyChoice:

@@ -17,12 +17,17 @@ from moot.grading.thinking import strip_thinking
 from moot.protocols.protocol import builtin
 from moot.protocols.traits import Traits
 from moot.records.stops import RUN_OFFLINE, NotStored
-from moot.records.turn import Decision
+from moot.records.turn import Decision, Outcome
 from moot.table.prompts import render_question
 from moot.table.table import Table
 from moot.util.text import escape_controls
 
+RUN_AGAIN = (
+    "Stored runs stand until the program or one of its options changes. To run them again, give it another `timeout`; "
+    "calls that are the same replay for nothing."
+)
 _MAX_QUOTED_LENGTH = 300
+_SELECTOR = "program"
 
 
 @builtin(
@@ -69,7 +74,12 @@ async def external(
     _warn_of_failures(manager, program.name, table.question.id, stopped, notes)
     turns = await record_turns(table, run_meter.answered_calls)
     final = None if stopped else (await record_reply(table, turns, reply)).id
-    return Decision(turn=final, selector="program", stopped=stopped, notes={**notes})
+    return Decision(turn=final, selector=_SELECTOR, stopped=stopped, notes={**notes})
+
+
+def ran_program(outcome: Outcome) -> bool:
+    """Whether a user's program gave this outcome, as an arm of its own or as the team of another protocol."""
+    return outcome.decision is not None and outcome.decision.selector == _SELECTOR
 
 
 def _task_input(table: Table) -> dict[str, Any]:
@@ -102,7 +112,7 @@ def _warn_of_failures(manager: ProgramManager, name: str, task: str, stopped: st
     if stopped:
         last_line = escape_controls(notes.get("stderr", "").strip().rpartition("\n")[2][-_MAX_QUOTED_LENGTH:])
         manager.warn(
-            f"{name} has no answer to task {task!r}: {stopped}. Such runs count as wrong, and stand until the "
-            "program or its options change." + (f" Its last words: {last_line}" if last_line else ""),
+            f"{name} has no answer to task {task!r}: {stopped}. Such runs count as wrong. {RUN_AGAIN}"
+            + (f" Its last words: {last_line}" if last_line else ""),
             topic=f"{name} {stopped}",
         )

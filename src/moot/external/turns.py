@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from moot.external.conversations import InferredTurn, infer_turns
 from moot.external.metering import ProxiedCall
 from moot.external.quoting import count_quotes, normalise
+from moot.external.replies import is_prose_read_as_code
 from moot.meter.charging import charge_calls
 from moot.records.turn import Turn
 from moot.table.table import Table, parse_turn
@@ -18,6 +19,8 @@ async def record_turns(table: Table, calls: Sequence[ProxiedCall]) -> list[Turn]
     turns = {inferred: _make_turn(table, inferred) for inferred in inferred_turns}
     for turn in turns.values():
         await parse_turn(turn, question, table.context.grader)
+        if is_prose_read_as_code(turn, question):
+            turn.role, turn.answer, turn.vote, turn.confidence = "message", None, None, None
     answering = {r.speaker for r in inferred_turns if turns[r].answer is not None or r.completion.finish == "length"}
     seats = 0
     for inferred in inferred_turns:
@@ -25,15 +28,25 @@ async def record_turns(table: Table, calls: Sequence[ProxiedCall]) -> list[Turn]
         if turn.role == "answer" and inferred.speaker not in answering:
             turn.role = "message"
         if inferred.previous:
-            previous = turns[inferred.previous]
-            turn.agent, turn.round = previous.agent, previous.round + (previous.role != "tool call")
+            turn.agent = turns[inferred.previous].agent
         elif inferred.calls[-1].choices and not _has_no_seat(inferred, turns):
             turn.agent, seats = seats, seats + 1
-        else:
-            turn.round = max((turns[seen].round for seen in inferred.saw), default=0)
-        turn.saw = tuple(turns[seen].id for seen in (inferred.previous, *inferred.saw) if seen)
+        seen = [turns[earlier] for earlier in (inferred.previous, *inferred.saw) if earlier]
+        turn.round, turn.saw = round_of(turn.agent, seen), tuple(earlier.id for earlier in seen)
         turns[inferred] = table.adopt(turn)
     return list(turns.values())
+
+
+def round_of(seat: int | None, seen: Sequence[Turn]) -> int:
+    """The round of a turn that saw these turns. An agent that has read another is past round 0.
+
+    A speaker with no seat stays in the round that it read, as a built-in judge does.
+    """
+    others = [turn.round for turn in seen if seat is None or turn.agent != seat]
+    own = [turn.round + (turn.role != "tool call") for turn in seen if seat is not None and turn.agent == seat]
+    if seat is None or not others:
+        return max([0, *own, *others])
+    return max(1, *own, *others) if own else max(others) + 1
 
 
 def _make_turn(table: Table, inferred: InferredTurn) -> Turn:

@@ -1,12 +1,14 @@
 """One arm's part of a study's result: its accuracy, cost, diagnosis and safety figures."""
 
 from collections import Counter
+from collections.abc import Iterator
 from functools import partial
 
 import msgspec
 import numpy as np
 
 from moot.analysis.diagnosis import diagnose, summarise_rounds
+from moot.analysis.diagnostics.programs import ReplyTexts, interpret_turns
 from moot.analysis.figures import ObservationSet
 from moot.analysis.gains import Scores
 from moot.analysis.intervals import paired_interval
@@ -16,6 +18,8 @@ from moot.analysis.pools import COLUMN, Amounts
 from moot.analysis.safety import Safety, has_data_exposure, measure_safety
 from moot.analysis.validation import measure_checker
 from moot.design.registry import traits_of
+from moot.external.metering import unknown_model_message
+from moot.external.protocol import RUN_AGAIN
 from moot.grading.kinds import is_votable
 from moot.records.turn import Outcome, Turn
 from moot.results.curves import to_charged
@@ -24,14 +28,18 @@ from moot.schema.manifest import ArmRecord, BaselineRecord
 from moot.schema.result import ArmResult, SliceResult
 from moot.store.store import Store
 from moot.table.assign_evidence import EvidenceSpec, assign_documents, assignment_rng
+from moot.util.text import pluralise
 
 
 def summarise_arm(loaded: LoadedStudy, name: str) -> ArmResult:
     record, task_scores, tasks = loaded.manifest.arms[name], loaded.scoreboard.arms[name], loaded.tasks
     outcomes, amounts = loaded.outcomes_for(record.key), task_scores.mean_charge()
+    turns = interpret_turns(outcomes, tasks, _reply_texts(loaded, record))
+    control, direct = _control_chains(loaded, name), _direct_answers(loaded, name)
     diagnosis = msgspec.structs.asdict(
-        diagnose(outcomes, tasks, control=_control_chains(loaded, name), direct=_direct_answers(loaded, name))
+        diagnose(turns.outcomes, tasks, control=control, direct=direct, why_no_vote=turns.why_no_vote)
     )
+    diagnosis["notes"][:0] = [*_missing_tasks_note(task_scores.scores), *_refused_model_note(loaded, name)]
     if traits_of(record.protocol).external:
         diagnosis["notes"].append(
             "Agents, rounds and who saw whom are inferred from which reply each prompt quotes. A paraphrase is not "
@@ -50,7 +58,7 @@ def summarise_arm(loaded: LoadedStudy, name: str) -> ArmResult:
         missing=task_scores.scores.count(None),
         cut_off=cut_off_rate(amounts),
         charged=to_charged(amounts),
-        rounds=summarise_rounds(outcomes),
+        rounds=[] if turns.why_no_vote else summarise_rounds(turns.outcomes),
         slices=summarise_slices(loaded, task_scores.scores),
         confusion=confusion(outcomes, tasks),
         safety=_safety_figures(loaded, record),
@@ -58,6 +66,39 @@ def summarise_arm(loaded: LoadedStudy, name: str) -> ArmResult:
         diagnosis=diagnosis.pop("figures"),
         **diagnosis,
     )
+
+
+def _reply_texts(loaded: LoadedStudy, record: ArmRecord) -> ReplyTexts:
+    keys = {entry.task.id: entry.key for entry in loaded.entries}
+
+    def texts(outcome: Outcome) -> list[str]:
+        stored = loaded.store.outcomes.get(record.key, keys[outcome.task], outcome.repeat)
+        assert stored
+        return [turn.text for turn in stored.outcome.turns]
+
+    return texts
+
+
+def _missing_tasks_note(scores: Scores) -> Iterator[str]:
+    known = [score for score in scores if score is not None]
+    if missing := len(scores) - len(known):
+        low, high = sum(known) / len(scores), (sum(known) + missing) / len(scores)
+        yield (
+            f"The accuracy leaves out {pluralise(missing, 'missing task')} of {len(scores):,}. Over all the tasks, it "
+            f"could be from {low:.1%} to {high:.1%}."
+        )
+
+
+def _refused_model_note(loaded: LoadedStudy, team: str) -> Iterator[str]:
+    """Explains a baseline program's stored runs that were refused a model which it may now call."""
+    manifest = loaded.manifest
+    labels = {seat.model: manifest.models[seat.model].model for seat in manifest.arms[team].seats}
+    names = {name for model, label in labels.items() for name in (model, label, label.partition("/")[2])}
+    refusals = tuple(map(unknown_model_message, names))
+    for baseline in {baseline.pool.key: baseline for baseline in reversed(_baselines(loaded, team))}.values():
+        decisions = (outcome.decision for _, outcome in loaded.outcomes[baseline.pool.key])
+        if any(decision and str(decision.notes.get("refused")).startswith(refusals) for decision in decisions):
+            yield f"The baseline {baseline.name} was refused a model of the team's, which it may now call. {RUN_AGAIN}"
 
 
 def cut_off_rate(amounts: Amounts) -> float | None:
@@ -84,9 +125,13 @@ def _baselines(loaded: LoadedStudy, team: str) -> list[BaselineRecord]:
     return [baseline for match in loaded.manifest.matches if match.team == team for baseline in match.rivals]
 
 
-def _control_chains(loaded: LoadedStudy, name: str) -> list[Outcome]:
-    """The self-revision runs that are always drawn. Later ones depend on the answers, and would bias the control."""
-    if traits_of(loaded.manifest.arms[name].protocol).revision_control:
+def _control_chains(loaded: LoadedStudy, name: str) -> list[Outcome] | None:
+    """The self-revision runs that are always drawn. Later ones depend on the answers, and would bias the control.
+
+    None if the team lacks that baseline, and adding it would give a control.
+    """
+    votable = any(is_votable(task.question) for task in loaded.tasks.values())
+    if traits_of(loaded.manifest.arms[name].protocol).revision_control or not votable:
         return []
     scoreboard, positions = loaded.scoreboard, loaded.scoreboard.positions
     chains: dict[str, list[Outcome]] = {}
@@ -101,7 +146,7 @@ def _control_chains(loaded: LoadedStudy, name: str) -> list[Outcome]:
                 if outcome.run
                 < matching.runs_needed(position, 0, sizes[position - positions.start].high, scoring=False)
             ]
-    return [outcome for outcomes in chains.values() for outcome in outcomes]
+    return [outcome for outcomes in chains.values() for outcome in outcomes] if chains else None
 
 
 def _direct_answers(loaded: LoadedStudy, name: str) -> list[Outcome]:

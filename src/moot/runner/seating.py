@@ -25,7 +25,10 @@ def make_table(
     run: int = 0,
     preamble: Sequence[Message] = (),
 ) -> Table:
-    """A team's table has all its agents. A baseline's has one, who holds every document that the team does."""
+    """A team's table has all its agents. A baseline's has one, who holds every document that the team does.
+
+    A program's agents are only the models that it may call, so a baseline program gets all of its team's.
+    """
     identities, seats = context.meter.identities, arm.seats
     selections = arm.team_selections if isinstance(arm, BaselineArm) else [seat.evidence for seat in seats]
     assigned: Sequence[tuple[Document, ...]] = [()] * len(selections)
@@ -36,6 +39,8 @@ def make_table(
     union = tuple(document for document in question.evidence if document.id in held)
     if isinstance(arm, BaselineArm):
         agents = [_agent(seats[run % len(seats)], 0, _sample_number(identities, seats, run), union)]
+        others = [seat for model, seat in arm.program_seats.items() if model != agents[0].model]
+        agents += [_agent(seat, number, agents[0].sample_id, union) for number, seat in enumerate(others, 1)]
         # A baseline's runs must not share a judge's replies, or they would not be independent.
         baseline_run, judge_sample = run, f"judge.{run}"
     else:
