@@ -275,6 +275,8 @@ def main() -> None:
         ("Gap 10 points; 20% differ", partial(binary, gap=0.1, differing=0.2)),
         ("Four equal baselines; 300 tasks", several_baselines),
         ("Three repeats; 300 tasks", repeated),
+    ]
+    copies_and_sizes = [
         ("150 questions, each twice", repeated_questions),
         ("30 questions, each eight times", partial(repeated_questions, questions=30, copies=8)),
         ("One run and its vote equal the team; 300 tasks", smaller_size),
@@ -287,6 +289,7 @@ def main() -> None:
         ("40 clusters of 10", clustered, fixed),
         ("40 clusters of 10, cut short", clustered, cut_short),
         ("3% missing, all team errors", team_errors_missing, fixed),
+        *((*case, fixed) for case in copies_and_sizes),
         ("Partial credit; equal; 100 tasks", fractional, fixed),
         ("Partial credit; equal and noisy", partial(fractional, noise=0.2), fixed),
         ("Partial credit; the team fails on 3%", rare_failures, fixed),
@@ -295,6 +298,7 @@ def main() -> None:
     _table("A fixed number of tasks", [*((*case, fixed) for case in both), *only_fixed], options.runs, options.only)
     only_early = [
         ("Adaptive team, k set block by block", estimated_budget, early_stopping),
+        *((*case, early_stopping) for case in copies_and_sizes),
         ("Not offered: peeking at the fixed interval", binary, peeking),
     ]
     _table(
