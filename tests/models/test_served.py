@@ -9,7 +9,7 @@ from moot.meter.charging import charge_calls
 from moot.meter.meter import Meter, MeteredReply
 from moot.protocols.methods.vote import vote
 from moot.records.call import RawRequest, Reply, Usage
-from moot.records.turn import Turn
+from moot.records.turn import Outcome, Turn
 from moot.store.store import Store
 from tests.models.helpers import ask, request
 from tests.models.test_any_llm import claude, gemini
@@ -66,6 +66,16 @@ async def test_only_a_call_without_usage_is_bounded(serve, tmp_path, sent):
 async def test_a_protocols_turn_gets_the_bound():
     played = await play_at_table(vote, Reply("Answer: 6", Usage(1, None, None)), agents=2)
     assert [turn.usage_bound.calls for turn in played.outcome.turns] == [1, 1]
+
+
+def test_a_bound_that_a_replay_adds_leaves_what_is_signed_alone(tmp_path):
+    signed = []
+    with Store(tmp_path) as store:
+        for bound in (None, Usage(1, 100, 50)):
+            turn = Turn(id="0.0", agent=0, round=0, usage_bound=bound)
+            store.outcomes.put("arm", "task", Outcome(task="t", status="answered", turns=(turn,)), "grader")
+            signed.append(list(store.outcomes.for_signing()))
+    assert signed[0] == signed[1]
 
 
 def test_a_turn_adds_up_its_calls():

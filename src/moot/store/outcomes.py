@@ -64,12 +64,17 @@ class Outcomes:
         """Every outcome with its arm's key, in a fixed order.
 
         Each names the grader that first scored it, so that regrading with the same result keeps a signature valid.
+        Usage bounds are left out for a like reason: a replay works them out afresh, also for turns that had none.
         """
         sql = (
             "SELECT arm, task, coalesce(first_graded_by, graded_by), record, texts FROM outcomes "
             "ORDER BY arm, task, repeat, run"
         )
-        return ((arm, self._from_row(*row)) for arm, *row in self._database.rows(sql))
+        for arm, *row in self._database.rows(sql):
+            stored = self._from_row(*row)
+            for turn in stored.outcome.turns:
+                turn.usage_bound = None
+            yield arm, stored
 
     def _from_row(self, task: str, graded_by: str, record: bytes, texts: bytes | None) -> StoredOutcome:
         outcome = self._database.decode(record, Outcome)
