@@ -141,3 +141,11 @@ class RunPools:
         pool = self.pool(key, position, outcome.repeat, selector_size)
         pool.add(outcome, runs=0 if selector_size else 1, unit=self._unit)
         self.observed[key].add(position, outcome)
+
+    def served_models(self) -> dict[str, set[str]]:
+        """For each of the study's models, the names that its server gave it in any arm."""
+        served: dict[str, set[str]] = {}
+        for observed in self.observed.values():
+            for name, names in observed.served.items():
+                served.setdefault(name, set()).update(names)
+        return served

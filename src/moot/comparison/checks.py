@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from moot.analysis.change_point import find_shift
 from moot.analysis.failures import Failure
-from moot.analysis.intervals import Floats, paired_interval, wilson_interval
+from moot.analysis.intervals import Floats, wilson_interval
 from moot.analysis.stopping import SETTLED_VERDICTS
 from moot.analysis.verdict import describe_overspend, too_few_clusters, too_many_missing, unknown_cost
 from moot.comparison.model_names import same_model
@@ -65,12 +65,7 @@ def _mostly_on_first(first: Floats, second: Floats, sides: Sides) -> bool:
     """Whether the first side fails more often than chance explains. Under twice as often needs stronger evidence."""
     if not mean(first) > mean(second):
         return False
-    return _lead(first, second, sides, alpha=0.05 if mean(first) > 2 * mean(second) else 0.002) > 0
-
-
-def _lead(first: Floats, second: Floats, sides: Sides, *, alpha: float) -> float:
-    """The lower bound on how far the first values exceed the second. A task where either is unknown counts as even."""
-    return paired_interval(np.nan_to_num(first - second), alpha, sides.scoreboard.clusters)[0]
+    return sides.lead(first, second, alpha=0.05 if mean(first) > 2 * mean(second) else 0.002) > 0
 
 
 def _clearly_above(shares: Floats, rate: float) -> bool:
@@ -166,7 +161,7 @@ def first_answers(sides: Sides) -> Problem | None:
         return None
     alone = sides.team.per_run("first_score")
     graded = [rival for rival in sides.rivals if not np.isnan(rival.single_run_scores).all()]
-    if not graded or not all(_lead(alone, rival.single_run_scores, sides, alpha=0.01) > 0 for rival in graded):
+    if not graded or not all(sides.lead(alone, rival.single_run_scores, alpha=0.01) > 0 for rival in graded):
         return None
     gaps = {rival: mean(alone - rival.single_run_scores) for rival in graded}
     best = min(gaps, key=lambda rival: gaps[rival])
@@ -185,10 +180,7 @@ def first_answers(sides: Sides) -> Problem | None:
 
 def served_model(sides: Sides) -> Problem | None:
     known = sides.scoreboard.manifest.models
-    served: dict[str, set[str]] = {}
-    for observed in sides.scoreboard.runs.observed.values():
-        for name in observed.served.keys() & known.keys():
-            served.setdefault(name, set()).update(observed.served[name])
+    served = sides.scoreboard.runs.served_models()
     used = sorted({name for side in sides for name in side.observed.served if name in known})
     for name in used:
         for first, second in combinations(sorted(served[name]), 2):
@@ -199,7 +191,7 @@ def served_model(sides: Sides) -> Problem | None:
                     ANY_VERDICT,
                     urgent=True,
                 )
-    actual = {name: min(names) for name, names in served.items() if names}
+    actual = {name: min(names) for name, names in served.items() if names and name in known}
     named = {name: known[name].model.partition("/")[2] for name in actual}
     wrong = [name for name in used if name in actual and not same_model(named[name], actual[name])]
     if not wrong:
@@ -239,8 +231,8 @@ def drift(sides: Sides) -> Problem | None:
 
     handicaps = {rival: spread_over(gap > 0) for rival, gap in gaps.items()}
     return Problem(
-        f"The mean score went from {shift.before:.0%} to {shift.after:.0%} after about {pluralise(shift.position, 'task')}, "
-        "although tasks run in a random order. The provider probably changed, so run the study in a new folder.",
+        f"The mean score went from {shift.before:.0%} to {shift.after:.0%} near task {shift.position:,}, although "
+        "tasks run in a random order. The provider probably changed, so run the study in a new folder.",
         handicaps=handicaps | {sides.team: spread_over(np.min(list(gaps.values()), axis=0) < 0)},
     )
 

@@ -8,7 +8,7 @@ from typing import Any, get_args
 import msgspec
 import numpy as np
 
-from moot.analysis.intervals import Floats
+from moot.analysis.intervals import Floats, paired_interval
 from moot.analysis.pools import Observed
 from moot.analysis.verdict import Judgement, PairedScores, Verdict
 from moot.comparison.scoreboard import Scoreboard, TaskScores
@@ -121,6 +121,10 @@ class Sides:
 
     def __iter__(self) -> Iterator[Side]:
         return iter((self.team, *self.rivals))
+
+    def lead(self, first: Floats, second: Floats, *, alpha: float) -> float:
+        """The lower bound on how far the first values exceed the second. A task with either unknown counts as even."""
+        return paired_interval(np.nan_to_num(first - second), alpha, self.scoreboard.clusters)[0]
 
 
 @dataclass(frozen=True)
