@@ -19,6 +19,7 @@ from moot.analysis.stopping import SETTLED_VERDICTS
 from moot.analysis.verdict import describe_overspend, too_few_clusters, too_many_missing, unknown_cost
 from moot.comparison.model_names import same_model
 from moot.comparison.sides import ANY_VERDICT, NO_LOSS_FOR_TEAM, NO_WIN_FOR_TEAM, Problem, Side, Sides, mean
+from moot.external.protocol import RUN_AGAIN
 from moot.util.text import join_names, pluralise
 
 _URGENT_RATE = 1 / 3
@@ -358,7 +359,7 @@ def _failure_check(failure: Failure, what: str, remedy: str) -> Check:
 
 
 CHECKS = (
-    _failure_check("crashes", "were lost to a crash", "Mend the program. The report shows its error on each task."),
+    _failure_check("crashes", "were lost to a crash", f"The report shows each error. {RUN_AGAIN}"),
     _failure_check("timeouts", "timed out", "Raise the program's `timeout`."),
     _failure_check(
         "step_limits",

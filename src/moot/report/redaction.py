@@ -25,7 +25,7 @@ _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
 _PLAIN_CHECKS = {
     "crashes", "timeouts", "step_limits", "overflows", "cut_offs", "refusals", "no_answers", "models", "unmetered",
     "identical_samples", "missing_tasks", "budget", "unknown_usage", "zero_score", "prompt", "first_answers",
-    "clusters", "system_fingerprint", "timing",
+    "clusters", "drift", "system_fingerprint", "timing",
 }  # fmt: skip
 """The checks whose messages hold only figures, and names from the study file. Any other may quote a call."""
 _CHECKS_WITHOUT_TEXT = {

@@ -87,7 +87,13 @@ def baseline_to_dict(
         entry = {"protocol": _PROTOCOL_BY_VOTE_RULE[baseline.rule], "agents": agents, "samples": runs}
     elif traits.baseline_as_arm == "one run for each agent" or (runs == 1 and traits.baseline_as_arm):
         options = {name: value for name, value in pool.options.items() if value is not None}
-        entry = {"protocol": pool.protocol, "agents": _cycle_to_length(agents, runs), **options}
+        # A program's agents are the models that it may call, and as a baseline it could call all of its team's.
+        models = list(dict.fromkeys(seat.model for seat in record.seats))
+        entry = {
+            "protocol": pool.protocol,
+            "agents": models if traits.external else _cycle_to_length(agents, runs),
+            **options,
+        }
     else:
         return None
     if baseline.selector != "plurality" or (runs > 1 and not all(is_vote)):

@@ -139,7 +139,9 @@ def recommend(loaded: LoadedStudy, evaluations: Mapping[str, RoutingEvaluation])
     and tests in such a fixed sequence need no further correction.
     """
     scoreboard, rules = loaded.scoreboard, loaded.manifest.rules
-    if not scoreboard.positions or any(verdict.objection for verdict in loaded.all_verdicts):
+    # The arms of a contrast often differ in cost. That withholds its verdict, but a recommendation weighs cost itself.
+    withheld = (verdict.judgement.verdict == "not comparable" for verdict in loaded.verdicts.values())
+    if any(withheld) or not scoreboard.positions or any(verdict.objection for verdict in loaded.all_verdicts):
         return None
     groups = _filter_families(candidate_families(loaded, evaluations), _has_enough_scores)
     # A gate tested on part of the tasks may have had the easier ones, so it cannot count as the best.

@@ -4,17 +4,11 @@ from collections.abc import Iterable, Sequence
 
 from moot.report.blocks import Block, DataTable, Fold, Paragraph
 from moot.schema.result import CheckResult, Comparison, StudyResult
-from moot.schema.routing_result import Recommendation
 from moot.util.text import join_names
 
 
 def is_withheld(comparison: Comparison) -> bool:
     return comparison.verdict == "not comparable"
-
-
-def sound_recommendation(result: StudyResult) -> Recommendation | None:
-    """The recommendation weighs every arm, so it would choose between the sides of any withheld verdict."""
-    return None if any(map(is_withheld, (*result.comparisons, *result.contrasts))) else result.recommendation
 
 
 def failed_check_paragraphs(checks: Sequence[CheckResult]) -> list[Paragraph]:

@@ -12,7 +12,7 @@ from moot.report.formatting import (
     format_spend,
     format_spend_with_unit,
 )
-from moot.report.sections.checks import allowed_suffix, is_withheld, sound_recommendation
+from moot.report.sections.checks import allowed_suffix, is_withheld
 from moot.report.sections.verdict import all_comparisons
 from moot.schema.result import StudyResult
 from moot.schema.routing_result import DesignOption, JudgedPolicy, Recommendation, Routing
@@ -39,7 +39,7 @@ def deployment_blocks(result: StudyResult) -> list[Block]:
 
 def recommendation_blocks(result: StudyResult) -> list[Block]:
     """The recommendation under its heading, with how to serve it."""
-    if (recommendation := sound_recommendation(result)) is None:
+    if (recommendation := result.recommendation) is None:
         return []
     name = recommendation.choice.name
     checks = [check for comparison in all_comparisons(result) for check in comparison.checks]
@@ -51,7 +51,7 @@ def recommendation_blocks(result: StudyResult) -> list[Block]:
 
 
 def recommendation_text(result: StudyResult) -> list[Block]:
-    if (recommendation := sound_recommendation(result)) is None:
+    if (recommendation := result.recommendation) is None:
         return []
     return [Paragraph(_describe_choice(recommendation, result.margin)), *note_paragraphs(recommendation.notes)]
 

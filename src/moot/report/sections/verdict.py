@@ -30,7 +30,6 @@ from moot.report.sections.checks import (
     failed_check_paragraphs,
     is_withheld,
     name_checks,
-    sound_recommendation,
     withholding_checks,
 )
 from moot.schema.result import ArmResult, BaselineResult, Comparison, StudyResult
@@ -65,7 +64,7 @@ def verdict_blocks(result: StudyResult, comparison: Comparison, grader: str = ""
     measured = comparison.difference is not None
     reason = "" if any(check.withholds for check in comparison.checks) else comparison.reason
     # The recommendation weighs more designs and may name another, so it replaces the provisional choice.
-    meanwhile = "" if sound_recommendation(result) else _provisional_choice(comparison)
+    meanwhile = "" if result.recommendation else _provisional_choice(comparison)
     return VerdictBlocks(
         heading=Heading(f"{title}: {comparison.verdict}{allowed_suffix(comparison.checks)}", comparison.verdict),
         measurement=Paragraph(verdict_sentence(result, comparison, grader) if measured else ""),
@@ -216,7 +215,7 @@ def _remedy(checks: list[str]) -> str:
 
 
 def _cheaper_design(result: StudyResult, comparison: Comparison) -> str:
-    choice = recommendation.choice if (recommendation := sound_recommendation(result)) else None
+    choice = recommendation.choice if (recommendation := result.recommendation) else None
     if not choice or choice.interval is None or not result.complete or fails_limit(result, comparison):
         return ""
     if choice.name in (comparison.team, comparison.against) and comparison.verdict != "equivalent":
