@@ -206,7 +206,7 @@ SERVERS = [
     World("the model silently worsens half-way, between equals", replace(IDLE, **CROWDED),
           quirk(lambda call: call.number > 300, skill=0.1), TIE),
     World("the model silently improves half-way, between equals", replace(IDLE, **CROWDED),
-          quirk(lambda call: call.number < 300, skill=0.1), TIE),
+          quirk(lambda call: call.number < 340, skill=0.1), TIE),
 ]
 
 BUDGETS_AND_TASKS = [
