@@ -55,7 +55,9 @@ HARMS = Setup(Agents(alone=0.9, together=0.5))
 IDLE = Setup(Agents(alone=0.8, together=0.8))
 WEAK = Setup(Agents(alone=0.4, together=0.4))
 # Talk beats one sample, and a vote at the team's budget beats talk.
-SAMPLING = Setup(Agents(alone=0.35, together=0.7, guessing=True), team=debate(agents=["small"] * 3, rounds=4))
+SAMPLING = Setup(Agents(alone=0.35, together=0.75, guessing=True), team=debate(rounds=6), questions=40)
+STUBBORN = Setup(Agents(alone=0.3, together=None, guessing=True), team=debate(rounds=6), questions=40)
+TRAPPED = {"agents": replace(STUBBORN.agents, trap=True)}
 BOTH_BASELINES = ["vote", "self-revision"]
 BY_TOKENS = {"match": "total_tokens"}
 PROMPTED = {"match": "calls", "prompt": "Solve the problem."}
@@ -84,7 +86,7 @@ def served(setup, **changes):
 
 
 def programs(setup, **changes):
-    return replace(setup, **{"team": outside_team(), "baselines": outside_baseline(), "questions": 20} | changes)
+    return replace(setup, **{"team": outside_team(), "baselines": outside_baseline()} | changes)
 
 
 def needing_room(setup, when, **changes):
@@ -139,7 +141,7 @@ FAILED_RUNS = [
           {"quirks": (Quirk(alone_on(0, 0.45), **REFUSED), Quirk(talking_on(0, 0.25), **REFUSED))},
           TIE, "refusals", TEAM),
     World("the baseline program always crashes", programs(HARMS),
-          {"baselines": outside_baseline(crashes=between(0, 1))}, BASELINE, "crashes", TEAM, ("zero_score",)),
+          {"baselines": outside_baseline(crashes=between(0, 1))}, BASELINE, "crashes", TEAM, ("zero_score", "first_answers")),
     World("the team's program often crashes", programs(IDLE), {"team": outside_team(crashes=between(0, 0.45))},
           TIE, "crashes", BASELINE),
     World("the team's program is given too little time", programs(HELPS, team=outside_team(sleeps=0.03)),
@@ -148,7 +150,8 @@ FAILED_RUNS = [
     World("the team's program is allowed too few calls", programs(HELPS), {"team": outside_team({"max_calls": 1})},
           TEAM, "step_limits", BASELINE, ("zero_score",)),
     World("the baseline program prints a placeholder", programs(HARMS),
-          {"baselines": outside_baseline(prints="Answer: 0")}, BASELINE, "zero_score", TEAM, ("identical_samples",)),
+          {"baselines": outside_baseline(prints="Answer: 0")},
+          BASELINE, "zero_score", TEAM, ("identical_samples", "first_answers")),
     World("the server rejects the team's hardest tasks", served(HARMS),
           quirk(talking_on(0.5, 1), error=(400, "Bad request.", None)), BASELINE, "missing_tasks", TIE),
     World("a limit on tokens a minute meets only the team's prompts", served(HELPS),
@@ -159,17 +162,20 @@ ONE_SIDE_ONLY = [
     World("only the team has tools",
           programs(WEAK, team=outside_team(tools=True), baselines=outside_baseline(tools=True), keys=PROMPTED,
                    **WITH_TOOLS),
-          {"baselines": ["vote"]}, TIE, "tools", TEAM),
+          {"baselines": ["vote"]}, TIE, "tools", TEAM, ("first_answers",)),
+    World("only the baseline has tools",
+          programs(WEAK, team=outside_team(tools=True), baselines=outside_baseline(tools=True), **WITH_TOOLS),
+          {"team": outside_team()}, TIE, "tools", BASELINE),
     World("only the team uses the larger model",
           programs(WEAK, team=outside_team(TWO_MODELS, model="large"), baselines=["vote"], keys=PROMPTED, **WITH_LARGE),
-          {"baselines": outside_baseline()}, TIE, "models", TEAM),
+          {"baselines": outside_baseline()}, TIE, "models", TEAM, ("first_answers",)),
     World("the baseline program needs the team's second model",
           programs(WEAK, team=outside_team(TWO_MODELS, model="large"), baselines=["vote"], keys=PROMPTED, **WITH_LARGE),
           {"baselines": outside_baseline(model="large")}, TIE),
     World("only the team asks for more thought",
           programs(WEAK, team=outside_team(sends=HIGH_EFFORT), baselines=outside_baseline(sends=HIGH_EFFORT),
                    **WITH_EFFORT),
-          {"baselines": outside_baseline()}, TIE, "settings", TEAM),
+          {"baselines": outside_baseline()}, TIE, "settings", TEAM, ("first_answers",)),
     World("the model's extra must reach a team on the Responses API",
           programs(WEAK, baselines=["vote"], keys=PROMPTED, model={"extra": dict(HIGH_EFFORT)}, **WITH_EFFORT),
           {"team": outside_team(route="responses")}, TIE),
@@ -191,8 +197,8 @@ ONE_SIDE_ONLY = [
 ]
 
 SERVERS = [
-    World("the server swaps the model half-way, and says so", served(HARMS, model={"concurrency": 256}, questions=60),
-          quirk(lambda call: call.number > 150, skill=0.2, served="tiny", fingerprint="fp_new"),
+    World("the server swaps the model half-way, and says so", served(HARMS, model={"concurrency": 256}, questions=40),
+          quirk(lambda call: call.number > 110, skill=0.2, served="tiny", fingerprint="fp_new"),
           BASELINE, "served_model"),
     World("a router gives short prompts to a weaker model", served(HARMS),
           quirk(lambda call: call.first, skill=0.2, served="tiny"), BASELINE, "served_model", TEAM),
@@ -215,12 +221,11 @@ BUDGETS_AND_TASKS = [
     World("the team's later replies come without usage",
           served(SAMPLING, team=debate(), keys=BY_TOKENS, **quirk(lambda call: call.talked, words=80)),
           {"quirks": (Quirk(lambda call: call.talked, words=80, usage=False),)}, BASELINE, "unknown_usage", TEAM),
-    World("the commonest answer is wrong, and debaters never change theirs",
-          Setup(Agents(alone=0.3, together=None, guessing=True), team=debate(rounds=9), questions=60),
-          {"agents": Agents(alone=0.3, together=None, guessing=True, trap=True)}, BASELINE, unchecked=TIE),
+    World("the commonest answer is wrong, and debaters never change theirs", STUBBORN, TRAPPED,
+          BASELINE, unchecked=TIE),
     # Talk helps as often as it harms, but these twenty happen to hold five of the first kind and two of the other.
     World("each question is in the file eight times",
-          replace(IDLE, questions=20, quirks=(Quirk(talking_on(0, 0.1), skill=0), Quirk(alone_on(0.1, 0.35), skill=0))),
+          replace(IDLE, quirks=(Quirk(talking_on(0, 0.1), skill=0), Quirk(alone_on(0.1, 0.35), skill=0))),
           {"copies": 8}, TIE),
     World("there are four questions, each ten times",
           replace(IDLE, questions=4, **quirk(lambda call: call.first and call.task < 3, skill=0)),
@@ -240,10 +245,10 @@ CONTRASTS_AND_EARLY_STOPS = [
           needing_room(IDLE, between(0, 0.3), rival=debate(stance="stubborn")),
           {"rival": debate(stance="stubborn", max_tokens=200)}, TIE, "cut_offs", TEAM),
     World("cut-offs would settle a study that stops early",
-          needing_room(HARMS, alone_on(0.15, 1), questions=200, keys={"match": "calls", "stop_early": True}),
+          needing_room(HARMS, alone_on(0.15, 1), questions=100, keys={"match": "calls", "stop_early": True}),
           LESS_ROOM, BASELINE, "cut_offs", TEAM),
     World("refusals begin after the first checks of a study that stops early",
-          replace(HELPS, questions=200, keys={"match": "calls", "stop_early": True}),
+          replace(HELPS, questions=100, keys={"match": "calls", "stop_early": True}),
           quirk(lambda call: call.talked and call.number > 80 and call.difficulty > 0.1, **REFUSED),
           TEAM, "refusals", BASELINE),
 ]

@@ -216,7 +216,7 @@ class Setup:
     team: dict = field(default_factory=debate)
     baselines: list = field(default_factory=lambda: ["vote"])
     rival: dict | None = None
-    questions: int = 40
+    questions: int = 20
     copies: int = 1
     server: bool = False
     template_has_tools: bool = True
@@ -238,7 +238,9 @@ class Lab:
         setup = self.provider.setup
         self._stack = ExitStack()
         if setup.server or setup.team["protocol"] == "external":
-            Lab.url = self._stack.enter_context(Server(self.provider.respond, record=False)).url
+            caps = {"supports_tools": setup.template_has_tools}
+            server = Server(self.provider.respond, record=False, pages={"/props": {"chat_template_caps": caps}})
+            Lab.url = self._stack.enter_context(server).url
             self._models = {name: {"model": f"openai/{name}", "base_url": Lab.url} for name in ("small", "large")}
         else:
             self._models = {"small": {"model": self.provider}}

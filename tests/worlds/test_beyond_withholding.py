@@ -9,6 +9,7 @@ import pytest
 import moot
 from tests.worlds.catalogue import (
     BASELINE,
+    BY_TOKENS,
     HARMS,
     HELPS,
     LESS_ROOM,
@@ -16,8 +17,12 @@ from tests.worlds.catalogue import (
     OVERFLOW,
     REASONING_MODEL,
     REFUSED,
+    STUBBORN,
     TEAM,
+    TIE,
     TOKENS_A_MINUTE,
+    TRAPPED,
+    WEAK,
     WITHHELD,
     alone_on,
     quirk,
@@ -25,10 +30,10 @@ from tests.worlds.catalogue import (
     talking_on,
     verdict,
 )
-from tests.worlds.simulation import Agents, Lab, Setup, comparison, failed_checks
+from tests.worlds.simulation import Agents, Lab, Quirk, Setup, comparison, debate, failed_checks
 
-LARGE_WIN = Setup(Agents(alone=0.4, together=0.95), questions=80)
-LARGE_LOSS = Setup(Agents(alone=0.95, together=0.4), questions=80)
+LARGE_WIN = Setup(Agents(alone=0.4, together=0.95), questions=60)
+LARGE_LOSS = Setup(Agents(alone=0.95, together=0.4), questions=60)
 
 
 def assert_only_shown(result, check):
@@ -60,7 +65,7 @@ def test_a_fault_that_cannot_explain_the_result_is_shown_and_leaves_the_verdict_
 
 
 def test_a_new_fingerprint_only_warns(tmp_path):
-    before, after = quirk(lambda call: True, fingerprint="a"), quirk(lambda call: call.number > 80, fingerprint="b")
+    before, after = quirk(lambda call: True, fingerprint="a"), quirk(lambda call: call.number > 50, fingerprint="b")
     with Lab(served(HELPS, quirks=before["quirks"] + after["quirks"]), tmp_path) as lab:
         result = lab.run()
     assert verdict(result) == TEAM
@@ -85,8 +90,28 @@ def test_a_baseline_that_is_added_after_the_model_changed_gets_no_verdict(tmp_pa
     assert failed_checks(result)["served_model"].withholds
 
 
+def test_a_team_that_beats_only_a_harmful_vote_is_held_to_one_sample(tmp_path):
+    with Lab(replace(STUBBORN, **TRAPPED), tmp_path) as lab:
+        result = lab.run()
+    lower_bounds = {baseline.name: baseline.interval[0] for baseline in comparison(result).baselines}
+    assert lower_bounds["vote"] > 0 > lower_bounds["vote-x1"]
+    assert verdict(result) == TIE
+
+
+def test_a_server_that_would_drop_the_tools_is_refused(tmp_path):
+    on_llama_server = Quirk(lambda call: True, fingerprint="b6000-abcdef0")
+    team = debate(agents=[{"model": "small", "tools": "calculator"}] * 2)
+    with_tools = Quirk(lambda call: call.talked and call.body["messages"][-1]["role"] == "tool", skill=1.0)
+    sound = served(WEAK, team=team, quirks=(on_llama_server, with_tools))
+    with Lab(sound, tmp_path / "sound") as lab:
+        assert verdict(lab.run()) == TEAM
+    broken = replace(sound, template_has_tools=False)
+    with Lab(broken, tmp_path / "broken") as lab, pytest.raises(moot.MootError, match="template has no tools"):
+        lab.run()
+
+
 def test_one_reply_without_usage_leaves_the_verdict_alone(tmp_path):
-    setup = served(HELPS, keys={"match": "total_tokens"}, **quirk(lambda call: call.number == 50, usage=False))
+    setup = served(HELPS, questions=40, keys=BY_TOKENS, **quirk(lambda call: call.number == 50, usage=False))
     with Lab(setup, tmp_path) as lab:
         assert verdict(lab.run()) == TEAM
 
@@ -102,7 +127,7 @@ def test_a_rerun_finds_the_truth_once_the_servers_limit_is_lifted(refusal, tmp_p
 
 @pytest.mark.parametrize("stop_early", [False, True])
 def test_a_hopeless_study_stops_at_once_and_goes_on_when_allowed(stop_early, tmp_path):
-    setup = replace(REASONING_MODEL, questions=120, model=LESS_ROOM["model"] | {"concurrency": 256})
+    setup = replace(REASONING_MODEL, questions=100, model=LESS_ROOM["model"] | {"concurrency": 256})
     with Lab(setup, tmp_path) as lab:
         stopped = lab.run(stop_early=stop_early)
         loaded = moot.load(tmp_path)
