@@ -8,11 +8,11 @@ def test_nothing_is_recommended_where_nothing_scored(tmp_path):
     assert moot.run(study(model=right_at(0)), out=tmp_path, limit=4).recommendation is None
 
 
-def test_too_few_clusters_put_no_bound_on_what_a_choice_may_lose(tmp_path):
+def test_too_few_clusters_give_no_recommendation(tmp_path):
     tasks = {"rows": [{**row, "cluster": f"passage {number % 2}"} for number, row in enumerate(rows())]}
     result = moot.run(study(model=right_at(1), tasks=tasks), out=tmp_path)
     assert result.comparisons[0].verdict == "not comparable"
-    assert result.recommendation.most_lost == 1
+    assert result.recommendation is None
 
 
 def test_routing_says_how_many_runs_did_not_open_with_independent_answers(tmp_path):

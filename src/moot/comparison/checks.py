@@ -79,7 +79,8 @@ def zero_score(sides: Sides) -> Problem | None:
     if not zeros:
         return None
     tasks = len(sides.team.tasks.scores)
-    whole_side = sides.team in zeros or all(rival in zeros for rival in sides.rivals)
+    # One of moot's own protocols that always errs has simply lost, but a program's output may be misread.
+    whole_side = (sides.team in zeros and sides.team.is_program) or all(rival in zeros for rival in sides.rivals)
     others = max((side.accuracy for side in sides if side not in zeros), default=0.0)
     return Problem(
         f"{join_names(side.name for side in zeros)} scored nothing on {pluralise(tasks, 'task')}. Read some replies in "

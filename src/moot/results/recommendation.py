@@ -139,9 +139,7 @@ def recommend(loaded: LoadedStudy, evaluations: Mapping[str, RoutingEvaluation])
     and tests in such a fixed sequence need no further correction.
     """
     scoreboard, rules = loaded.scoreboard, loaded.manifest.rules
-    # The arms of a contrast often differ in cost. That withholds its verdict, but a recommendation weighs cost itself.
-    withheld = (verdict.judgement.verdict == "not comparable" for verdict in loaded.verdicts.values())
-    if any(withheld) or not scoreboard.positions or any(verdict.objection for verdict in loaded.all_verdicts):
+    if not scoreboard.positions or _rests_on_broken_comparison(loaded):
         return None
     groups = _filter_families(candidate_families(loaded, evaluations), _has_enough_scores)
     # A gate tested on part of the tasks may have had the easier ones, so it cannot count as the best.
@@ -197,6 +195,14 @@ def recommend(loaded: LoadedStudy, evaluations: Mapping[str, RoutingEvaluation])
         yaml=to_yaml(choice.name, choice.arm) if choice.arm else None,
         notes=list(_notes(loaded, choice)),
     )
+
+
+def _rests_on_broken_comparison(loaded: LoadedStudy) -> bool:
+    if any(verdict.judgement.verdict == "not comparable" for verdict in loaded.verdicts.values()):
+        return True
+    # Beside sound verdicts on teams, a contrast is a side question, and counts only if an arm is clearly broken.
+    contrasts = loaded.contrast_verdicts.values()
+    return any(verdict.urgent if loaded.verdicts else verdict.objection for verdict in contrasts)
 
 
 def _option(candidate: Candidate, difference: float, interval: Interval | None) -> DesignOption:
