@@ -59,6 +59,8 @@ def rerun(folder):
     seen = {} if is_imported(folder) else watching(folder, "study.moot", lambda: run(folder))
     if folder.name == "signed":
         seen["audit"] = command(folder, "audit", "study.moot")
+        # A report never replaces a signed record, so it is moved away before another is signed.
+        (folder / "study.moot/decision.md").unlink()
     return seen | {"fingerprints": sign(folder, "auditor")}
 
 

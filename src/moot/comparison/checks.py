@@ -54,7 +54,7 @@ def _failures(failure: Failure, what: str, remedy: str, sides: Sides) -> Problem
         if _clearly_above(shares[side], _URGENT_RATE) and not all(side.accuracy > o.accuracy for o in opponents[side])
     ]
     return Problem(
-        f"{mean(shares[worst]):.0%} of the replies of {worst.name} {what}, against "
+        f"{mean(shares[worst]):.0%} of the final replies or inner steps of {worst.name} {what}, against "
         f"{np.nan_to_num(mean(shares[other])):.0%} for {other.name}. {remedy}",
         explains=ANY_VERDICT if sides.team in hopeless else NO_LOSS_FOR_TEAM if hopeless else (),
         handicaps={side: shares[side] * side.amplification for side in struck},

@@ -7,14 +7,14 @@ from functools import partial
 import numpy as np
 from msgspec.structs import replace
 
-from moot.analysis.intervals import Floats, paired_interval
+from moot.analysis.intervals import paired_interval
 from moot.analysis.matching import CHECKPOINTS, NeedMoreRuns
 from moot.analysis.missing_values import nan_to_none
 from moot.analysis.stopping import SETTLED_VERDICTS
 from moot.analysis.verdict import Judgement, PairedScores, judge
 from moot.comparison import checks
 from moot.comparison.scoreboard import Scoreboard, TaskScores
-from moot.comparison.sides import Problem, Side, Sides, mean
+from moot.comparison.sides import Problem, Side, Sides
 from moot.comparison.smaller_sizes import SmallerSize, smaller_sizes
 from moot.schema.manifest import ArmRecord, ComparisonRecord
 from moot.schema.result import CheckResult
@@ -152,7 +152,16 @@ def _explanations(
     verdict = sides.judgement.verdict
 
     def change_verdict(*together: Problem) -> bool:
-        return any(decide(pairs).verdict != verdict for pairs in _without_handicaps(together, sides, sizes))
+        if verdict not in ("team wins", "baseline wins"):
+            return any(decide(pairs).verdict != verdict for pairs in _without_handicaps(together, sides, sizes))
+        # A win must still be shown with the struck tasks tied, and keep its lead with all of them right. To ask that it
+        # still be shown in that extreme case would withhold many sound verdicts.
+        lead = 1 if verdict == "team wins" else -1
+        tied = map(decide, _without_handicaps(together, sides, sizes, tie=True))
+        at_best = map(decide, _without_handicaps(together, sides, sizes))
+        return any(mended.verdict != verdict for mended in tied) or any(
+            lead * (mended.difference or 0.0) <= sides.scoreboard.rules.margin for mended in at_best
+        )
 
     alone = [name for name, problem in problems.items() if verdict in problem.explains or change_verdict(problem)]
     if alone or not change_verdict(*problems.values()):
@@ -161,25 +170,31 @@ def _explanations(
 
 
 def _without_handicaps(
-    problems: Sequence[Problem], sides: Sides, sizes: Sequence[SmallerSize]
+    problems: Sequence[Problem], sides: Sides, sizes: Sequence[SmallerSize], *, tie: bool = False
 ) -> Iterator[list[PairedScores]]:
-    """The scores as they could have been at best for the team, and then at best for its rivals."""
-    mended = {
-        side: _restored(side.tasks.score_array(), np.nansum(lost, axis=0))
+    """The scores with the team's handicaps made good, and then with its rivals'.
+
+    A task that was struck rises towards a full score, or with `tie` towards the other side's.
+    """
+    lost = {
+        side: np.minimum(np.nansum(handicaps, axis=0), 1.0)
         for side in sides
-        if (lost := [problem.handicaps[side] for problem in problems if side in problem.handicaps])
+        if (handicaps := [problem.handicaps[side] for problem in problems if side in problem.handicaps])
     }
+
+    def restored(side: Side, other: Sequence[float | None]) -> list[float | None]:
+        scores = side.tasks.score_array()
+        room = np.where(
+            lost[side] > 0, np.nan_to_num((np.array(other, dtype=np.float64) if tie else 1.0) - scores), 0.0
+        )
+        share = min(1.0, lost[side].mean() / room.mean()) if room.mean() > 0 else 0.0
+        return nan_to_none(scores + share * room)
+
     extra = [size.pairs for size in sizes]
-    if sides.team in mended:
-        yield [replace(pairs, team=mended[sides.team]) for pairs in (*sides.pairs, *extra)]
-    if mended.keys() - {sides.team}:
-        rivals = zip(sides.rivals, sides.pairs, strict=True)
-        yield [replace(pairs, baseline=mended.get(rival, pairs.baseline)) for rival, pairs in rivals] + extra
-
-
-def _restored(scores: Floats, lost: Floats) -> list[float | None]:
-    """The scores with all that may have been lost given back, to the tasks that were struck and not already right."""
-    lost = np.minimum(lost, 1.0)
-    room = np.where(lost > 0, 1 - scores, 0.0)
-    share = min(1.0, mean(lost) / mean(room)) if mean(room) > 0 else 0.0
-    return nan_to_none(scores + share * room)
+    if sides.team in lost:
+        yield [replace(pairs, team=restored(sides.team, pairs.baseline)) for pairs in (*sides.pairs, *extra)]
+    if lost.keys() - {sides.team}:
+        yield [
+            replace(pairs, baseline=restored(rival, pairs.team)) if rival in lost else pairs
+            for rival, pairs in zip(sides.rivals, sides.pairs, strict=True)
+        ] + extra

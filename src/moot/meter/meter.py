@@ -125,7 +125,10 @@ class Meter:
             raise NotStored(f"the study needs calls that are not stored, and {RUN_OFFLINE}")
         try:
             return await (self._make(call) if stored is None else self._ask_again(call, stored))
-        except ModelUnusable:
+        except ModelUnusable as error:
+            # A resumed study may retry only calls that failed before. Failing again, they do not condemn the model.
+            if self.store.recall(f"failed:{call.key.hex()}"):
+                raise TransportFailure(str(error)) from error
             self._unusable.add(call.model)
             raise
         except TransportFailure as error:
