@@ -141,7 +141,8 @@ FAILED_RUNS = [
           {"quirks": (Quirk(alone_on(0, 0.45), **REFUSED), Quirk(talking_on(0, 0.25), **REFUSED))},
           TIE, "refusals", TEAM),
     World("the baseline program always crashes", programs(HARMS),
-          {"baselines": outside_baseline(crashes=between(0, 1))}, BASELINE, "crashes", TEAM, ("zero_score", "first_answers")),
+          {"baselines": outside_baseline(crashes=between(0, 1))},
+          BASELINE, "crashes", TEAM, ("zero_score", "first_answers")),
     World("the team's program often crashes", programs(IDLE), {"team": outside_team(crashes=between(0, 0.45))},
           TIE, "crashes", BASELINE),
     World("the team's program is given too little time", programs(HELPS, team=outside_team(sleeps=0.03)),
@@ -212,7 +213,7 @@ SERVERS = [
     World("the model silently worsens half-way, between equals", replace(IDLE, **CROWDED),
           quirk(lambda call: call.number > 300, skill=0.1), TIE),
     World("the model silently improves half-way, between equals", replace(IDLE, **CROWDED),
-          quirk(lambda call: call.number < 340, skill=0.1), TIE),
+          quirk(lambda call: call.number < 340, skill=0.1), TIE, "drift", BASELINE),
 ]
 
 BUDGETS_AND_TASKS = [
