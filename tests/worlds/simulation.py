@@ -1,4 +1,4 @@
-"""The parts that worlds are made of: agents whose skill is known, their quirks, users' programs, and a study."""
+"""The parts that worlds are made of: agents whose skill is known, their quirks, and a study."""
 
 import asyncio
 import random
@@ -7,11 +7,10 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
-import aiohttp
-
 import moot
 from moot.records.call import Reply, Usage
 from tests.support.server import Server, completion, count_tokens, error
+from tests.worlds.program import Program, difficulty_of
 
 _TASK = re.compile(r"What is (\d+) plus one\?")
 _ANSWER = re.compile(r"Answer: (\d+)")
@@ -35,8 +34,7 @@ class Call:
 
     @property
     def difficulty(self):
-        """Spread evenly from 0 to 1 in every 20 tasks, so that a world's truth is exact."""
-        return (self.task * 7 % 20 + 0.5) / 20
+        return difficulty_of(self.task)
 
     @property
     def talked(self):
@@ -149,52 +147,6 @@ class Provider:
         }
 
 
-@dataclass(frozen=True)
-class Program:
-    """A user's own program. One agent answers; and if it `talks`, a second reads that answer and gives its own."""
-
-    talks: bool = False
-    model: str = "small"
-    system: str = ""
-    tools: bool = False
-    sends: tuple = ()
-    """Further fields of each request, as pairs."""
-    route: str = "chat/completions"
-    crashes: Callable[[Call], bool] | None = None
-    sleeps: float = 0
-    prints: str = ""
-    """What it prints in place of its answer."""
-    own_client: bool = False
-    """Whether it calls the provider itself, round the proxy."""
-
-    async def __call__(self, task, base_url, api_key):
-        await asyncio.sleep(self.sleeps)
-        url = Lab.url if self.own_client else base_url
-        async with aiohttp.ClientSession(headers={"Authorization": f"Bearer {api_key}"}) as session:
-            reply = await self._ask(session, url, task["question"])
-            if self.talks:
-                reply = await self._ask(session, url, f"Other agents replied:\n{reply}\n\n{task['question']}")
-        if self.crashes and self.crashes(Call({"messages": [{"content": task["question"]}]}, 0)):
-            raise KeyError("result")
-        return self.prints or reply
-
-    async def _ask(self, session, url, prompt):
-        messages = [{"role": "system", "content": self.system}] * bool(self.system)
-        messages.append({"role": "user", "content": prompt})
-        body = {"model": self.model, "input" if self.route == "responses" else "messages": messages, **dict(self.sends)}
-        if self.tools:
-            body["tools"] = [{"type": "function", "function": {"name": "calculator", "parameters": {"type": "object"}}}]
-        while True:
-            async with session.post(f"{url}/{self.route}", json=body, raise_for_status=True) as response:
-                reply = await response.json()
-            if self.route == "responses":
-                return reply["output"][-1]["content"][0]["text"]
-            message = reply["choices"][0]["message"]
-            if not message.get("tool_calls"):
-                return message["content"]
-            messages += [message, {"role": "tool", "tool_call_id": message["tool_calls"][0]["id"], "content": "2"}]
-
-
 def debate(**keys):
     return {"protocol": "debate", "agents": ["small", "small"], "rounds": 1, **keys}
 
@@ -229,8 +181,6 @@ class Setup:
 class Lab:
     """`with Lab(setup, folder) as lab:` keeps a world's provider up, so that its study can be run and run again."""
 
-    url = ""
-
     def __init__(self, setup, folder):
         self.provider, self.folder = Provider(setup), folder
 
@@ -240,8 +190,8 @@ class Lab:
         if setup.server or setup.team["protocol"] == "external":
             caps = {"supports_tools": setup.template_has_tools}
             server = Server(self.provider.respond, record=False, pages={"/props": {"chat_template_caps": caps}})
-            Lab.url = self._stack.enter_context(server).url
-            self._models = {name: {"model": f"openai/{name}", "base_url": Lab.url} for name in ("small", "large")}
+            url = Program.provider_url = self._stack.enter_context(server).url
+            self._models = {name: {"model": f"openai/{name}", "base_url": url} for name in ("small", "large")}
         else:
             self._models = {"small": {"model": self.provider}}
         return self
