@@ -2,9 +2,13 @@
 
 from typing import Literal, get_args
 
+from moot.external.protocol import ran_program
 from moot.records.turn import Outcome, Turn
 
-Failure = Literal["crashes", "timeouts", "step_limits", "overflows", "cut_offs", "refusals", "no_answers"]
+Failure = Literal[
+    "crashes", "rejected_requests", "timeouts", "step_limits", "overflows", "cut_offs", "refusals", "unreadable_judge",
+    "no_answers",
+]  # fmt: skip
 FAILURES: tuple[Failure, ...] = get_args(Failure)
 
 # Any other cause, such as an abstention or a referral to a person, is something that the design chose to do.
@@ -17,7 +21,9 @@ _BY_CAUSE: dict[str, Failure] = {
     "context overflow": "overflows",
     "cut off": "cut_offs",
     "refusal": "refusals",
-    "looped": "no_answers",
+    "looped": "cut_offs",
+    "unusable ballot": "unreadable_judge",
+    "unusable ruling": "unreadable_judge",
     "no answer in the reply": "no_answers",
 }
 _BY_FINISH: dict[str, Failure] = {
@@ -42,11 +48,17 @@ def failure_shares(outcome: Outcome) -> dict[Failure, float]:
     for failure in filter(None, map(_turn_failure, final_turns)):
         shares[failure] = shares.get(failure, 0.0) + 1 / len(final_turns)
     # A plan, a summary or a critique that is cut short misleads the answers that follow, although those are whole.
-    steps = [turn for turn in outcome.turns if turn.role != "answer" and turn.calls]
+    # A program may make an answer out of any reply, so all its calls count.
+    steps = [turn for turn in outcome.turns if turn.calls and (turn.role != "answer" or ran_program(outcome))]
     for finish in ("length", "overflow", "refusal"):
-        if struck := sum(turn.finish == finish and not turn.looped for turn in steps):
+        if struck := sum(turn.finish == finish and turn.vote is None for turn in steps):
             failure = _BY_FINISH[finish]
             shares[failure] = max(shares.get(failure, 0.0), struck / len(steps))
+    # A program that catches an error may give a default answer. If it passed on a model's reply, it had recovered.
+    if decision and ran_program(outcome) and not any(turn.calls for turn in final_turns):
+        rejected = (turn.role == "refused request" and turn.finish not in _BY_FINISH for turn in steps)
+        if decision.notes.get("refused") or any(rejected):
+            shares["rejected_requests"] = 1.0
     return shares
 
 
@@ -60,6 +72,6 @@ def _turn_failure(turn: Turn) -> Failure | None:
     # A short answer that was stated before the cut is whole. Code and prose have no vote, and are not.
     if turn.vote is not None:
         return None
-    if turn.finish in _BY_FINISH and not turn.looped:
+    if turn.finish in _BY_FINISH:
         return _BY_FINISH[turn.finish]
     return "no_answers" if turn.answer is None else None

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from moot.analysis.failures import FAILURES, failure_shares, selector_failure
 from moot.analysis.missing_values import mean_of_known
+from moot.external.protocol import ran_program
 from moot.records.call import Unit, total_usage
 from moot.records.turn import Outcome
 
@@ -36,9 +37,11 @@ def _outcome_amounts(outcome: Outcome, unit: Unit, runs: int) -> list[float]:
     usage, turns = outcome.usage, [turn for turn in outcome.turns if runs or turn.calls]
     score = outcome.score or 0.0
     first_scores = [t.score for t in turns if t.role == "answer" and t.agent is not None and not t.saw]
-    if outcome.decision and outcome.decision.selector == "program":
+    if ran_program(outcome):
         # A program's turns are inferred, so only its very first is sure to have read nobody.
         first_scores = [turn.score for turn in turns[:1] if turn.calls]
+        # What the program printed in its own words is no model's reply.
+        turns = [turn for turn in turns if turn.calls or turn.agent is not None]
     spent = usage.amount(unit)
     if spent is None:
         spent = total_usage(turn.usage_bound or turn.usage for turn in turns).amount(unit)

@@ -12,6 +12,8 @@ from moot.analysis.intervals import Floats, paired_interval
 from moot.analysis.pools import Observed
 from moot.analysis.verdict import Judgement, PairedScores, Verdict
 from moot.comparison.scoreboard import Scoreboard, TaskScores
+from moot.external.protocol import ran_program
+from moot.external.quoting import normalise
 from moot.schema.manifest import ArmRecord, ComparisonRecord
 from moot.store.calls import StoredCall
 
@@ -64,9 +66,19 @@ class Side:
 
     @property
     def is_program(self) -> bool:
-        return any(
-            outcome.decision and outcome.decision.selector == "program" for outcome in self.observed.sample.values()
-        )
+        return any(map(ran_program, self.observed.sample.values()))
+
+    @cached_property
+    def temperatures(self) -> set[float | None]:
+        return {call.request.temperature for calls in self.sampled_calls.values() for call in calls}
+
+    def inputs_read(self, position: int) -> set[str]:
+        """Which of a sampled task's documents and fields stood in its prompts."""
+        question, calls = self.scoreboard.entries[position].task.question, self.sampled_calls.get(position, ())
+        text = normalise("\n".join(m.content for call in calls for m in call.request.messages if m.role != "assistant"))
+        inputs = {f"the field {name!r}": str(value) for name, value in question.fields.items()}
+        found = {name for name, value in inputs.items() if normalise(value) in text}
+        return found | ({"documents"} if any(normalise(d.text) in text for d in question.evidence) else set())
 
     @cached_property
     def _raw_requests(self) -> list[dict[str, Any]]:

@@ -25,12 +25,12 @@ _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
 _PLAIN_CHECKS = {
     "crashes", "timeouts", "step_limits", "overflows", "cut_offs", "refusals", "no_answers", "models", "unmetered",
     "identical_samples", "missing_tasks", "budget", "unknown_usage", "zero_score", "prompt", "first_answers",
-    "clusters", "drift", "system_fingerprint", "timing",
+    "clusters", "drift", "system_fingerprint", "timing", "rejected_requests", "unreadable_judge", "inputs",
 }  # fmt: skip
 """The checks whose messages hold only figures, and names from the study file. Any other may quote a call."""
 _CHECKS_WITHOUT_TEXT = {
-    "tools": "The team called tools that no baseline had. Give a baseline the same tools.",
-    "settings": "The team sent a setting for thinking that no baseline did. Put it in the model's `extra`.",
+    "tools": "One side used tools that the other lacked. Give both the same tools.",
+    "settings": "The team used a setting for thinking, or a temperature, that no baseline did. Give both the same.",
     "served_model": "A server answered with another model than the one named. Check the model's name and `base_url`.",
 }
 

@@ -143,9 +143,10 @@ class ServeSpec(StrictModel):
 
 
 CheckName = Literal[
-    "crashes", "timeouts", "step_limits", "overflows", "cut_offs", "refusals", "no_answers", "served_model", "tools",
-    "models", "settings", "unmetered", "identical_samples", "missing_tasks", "budget", "unknown_usage", "zero_score",
-    "prompt", "first_answers", "clusters", "drift", "system_fingerprint", "timing",
+    "crashes", "rejected_requests", "timeouts", "step_limits", "overflows", "cut_offs", "refusals", "unreadable_judge",
+    "no_answers", "served_model", "tools", "models", "settings", "inputs", "unmetered", "identical_samples",
+    "missing_tasks", "budget", "unknown_usage", "zero_score", "prompt", "first_answers", "clusters", "drift",
+    "system_fingerprint", "timing",
 ]  # fmt: skip
 
 

@@ -1,0 +1,100 @@
+"""The ways in which a comparison can be broken. Each check returns the `Problem` that it finds, or None.
+
+A check's name is public, since users write it in `allow`. docs/method.md lists them.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
+from statistics import median
+
+import numpy as np
+from numpy.typing import NDArray
+
+from moot.analysis.change_point import find_shift
+from moot.analysis.failures import Failure
+from moot.analysis.intervals import Floats, wilson_interval
+from moot.analysis.stopping import SETTLED_VERDICTS
+from moot.analysis.verdict import describe_overspend, too_few_clusters, too_many_missing, unknown_cost
+from moot.comparison.checks.advantages import first_answers, inputs, models, prompt, settings, tools
+from moot.comparison.checks.failed_runs import missing_tasks, uneven_failures, zero_score
+from moot.comparison.checks.servers import drift, identical_samples, served_model, system_fingerprint, timing
+from moot.comparison.checks.spending import budget, clusters, unknown_usage, unmetered
+from moot.comparison.model_names import same_model
+from moot.comparison.sides import ANY_VERDICT, NO_LOSS_FOR_TEAM, NO_WIN_FOR_TEAM, Problem, Side, Sides, mean
+from moot.external.protocol import RUN_AGAIN
+from moot.util.text import join_names, pluralise
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    find: Callable[[Sides], Problem | None]
+    when_passed: str
+
+
+def _failure_check(failure: Failure, what: str, remedy: str) -> Check:
+    return Check(
+        failure, partial(uneven_failures, failure, what, remedy), f"Replies that {what} do not tilt the comparison."
+    )
+
+
+CHECKS = (
+    _failure_check("crashes", "were lost to a crash", f"The report shows each error. {RUN_AGAIN}"),
+    _failure_check(
+        "rejected_requests",
+        "followed a request that was rejected",
+        "A program seems to catch the error and answer anyway. Let it raise the error, and read it in the report.",
+    ),
+    _failure_check("timeouts", "timed out", "Raise the program's `timeout`."),
+    _failure_check(
+        "step_limits",
+        "were lost to a limit on calls",
+        "Raise a program's `max_calls`, or make the task need fewer tool calls.",
+    ),
+    _failure_check(
+        "overflows", "did not fit the context window", "Give the server a larger window, or shorten the prompts."
+    ),
+    _failure_check(
+        "cut_offs",
+        "were cut off",
+        "Raise `max_tokens`: on the model, in your own program if that sets it, or with --max-tokens if you have no study file.",
+    ),
+    _failure_check(
+        "refusals", "were refusals", "Read some in the report, and reword the prompt that the model refuses."
+    ),
+    _failure_check(
+        "unreadable_judge",
+        "were lost to a judge's reply that moot could not read",
+        "Give the arm a `judge` model that can follow the form, or another `selector`.",
+    ),
+    _failure_check(
+        "no_answers",
+        "held no answer that moot could read",
+        "Read some in the report, and show the format with `prompt.examples`.",
+    ),
+    Check("served_model", served_model, "No server reported another model than the one named."),
+    Check("tools", tools, "The team called no tool that every baseline lacked."),
+    Check("models", models, "The team used no model that every baseline lacked."),
+    Check(
+        "settings",
+        settings,
+        "The team used no setting for thinking, and won with no temperature, that every baseline lacked.",
+    ),
+    Check("inputs", inputs, "The team read no documents or fields that every baseline lacked."),
+    Check("unmetered", unmetered, "Every side made its calls through moot."),
+    Check("identical_samples", identical_samples, "No baseline's samples were all the same text."),
+    Check("missing_tasks", missing_tasks, "At most a tenth of the tasks are missing."),
+    Check("budget", budget, "No side won by spending more than the other."),
+    Check("unknown_usage", unknown_usage, "What each side spent is known."),
+    Check("zero_score", zero_score, "Every side scored something."),
+    Check("prompt", prompt, "No win rests on a prompt that moot cannot see."),
+    Check("first_answers", first_answers, "The team's agents did not beat the baselines before they talked."),
+    Check("clusters", clusters, "There are enough independent tasks for an interval."),
+    Check("drift", drift, "Scores did not shift part-way through the study."),
+    Check("system_fingerprint", system_fingerprint, "No server reported a change of its system fingerprint."),
+    Check("timing", timing, "The sides ran within a day of each other, or on models that do not change."),
+)
+"""In the order of their use as a verdict's reason, so a cause comes before its symptoms."""

@@ -1,0 +1,78 @@
+"""Checks for runs that failed, or scored nothing, mostly on one side."""
+
+import numpy as np
+
+from moot.analysis.failures import Failure
+from moot.analysis.intervals import Floats, wilson_interval
+from moot.analysis.stopping import SETTLED_VERDICTS
+from moot.analysis.verdict import too_many_missing
+from moot.comparison.sides import ANY_VERDICT, NO_LOSS_FOR_TEAM, Problem, Sides, mean
+from moot.util.text import join_names, pluralise
+
+_URGENT_RATE = 1 / 5
+"""A failure that withholds a verdict, and is clearly more common than this, will not average out."""
+_SEVERE_RATE = 1 / 3
+"""One that is clearly more common than this withholds the verdict, however few the tasks."""
+
+
+def uneven_failures(failure: Failure, what: str, remedy: str, sides: Sides) -> Problem | None:
+    """Fails if the failure falls mostly on one side, or strikes most replies of any side."""
+    shares = {side: np.minimum(side.per_run(failure), 1.0) for side in sides}
+    opponents = {sides.team: sides.rivals} | dict.fromkeys(sides.rivals, (sides.team,))
+    # A weak model may often give no answer on both sides, and no setting would mend that.
+    too_common = 0.9 if failure == "no_answers" else 0.5
+    struck = [
+        side
+        for side in sides
+        if mean(shares[side]) > too_common
+        or any(_mostly_on_first(shares[side], shares[other], sides) for other in opponents[side])
+    ]
+    if not struck:
+        return None
+    worst = max(struck, key=lambda side: mean(shares[side]))
+    other = min(opponents[worst], key=lambda side: mean(shares[side]))
+    # A side that is ahead in spite of its failures may yet win, so its study goes on.
+    behind = [side for side in struck if not all(side.accuracy > other.accuracy for other in opponents[side])]
+    hopeless = [side for side in behind if _clearly_above(shares[side], _SEVERE_RATE)]
+    return Problem(
+        f"{mean(shares[worst]):.0%} of the final replies or inner steps of {worst.name} {what}, against "
+        f"{np.nan_to_num(mean(shares[other])):.0%} for {other.name}. {remedy}",
+        explains=ANY_VERDICT if sides.team in hopeless else NO_LOSS_FOR_TEAM if hopeless else (),
+        handicaps={side: shares[side] * side.amplification for side in struck},
+        urgent=any(_clearly_above(shares[side], _URGENT_RATE) for side in behind),
+    )
+
+
+def _mostly_on_first(first: Floats, second: Floats, sides: Sides) -> bool:
+    """Whether the first side fails more often than chance explains. Under twice as often needs stronger evidence."""
+    if not mean(first) > mean(second):
+        return False
+    return sides.lead(first, second, alpha=0.05 if mean(first) > 2 * mean(second) else 0.002) > 0
+
+
+def _clearly_above(shares: Floats, rate: float) -> bool:
+    known = shares[~np.isnan(shares)]
+    return (wilson_interval(float(known.sum()), len(known)) or (0, 1))[0] > rate
+
+
+def zero_score(sides: Sides) -> Problem | None:
+    zeros = [side for side in sides if side.accuracy == 0]
+    if not zeros:
+        return None
+    tasks = len(sides.team.tasks.scores)
+    # One of moot's own protocols that always errs has simply lost, but a program's output may be misread.
+    whole_side = (sides.team in zeros and sides.team.is_program) or all(rival in zeros for rival in sides.rivals)
+    others = max((side.accuracy for side in sides if side not in zeros), default=0.0)
+    return Problem(
+        f"{join_names(side.name for side in zeros)} scored nothing on {pluralise(tasks, 'task')}. Read some replies in "
+        "the report, and check the golds, the kind of answer and the prompt.",
+        # On a handful of tasks a zero is common, and the verdict is rightly inconclusive.
+        explains=(ANY_VERDICT if tasks >= 20 else SETTLED_VERDICTS) if whole_side else (),
+        # On hard tasks a sound arm may score nothing at first, but hardly for this long.
+        urgent=whole_side and tasks >= (30 if others > 0.5 else 200),
+    )
+
+
+def missing_tasks(sides: Sides) -> Problem | None:
+    message = too_many_missing(sides.pairs)
+    return Problem(message, ANY_VERDICT) if message else None
