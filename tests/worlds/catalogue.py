@@ -50,6 +50,18 @@ def talking_on(low, high):
     return lambda call: call.talked and low < call.difficulty < high
 
 
+def is_cold_talk(call):
+    return call.talked and call.body.get("temperature") == 0.2
+
+
+def has_hint(call):
+    return "Hint:" in call.text
+
+
+def is_ballot(call):
+    return "Candidate 1" in call.text
+
+
 HELPS = Setup(Agents(alone=0.5, together=0.9))
 HARMS = Setup(Agents(alone=0.9, together=0.5))
 IDLE = Setup(Agents(alone=0.8, together=0.8))
@@ -145,6 +157,17 @@ FAILED_RUNS = [
           BASELINE, "crashes", TEAM, ("zero_score", "first_answers")),
     World("the team's program often crashes", programs(IDLE), {"team": outside_team(crashes=0.45)},
           TIE, "crashes", BASELINE),
+    World("the team's program catches rejected requests", programs(IDLE, team=outside_team(catches=True)),
+          quirk(talking_on(0, 0.45), error=(400, "Bad request.", None)), TIE, "rejected_requests", BASELINE),
+    World("the team's program makes an answer of a cut-off reply", programs(IDLE, team=outside_team(catches=True)),
+          quirk(talking_on(0, 0.45), words=300), TIE, "cut_offs", BASELINE),
+    World("only the team's program runs cold", programs(WEAK, quirks=(Quirk(is_cold_talk, skill=0.9),)),
+          {"team": outside_team(sends=(("temperature", 0.2),))}, TIE, "settings", TEAM),
+    World("only the team's program reads a hint", programs(WEAK, quirks=(Quirk(has_hint, skill=0.9),)),
+          {"team": outside_team(reads_fields=True)}, TIE, "inputs", TEAM),
+    World("the team's judge cannot be read", replace(HELPS, baselines=["vote"]),
+          {"team": debate(selector="judge"), **quirk(is_ballot, text="They all have merit.")},
+          TEAM, "unreadable_judge", BASELINE),
     World("the team's program is given too little time", programs(HELPS, team=outside_team(sleeps=0.03)),
           {"team": outside_team({"timeout": 0.001}, sleeps=0.03)},
           TEAM, "timeouts", BASELINE, ("zero_score", "unmetered", "budget")),

@@ -28,6 +28,9 @@ class Program:
     sleeps: float = 0
     prints: str = ""
     """What it prints in place of its answer."""
+    catches: bool = False
+    """Whether it answers by itself when a request fails, or when a reply holds no answer."""
+    reads_fields: bool = False
     own_client: bool = False
     """Whether it calls the provider itself, round the proxy."""
     provider_url: ClassVar[str] = ""
@@ -36,9 +39,17 @@ class Program:
         await asyncio.sleep(self.sleeps)
         url = self.provider_url if self.own_client else base_url
         async with aiohttp.ClientSession(headers={"Authorization": f"Bearer {api_key}"}) as session:
-            reply = await self._ask(session, url, task["question"])
-            if self.talks:
-                reply = await self._ask(session, url, f"Other agents replied:\n{reply}\n\n{task['question']}")
+            try:
+                reply = await self._ask(session, url, task["question"])
+                if self.talks:
+                    hint = f"Hint: {task['fields']['hint']}\n" if self.reads_fields else ""
+                    reply = await self._ask(session, url, f"{hint}Other agents replied:\n{reply}\n\n{task['question']}")
+            except aiohttp.ClientResponseError:
+                if not self.catches:
+                    raise
+                reply = ""
+        if self.catches and "Answer:" not in reply:
+            reply = "Answer: 0"
         if difficulty_of(int(task["question"].split()[2])) < self.crashes:
             raise KeyError("result")
         return self.prints or reply

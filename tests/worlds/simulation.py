@@ -205,12 +205,12 @@ class Lab:
     def run(self, **keys):
         setup = self.provider.setup
         rows = [
-            {"id": f"{n}-{copy}", "question": f"What is {n} plus one?", "answer": n + 1}
+            {"id": f"{n}-{copy}", "question": f"What is {n} plus one?", "answer": n + 1, "hint": f"after-{n}"}
             for n in range(setup.questions)
             for copy in range(setup.copies)
         ]
         study = {
-            "tasks": {"rows": rows},
+            "tasks": {"rows": rows, "fields": ["hint"]},
             "models": {name: {"max_tokens": 200, **model, **setup.model} for name, model in self._models.items()},
             "arms": {"team": setup.team},
             "baselines": setup.baselines,

@@ -1,5 +1,6 @@
 """The ways in which a run can fail to give an answer, for reasons that say nothing about teamwork."""
 
+from itertools import product
 from typing import Literal, get_args
 
 from moot.external.protocol import ran_program
@@ -50,10 +51,13 @@ def failure_shares(outcome: Outcome) -> dict[Failure, float]:
     # A plan, a summary or a critique that is cut short misleads the answers that follow, although those are whole.
     # A program may make an answer out of any reply, so all its calls count.
     steps = [turn for turn in outcome.turns if turn.calls and (turn.role != "answer" or ran_program(outcome))]
-    for finish in ("length", "overflow", "refusal"):
-        if struck := sum(turn.finish == finish and turn.vote is None for turn in steps):
+    # Its last replies are those that no later call read, and each of those weighs more.
+    read = {earlier for turn in steps for earlier in turn.saw}
+    last_steps = [turn for turn in steps if turn.id not in read] if ran_program(outcome) else []
+    for turns, finish in product((steps, last_steps), ("length", "overflow", "refusal")):
+        if struck := sum(turn.finish == finish and turn.vote is None for turn in turns):
             failure = _BY_FINISH[finish]
-            shares[failure] = max(shares.get(failure, 0.0), struck / len(steps))
+            shares[failure] = max(shares.get(failure, 0.0), struck / len(turns))
     # A program that catches an error may give a default answer. If it passed on a model's reply, it had recovered.
     if decision and ran_program(outcome) and not any(turn.calls for turn in final_turns):
         rejected = (turn.role == "refused request" and turn.finish not in _BY_FINISH for turn in steps)

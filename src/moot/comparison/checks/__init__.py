@@ -3,29 +3,17 @@
 A check's name is public, since users write it in `allow`. docs/method.md lists them.
 """
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations
-from statistics import median
 
-import numpy as np
-from numpy.typing import NDArray
-
-from moot.analysis.change_point import find_shift
 from moot.analysis.failures import Failure
-from moot.analysis.intervals import Floats, wilson_interval
-from moot.analysis.stopping import SETTLED_VERDICTS
-from moot.analysis.verdict import describe_overspend, too_few_clusters, too_many_missing, unknown_cost
 from moot.comparison.checks.advantages import first_answers, inputs, models, prompt, settings, tools
 from moot.comparison.checks.failed_runs import missing_tasks, uneven_failures, zero_score
 from moot.comparison.checks.servers import drift, identical_samples, served_model, system_fingerprint, timing
 from moot.comparison.checks.spending import budget, clusters, unknown_usage, unmetered
-from moot.comparison.model_names import same_model
-from moot.comparison.sides import ANY_VERDICT, NO_LOSS_FOR_TEAM, NO_WIN_FOR_TEAM, Problem, Side, Sides, mean
+from moot.comparison.sides import Problem, Sides
 from moot.external.protocol import RUN_AGAIN
-from moot.util.text import join_names, pluralise
 
 
 @dataclass(frozen=True)
@@ -60,7 +48,8 @@ CHECKS = (
     _failure_check(
         "cut_offs",
         "were cut off",
-        "Raise `max_tokens`: on the model, in your own program if that sets it, or with --max-tokens if you have no study file.",
+        "Raise `max_tokens`: on the model, in your own program if that sets it, or with --max-tokens if you have no "
+        "study file.",
     ),
     _failure_check(
         "refusals", "were refusals", "Read some in the report, and reword the prompt that the model refuses."
