@@ -41,7 +41,7 @@ def _outcome_amounts(outcome: Outcome, unit: Unit, runs: int) -> list[float]:
         # A program's turns are inferred, so only its very first is sure to have read nobody.
         first_scores = [turn.score for turn in turns[:1] if turn.calls]
         # What the program printed in its own words is no model's reply.
-        turns = [turn for turn in turns if turn.calls or turn.agent is not None]
+        turns = [turn for turn in turns if turn.calls or turn.agent is not None] or turns
     spent = usage.amount(unit)
     if spent is None:
         spent = total_usage(turn.usage_bound or turn.usage for turn in turns).amount(unit)
