@@ -14,7 +14,7 @@ from moot.meter.call_keys import CallKeys
 from moot.meter.cap import Cap
 from moot.models.apis.relay import Relay
 from moot.models.client import Client
-from moot.models.errors import ModelUnusable, OverRateLimit, TransportFailure
+from moot.models.errors import ModelUnusable, OverRateLimit, TooManyFailures, TransportFailure
 from moot.records.agent import SampleId
 from moot.records.call import Reply, Request, Usage
 from moot.records.stops import RUN_OFFLINE, CapReached, NotStored
@@ -127,7 +127,7 @@ class Meter:
             return await (self._make(call) if stored is None else self._ask_again(call, stored))
         except ModelUnusable as error:
             # A resumed study may retry only calls that failed before. Failing again, they do not condemn the model.
-            if self.store.recall(f"failed:{call.key.hex()}"):
+            if isinstance(error, TooManyFailures) and self.store.recall(f"failed:{call.key.hex()}"):
                 raise TransportFailure(str(error)) from error
             self._unusable.add(call.model)
             raise

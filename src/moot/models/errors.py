@@ -64,3 +64,7 @@ class OverRateLimit(TransportFailure):
 
 class ModelUnusable(MootError):
     """No call to this model can succeed: a bad key, an unknown model, a dead server or a spent quota."""
+
+
+class TooManyFailures(ModelUnusable):
+    """So many prompts failed in a row that the model is taken to be at fault."""

@@ -11,7 +11,14 @@ from functools import partial
 from typing import TypeVar
 
 from moot.models.backend import Backend
-from moot.models.errors import MODEL_FAILURES, AttemptError, ModelUnusable, OverRateLimit, TransportFailure
+from moot.models.errors import (
+    MODEL_FAILURES,
+    AttemptError,
+    ModelUnusable,
+    OverRateLimit,
+    TooManyFailures,
+    TransportFailure,
+)
 from moot.models.limits import RateLimiter
 from moot.util.errors import MootError
 
@@ -54,6 +61,7 @@ class RetryLoop:
         self._answered_at: float | None = None
         self._failed_prompts: set[object] = set()
         self._unusable_reason: str | None = None
+        self._unusable_kind = ModelUnusable
         self._deadlines: set[asyncio.Timeout] = set()
         self._giving_up = 0
         self._jitter = random.Random()
@@ -74,7 +82,7 @@ class RetryLoop:
     ) -> _Result:
         """Repeat `attempt(slot)` until it succeeds. An error of one of the `final_kinds` is raised, not retried."""
         if self._unusable_reason:
-            raise ModelUnusable(self._unusable_reason)
+            raise self._unusable_kind(self._unusable_reason)
         try:
             # There is no deadline until `_stop` sets one, which ends the call wherever it is waiting.
             async with asyncio.timeout(None) as deadline:
@@ -84,7 +92,7 @@ class RetryLoop:
                 return await self._retry(partial(self._send, attempt, on_sent), prompt, priority, tokens, final_kinds)
         except TimeoutError:
             if self._unusable_reason:
-                raise ModelUnusable(self._unusable_reason) from None
+                raise self._unusable_kind(self._unusable_reason) from None
             raise
         finally:
             self._deadlines.discard(deadline)
@@ -97,7 +105,7 @@ class RetryLoop:
     async def _start(self) -> None:
         async with self._starting:
             if self._unusable_reason:
-                raise ModelUnusable(self._unusable_reason)
+                raise self._unusable_kind(self._unusable_reason)
             if not self._started:
                 try:
                     await self._backend.start()
@@ -173,7 +181,7 @@ class RetryLoop:
         backend, seconds = self._backend, self._backend.spec.timeout
         async with backend.model_lock() if backend.model_lock else nullcontext():
             if self._unusable_reason:
-                raise ModelUnusable(self._unusable_reason)
+                raise self._unusable_kind(self._unusable_reason)
             if on_sent:
                 on_sent()
             try:
@@ -220,7 +228,7 @@ class RetryLoop:
         finally:
             self._giving_up -= 1
         if self._failure_ratio >= 1:
-            return self._stop(self._explain(error))
+            return self._stop(self._explain(error), TooManyFailures)
         self._backend.warn("failure", f"a call failed for good ({error.message})")
         return TransportFailure(f"{self._backend.spec.label}: {self._backend.redactor.safe_line(error.message)}")
 
@@ -229,13 +237,13 @@ class RetryLoop:
         """The prompts that have failed since the last reply, as a multiple of the policy's limit."""
         return len(self._failed_prompts) / self._policy.failed_prompts
 
-    def _stop(self, message: str) -> ModelUnusable:
+    def _stop(self, message: str, kind: type[ModelUnusable] = ModelUnusable) -> ModelUnusable:
         """Mark the model as unusable, end every call in progress, and return the error to raise."""
         if self._unusable_reason is None:
-            self._unusable_reason = message
+            self._unusable_reason, self._unusable_kind = message, kind
             for deadline in self._deadlines:
                 deadline.reschedule(0)
-        return ModelUnusable(self._unusable_reason)
+        return self._unusable_kind(self._unusable_reason)
 
     def _explain(self, error: AttemptError) -> str:
         backend = self._backend
