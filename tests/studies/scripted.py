@@ -19,7 +19,7 @@ _ANSWERS = {
 
 def reply(body):
     # Flat counts keep the matched baselines, and so the tests, small.
-    answer = completion(_text(body), input_tokens=100, output_tokens=20)
+    answer = completion(_text(body), input_tokens=100, output_tokens=20, model=body["model"])
     answer["usage"]["completion_tokens_details"] = {"reasoning_tokens": 10}
     return answer
 

@@ -202,7 +202,7 @@ def _rests_on_broken_comparison(loaded: LoadedStudy) -> bool:
         return True
     # Beside sound verdicts on teams, a contrast is a side question, and counts only if an arm is clearly broken.
     contrasts = loaded.contrast_verdicts.values()
-    return any(verdict.urgent if loaded.verdicts else verdict.objection for verdict in contrasts)
+    return any(v.urgent if loaded.verdicts else v.judgement.verdict == "not comparable" for v in contrasts)
 
 
 def _option(candidate: Candidate, difference: float, interval: Interval | None) -> DesignOption:
