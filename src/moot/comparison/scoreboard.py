@@ -186,7 +186,7 @@ class Scoreboard:
     @property
     def most_under_way(self) -> int:
         """How many tasks may run at once. If a provider drifts, only these can meet the change on one side alone."""
-        return max(6, math.isqrt(len(self.entries)))
+        return max(6, math.isqrt(len(self.entries)), len(self.entries) // 10)
 
     @property
     def clusters(self) -> list[str | None] | None:

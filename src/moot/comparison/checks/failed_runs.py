@@ -47,7 +47,8 @@ def _mostly_on_first(first: Floats, second: Floats, sides: Sides) -> bool:
     """Whether the first side fails more often than chance explains. Under twice as often needs stronger evidence."""
     if not mean(first) > mean(second):
         return False
-    return sides.lead(first, second, alpha=0.05 if mean(first) > 2 * mean(second) else 0.002) > 0
+    # Several kinds of failure are tested on each side, so a 5% level would withhold too many sound verdicts.
+    return sides.lead(first, second, alpha=0.01 if mean(first) > 2 * mean(second) else 0.002) > 0
 
 
 def _clearly_above(shares: Floats, rate: float) -> bool:
