@@ -54,7 +54,7 @@ def test_the_quick_form_stops_on_cut_off_replies_and_its_flags_mend_that(tmp_pat
         for flags in ([], ["--offline"]):
             stopped = moot(*quick, "--max-tokens", "4", *flags, cwd=tmp_path)
             shown = " ".join((stopped.stdout + stopped.stderr).split())
-            assert stopped.returncode == 3 and shown.count("pass --max-tokens") == 1 and "it again" not in shown
+            assert stopped.returncode == 3 and shown.count("with --max-tokens") == 1 and "it again" not in shown
         assert moot(*quick, "--max-tokens", "200", "--allow", "timing", cwd=tmp_path).returncode == 0
 
 

@@ -19,7 +19,7 @@ def test_a_judge_of_another_model_also_competes_alone(tmp_path):
     assert result.comparisons[0].verdict != "team wins"
 
 
-def essays(kinds):
+def essays(kinds, **keys):
     """The model writes well, and cannot judge."""
 
     def reply(messages, seed):
@@ -37,7 +37,7 @@ def essays(kinds):
     rubric = {"kind": "rubric", "grader": f"{__name__}:has_seven"}
     tasks = [{"rows": rows(12, answer="It says 7."), **rubric}, {"rows": [{"question": "3 + 4?", "answer": 7}]}]
     arms = {"team": {"protocol": chain, "agents": "small"}}
-    return study(model=moot.ScriptedModel(reply), arms=arms, tasks=tasks[:kinds])
+    return study(model=moot.ScriptedModel(reply), arms=arms, tasks=tasks[:kinds], **keys)
 
 
 def has_seven(answer, gold):
@@ -51,6 +51,6 @@ def test_where_a_selector_must_pick_one_answer_competes_too(tmp_path):
 
 
 def test_a_study_of_mixed_kinds_splits_no_gain_since_some_runs_are_not_graded(tmp_path):
-    result = moot.run(essays(2), out=tmp_path)
+    result = moot.run(essays(2, allow=["unreadable_judge"]), out=tmp_path)
     assert (result.tasks, result.comparisons[0].gains) == (13, [])
     assert accuracies(result) == {"vote": 1 / 13, "one-answer": 1}

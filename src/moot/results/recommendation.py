@@ -153,6 +153,9 @@ def recommend(loaded: LoadedStudy, evaluations: Mapping[str, RoutingEvaluation])
     best = min(leaders, key=lambda design: design.cost or np.inf)
     if not best.cost or not top_accuracy:
         return None
+    # An arm that is clearly broken might have been the best, unless another is already all but perfect.
+    if top_accuracy < 1 - rules.margin and any(verdict.urgent for verdict in loaded.contrast_verdicts.values()):
+        return None
     groups = _filter_families(groups, lambda design: bool(design.arm) or design.kind == "arm")
     groups = [family for family in groups if 0 < family[-1].cost < best.cost]
     total_alpha = scoreboard.team_alpha * max(len(loaded.manifest.matches), 1)
@@ -198,11 +201,9 @@ def recommend(loaded: LoadedStudy, evaluations: Mapping[str, RoutingEvaluation])
 
 
 def _rests_on_broken_comparison(loaded: LoadedStudy) -> bool:
-    if any(verdict.judgement.verdict == "not comparable" for verdict in loaded.verdicts.values()):
-        return True
-    # Beside sound verdicts on teams, a contrast is a side question, and counts only if an arm is clearly broken.
-    contrasts = loaded.contrast_verdicts.values()
-    return any(v.urgent if loaded.verdicts else v.judgement.verdict == "not comparable" for v in contrasts)
+    """Beside verdicts on teams, a contrast is a side question, so only a study without them rests on its contrasts."""
+    verdicts = loaded.verdicts or loaded.contrast_verdicts
+    return any(verdict.judgement.verdict == "not comparable" for verdict in verdicts.values())
 
 
 def _option(candidate: Candidate, difference: float, interval: Interval | None) -> DesignOption:
