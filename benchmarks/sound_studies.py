@@ -1,6 +1,6 @@
 """How often the checks stop a sound study, or withhold its verdict.
 
-    python benchmarks/sound_studies.py [--studies 200] [--first 0]
+    python -m benchmarks.sound_studies [--studies 200] [--first 0]
 
 Each study is drawn from its own seed and runs through the whole pipeline on simulated models. Their noise is drawn
 without regard to who is asking, so it strikes both sides alike. The exit status is 1 if over 2% lose their verdict.
@@ -15,13 +15,17 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
 import moot
-from moot.records.call import Finish, Reply, Request, Usage
+from moot.records.call import Finish, Message, Reply, Request, Usage
+from tests.support.server import Server, completion
 
 MOST_LOST = 0.02
+PORT = 9731
+"""Fixed, since a server's address is part of each call's key, and so of its seed."""
 TEAMS: list[dict[str, Any]] = [
     {"protocol": "debate", "rounds": 1},
     {"protocol": "debate", "rounds": 2, "history": "last"},
@@ -60,7 +64,6 @@ class SimulatedModel:
     cut_off: float
     """On the average task. Harder tasks take more words, and are cut off more often."""
     refused: float
-    fingerprints: int
 
     async def __call__(self, request: Request, seed: int) -> Reply:
         rng, prompt = random.Random(seed), request.messages[-1].content
@@ -85,10 +88,20 @@ class SimulatedModel:
         elif rng.random() < self.unreadable:
             text = working + " it is hard to say."
         usage = Usage(1, len(whole.split()), len(text.split()), cost=None)
-        return Reply(text, usage, finish, system_fingerprint=f"fp_{rng.randrange(self.fingerprints)}")
+        return Reply(text, usage, finish)
+
+    async def serve(self, body: dict[str, Any]) -> dict[str, Any]:
+        """The same model behind a server, whose system fingerprints rotate."""
+        messages = tuple(Message(message["role"], message["content"]) for message in body["messages"])
+        schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
+        reply = await self(Request(messages, schema=schema), body["seed"])
+        counts = {"input_tokens": reply.usage.input_tokens, "output_tokens": reply.usage.output_tokens}
+        finish = "content_filter" if reply.finish == "refusal" else reply.finish
+        fingerprint = {"system_fingerprint": f"fp_{body['seed'] % 3}"}
+        return completion(reply.text, finish=finish, model=self.name, **counts) | fingerprint
 
 
-def draw_study(number: int) -> moot.Study:
+def draw_study(number: int, servers: ExitStack) -> moot.Study:
     rng = random.Random(number)
     ability = rng.uniform(-2, 3)
     habits = {
@@ -97,11 +110,13 @@ def draw_study(number: int) -> moot.Study:
         "unreadable": rng.uniform(0, 0.15),
         "cut_off": rng.choice([0, rng.uniform(0, 0.1)]),
         "refused": rng.choice([0, rng.uniform(0, 0.02)]),
-        "fingerprints": rng.choice([1, 3]),
     }
-    models = {"first": SimulatedModel("first", number, ability, **habits)}
+    models: dict[str, Any] = {"first": SimulatedModel("first", number, ability, **habits)}
     if rng.random() < 0.1:
         models["second"] = SimulatedModel("second", number, ability + 0.5, **habits)
+    elif rng.random() < 0.15:
+        server = servers.enter_context(Server(models["first"].serve, record=False, port=PORT))
+        models["first"] = {"model": "openai/first", "base_url": server.url}
     team = dict(rng.choice(TEAMS))
     team["agents"] = [[*models][seat % len(models)] for seat in range(team.get("agents", rng.choice([2, 3])))]
     rows = [{"question": f"What is {n} plus one?", "answer": n + 1} for n in range(rng.randint(20, 100))]
@@ -134,8 +149,8 @@ class Outcome:
 
 
 def run_study(number: int) -> Outcome:
-    with tempfile.TemporaryDirectory() as folder:
-        result = moot.run(draw_study(number), out=folder)
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as servers:
+        result = moot.run(draw_study(number, servers), out=folder)
     (comparison,) = (*result.comparisons, *result.contrasts)
     failed = [check for check in comparison.checks if not check.passed]
     withheld_by, shown = ([check.name for check in failed if check.withholds == flag] for flag in (True, False))
