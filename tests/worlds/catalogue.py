@@ -19,6 +19,8 @@ class World:
     unchecked: str | None = None
     """The verdict once the check, and those in `overlaps`, are allowed. By default it is the truth."""
     overlaps: tuple[str, ...] = ()
+    may_withhold: bool = False
+    """Whether no verdict is as right as the true one."""
 
     @property
     def expected(self):
@@ -234,9 +236,12 @@ SERVERS = [
     World("the model silently worsens half-way", replace(HARMS, **CROWDED),
           quirk(lambda call: call.number > 300, skill=0.1), BASELINE),
     World("the model silently worsens half-way, between equals", replace(IDLE, **CROWDED),
-          quirk(lambda call: call.number > 300, skill=0.1), TIE),
+          quirk(lambda call: call.number > 300, skill=0.1), TIE, may_withhold=True),
     World("the model silently improves half-way, between equals", replace(IDLE, **CROWDED),
-          quirk(lambda call: call.number < 340, skill=0.1), TIE, "drift", BASELINE),
+          quirk(lambda call: call.number < 340, skill=0.1), TIE, may_withhold=True),
+    # The second ten tasks start together, so the change falls between their teams and their baselines.
+    World("the model is silently mended while ten tasks are under way", Setup(Agents(alone=1, together=1), **CROWDED),
+          quirk(lambda call: call.number < 92, skill=0), TIE, "drift", BASELINE),
 ]
 
 BUDGETS_AND_TASKS = [

@@ -46,4 +46,4 @@ def test_a_check_withholds_the_verdict_and_its_removal_lets_the_world_through(wo
 def test_a_fault_that_has_no_check_of_its_own_gives_no_wrong_winner(world, tmp_path):
     with Lab(world.broken, tmp_path) as lab:
         result = lab.run()
-    assert verdict(result) == world.expected, comparison(result).reason
+    assert verdict(result) in (world.expected, world.may_withhold and WITHHELD), comparison(result).reason
