@@ -6,7 +6,7 @@ from moot.analysis.failures import Failure
 from moot.analysis.intervals import Floats, wilson_interval
 from moot.analysis.stopping import SETTLED_VERDICTS
 from moot.analysis.verdict import too_many_missing
-from moot.comparison.sides import ANY_VERDICT, NO_LOSS_FOR_TEAM, Problem, Sides, mean
+from moot.comparison.sides import ANY_VERDICT, NO_LOSS_FOR_TEAM, Problem, Side, Sides, mean
 from moot.util.text import join_names, pluralise
 
 _URGENT_RATE = 1 / 5
@@ -21,14 +21,20 @@ def uneven_failures(failure: Failure, what: str, remedy: str, sides: Sides) -> P
     opponents = {sides.team: sides.rivals} | dict.fromkeys(sides.rivals, (sides.team,))
     # A weak model may often give no answer on both sides, and no setting would mend that.
     too_common = 0.9 if failure == "no_answers" else 0.5
-    struck = [
-        side
-        for side in sides
-        if mean(shares[side]) > too_common
-        or any(_mostly_on_first(shares[side], shares[other], sides) for other in opponents[side])
-    ]
-    if not struck:
+
+    def struck_at(alpha: float) -> list[Side]:
+        return [
+            side
+            for side in sides
+            if mean(shares[side]) > too_common
+            or any(_mostly_on_first(shares[side], shares[other], sides, alpha) for other in opponents[side])
+        ]
+
+    if not (struck := struck_at(0.05)):
         return None
+    # Failures that could make a win must be caught on no more evidence than a win needs. Where there is no win, that
+    # level would withhold too many sound verdicts, since several kinds of failure are tested on each side.
+    handicapped = struck if sides.judgement.verdict in ("team wins", "baseline wins") else struck_at(0.002)
     worst = max(struck, key=lambda side: mean(shares[side]))
     other = min(opponents[worst], key=lambda side: mean(shares[side]))
     # A side that is ahead in spite of its failures may yet win, so its study goes on.
@@ -38,17 +44,16 @@ def uneven_failures(failure: Failure, what: str, remedy: str, sides: Sides) -> P
         f"{mean(shares[worst]):.0%} of the final replies or inner steps of {worst.name} {what}, against "
         f"{np.nan_to_num(mean(shares[other])):.0%} for {other.name}. {remedy}",
         explains=ANY_VERDICT if sides.team in hopeless else NO_LOSS_FOR_TEAM if hopeless else (),
-        handicaps={side: shares[side] * side.amplification for side in struck},
+        handicaps={side: shares[side] * side.amplification for side in handicapped},
         urgent=any(_clearly_above(shares[side], _URGENT_RATE) for side in behind),
     )
 
 
-def _mostly_on_first(first: Floats, second: Floats, sides: Sides) -> bool:
+def _mostly_on_first(first: Floats, second: Floats, sides: Sides, alpha: float) -> bool:
     """Whether the first side fails more often than chance explains. Under twice as often needs stronger evidence."""
     if not mean(first) > mean(second):
         return False
-    # Several kinds of failure are tested on each side, so a 5% level would withhold too many sound verdicts.
-    return sides.lead(first, second, alpha=0.01 if mean(first) > 2 * mean(second) else 0.002) > 0
+    return sides.lead(first, second, alpha=alpha if mean(first) > 2 * mean(second) else 0.002) > 0
 
 
 def _clearly_above(shares: Floats, rate: float) -> bool:
