@@ -24,6 +24,7 @@ from tests.worlds.catalogue import (
     TRAPPED,
     WEAK,
     WITHHELD,
+    WORLDS,
     alone_on,
     quirk,
     served,
@@ -152,3 +153,11 @@ def test_a_hopeless_study_finds_the_truth_once_it_is_set_as_advised(tmp_path):
     with Lab(REASONING_MODEL, tmp_path) as lab:
         result = lab.run()
     assert (verdict(result), failed_checks(result)) == (TEAM, {})
+
+
+@pytest.mark.parametrize("seed", [0, 4, 5, 8])
+def test_the_tasks_under_way_at_a_stop_do_not_undo_the_check_that_stopped_the_study(seed, tmp_path):
+    (world,) = (world for world in WORLDS if "nearly twice as often" in world.name)
+    with Lab(world.broken, tmp_path) as lab:
+        result = lab.run(seed=seed)
+    assert not result.complete and verdict(result) == WITHHELD and failed_checks(result)["refusals"].withholds

@@ -83,12 +83,27 @@ def must_stop(scoreboard: Scoreboard) -> bool:
     return any(verdict.urgent for group in (teams, contrasts) for verdict in group)
 
 
-def first_preview(scoreboard: Scoreboard) -> Scoreboard | None:
-    """The first tasks that are checked, if they have been run. With `stop_early` they are in no verdict."""
-    try:
-        return scoreboard.preview(EARLY_CHECKPOINTS[0]) if len(scoreboard.entries) > EARLY_CHECKPOINTS[0] else None
-    except NeedMoreRuns:
-        return None
+def with_early_checks(
+    verdict: CheckedVerdict, scoreboard: Scoreboard, judge_early: Callable[[Scoreboard], CheckedVerdict]
+) -> CheckedVerdict:
+    """`verdict`, withheld if the study is unfinished and an early check stopped it.
+
+    The verdict's own tasks may not show that fault. Those under way at the stop are added to them, and a pilot is not.
+    """
+    if scoreboard.complete or verdict.urgent:
+        return verdict
+    for tasks in EARLY_CHECKPOINTS[: 1 if scoreboard.rules.stop_early else None]:
+        try:
+            early = judge_early(scoreboard.preview(tasks))
+        except NeedMoreRuns:
+            break
+        if early.urgent and tasks < len(scoreboard.entries):
+            reason = early.judgement.reason
+            failed = {check.name: check for check in early.checks if check.message == reason}
+            checks = {check.name: check for check in verdict.checks} | failed
+            judgement = replace(verdict.judgement, verdict="not comparable", reason=reason)
+            return CheckedVerdict(judgement, list(checks.values()), verdict.smaller, urgent=True)
+    return verdict
 
 
 def _arm_side(scoreboard: Scoreboard, name: str) -> Side:

@@ -2,14 +2,13 @@
 
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
 from moot.comparison.scoreboard import Scoreboard, TaskScores
-from moot.comparison.verdicts import CheckedVerdict, all_settled, first_preview, judge_contrast, judge_team
+from moot.comparison.verdicts import CheckedVerdict, all_settled, judge_contrast, judge_team, with_early_checks
 from moot.design.registry import traits_of
 from moot.grading.grader import Grader
 from moot.grading.kinds import is_model_graded
@@ -50,19 +49,25 @@ class LoadedStudy:
     @cached_property
     def verdicts(self) -> dict[str, CheckedVerdict]:
         """Each team's verdict against its baselines."""
-        verdicts = {match.team: judge_team(self.scoreboard, match) for match in self.manifest.matches}
-        # A study that a check stopped in its pilot has no task in its verdict, but must still say why.
-        if not self.scoreboard.positions and (preview := first_preview(self.scoreboard)):
-            for match in self.manifest.matches:
-                if (early := judge_team(preview, match, smaller=False)).urgent:
-                    judgement = replace(verdicts[match.team].judgement, reason=early.judgement.reason)
-                    failed = [check for check in early.checks if check.message == judgement.reason]
-                    verdicts[match.team] = CheckedVerdict(judgement, failed, urgent=True)
-        return verdicts
+        return {
+            match.team: with_early_checks(
+                judge_team(self.scoreboard, match),
+                self.scoreboard,
+                partial(judge_team, comparison=match, smaller=False),
+            )
+            for match in self.manifest.matches
+        }
 
     @cached_property
     def contrast_verdicts(self) -> dict[str, CheckedVerdict]:
-        return {name: judge_contrast(self.scoreboard, *arms) for name, arms in self.manifest.contrasts.items()}
+        return {
+            name: with_early_checks(
+                judge_contrast(self.scoreboard, first, second),
+                self.scoreboard,
+                partial(judge_contrast, first=first, second=second),
+            )
+            for name, (first, second) in self.manifest.contrasts.items()
+        }
 
     @property
     def all_verdicts(self) -> list[CheckedVerdict]:
