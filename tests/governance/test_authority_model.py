@@ -347,7 +347,7 @@ async def bare_sign_in(*_):
 CONTROLS = {
     **{f"the gateway on {step}": ungated(step) for step in ("reject", "return", "correct", "add", "rule")},
     "nobody means nobody": (gateway, "deciders", lambda on, real=gateway.deciders: real(on) or list(on.approvers)),
-    "authority with no draft": (gateway, "has_standing", lambda *_: True),
+    "authority with no draft": (gateway, "has_some_authority", lambda *_: True),
     "the version": stale_only(with_version=False),
     "the version left out": stale_only(with_version=True),
     "waiting for the follow-up": (gateway, "authorise", ignoring_follow_ups),

@@ -5,7 +5,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 from moot.governance.actions.blockers import open_exceptions
-from moot.governance.actions.standing import cedar_request, has_standing, person_context
+from moot.governance.actions.eligibility import STRANGER, cedar_request, has_some_authority, person_context
 from moot.governance.claims.selector import is_live_and_verified, weigh_support
 from moot.governance.claims.verifiers import run_check
 from moot.governance.state.action import Action, Ruling
@@ -15,7 +15,6 @@ from moot.governance.state.claim import Check
 from moot.governance.state.events import ApproverEnrolled, SourceAdded, Step
 from moot.util.errors import MootError, import_extra
 
-_ANYONE = "(any approver)"
 AWAITS_FOLLOW_UP = "The application has yet to follow up a person's last step, which may change the action."
 
 
@@ -133,7 +132,7 @@ def deciders(board: Board) -> list[str]:
         name
         for name, approver in board.approvers.items()
         if not any(has_conflict_of_interest(board, role, name) for role, _ in actions)
-        and has_standing(board, approver, actions)
+        and has_some_authority(board, approver, actions)
     ]
 
 
@@ -187,11 +186,11 @@ def authorise(board: Board, action: Action, check: Check | None, approver: Appro
         return Ruling("allowed", (why,))
     if permitted or eligible_approvers(board, action) or _is_approvable(board, action):
         return Ruling("needs approval", tuple(blockers))
-    return Ruling("denied", (evaluate_policy(board, action, ApproverEnrolled(_ANYONE, ""))[1],))
+    return Ruling("denied", (evaluate_policy(board, action, STRANGER)[1],))
 
 
 def _is_approvable(board: Board, action: Action) -> bool:
     """Whether someone not yet enrolled could approve. Each string in the policy is tried as a name and a group."""
     texts = tuple(dict.fromkeys(re.findall(r'(?<!::)"([^"\\]*)"|::"[^"]*"', board.config.policy)))
-    people = [(_ANYONE, ()), (_ANYONE, texts), *((text, (text,)) for text in texts)]
+    people = [(STRANGER.name, ()), (STRANGER.name, texts), *((text, (text,)) for text in texts)]
     return any(evaluate_policy(board, action, ApproverEnrolled(name, "", groups))[0] for name, groups in people)

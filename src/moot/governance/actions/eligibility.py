@@ -18,7 +18,7 @@ _NO, _MAYBE, _YES = 0, 1, 2
 _PERSON_KEYS = {"approver", "groups"}
 _KNOWN_KEYS = {*_PERSON_KEYS, "approved", "contributors"}
 _ANY_SCOPE = {key: {"op": "All"} for key in ("principal", "action", "resource")}
-_STRANGER = ApproverEnrolled("(any approver)", "")
+STRANGER = ApproverEnrolled("(any approver)", "")
 _Node = tuple[str, Any]
 
 
@@ -117,7 +117,7 @@ def person_context(board: Board, approver: ApproverEnrolled | None) -> dict[str,
     }
 
 
-def has_standing(board: Board, person: ApproverEnrolled, actions: list[tuple[str, str]]) -> bool:
+def has_some_authority(board: Board, person: ApproverEnrolled, actions: list[tuple[str, str]]) -> bool:
     """Whether the policy could let this person approve one of the (role, action) pairs, and puts nobody above them.
 
     They are compared with people whom the policy describes, enrolled or not, so a revocation promotes nobody.
@@ -132,8 +132,8 @@ def has_standing(board: Board, person: ApproverEnrolled, actions: list[tuple[str
         return any(a > b for a, b in zip(one, other, strict=True))
 
     own, names = rights(person), sorted(outline.names)
-    rivals = [_STRANGER, *(ApproverEnrolled(name, "", (name,)) for name in names)]
-    if not exceeds(own, rights(_STRANGER)):
+    rivals = [STRANGER, *(ApproverEnrolled(name, "", (name,)) for name in names)]
+    if not exceeds(own, rights(STRANGER)):
         # Someone whom the policy grants nothing special also yields to people who need several groups.
-        rivals += [ApproverEnrolled(_STRANGER.name, "", groups) for groups in (*combinations(names, 2), tuple(names))]
+        rivals += [ApproverEnrolled(STRANGER.name, "", groups) for groups in (*combinations(names, 2), tuple(names))]
     return any(own) and not any(exceeds(theirs, own) and not exceeds(own, theirs) for theirs in map(rights, rivals))
