@@ -340,8 +340,8 @@ async def with_its_own_docket(self, case):
         await docket._follow_up(case, for_page=True)
 
 
-async def bare_sign_in(*_):
-    return server._render("sign_in", None, code=401, case="", anyone=True)
+def unlogged_refusal(site, login, form, real=server._ReviewSite.refusal):
+    return real(site, login, {})
 
 
 CONTROLS = {
@@ -357,7 +357,7 @@ CONTROLS = {
     ),
     "follow-ups side by side": (FollowUps, "_run", with_its_own_docket),
     "revocation": (approver, "is_enrolled", lambda *_: True),
-    "logging a revoked approver": (server._ReviewServer, "_refuse_revoked", bare_sign_in),
+    "logging a revoked approver": (server._ReviewSite, "refusal", unlogged_refusal),
     "suggestions in view": ("moot.governance.actions.blockers._suggestions", lambda _: []),
     "the double click": (approver, "is_repeat", lambda *_: False),
     "refusing an empty correction": (approver, "require_change", lambda *_: None),

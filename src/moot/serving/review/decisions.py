@@ -1,7 +1,6 @@
 """Applying an approver's form, and then running the action or the application's follow-up."""
 
 import asyncio
-from collections.abc import Mapping
 from pathlib import Path
 
 from moot.governance.approver import Approver
@@ -9,11 +8,10 @@ from moot.governance.case import Case
 from moot.governance.docket import Docket
 from moot.governance.state.claim import Claim, Quote
 from moot.governance.state.source import Source
-from moot.serving.review.access import Login
+from moot.serving.pages.access import Login
+from moot.serving.pages.site import Fields
 from moot.serving.review.follow_ups import FollowUps
 from moot.util.errors import MootError
-
-Fields = Mapping[str, str]
 
 
 async def apply_step(folder: Path, follow_ups: FollowUps, login: Login, fields: Fields) -> str:

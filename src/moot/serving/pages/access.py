@@ -12,7 +12,8 @@ from moot.serving.address import is_loopback_url
 LIFETIME = 8 * 3600
 HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'none'; style-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+        "default-src 'none'; style-src 'self'; script-src 'self'; require-trusted-types-for 'script'; "
+        "form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
     ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
@@ -22,16 +23,19 @@ HEADERS = {
 
 @dataclass
 class Login:
-    """A signed-in approver. The secret is kept in memory, because each decision is signed with it."""
+    """A signed-in person. The secret is kept in memory, so that a page can sign their steps with it."""
 
     name: str
     secret: str = field(repr=False)
     key: str
+    """What the site knew the person by when they signed in, so that it can tell if that has been revoked."""
     token: str = field(default_factory=lambda: secrets.token_urlsafe(32), repr=False)
     """The CSRF token, which every form carries and no other site can read."""
     expires: float = field(default_factory=lambda: time.monotonic() + LIFETIME)
+    problem: str = ""
+    """What went wrong, to show once on the next page."""
     notice: str = ""
-    """A message to show once, on the next page."""
+    """What was done, to show once on the next page."""
 
     def has_token(self, token: str) -> bool:
         return secrets.compare_digest(token.encode(errors="replace"), self.token.encode())
@@ -40,7 +44,7 @@ class Login:
 class Logins:
     def __init__(self) -> None:
         # Cookies are shared between ports, so two pages on one machine need different names.
-        self._cookie_name = f"moot-review-{secrets.token_hex(4)}"
+        self._cookie_name = f"moot-{secrets.token_hex(4)}"
         self._by_cookie: dict[str, Login] = {}
 
     def get(self, request: web.Request) -> Login | None:
@@ -54,8 +58,8 @@ class Logins:
         secure = request.headers.get("Origin", "").startswith("https:")
         response.set_cookie(self._cookie_name, cookie, httponly=True, samesite="Strict", secure=secure)
 
-    def end(self, request: web.Request) -> None:
-        self._by_cookie.pop(request.cookies.get(self._cookie_name, ""), None)
+    def end(self, login: Login) -> None:
+        self._by_cookie = {cookie: other for cookie, other in self._by_cookie.items() if other is not login}
 
 
 def is_cross_site(request: web.Request, *, loopback: bool) -> bool:

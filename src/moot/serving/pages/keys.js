@@ -1,0 +1,21 @@
+// Every page works without this script. With it, a key presses the link or button whose `data-key` it is.
+
+// One step leads to the next page, whose button is in the same place. The second half of a double click or of a
+// double tap would press it unseen, so a button with `data-commits` is off until the page has been shown this long.
+const PAUSE_MS = 500;
+
+const committing = document.querySelectorAll("button[data-commits]:enabled");
+for (const button of committing) button.disabled = true;
+setTimeout(() => {
+  for (const button of committing) button.disabled = false;
+}, PAUSE_MS);
+
+document.addEventListener("keydown", (event) => {
+  const typing = event.target.closest("textarea, select, input:not([type=checkbox], [type=radio])");
+  if (typing || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+  const target = [...document.querySelectorAll("[data-key]")].find((element) => element.dataset.key === event.key);
+  if (!target) return;
+  event.preventDefault();
+  target.focus();
+  target.click();
+});
