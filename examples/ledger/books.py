@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from functools import cached_property, lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,9 +20,10 @@ from beancount.ops.validation import HARDCORE_VALIDATIONS
 
 from moot import MootError
 
-from .statement import Row, is_same_row
+from .statement import Row, is_same_row, other_readings
 
 ID = "import-id"
+DIGEST = "import-digest"
 UNREVIEWED = "unreviewed"
 BOOKING_DAYS = 4
 """How many days a bank may take to book a payment that its customer has already entered."""
@@ -45,6 +47,7 @@ class Movement:
     others: tuple[str, ...]
     id: str
     """Empty unless it came from a statement of this account."""
+    digest: str
     reviewed: bool
     file: str
 
@@ -148,6 +151,7 @@ class Books:
                     " ".join(f"{entry.payee or ''} {entry.narration or ''}".split()),
                     tuple(dict.fromkeys(other.account for other in entry.postings if other.account != account)),
                     str((posting.meta or {}).get(ID, "")),
+                    str((posting.meta or {}).get(DIGEST, "")),
                     not entry.meta.get(UNREVIEWED),
                     entry.meta.get("filename", ""),
                 )
@@ -168,17 +172,37 @@ class Books:
                     days.setdefault(found.date, []).append(found)
         return days
 
+    @cached_property
+    def _by_digest(self) -> dict[str, list[Movement]]:
+        digests: dict[str, list[Movement]] = {}
+        for found in chain.from_iterable(self._imported.values()):
+            if found.digest:
+                digests.setdefault(found.digest, []).append(found)
+        return digests
+
     def bookings(self, id: str, row: Row) -> list[Movement]:
-        """Return this very row's entries under other ids: it was imported with another account, sign or currency."""
+        """Return this very row's entries under other ids: it was imported with other options."""
         day = self._imported.get(row.date, [])
-        return [found for found in day if is_same_row(id, row, found.id, found.account, found.amount, found.currency)]
+        same = [found for found in day if is_same_row(id, row, found.id, found.account, found.amount, found.currency)]
+        return same + [found for found in self._by_digest.get(row.digest, []) if found.id != id and found not in same]
+
+    def _misread(self, row: Row) -> Iterator[Movement]:
+        """Yield the entries that may be this row with other dates or decimals, where no digest can tell."""
+        for day, size in sorted(other_readings(row)):
+            for found in self._imported.get(day, []):
+                if not (found.digest and row.digest) and (abs(found.amount), found.description) == (
+                    size,
+                    row.description,
+                ):
+                    yield found
 
     def lookalikes(self, account: str, row: Row) -> list[Movement]:
-        """Return possible duplicates of a row: one typed in, a transfer's other side, or a reworded earlier import."""
+        """Return possible duplicates of a row: one typed in, a transfer's other side, or an earlier import that differs."""
         typed = [found for found in self.movements(account) if not found.id]
         near = [found for found in typed if abs((found.date - row.date).days) <= BOOKING_DAYS]
         near += self._imported.get(row.date, [])
-        return [found for found in near if (found.amount, found.currency) == (row.amount, row.currency)]
+        equal = [found for found in near if (found.amount, found.currency) == (row.amount, row.currency)]
+        return [*equal, *self._misread(row)]
 
     def currency_of(self, account: str) -> str:
         used = {found.currency for found in self.movements(account)}

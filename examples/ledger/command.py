@@ -163,7 +163,7 @@ def _format_outcome(outcome: Outcome) -> str:
     row, case = outcome.row, outcome.case
     line = f"{outcome.state:11} {row.date} {row.amount:>10f} {row.currency} {row.description[:40]}"
     if booked := outcome.booked:
-        return f"{line}\n    It is booked as {booked.amount:f} {booked.currency} in {booked.account}."
+        return f"{line}\n    It is booked as {booked.amount:f} {booked.currency} in {booked.account} on {booked.date}."
     if case is None or outcome.state not in ("written", "would write", "held"):
         return line
     line += f" -> {case.action.arguments['accounts'][1]}" if case.action else ""
@@ -191,7 +191,7 @@ def _summarise(outcomes: Sequence[Outcome], docket: Docket, books: Books, *, dry
         log_stderr("Rows marked removed were written once, and are no longer in the ledger. --again takes them up.")
     if counts["elsewhere"]:
         log_stderr(
-            "Rows marked elsewhere were imported before with another account, sign or currency. If that was wrong, "
+            "Rows marked elsewhere were imported before with another account or other options. If that was wrong, "
             "delete those entries and import again. If they are other payments, give --distinct-from ACCOUNT."
         )
     for assertion, gap in books.gaps.items():

@@ -26,7 +26,7 @@ class Duplicates:
         return id in self.rows or account in self.other_banks
 
     def booked(self, books: Books, id: str) -> Movement | None:
-        """Return the entry that books this very row with another account, sign or currency."""
+        """Return the entry that books this very row as other options read it."""
         bookings = books.bookings(id, self.rows[id])
         return next((found for found in bookings if not self._is_other(found.id, found.account)), None)
 
@@ -56,21 +56,27 @@ class Duplicates:
         twins = {name for name, other in self.rows.items() if (other.date, abs(other.amount)) == size}
         bookings = books.bookings(id, row)
         seen = {found.key for found in books.lookalikes(self.bank, row) if found not in bookings}
-        return sorted((twins | seen | {found.id for found in bookings if found.account in self.other_banks}) - {id})
+        return sorted(
+            (twins | seen | {found.id for found in bookings if self._is_other(found.id, found.account)}) - {id}
+        )
 
     def rivals(self, docket: Docket) -> dict[str, list[tuple[Case, str]]]:
-        """Return, by row, the open cases that hold it with another account, sign or currency, each described."""
+        """Return, by row, the open cases that hold it as other options read it, each described."""
         days: dict[str, list[str]] = {}
         for id, row in self.rows.items():
             days.setdefault(str(row.date), []).append(id)
+        digests = {row.digest: id for id, row in self.rows.items()}
         rivals: dict[str, list[tuple[Case, str]]] = {}
         for case in docket.cases():
-            name, ids = row_id(case.id), days.get(case.id[:10])
-            if not ids or name in self.rows or case.status in ("running", "done", "rejected"):
+            name = row_id(case.id)
+            if name in self.rows or case.status in ("running", "done", "rejected"):
                 continue
             if (job := read_job(case.sources)) and job.bank not in self.other_banks:
                 other = job.row(case.sources)
+                reading = (name, job.bank, other.amount, other.currency)
+                ids = {id for id in days.get(name[:10], []) if is_same_row(id, self.rows[id], *reading)}
+                if other.digest in digests:
+                    ids.add(digests[other.digest])
                 for id in ids:
-                    if is_same_row(id, self.rows[id], name, job.bank, other.amount, other.currency):
-                        rivals.setdefault(id, []).append((case, describe(other, job.bank)))
+                    rivals.setdefault(id, []).append((case, describe(other, job.bank)))
         return rivals

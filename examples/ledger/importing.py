@@ -30,7 +30,7 @@ class Outcome:
     case: Case | None = None
     new: bool = False
     booked: Movement | None = None
-    """For a row that is elsewhere, the entry that books it with another account, sign or currency."""
+    """For a row that is elsewhere, the entry that books it as other options read it."""
 
 
 def _latest_case(docket: Docket, id: str) -> tuple[Case | None, str]:
@@ -95,6 +95,7 @@ class Import:
             checker=self.checker,
             brief=list(self.brief),
             settings=replace(settings, rules={}),
+            digest=row.digest,
         )
         suspect = self._suspects.get(id)
         place = f" (in {suspect.account})" if suspect and suspect.account != self.bank else ""

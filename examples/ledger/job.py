@@ -33,6 +33,7 @@ class Job:
     checker: bool
     brief: list[str]
     settings: Settings
+    digest: str = ""
 
     def as_source(self) -> Source:
         """Return it as a record, since the approver's page lets no text replace one."""
@@ -41,7 +42,7 @@ class Job:
     def row(self, sources: Mapping[str, Source]) -> Row:
         facts = sources["statement"].rows[0]
         day, amount = date.fromisoformat(facts["date"]), Decimal(facts["amount"])
-        return Row(0, day, amount, facts["currency"], self.texts.payee, self.texts.text)
+        return Row(0, day, amount, facts["currency"], self.texts.payee, self.texts.text, self.digest)
 
 
 def read_job(sources: Mapping[str, Source]) -> Job | None:

@@ -54,7 +54,8 @@ class Layout:
     lines: list[Line]
 
 
-def decode(data: bytes, encoding: str | None, notes: list[str]) -> str:
+def decode(data: bytes, encoding: str | None, notes: list[str]) -> tuple[str, str]:
+    """Return the text, and the encoding in which it was read."""
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"%PDF", b"\x1f\x8b")):
         raise MootError("it is a workbook, a PDF or an archive. Download the statement as CSV.")
     name = encoding or _detect_encoding(data)
@@ -66,7 +67,7 @@ def decode(data: bytes, encoding: str | None, notes: list[str]) -> str:
         word = re.search(r"\w{0,12}[^\x00-\x7f]\w{0,12}", text)
         check = f" If {word[0]!r} looks wrong, give its --encoding." if word else ""
         notes.append(f"It is not UTF-8, so it was read as {name}.{check}")
-    return text
+    return text, name
 
 
 def _detect_encoding(data: bytes) -> str:

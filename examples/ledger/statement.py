@@ -1,13 +1,16 @@
 """Reads a bank's CSV as rows. No line is left out without a note, and nothing ambiguous is guessed."""
 
+import codecs
 import hashlib
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 from decimal import Decimal
+from itertools import permutations, product
 from pathlib import Path
 
 from moot import MootError
@@ -45,6 +48,8 @@ class Row:
     currency: str
     payee: str
     text: str
+    digest: str = ""
+    """Stands for the row's cells, so no option changes it. Version 0.1 kept none."""
 
     @property
     def description(self) -> str:
@@ -61,16 +66,33 @@ def read_statement(path: Path, form: Format, *, card: bool = False) -> tuple[lis
     """Return the rows, oldest first, and notes on what was assumed or left out. A `card` may use either sign."""
     notes: list[str] = []
     try:
-        layout = find_layout(decode(path.read_bytes(), form.encoding, notes), form.columns)
+        text, encoding = decode(path.read_bytes(), form.encoding, notes)
+        layout = find_layout(text, form.columns)
         if not {"payee", "text"} & set(layout.columns):
             raise MootError("found no column that describes the rows. Name it: --column text=NAME.")
         cells = _transactions(layout, notes)
         rows = _parse_rows(cells, layout, form, card, notes) if cells else []
     except MootError as error:
         raise MootError(f"{path}: {error}") from None
+    digests = _digests(layout, encoding)
+    rows = [replace(row, digest=digests[row.line]) for row in rows]
     if rows and rows[0].date > rows[-1].date:
         rows.reverse()
     return sorted(rows, key=lambda row: row.date), notes
+
+
+def _digests(layout: Layout, encoding: str) -> dict[int, str]:
+    """Hash each line's cells as the file's own bytes, which a wrong encoding keeps. Equal lines are numbered."""
+    encoding = "utf-8" if codecs.lookup(encoding).name.startswith("utf") else encoding
+    seen: Counter[str] = Counter()
+    digests = {}
+    for line, cells in layout.lines:
+        # Cells are stripped of spaces, and the encoding decides whether 0x85 and 0xA0 are spaces.
+        data = re.sub(rb"[\s\x85\xa0]", b"", "|".join(cells).encode(encoding, "replace")).rstrip(b"|")
+        name = hashlib.sha256(data).hexdigest()[:16]
+        seen[name] += 1
+        digests[line] = f"{name}-{seen[name]}"
+    return digests
 
 
 def _transactions(layout: Layout, notes: list[str]) -> Cells:
@@ -161,6 +183,16 @@ def assign_ids(rows: list[Row], account: str) -> dict[str, Row]:
         seen[name] += 1
         found[f"{name}-{seen[name]}"] = row
     return found
+
+
+def other_readings(row: Row) -> set[tuple[date, Decimal]]:
+    """Return each date and size that other `--dates` and `--decimal` might give the row."""
+    days = set()
+    for year, month, day in permutations((row.date.year % 100, row.date.month, row.date.day)):
+        with suppress(ValueError):
+            days.add(date(2000 + year, month, day))
+    size = abs(row.amount)
+    return set(product(days, (size, size * 1000, size / 1000))) - {(row.date, size)}
 
 
 def is_same_row(id: str, row: Row, other_id: str, account: str, amount: Decimal, currency: str) -> bool:

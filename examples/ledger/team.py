@@ -25,7 +25,7 @@ _NOTHING_NEW = "Nothing new was found for request"
 _MISSING = "The account is missing. Add it as a correction."
 _WARNINGS = {
     "lookalike": "The ledger may have this row already. If it has, reject this case.",
-    "rival": "This row was also imported with another account, sign or currency. Reject the case that is wrong.",
+    "rival": "This row was also imported with another account or other options. Reject the case that is wrong.",
 }
 _POLICY = """
 @id("a routine entry")

@@ -18,7 +18,7 @@ from moot import MootError
 from moot.governance import Action, Check, Effect, Source
 
 from .balances import require_no_worse
-from .books import ID, UNREVIEWED, Assertion, Books, Gap, format_errors, load, read_books, snapshot
+from .books import DIGEST, ID, UNREVIEWED, Assertion, Books, Gap, format_errors, load, read_books, snapshot
 from .location import find_file, find_ledger
 from .statement import Row
 
@@ -37,6 +37,7 @@ def render(row: Row, bank: str, account: str, id: str, *, reviewed: bool) -> str
         + f"  {UNREVIEWED}: TRUE\n" * (not reviewed)
         + f"  {bank:<{width}}  {row.amount:>10f} {row.currency}\n"
         + f"    {ID}: {_quote(id)}\n"
+        + f"    {DIGEST}: {_quote(row.digest)}\n" * bool(row.digest)
         + f"  {account:<{width}}  {-row.amount:>10f} {row.currency}\n"
     )
 
@@ -123,7 +124,9 @@ def _require_writable(action: Action, books: Books, folder: Path) -> Path:
     bank, account = arguments["accounts"]
     file = books.file_for(bank, find_file(books, arguments["ledger"], arguments["file"]))
     number, currency = entry.postings[0].units
-    row = Row(0, entry.date, number, currency, entry.payee or "", entry.narration)
+    row = Row(
+        0, entry.date, number, currency, entry.payee or "", entry.narration, entry.postings[0].meta.get(DIGEST, "")
+    )
     _require_open(books, account, row)
     _require_new(books, id, row, bank, arguments["distinct_from"])
     errors, gaps = _trial(books, arguments["entry"])

@@ -1,4 +1,4 @@
-"""No mix of dry runs, wrong accounts, reimports and approvals books a row twice."""
+"""No mix of dry runs, wrong options, reimports and approvals books a row twice."""
 
 import random
 from collections import Counter
@@ -59,6 +59,63 @@ def test_a_row_written_to_the_wrong_account_waits_until_that_entry_is_deleted(ho
     assert (len(cases(home)), len(models.PROMPTS)) == (1, 1)
     home.ledger.write_bytes(before)
     assert "written 1" in home.run(writer="checker").err
+
+
+MISREADINGS = [
+    ("--dates", "mdy"),
+    ("--decimal", ","),
+    ("--encoding", "cp1251"),
+    ("--column", "date=Settled"),
+    ("--column", "amount=Original"),
+    ("--column", "text=Note"),
+    ("--dates", "mdy", "--decimal", ",", "--encoding", "cp1252", *WRONG),
+]
+RIGHT = ("--dates", "dmy", "--decimal", ".")
+
+
+def ambiguous(home, *days):
+    rows = [f"{day}/2026,07/02/2026,CITY RAIL Zürich à,CITY RAIL pass,-1.250,-2.500" for day in days]
+    (home.folder / "statement.csv").write_text(
+        "\n".join(["Date,Settled,Description,Note,Amount,Original", *rows]), "utf-8"
+    )
+
+
+@pytest.mark.parametrize("mistake", MISREADINGS, ids=" ".join)
+def test_of_two_held_readings_of_a_row_only_one_is_written(home, mistake):
+    ambiguous(home, "05/02", "05/02")
+    assert "held 2" in home.run(*RIGHT, *mistake, writer="unsure").err
+    assert home.run(*RIGHT, writer="checker").err.count("also imported") == 2
+    outcomes = approve_held(home.docket)
+    assert (outcomes[:2], ["booked already" in text for text in outcomes[2:]]) == (["done"] * 2, [True] * 2)
+    assert len(home.imported()) == 2
+
+
+@pytest.mark.parametrize("mistake", MISREADINGS, ids=" ".join)
+def test_a_row_that_was_misread_and_written_waits_until_that_entry_is_deleted(home, mistake):
+    before = {file: file.read_bytes() for file in (home.ledger, home.entries)}
+    ambiguous(home, "05/02")
+    assert "written 1" in home.run(*RIGHT, *mistake, writer="checker").err
+    ambiguous(home, "05/02", "06/02")
+    assert "elsewhere 1" in home.run(*RIGHT, "--again", writer="checker").err
+    for file, content in before.items():
+        file.write_bytes(content)
+    home.run(*RIGHT, "--again", writer="checker")
+    approve_held(home.docket)
+    assert sorted(entry[::2] for entry in home.imported()) == [("2026-02-05", "-1.250"), ("2026-02-06", "-1.250")]
+
+
+def test_equal_purchases_on_days_that_mirror_each_other_are_two_rows(home):
+    for day in ("05/02", "02/05"):
+        ambiguous(home, day)
+        assert "written 1" in home.run(*RIGHT, writer="checker").err
+
+
+def test_a_misread_row_that_equals_another_row_stands_for_that_one(home):
+    ambiguous(home, "05/02")
+    home.run(*RIGHT, "--dates", "mdy", writer="checker")
+    ambiguous(home, "05/02", "02/05")
+    home.run(*RIGHT, writer="checker")
+    assert [entry[0] for entry in home.imported()] == ["2026-02-05", "2026-05-02"]
 
 
 def test_a_reworded_row_of_another_account_is_held(home):
