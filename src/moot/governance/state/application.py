@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from moot.governance.state import released_ledger
 from moot.governance.state.action import Effect
 from moot.governance.state.claim import Verifier
 from moot.governance.state.events import CodeLocation, DocketConfigured
@@ -177,8 +178,13 @@ class Application:
         if purpose not in self._functions:
             self._functions[purpose] = _import_function(purpose, self.config.code.get(purpose))
         function = self._functions[purpose]
-        is_effect = purpose.startswith(("run:", "done:", "check:"))
-        return partial(function, folder=self.folder) if is_effect and _needs_folder(function) else function
+        if not purpose.startswith(("run:", "done:", "check:")):
+            return function
+        if _needs_folder(function):
+            return partial(function, folder=self.folder)
+        if self.folder and getattr(function, "__module__", "") == released_ledger.MODULE:
+            return released_ledger.confine(function, purpose, self.folder)
+        return function
 
     @property
     def models(self) -> "Mapping[str, ModelSpec]":
