@@ -197,7 +197,7 @@ class Books:
                     yield found
 
     def lookalikes(self, account: str, row: Row) -> list[Movement]:
-        """Return possible duplicates of a row: one typed in, a transfer's other side, or an earlier import that differs."""
+        """Return possible duplicates of a row: one typed in, a transfer's other side, or a like earlier import."""
         typed = [found for found in self.movements(account) if not found.id]
         near = [found for found in typed if abs((found.date - row.date).days) <= BOOKING_DAYS]
         near += self._imported.get(row.date, [])
