@@ -92,8 +92,8 @@ class Meter:
         self._in_flight = SingleFlight[Reply]()
         self._making: dict[asyncio.Task[Reply], CallBilling] = {}
         self._stopped = False
-        self._recalled: set[str] = set()
-        """The models whose bounds allow for what the ledger knows of their servers."""
+        self._noted_extras: dict[str, object] = {}
+        """By model whose bounds allow for what the ledger knows of its server, what this meter last noted there."""
 
     async def call(
         self, model: str, request: Request, call_keys: CallKeys, sample_id: SampleId, *, quoted: Sequence[str] = ()
@@ -197,8 +197,8 @@ class Meter:
     async def _make(self, call: Call, *, replacing: bool = False) -> Reply:
         client, identity = self.clients[call.model], self.identities[call.model]
         self._check_may_send()
-        if call.model not in self._recalled:
-            self._recalled.add(call.model)
+        if call.model not in self._noted_extras:
+            self._noted_extras[call.model] = None
             recall_extras(self._ledger, identity, client)
         billing = CallBilling(
             self.cap,
@@ -233,7 +233,9 @@ class Meter:
             self.made += 1
             self._answered.add(call.model)
             reply = replace(reply, seconds=round(reply.seconds, 4))
-            remember_extras(self._ledger, self.identities[call.model], client)
+            if (extras := client.extras) != self._noted_extras[call.model]:
+                self._noted_extras[call.model] = extras
+                remember_extras(self._ledger, self.identities[call.model], client)
             self._keep(call, reply, replacing=replacing)
             billing.answered(reply.usage, in_ledger=self._ledger is self.store)
             return reply
