@@ -3,11 +3,46 @@
 import asyncio
 import inspect
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from functools import partial
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+Steps = Sequence[Callable[[], Any]]
+
+_QUICK_SECONDS = 0.002
+"""The longest that the event loop stands still to wait for the user's code."""
+
+
+class TookTooLong(Exception):
+    """Not a `TimeoutError`, since the user's code may raise one of those."""
+
+
+class _Job:
+    """Steps for the thread, which it runs up to the first one that returns an awaitable."""
+
+    def __init__(self, steps: Steps) -> None:
+        self._steps = steps
+        self.results: list[Any] = []
+        self.error: Exception | None = None
+        self.seconds = 0.0
+        # A bare lock, since a future's bookkeeping would hold up the thread that waits.
+        self.unfinished = threading.Lock()
+        self.unfinished.acquire()
+
+    def __call__(self) -> None:
+        started = time.perf_counter()
+        try:
+            for step in self._steps:
+                self.results.append(step())
+                if inspect.isawaitable(self.results[-1]):
+                    break
+        except Exception as error:
+            self.error = error
+        self.seconds = time.perf_counter() - started
+        self.unfinished.release()
 
 
 class InstanceThread:
@@ -18,47 +53,53 @@ class InstanceThread:
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
-        self._work: SimpleQueue[tuple[Callable[[], Any], asyncio.Future[Any]] | None] = SimpleQueue()
+        self._queue: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._was_quick = True
         threading.Thread(target=self._serve, name="moot-environment", daemon=True).start()
 
-    async def run(self, steps: Sequence[Callable[[], Any]]) -> list[Any]:
+    async def run(self, steps: Steps, seconds: float) -> list[Any]:
         """Each step's result. They run in order, and one that returns an awaitable is awaited before the next."""
+        deadline = self._loop.time() + seconds
         results: list[Any] = []
         while len(results) < len(steps):
-            done = self._loop.create_future()
-            self._work.put((partial(_until_awaitable, steps[len(results) :]), done))
-            results += await done
+            self._queue.put(job := _Job(steps[len(results) :]))
+            # Two busy threads pass Python's lock back and forth, which costs far more than waiting for a quick tool.
+            if self._was_quick and job.unfinished.acquire(timeout=_QUICK_SECONDS):
+                await asyncio.sleep(0)  # Other runs, and Ctrl-C, still get their turn.
+            else:
+                await _before(deadline, self._idle())
+            self._was_quick = job.seconds < _QUICK_SECONDS
+            if job.error:
+                raise job.error
+            results += job.results
             if inspect.isawaitable(results[-1]):
-                results[-1] = await results[-1]
+                results[-1] = await _before(deadline, results[-1])
         return results
 
     def stop(self) -> None:
-        self._work.put(None)
+        self._queue.put(None)
+
+    async def _idle(self) -> None:
+        """Wait until the thread has done all that it was given."""
+        done = asyncio.Event()
+
+        def wake() -> None:
+            with suppress(RuntimeError):  # The loop has closed.
+                self._loop.call_soon_threadsafe(done.set)
+
+        self._queue.put(wake)
+        await done.wait()
 
     def _serve(self) -> None:
-        for call, done in iter(self._work.get, None):
-            result = error = None
-            try:
-                result = call()
-            except Exception as raised:
-                error = raised
-            with suppress(RuntimeError):  # The loop has closed.
-                self._loop.call_soon_threadsafe(_settle, done, result, error)
+        for work in iter(self._queue.get, None):
+            work()
 
 
-def _until_awaitable(steps: Sequence[Callable[[], Any]]) -> list[Any]:
-    results = []
-    for step in steps:
-        results.append(step())
-        if inspect.isawaitable(results[-1]):
-            break
-    return results
-
-
-def _settle(done: "asyncio.Future[Any]", result: object, error: Exception | None) -> None:
-    if done.cancelled():
-        return
-    if error:
-        done.set_exception(error)
-    else:
-        done.set_result(result)
+async def _before(deadline: float, pending: Awaitable[T]) -> T:
+    try:
+        async with asyncio.timeout_at(deadline) as limit:
+            return await pending
+    except TimeoutError:
+        if limit.expired():
+            raise TookTooLong from None
+        raise

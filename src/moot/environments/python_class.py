@@ -1,6 +1,5 @@
 """An environment that is a plain Python class, with one instance for each run."""
 
-import asyncio
 import inspect
 import json
 import traceback
@@ -9,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
-from moot.environments.instance_thread import InstanceThread
+from moot.environments.instance_thread import InstanceThread, TookTooLong
 from moot.environments.interface import Description, EnvironmentTool, ObservedCall, Scoring, ToolOutput
 from moot.environments.state_scoring import StateScoring
 from moot.grading.results import AskModel
@@ -159,11 +158,8 @@ class ClassInstance:
 
     async def _run(self, what: str, steps: Sequence[Callable[[], Any]]) -> list[Any]:
         try:
-            async with asyncio.timeout(DEFAULT_TIMEOUT) as limit:
-                return await self._thread.run(steps)
-        except TimeoutError:
-            if not limit.expired():
-                raise
+            return await self._thread.run(steps, DEFAULT_TIMEOUT)
+        except TookTooLong:
             # It may yet change the state, so the run cannot be graded.
             self._hung = True
             name = self._environment.name
