@@ -14,6 +14,7 @@ from moot.forecast.plan import Plan, PlannedArm, PlannedSpend
 from moot.forecast.remaining import is_same_study
 from moot.forecast.sample_run import mock_session, typical_tasks
 from moot.forecast.stored_replies import StoredReplies
+from moot.records.call import round_dollars
 from moot.schema import manifest as manifests
 from moot.schema.manifest import KeyedTask, Manifest
 from moot.schema.result import Charged
@@ -248,5 +249,5 @@ def _spend(design: Design, amounts: _Amounts, spent: tuple[float, float | None])
         if most and amounts[unit] > (left := max(most - (used or 0), 0)):
             amounts = _times(amounts, left / amounts[unit])
     calls, tokens_in, tokens_out, tokens = (math.floor(amounts[name] + 1e-6) for name in AMOUNTS[:4])
-    cost = round(amounts["cost"], 9) if search_unit(design.study) == "cost" else None
+    cost = round_dollars(amounts["cost"]) if search_unit(design.study) == "cost" else None
     return PlannedSpend(calls, tokens_in, tokens_out, tokens, cost, None)

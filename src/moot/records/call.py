@@ -22,6 +22,11 @@ def _plus(a: _Number | None, b: _Number | None) -> _Number | None:
     return None if a is None or b is None else a + b
 
 
+def round_dollars(dollars: float) -> float:
+    """Round a sum of costs, so that the order in which they were added leaves no trace in the last digits."""
+    return round(float(dollars), 9)
+
+
 class Usage(Struct, frozen=True, array_like=True, gc=False):
     """Calls, tokens and cost. None means unknown, and stays unknown in every sum.
 

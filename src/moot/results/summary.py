@@ -8,6 +8,7 @@ import msgspec
 
 from moot.analysis.workload import mean_workload
 from moot.environments.simulated_user import USER_CALL
+from moot.records.call import round_dollars
 from moot.records.stops import CHECK_FAILED
 from moot.results.arm_results import summarise_arm
 from moot.results.billing import with_billing
@@ -60,7 +61,7 @@ def _passed_cap(loaded: LoadedStudy) -> Iterator[str]:
     cap, (tokens, cost, _) = loaded.manifest.study.get("cap") or {}, loaded.store.calls.total()
     if tokens > (cap.get("tokens") or inf):
         yield f"This folder has paid for {tokens:,.0f} tokens, which is over its cap of {cap['tokens']:,}."
-    if round(cost, 9) > (cap.get("cost") or inf):
+    if round_dollars(cost) > (cap.get("cost") or inf):
         yield f"This folder has paid ${cost:.4g}, which is over its cap of ${cap['cost']:g}."
 
 

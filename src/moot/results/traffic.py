@@ -12,7 +12,7 @@ from moot.analysis.diagnostics.grid import states_answer
 from moot.analysis.figures import UNDEFINED, Figure, excess
 from moot.analysis.intervals import wilson_interval, z_critical
 from moot.grading.voting import is_unanimous
-from moot.records.call import NO_USAGE, FailedAttempts, Unit
+from moot.records.call import NO_USAGE, FailedAttempts, Unit, round_dollars
 from moot.records.turn import Outcome
 from moot.results.traffic_store import expire_text, read_servers
 from moot.schema.traffic_result import AggregateStats, DeploymentRecord, RunStats, Trace, Traffic, TrafficSpend
@@ -117,7 +117,11 @@ class _Totals:
             fallbacks=self.fallbacks,
             errors=dict(self.errors.most_common()),
             paid=TrafficSpend(
-                usage.calls, usage.input_tokens, usage.output_tokens, usage.cost and round(usage.cost, 9), self.failed
+                usage.calls,
+                usage.input_tokens,
+                usage.output_tokens,
+                usage.cost and round_dollars(usage.cost),
+                self.failed,
             ),
             live=live,
             studied=deployed.studied,

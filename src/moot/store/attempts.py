@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from moot.records.call import FailedAttempts, Usage
+from moot.records.call import FailedAttempts, Usage, round_dollars
 from moot.store.database import Database
 
 
@@ -25,7 +25,7 @@ class Attempts:
         count, tokens, cost, unpriced = self._database.one(
             "SELECT COUNT(*), TOTAL(tokens), TOTAL(cost), TOTAL(cost IS NULL) FROM unsettled WHERE NOT answered"
         )
-        return FailedAttempts(count, int(tokens), None if unpriced else round(cost, 9))
+        return FailedAttempts(count, int(tokens), None if unpriced else round_dollars(cost))
 
     def total(self) -> tuple[float, float, bool]:
         """The tokens and the known cost of all the rows, and whether some row has no price."""

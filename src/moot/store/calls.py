@@ -9,7 +9,19 @@ import msgspec
 from msgspec import Struct
 
 from moot.grading.thinking import strip_thinking
-from moot.records.call import Finish, Message, RawReply, RawRequest, Reply, Request, Thinking, ToolCall, ToolSpec, Usage
+from moot.records.call import (
+    Finish,
+    Message,
+    RawReply,
+    RawRequest,
+    Reply,
+    Request,
+    Thinking,
+    ToolCall,
+    ToolSpec,
+    Usage,
+    round_dollars,
+)
 from moot.store.database import Database
 from moot.store.texts import Pieces, Texts
 from moot.util.hashing import digest
@@ -167,8 +179,7 @@ class Calls:
         has_memo = "?2 = '' OR ?2 || lower(hex(key)) IN (SELECT key FROM memos)"
         sql = f"SELECT {sums} FROM calls WHERE at < ?1 AND ({has_memo})"
         *counts, cost = self._database.one(sql, (before or float("inf"), marked))
-        # Rounded, so that the order in which replies arrived leaves no trace in the last digits.
-        return msgspec.structs.replace(Usage(*counts), cost=None if cost is None else round(float(cost), 9))
+        return msgspec.structs.replace(Usage(*counts), cost=None if cost is None else round_dollars(cost))
 
     def usages(self, identity: str) -> Iterator[Usage]:
         return (
