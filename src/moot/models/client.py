@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -27,6 +27,15 @@ _TEMPLATE_OVERHEAD = 96
 """A chat template may add a date, or a system prompt of its own."""
 _TOOLS_OVERHEAD = 800
 """Providers explain tools and schemas to the model in a hidden prompt."""
+
+
+class Extras(NamedTuple):
+    """What a server was seen to add to a call."""
+
+    input_tokens: int
+    output_tokens: int
+    billed_price: float
+    """What it billed for 1,000 tokens in and 1,000 out, if that was above the model's price; or else 0."""
 
 
 class Client:
@@ -52,16 +61,15 @@ class Client:
         return self._pricing.cost(usage) if self._pricing else None
 
     @property
-    def extras(self) -> tuple[int, int, float]:
-        """What the server was seen to add to a call: input tokens, output tokens, and a higher price, or else 0."""
+    def extras(self) -> Extras:
         billed = self._markup * self._unit_cost if self._markup > 1 else 0.0
-        return self._hidden_input, self._hidden_output, billed
+        return Extras(self._hidden_input, self._hidden_output, billed)
 
-    def allow_for(self, input_tokens: int, output_tokens: int, billed: float) -> None:
+    def allow_for(self, extras: Extras) -> None:
         """Raise all later bounds by the `extras` of an earlier run, whose model may have had another price."""
-        self._hidden_input = max(self._hidden_input, input_tokens)
-        self._hidden_output = max(self._hidden_output, output_tokens)
-        self._markup = max(self._markup, billed / self._unit_cost if self._unit_cost else 1.0)
+        self._hidden_input = max(self._hidden_input, extras.input_tokens)
+        self._hidden_output = max(self._hidden_output, extras.output_tokens)
+        self._markup = max(self._markup, extras.billed_price / self._unit_cost if self._unit_cost else 1.0)
 
     @property
     def _unit_cost(self) -> float:

@@ -17,7 +17,7 @@ from moot.analysis.pools import COLUMN, Amounts
 from moot.analysis.prompt_cache import PromptCache
 from moot.analysis.routing import EscalationGate
 from moot.analysis.verdict import MAX_MISSING_SHARE
-from moot.meter.extras import has_billed_over_price
+from moot.meter.extras import stored_extras
 from moot.models.prices import Pricing, pricing_for, with_cache_control
 from moot.models.spec import ModelSpec, Price
 from moot.protocols.routing.reasons import escalation_reason
@@ -73,7 +73,8 @@ def underpriced_models(loaded: LoadedStudy) -> dict[str, float]:
     markups = {}
     for name, _, pricing in _priced_models(loaded.manifest):
         identity, billed, priced = loaded.manifest.models[name].identity, 0.0, 0.0
-        for usage in loaded.store.calls.usages(identity) if has_billed_over_price(loaded.store, identity) else ():
+        extras = stored_extras(loaded.store, identity)
+        for usage in loaded.store.calls.usages(identity) if extras and extras.billed_price else ():
             if usage.cost and usage.input_tokens and usage.output_tokens is not None:
                 billed, priced = billed + usage.cost, priced + pricing.max_cost(usage.input_tokens, usage.output_tokens)
         if billed > _NOTABLE_MARKUP * priced > 0:
