@@ -5,10 +5,11 @@ import re
 import pytest
 
 import moot
+from moot import Message
 from moot.governance import Claim, Docket, Refused, Source
 from tests.examples import models
 from tests.examples.reviewing import approve, owner
-from tests.support.server import Server
+from tests.support.server import Server, error
 
 COFFEE = "2026-01-05,CORNER CAFE,-3.40"
 MARKET = "2026-01-09,FRESH MARKET,-52.18"
@@ -124,6 +125,17 @@ def test_a_row_that_was_held_only_because_the_writer_failed_is_written_once_it_a
     home.statement(COFFEE)
     assert "held 1" in home.run(writer="silent").err
     assert "written 1" in home.run().err
+
+
+def test_a_refused_key_leaves_no_exception_once_the_import_is_repeated(home):
+    home.statement(COFFEE, BAKERY)
+    with Server(lambda body: error(401, "Bad key.")) as server:
+        home.run("--model", "openai/one", "--base-url", server.url)
+        server.respond = lambda body: models.writer([Message("user", body["messages"][-1]["content"])])
+        assert "written 1, held 1" in home.run("--model", "openai/one", "--base-url", server.url).err
+    with Docket(home.docket) as docket:
+        reasons = [found.text for found in docket.cases()[1].exceptions]
+    assert reasons == ["No rule or past entry speaks for Expenses:Groceries."]
 
 
 def test_removed_and_rejected_rows_stay_out_until_asked_for(home):
