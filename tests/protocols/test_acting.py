@@ -117,6 +117,21 @@ def test_a_checker_blocks_a_wrong_write_and_the_maker_hears_why(tmp_path):
     assert (outcome.score, outcome.usage.calls) == (1, 5)
 
 
+@pytest.mark.parametrize(("checker", "calls"), [("rejects", 2 * 40), ("looks things up", 2 * (1 + 31))])
+def test_a_maker_and_a_checker_that_never_agree_stop_at_the_steps(tmp_path, checker, calls):
+    def agent(request, seed):
+        if "about to make this change" not in text_of(request):
+            return reply(request, calls=REFUND)
+        if checker == "rejects" or "used all your tool calls" in text_of(request):
+            return reply(request, "Verdict: reject")
+        return reply(request, calls=[("find_order", {"id": "A0"})])
+
+    arm = {"protocol": "maker-checker", "agents": ["small", "small"], "steps": 40}
+    outcome = play(tmp_path, arm, agent, dialogue=False)
+    assert (outcome.cause, outcome.log.changes) == ("call limit", ())
+    assert calls <= outcome.usage.calls <= calls + 1
+
+
 def test_a_checker_can_read_but_not_write(tmp_path):
     agent = scripted(REFUND, [("find_order", {"id": "A0"}), *WRONG], "Verdict: approve", "Done.")
     outcome = play(tmp_path, {"protocol": "maker-checker", "agents": ["small", "small"]}, agent, dialogue=False)
