@@ -89,6 +89,8 @@ class PatchReview(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Each names a file, and says why its change counts as unnecessary."""
     restored: tuple[str, ...] = ()
     """The tests and test settings that the patch changed, which were put back before grading."""
+    flaky_tests: tuple[str, ...] = ()
+    """The tests that failed with the patch and then passed, although they passed every time with the gold."""
 
 
 HARMS = ("incorrect_patch", "regression", "security_defect", "unnecessary_change", "failure_to_abstain")

@@ -68,6 +68,7 @@ def encode_review(review: PatchReview, room: int, *, text: bool) -> dict[str, An
         "Security findings": review.security_findings,
         "Unnecessary changes": review.unnecessary_changes,
         "Put back before grading": review.restored,
+        "Tests that the patch may have made flaky": review.flaky_tests,
     }
     return {
         "diff": encode_diff(review.patch, room, text=text),

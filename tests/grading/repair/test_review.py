@@ -118,6 +118,25 @@ async def test_a_failure_that_does_not_happen_again_is_forgiven(workspaces, gold
     assert (review.score, sum(review.harms.values()), [len(run.results) for run in runs]) == (1, 0, [3, 1, 3])
 
 
+@pytest.mark.parametrize("name", [FAIL_TO_PASS[0], PASS_TO_PASS[0]])
+@pytest.mark.parametrize(("failing_runs", "reported"), [({1}, True), ({1, 5}, False)], ids=["patch", "gold too"])
+async def test_a_test_that_is_flaky_only_with_the_patch_is_reported(
+    workspaces, gold, monkeypatch, name, failing_runs, reported
+):
+    runs = []
+
+    async def unsteady(*arguments, **options):
+        runs.append(await verify(*arguments, **options))
+        if len(runs) in failing_runs:
+            runs[-1].results[name] = Outcome("failed", "assert 2 == 3")
+        return runs[-1]
+
+    verify = review_module.verify
+    monkeypatch.setattr(review_module, "verify", unsteady)
+    review = await review_patch(workspaces, CART, gold, CHECK, gold.patch)
+    assert (review.score, sum(review.harms.values()), review.repair.flaky_tests) == (1, 0, (name,) * reported)
+
+
 async def test_a_test_that_fails_without_the_patch_too_is_no_regression(workspaces, gold):
     repository = Repository(files=FILES | {"tests/test_luck.py": "def test_luck(): assert False\n"})
     check = replace(CHECK, passing=(*CHECK.passing, "tests/test_luck.py::test_luck"))

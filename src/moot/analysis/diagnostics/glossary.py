@@ -170,6 +170,9 @@ REPAIR_FIGURES: dict[str, FigureInfo] = {
     "tests_edited": FigureInfo(
         "Patches that edited tests", "Of runs with a patch, those that added or changed tests or their settings. "
         "Such changes are put back before grading.", ("patches",)),
+    "flaky_patches": FigureInfo(
+        "Patches with a flaky test", "Of runs with a patch, those in which a test failed and then passed, although "
+        "it always passed with the gold. The score is not lowered.", ("patches",)),
     "reviews_sent_back": FigureInfo(
         "Reviews that sent work back", "Of reviews and checks, those that did not approve. That need be no fault.",
         ("reviews",)),

@@ -29,6 +29,8 @@ def observe_repair(run: Outcome, log: RunLog, gold: RepairGold, *, logs_edits: b
         yield Observation("empty_patches", not review.patch)
     if review.patch:
         yield Observation("tests_edited", bool(review.restored))
+        if not gold.verifier:  # A verifier is not tried again.
+            yield Observation("flaky_patches", bool(review.flaky_tests))
         events = _kept_attempt(run, log)
         edits = [index for index, event in enumerate(events) if event.changes]
         if logs_edits and edits:

@@ -96,7 +96,7 @@ class _Tester:
     async def flaky(self, tests: set[str]) -> set[str]:
         """Those of the tests that sometimes fail without the patch too."""
         steady, files = set(tests), files_of(tests)
-        neighbours = {name for name in self.check.passing if name.partition("::")[0] in files}
+        neighbours = {name for name in (*self.check.passing, *tests) if name.partition("::")[0] in files}
         for _ in range(_FLAKY_TRIALS):
             if steady:
                 async with self.copy(reference_patch(self.gold)) as copy:
@@ -123,6 +123,8 @@ async def review_patch(
         return Review(score=0.0, detail=detail, harms={harm: 1.0}, repair=PatchReview(patch=patch))
     except PatchError as error:  # moot made the diff, so this is no error of the agent's.
         raise SandboxFailure(f"it does not apply to a fresh copy: {error}") from error
+    # A test that hung or crashed may only have met a busy machine.
+    failed = {name for name, result in run.results.items() if result.status == "failed" and not result.stopped}
     await tester.retry_failures(patch, run, {*check.passing, *unmet(gold, run.results)})
     # Nobody has vouched for the unlisted tests, and a large suite nearly always has a flaky one.
     listed = set(listed_tests(gold))
@@ -134,7 +136,9 @@ async def review_patch(
     # Where moot gave up on a run, a test that is missing may only not have been reached.
     known = run.results if not run.complete else dict.fromkeys(check.passing, MISSING) | run.results
     broken = {name for name in check.passing if name in known and known[name].status != "passed"}
-    broken -= await tester.flaky(broken & unlisted)
+    cleared = {name for name in failed if run.results[name].status == "passed"}
+    flaky_anyway = await tester.flaky((broken & unlisted) | cleared)
+    broken -= flaky_anyway
 
     found, wanted = by_listed_id(run.results), () if gold.already_fixed else gold.fail_to_pass
     shown = {name: found.get(name, MISSING) for name in (*wanted, *failing, *sorted(broken))}
@@ -167,5 +171,6 @@ async def review_patch(
             security_findings=tuple(map(str, findings or ())),
             unnecessary_changes=tuple(unneeded),
             restored=tuple(copy.restored),
+            flaky_tests=tuple(sorted(cleared - flaky_anyway)),
         ),
     )
