@@ -3,10 +3,8 @@
 import re
 
 import pytest
-import typer
 from msgspec import inspect
 
-from moot.cli.main import _app
 from moot.forecast.plan import Plan
 from moot.models.spec import ModelSpec, Price
 from moot.schema import study_spec
@@ -16,6 +14,7 @@ from moot.schema.result import StudyResult
 from moot.table.assign_evidence import EvidenceSpec
 from moot.tasks.spec import TaskSource
 from tests.docs.manual import ROOT, in_code, prose, read, sections
+from tests.support.cli import commands
 
 KEYS_UNDER = {
     "Top level": [study_spec.Study],
@@ -29,7 +28,6 @@ KEYS_UNDER = {
     "Predictions, limits and tuning": [PredictionSpec, LimitSpec, TuningSpec],
     "The decision, and serving": [study_spec.DecisionSpec, study_spec.ServeSpec],
 }
-COMMANDS = typer.main.get_command(_app(None)).commands
 
 
 @pytest.mark.parametrize("heading", KEYS_UNDER)
@@ -57,7 +55,7 @@ def test_every_command_has_a_section_with_just_its_flags():
     }
     assert listed == {
         name: {flag for parameter in command.params for flag in parameter.opts if flag.startswith("--")}
-        for name, command in COMMANDS.items()
+        for name, command in commands().items()
     }
 
 

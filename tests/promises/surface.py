@@ -3,18 +3,17 @@
 import inspect
 from collections.abc import Iterable, Iterator
 
-import typer
 from msgspec.inspect import type_info
 from pydantic import BaseModel
 
 import moot
 import moot.governance
-from moot.cli.main import _app
 from moot.design.registry import BUILTIN_PROMPTS, PROTOCOLS
 from moot.forecast.plan import Plan
 from moot.schema.probe_spec import PROBE_OPTIONS
 from moot.schema.validation_errors import _models_in
 from moot.table.prompts import fields_of
+from tests.support.cli import commands
 
 # These classes have internal members too, so only those that the manual names are promised.
 MEMBERS = {
@@ -82,7 +81,7 @@ def _python() -> Iterator[str]:
 
 
 def _commands() -> Iterator[str]:
-    for name, command in typer.main.get_command(_app(None)).commands.items():
+    for name, command in commands().items():
         yield f"moot {name} requires {sum(parameter.required for parameter in command.params)} arguments"
         yield from (f"moot {name} {flag}" for p in command.params for flag in p.opts if flag.startswith("-"))
 

@@ -25,7 +25,8 @@ from tests.support.repositories import copies, make_cart, write_rows
 from tests.support.server import Server
 
 STUDIES = Path(__file__).parents[2] / "studies"
-FILES = sorted(f.relative_to(STUDIES).as_posix() for f in STUDIES.glob("*/*.yaml") if f.parent.name != "smollm2")
+TESTED_APART = ("smollm2", "guard")
+FILES = sorted(f.relative_to(STUDIES).as_posix() for f in STUDIES.glob("*/*.yaml") if f.parent.name not in TESTED_APART)
 TASKS_RUN = 2
 REPAIR = "review/software-teams.yaml"
 

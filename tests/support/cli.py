@@ -8,11 +8,21 @@ from io import BytesIO, TextIOWrapper
 from unittest.mock import patch
 
 import pytest
+import typer
 
-from moot.cli.main import main
+from moot.cli.main import _app, main
 
 MOOT = [sys.executable, "-m", "moot"]
 _WIDE = {"COLUMNS": "200"}
+
+
+def commands():
+    """Every command by its full name, such as `run` or `policy draft`."""
+    return {
+        f"{name} {inner}".strip(): command
+        for name, group in typer.main.get_command(_app(None)).commands.items()
+        for inner, command in getattr(group, "commands", {"": group}).items()
+    }
 
 
 def moot(*arguments, cwd=None, env=None):

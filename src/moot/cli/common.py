@@ -1,5 +1,6 @@
 """What all commands share: exit statuses, flags, and where output goes."""
 
+import os
 import sys
 from typing import Annotated, Literal, get_args
 
@@ -44,3 +45,13 @@ def print_json(value: object, *, indent: int = 0) -> None:
     sys.stdout.flush()
     sys.stdout.buffer.write((msgspec.json.format(encoded, indent=indent) if indent else encoded) + b"\n")
     sys.stdout.buffer.flush()
+
+
+def read_secret() -> str:
+    from getpass import getpass
+
+    if secret := os.environ.get("MOOT_SECRET"):
+        return secret
+    if not sys.stdin.isatty():
+        raise MootError("Put the approver's secret in MOOT_SECRET, or run this in a terminal.")
+    return getpass("Secret: ")

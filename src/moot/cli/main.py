@@ -47,7 +47,11 @@ def _app(command_name: str | None) -> typer.Typer:
     app.callback(invoke_without_command=True)(_root)
     modules = _command_modules()
     for name in [command_name] if command_name in modules else modules:
-        app.command(name)(importlib.import_module(f"{commands.__name__}.{modules[name]}").command)
+        command = importlib.import_module(f"{commands.__name__}.{modules[name]}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
     return app
 
 

@@ -55,7 +55,9 @@ def study_and_folder(
 
     file = Path(study)
     settings = {k: v for k, v in {"max_tokens": max_tokens, "reasoning_effort": reasoning_effort}.items() if v}
-    dollars = {key: _dollars(key, text) for key, text in {"budget": budget, "cap": cap}.items() if text is not None}
+    dollars = {
+        key: parse_dollars(key, text) for key, text in {"budget": budget, "cap": cap}.items() if text is not None
+    }
     if file.suffix.lower() in SUFFIXES or (file.suffix.lower() == ".json" and not models and _is_study(file)):
         if models or base_url or api_key_env or kind:
             raise MootError(f"{file} is a study file, which names its own models and tasks: drop --model and the like.")
@@ -86,7 +88,7 @@ def study_and_folder(
     return search_study(tasks, servers, **rules), folder_for_tasks(study)
 
 
-def _dollars(key: str, text: str) -> float:
+def parse_dollars(key: str, text: str) -> float:
     with suppress(ValueError):
         if 0 < float(text) < math.inf:
             return float(text)

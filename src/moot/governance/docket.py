@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakValueDictionary
 
+from moot.governance.actions.adoption import configure
 from moot.governance.actions.gateway import parse_policy
 from moot.governance.actions.keys import authenticate, enrol
 from moot.governance.approver import Approver
@@ -60,9 +61,11 @@ class Docket:
         self._requester: ClaimRequester | None = None
         self._follow_up_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         if application:
-            with self._log.transaction() as transaction:
-                if transaction.board.config != application.config:
-                    transaction.add(application.config)
+            try:
+                configure(self._log, application.config)
+            except MootError:
+                self._log.close()
+                raise
         self._application = application or Application(self._log.board().config)
         self._application.folder = self.folder
 

@@ -54,6 +54,8 @@ def _format_result(result: "AuditResult", source: str | None) -> Iterator[str]:
     if result.cases:
         counts = ", ".join(f"{count:,} {status}" for status, count in Counter(result.cases.values()).items())
         yield f"Cases that replay as recorded: {counts}."
+    if adopted := result.adopted:
+        yield f"Event {adopted.number}, at {adopted.at}, still holds: {describe_event(adopted.event)}"
     if signed := result.signed:
         yield f"The decision record and its results are as {signed.approver} signed them at {signed.time}."
     yield f"Head: {result.head}"

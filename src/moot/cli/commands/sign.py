@@ -1,11 +1,9 @@
-import os
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from moot.cli.common import JsonFlag, print_json
+from moot.cli.common import JsonFlag, print_json, read_secret
 from moot.util.errors import MootError
 from moot.util.io import log_stderr
 from moot.util.text import escape_controls
@@ -42,18 +40,8 @@ def command(
                 log_stderr(warning)
         fingerprints = {name: arm_configuration(manifest, name).fingerprint for name in manifest.arms}
         fingerprints[""] = study_configuration(manifest).fingerprint
-        signed = sign(folder, approver=approver, secret=_read_secret(), fingerprints=fingerprints, note=note)
+        signed = sign(folder, approver=approver, secret=read_secret(), fingerprints=fingerprints, note=note)
     if as_json:
         print_json(signed, indent=2)
     else:
         print(escape_controls(f"{signed.approver} signed {folder / RECORD_FILE}. 'moot audit {folder}' verifies it."))
-
-
-def _read_secret() -> str:
-    from getpass import getpass
-
-    if secret := os.environ.get("MOOT_SECRET"):
-        return secret
-    if not sys.stdin.isatty():
-        raise MootError("Put the approver's secret in MOOT_SECRET, or run this in a terminal.")
-    return getpass("Secret: ")

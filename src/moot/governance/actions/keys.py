@@ -10,12 +10,19 @@ from msgspec.structs import replace
 
 from moot.governance.state.action import Refused, json_sha256
 from moot.governance.state.board import Board
-from moot.governance.state.events import ApproverDecided, ApproverEnrolled, Contributed, RecordSigned, SuggestionRuled
+from moot.governance.state.events import (
+    ApproverDecided,
+    ApproverEnrolled,
+    Contributed,
+    PolicyAdopted,
+    RecordSigned,
+    SuggestionRuled,
+)
 from moot.governance.state.log import AuditLog
 from moot.governance.state.role import as_names
 from moot.util.errors import MootError, import_extra
 
-Signed = ApproverDecided | RecordSigned | Contributed | SuggestionRuled
+Signed = ApproverDecided | RecordSigned | Contributed | SuggestionRuled | PolicyAdopted
 Signable = TypeVar("Signable", bound=Signed)
 
 

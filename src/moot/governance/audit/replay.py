@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from datetime import date
 
 from moot.governance.actions import gateway
+from moot.governance.actions.adoption import why_not_adopter
 from moot.governance.actions.blockers import case_status, current_approval, unresolved_exceptions
 from moot.governance.actions.clearing import may_be_cleared
 from moot.governance.actions.keys import Signed, has_valid_signature
@@ -53,6 +54,8 @@ def _discrepancies(board: Board, event: e.Event) -> Iterator[str]:
                 yield f"the gateway's ruling is recorded as {event.ruling.outcome!r}, but comes out {outcome!r}."
         case _ if isinstance(event, Signed) and not has_valid_signature(board, event):
             yield f"the signature is not that of an approver named {event.by}."
+        case e.PolicyAdopted() if reason := why_not_adopter(board, event.by):
+            yield f"the policy was changed without leave. {reason}"
         case e.ApproverDecided() | e.Contributed() | e.SuggestionRuled() if event.version != board.version:
             yield "the decision was made on another version of the board."
         case e.ApproverDecided(decision="approved") if unresolved_exceptions(board, event.resolved):

@@ -3,7 +3,7 @@
 from contextlib import closing
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from moot.governance.actions.blockers import case_status
 from moot.governance.audit.lineage import Lineage, trace_causes, trace_descendants
@@ -27,6 +27,8 @@ class AuditResult(Struct, kw_only=True):
     cases: dict[str, str] = {}
     """Each replayed case's status."""
     signed: SignedDecision | None = None
+    adopted: e.LogEntry | UnsetType = UNSET
+    """The event by which a person adopted the policy in force. Left out if that is the application's."""
     history: list[e.LogEntry] = []
     causes: Lineage | None = None
     descendants: list[Lineage] = []
@@ -44,7 +46,10 @@ def audit_folder(
                 if head is not None and not log.has_hash(head.strip().lower()):
                     fault = f"No event has the hash {head}: the log was rewritten or cut short since then."
                     result.faults.append(fault)
-                result.faults += replay(log.entries(), "")
+                entries = log.entries()
+                result.faults += replay(entries, "")
+                adoption = Board(entries).adoption
+                result.adopted = next((entry for entry in entries if entry.event is adoption), UNSET)
                 _audit_cases(result, log, case, source)
         except TamperedLogError as error:
             result.faults.append(str(error))

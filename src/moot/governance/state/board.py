@@ -41,7 +41,11 @@ class Board:
         self.docket = ""
         self.rules = 1
         self.revoked_keys: set[tuple[str, str]] = set()
-        self.config = e.DocketConfigured()
+        self.configured = e.DocketConfigured()
+        """The setup as the application gave it."""
+        self.adoption: e.PolicyAdopted | None = None
+        self.config = self.configured
+        """The setup in force, in which an adopted policy stands in for the application's."""
         self.approvers: dict[str, e.ApproverEnrolled] = {}
         self.disabled: dict[str, str] = {}
 
@@ -100,7 +104,11 @@ class Board:
             case e.RulesAdopted():
                 self.rules = max(self.rules, event.rules)
             case e.DocketConfigured():
-                self.config = event
+                self.configured = event
+                self._set_config()
+            case e.PolicyAdopted():
+                self.adoption = None if event.policy is None else event
+                self._set_config()
             case e.ApproverEnrolled():
                 self.approvers[event.name] = event
             case e.ApproverRevoked() if event.name in self.approvers:
@@ -109,6 +117,9 @@ class Board:
                 self.disabled.pop(event.role, None)
             case e.RoleSwitched():
                 self.disabled[event.role] = event.reason
+
+    def _set_config(self) -> None:
+        self.config = replace(self.configured, policy=self.adoption.policy) if self.adoption else self.configured
 
     def _apply_evidence(self, event: e.Event, case: str) -> None:
         match event:

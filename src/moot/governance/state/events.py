@@ -83,6 +83,20 @@ class RecordSigned(_Event, frozen=True, tag="signed"):
     signature: str = ""
 
 
+class PolicyAdopted(_Event, frozen=True, tag="adopted policy"):
+    """A person put a policy in the place of the application's, or withdrew it."""
+
+    by: str
+    policy: str | None
+    """None hands the docket back to the application's policy."""
+    rules: str = ""
+    """The written rules that it was drafted from."""
+    warnings: tuple[str, ...] = ()
+    """What the review of the draft warned of."""
+    note: str = ""
+    signature: str = ""
+
+
 class CaseOpened(_Event, frozen=True, tag="opened"):
     task: str
     subject: str
@@ -266,7 +280,7 @@ Event = (
     | CaseOpened | SourceAdded | EvidenceShown | ModelCalled | ToolUsed | RoleAnswered | ClaimPosted | ClaimChecked
     | RoleBlocked | RoleFailed | CaseEscalated
     | ActionProposed | GatewayRuled | ApproverDecided | DecisionRefused | ActionStarted | ActionExecuted | ActionStopped
-    | RulesAdopted | ExceptionCleared | StepRuled | Contributed | SuggestionRuled | FollowedUp
+    | RulesAdopted | ExceptionCleared | StepRuled | Contributed | SuggestionRuled | FollowedUp | PolicyAdopted
 )  # fmt: skip
 
 

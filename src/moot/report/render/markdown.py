@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from moot.report.blocks import (
     Block,
     Bullets,
+    CodeBlock,
     DataTable,
     Fold,
     Heading,
@@ -45,16 +46,17 @@ def _escape_line(text: str) -> str:
 
 
 def render_markdown(
-    title: str, opening: Iterable[Block], sections: Iterable[ReportSection] = (), *, level: int = 1
+    title: str, opening: Iterable[Block], sections: Iterable[ReportSection] = (), *, level: int = 1, code: bool = False
 ) -> str:
+    """Code blocks are left out, except those of the sections if `code` is set."""
     parts = [f"{'#' * level} {escape(title)}", *_render(opening, level + 1)]
     for section in sections:
-        parts += [f"{'#' * (level + 1)} {escape(section.title)}", *_render(section.blocks, level + 2)]
+        parts += [f"{'#' * (level + 1)} {escape(section.title)}", *_render(section.blocks, level + 2, code)]
     return "\n\n".join(parts) + "\n"
 
 
-def _render(blocks: Iterable[Block], level: int) -> Iterator[str]:
-    """Charts, tiles and code blocks are left out."""
+def _render(blocks: Iterable[Block], level: int, code: bool = False) -> Iterator[str]:
+    """Charts and tiles are left out."""
     for block in drop_empty(blocks):
         match block:
             case Heading():
@@ -63,6 +65,9 @@ def _render(blocks: Iterable[Block], level: int) -> Iterator[str]:
                 yield f"**{escape(block.lead)}** {escape(block.text)}" if block.lead else _escape_line(block.text)
             case Bullets():
                 yield "\n".join(f"- {_escape_line(item)}" for item in block.items)
+            case CodeBlock() if code:
+                fence = "```" + max(re.findall("`+", block.text), key=len, default="")
+                yield f"{fence}\n{escape_controls(block.text)}\n{fence}"
             case DataTable():
                 yield _render_table(block)
                 yield from [_escape_line(block.full_caption)] if block.full_caption else []

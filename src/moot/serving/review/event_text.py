@@ -55,6 +55,8 @@ def describe_event(event: e.Event) -> str:
             return f"{event.by} {'suggested' if event.suggested else 'gave'} {describe_contribution(event.content)}"
         case e.SuggestionRuled():
             return f"{event.by} {'accepted' if event.accepted else 'declined'} {event.suggestion}. {event.note}".strip()
+        case e.PolicyAdopted():
+            return f"{event.by} {'withdrew the' if event.policy is None else 'adopted a'} policy. {event.note}".strip()
         case e.FollowedUp():
             return f"The application followed up event {event.through}."
         case e.ExceptionCleared():

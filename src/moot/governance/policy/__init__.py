@@ -1,0 +1,1 @@
+"""Drafting a Cedar policy from written rules, and checking it before a person adopts it."""
