@@ -1,5 +1,6 @@
 """The one recommendation keeps to the budget and the limits, and says no more than the evidence."""
 
+import asyncio
 import random
 import re
 
@@ -16,6 +17,7 @@ from moot.report.redaction import _PLAIN_CHECKS
 from moot.results.recommendation_checks import INVALIDATING
 from moot.schema.manifest import AgentRecord, ArmRecord
 from moot.schema.result import ranking_of
+from moot.serving.deployment import deploy
 from moot.util.errors import MootError
 from tests.report.kinds import sums
 from tests.study.scripted import right_at, rows, study
@@ -82,6 +84,28 @@ def test_it_ranks_by_money_if_prices_are_known_and_else_by_tokens(tmp_path):
     unpriced = study(models=models | {"big": right_at(1)}, arms=arms, baselines=[])
     by_tokens = moot.run(unpriced, out=tmp_path / "b").recommendation
     assert (by_tokens.choice.name, by_tokens.ranked_by) == ("dear", "total_tokens")
+
+
+def test_serving_a_design_that_passed_the_budget_warns(tmp_path):
+    arms = {"one": ONCE, "five": {"protocol": "vote", "agents": ["small"] * 5}}
+    tokens = ranking_of(moot.run(study(arms={"one": ONCE}, baselines=[]), out=tmp_path))[0].tokens
+
+    def warned(times):
+        given = study(arms=arms, baselines=[], budget={"tokens": int(times * tokens)})
+        served = {name: asyncio.run(deploy(given, name, tmp_path)) for name in arms}
+        return [name for name in arms if any("than the study's `budget`" in w for w in served[name].warnings)]
+
+    moot.run(study(arms=arms, baselines=[], budget={"tokens": int(2 * tokens)}), out=tmp_path)
+    assert [warned(times) for times in (2, 0.5, 10)] == [["five"], ["one", "five"], []]
+
+
+@pytest.mark.parametrize("bare", [0.002, 3000, "$0.02"])
+def test_a_budget_with_no_unit_is_refused_with_the_right_form(tmp_path, bare):
+    (file := tmp_path / "study.yaml").write_text(
+        f"tasks: generated/arithmetic\nmodels: {{m: mock/m}}\nbudget: {bare}\n"
+    )
+    with pytest.raises(MootError, match=re.escape("budget: should name its unit, as in `{cost: 0.02}`")):
+        moot.run(file)
 
 
 def test_one_design_is_recommended_if_it_fits_and_else_is_named(tmp_path):

@@ -101,6 +101,13 @@ class CapSpec(StrictModel):
     tokens: Annotated[Count, Field(le=10**18)] | None = None
     cost: Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)] | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _has_a_unit(cls, value: Any) -> Any:
+        if isinstance(value, int | float | str):
+            raise ValueError("should name its unit, as in `{cost: 0.02}` for dollars or `{tokens: 3000}`")
+        return value
+
     @model_validator(mode="after")
     def _names_a_limit(self) -> Self:
         if self.tokens is None and self.cost is None:

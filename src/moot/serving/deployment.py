@@ -30,7 +30,6 @@ from moot.serving.provenance import ArmOrigin, Provenance
 from moot.serving.studied_environment import StudiedEnvironment, not_studied_error, studied_environment
 from moot.store.database import FILE_NAME
 from moot.store.store import Store
-from moot.study.run import build_result
 from moot.tasks.load import TaskSet, load_tasks
 from moot.tasks.source import with_inferred_kind
 from moot.util.errors import MootError, did_you_mean
@@ -84,7 +83,7 @@ def _with_finalists(study: Study, name: str | None, provenance: Provenance | Non
         listed = provenance.manifest.study["arms"].items()
         study = study.model_copy(update={"arms": {arm: ArmSpec.model_validate(spec) for arm, spec in listed}})
     if name is None:
-        if not (recommendation := build_result(provenance.loaded).recommendation):
+        if not (recommendation := provenance.result.recommendation):
             raise MootError("The search recommends no design, and `moot report` says why. To serve one, give --arm.")
         name = recommendation.choice.name
     return study, name
@@ -151,6 +150,7 @@ def _deployment(
     )
     warnings = moves + (provenance.verdict_warnings({o.team for o in origins.values()}) if provenance else [])
     warnings += provenance.limit_warnings(origins) if provenance else []
+    warnings += provenance.budget_warnings(origins, study.budget) if provenance else []
     kinds = _answer_kinds(study, tasks)
     return Deployment(design, folder, chain, kinds, deployed, differences, approver, warnings, environment)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property, partial
+from math import inf
 
 from msgspec.structs import replace
 
@@ -21,6 +22,9 @@ from moot.results.candidates import Candidate, list_candidates
 from moot.results.load import LoadedStudy
 from moot.results.routing import evaluate_routing
 from moot.results.traffic import AGREEMENT_SEATS, run_stats, summarise_behaviour
+from moot.schema.result import StudyResult, ranking_of
+from moot.schema.routing_result import Budget
+from moot.schema.study_spec import CapSpec
 from moot.schema.traffic_result import AggregateStats, RunStats
 from moot.study.run import build_result
 
@@ -43,6 +47,10 @@ class Provenance:
     def _derived(self) -> dict[str, Candidate]:
         candidates = list_candidates(self.loaded, evaluate_routing(self.loaded))
         return {candidate.name: candidate for candidate in candidates if candidate.kind != "arm" and candidate.arm}
+
+    @cached_property
+    def result(self) -> StudyResult:
+        return build_result(self.loaded)
 
     def names(self) -> list[str]:
         return list(self._derived)
@@ -67,7 +75,7 @@ class Provenance:
 
     def limit_warnings(self, designs: Collection[str]) -> list[str]:
         """A warning for each of these designs that is not shown to keep the study's limits."""
-        registration = build_result(self.loaded).registration if self.manifest.study.get("limits") else None
+        registration = self.result.registration if self.manifest.study.get("limits") else None
         if registration is None:
             return []
         failed = {*registration.excluded, *(limit.arm for limit in registration.limits if limit.fails)}
@@ -75,6 +83,22 @@ class Provenance:
             f"{name} is not shown to keep the study's `limits`. See `moot report`."
             for name in designs
             if name in failed
+        ]
+
+    def budget_warnings(self, designs: Collection[str], budget: CapSpec | None) -> list[str]:
+        """A warning for each of these designs that spent more than the budget, which may have changed since the run."""
+        if budget is None:
+            return []
+        is_as_run = self.result.budget == Budget(cost=budget.cost, tokens=budget.tokens)
+        return [
+            f"{design.name} spent more on the mean task than the study's `budget`. See `moot report`."
+            for design in ranking_of(self.result)
+            if design.name in designs
+            and (
+                (is_as_run and design.why_not == "over budget")
+                or (design.dollars or 0) > (budget.cost or inf)
+                or (design.tokens or 0) > (budget.tokens or inf)
+            )
         ]
 
     def _finished(self, team: str) -> list[Outcome]:
