@@ -25,8 +25,12 @@ def model(name, tokens, knows):
 def study(dear_tokens):
     """The steady model fits the budget once and is right half the time. The dear one is always right."""
     models = {"steady": model("steady", lambda _: 90, lambda n: n % 2), "dear": model("dear", dear_tokens, lambda _: 1)}
+    return study_of(models)
+
+
+def study_of(models, budget=BUDGET):
     rows = [{"question": f"What is {n} plus one?", "answer": n + 1} for n in range(TASKS)]
-    return moot.Study(tasks={"rows": rows}, models=models, budget={"tokens": BUDGET})
+    return moot.Study(tasks={"rows": rows}, models=models, budget={"tokens": budget})
 
 
 @pytest.fixture(scope="module")
@@ -50,12 +54,50 @@ def test_a_design_that_is_shown_to_fit_stays_beside_a_better_one_that_may_not(de
     assert result.recommendation.choice.name == "steady"
 
 
-@pytest.mark.parametrize(("later", "chosen"), [(95, "dear"), (104, "steady")])
-def test_a_better_design_just_over_the_budget_is_tested_and_then_chosen_or_named(development, later, chosen):
-    usual = {number: (40, 164)[position % 2] for position, number in enumerate(development)}
-    advice = run(study(lambda n: usual.get(n, later))).recommendation
-    named = any("passed the budget by only 4.0%" in note for note in advice.notes)
-    assert (advice.choice.name, named, advice.provisional) == (chosen, chosen == "steady", chosen == "steady")
+@pytest.mark.parametrize(
+    ("earlier", "later", "chosen", "note"),
+    [
+        ((90, 114), 90, "dear", None),
+        ((40, 164), 95, "dear", "so narrowly that it may pass it"),
+        ((40, 164), 104, "steady", "passed the budget by only 3."),
+        ((70, 90), 102, "dear", "so narrowly that it may pass it"),  # The held-out tasks alone would put it over.
+        ((60, 156), 99, "steady", "passed the budget by only"),  # And here under.
+    ],
+)
+def test_a_better_design_near_the_budget_is_held_to_it_on_both_splits(development, earlier, later, chosen, note):
+    usual = {number: earlier[position % 2] for position, number in enumerate(development)}
+    result = run(study(lambda n: usual.get(n, later)))
+    advice, raced = result.recommendation, next(c for c in result.search.candidates if c.name == "dear")
+    assert (advice.choice.name, advice.provisional) == (chosen, note is not None)
+    assert note is None or any(note in said for said in advice.notes)
+    spent = raced.cost * raced.tasks + later * result.tasks
+    tokens = {design.name: design.tokens for design in advice.ranking}
+    assert tokens["dear"] == pytest.approx(spent / (raced.tasks + result.tasks))
+    assert advice.choice.cost == tokens[chosen] <= BUDGET
+
+
+@pytest.mark.parametrize(("leads_earlier", "chosen"), [(True, "dear"), (False, "steady")])
+def test_a_lead_that_the_held_out_tasks_cannot_show_counts_if_it_holds_over_both_splits(leads_earlier, chosen):
+    design = make_design(study(lambda _: 90))
+    earlier, later = ([int(e.task.gold.answer) - 1 for e in split] for split in (design.development, design.entries))
+    missed = {*later[:3], *(earlier[::16] if leads_earlier else ())}
+    dear = model("d", lambda _: 90, lambda _: 1)
+    models = {"steady": model("s", lambda _: 60, lambda n: n not in missed), "dear": dear}
+    result = run(study_of(models))
+    advice = result.recommendation
+    accuracies = {design.name: design.accuracy for design in advice.ranking}
+    assert accuracies == pytest.approx({"dear": 1, "steady": 1 - 3 / result.tasks})
+    assert advice.choice.name == chosen
+    assert advice.ranking[1].why_not == ("scored lower" if leads_earlier else "no shown gain")
+
+
+def test_a_gated_vote_is_not_dropped_for_escalating_on_all_the_first_tasks(development):
+    def reply(request, seed):
+        number = int(re.search(r"What is (\d+)", request.messages[0].content)[1])
+        return Reply(f"Answer: {seed if number in development[:8] else number + 1}", Usage(1, 5, 10, cost=None))
+
+    result = run(study_of({"m": reply}, budget=110))
+    assert next(c.tasks for c in result.search.candidates if c.name == "m-gated-vote") > 8
 
 
 def test_a_choice_is_provisional_while_a_dropped_design_may_be_better():

@@ -47,6 +47,14 @@ class Selection:
     """The score of doing nothing, which the choice must beat."""
     outscored: Collection[int] = ()
     """The designs that other tasks showed to be worse. To trail by over the margin here too rules one out."""
+    tolerated: Floats | None = None
+    """For each design and rival, the most that it may trail by here, given how the two did on other tasks."""
+
+    @cached_property
+    def unshown_gaps(self) -> Floats:
+        """For each design and rival, the gap beyond which the design is passed over without proof."""
+        gaps = np.full((len(self.costs),) * 2, max(self.margin, MAX_UNSHOWN_GAP))
+        return np.asarray((gaps if self.tolerated is None else np.minimum(gaps, self.tolerated)) + TOLERANCE)
 
     @cached_property
     def accuracies(self) -> Floats:
@@ -137,7 +145,7 @@ class Selection:
         if excludes_mean(lead, 0.0, self.alpha, sequential=self.sequential):
             is_within_margin = excludes_mean(-lead, -self.margin, self.alpha, sequential=self.sequential)
             return None if is_within_margin else "worse"
-        return "scored lower" if np.nanmean(gaps) > max(self.margin, MAX_UNSHOWN_GAP) + TOLERANCE else None
+        return "scored lower" if np.nanmean(gaps) > self.unshown_gaps[design, rival] else None
 
 
 def frontier(accuracies: Sequence[float], costs: Sequence[float]) -> list[bool]:

@@ -3,11 +3,11 @@
 These tests trade errors against cost and make no allowance for many looks.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 
-from moot.analysis.intervals import DifferenceSample, Floats, excludes_mean, lower_bound
+from moot.analysis.intervals import DifferenceSample, Floats, design_effect, excludes_mean, lower_bound
 
 FIRST_TASKS = 8
 """Costs are measured on these."""
@@ -75,6 +75,20 @@ def is_outscored(behind: Floats, clusters: Sequence[str | None], *, cheaper: boo
     sample = DifferenceSample.from_values(behind[known], [clusters[index] for index in known.tolist()])
     alpha = _FIRST_ALPHA + (_LAST_ALPHA - _FIRST_ALPHA) * min(spent, 1.0)
     return excludes_mean(sample, 0.0 if cheaper else -margin, alpha)
+
+
+def tolerated_gap(development: Floats, held_out: Floats, clusters: Sequence[Hashable | None], margin: float) -> float:
+    """The last look: the mean by which a finalist may be behind another on the held-out tasks, and not lose.
+
+    It loses if, over both splits, it trails by more than the margin and by more than one standard error.
+    """
+    behind = np.concatenate([development, held_out])
+    known, later = np.flatnonzero(~np.isnan(behind)), np.count_nonzero(~np.isnan(held_out))
+    if later < 2:
+        return 1.0
+    effect = design_effect(behind[known], [clusters[index] for index in known.tolist()])
+    error = _two_standard_errors(behind) / 2 * effect**0.5
+    return max(0.0, float((max(margin, error) * len(known) - np.nansum(development)) / later))
 
 
 def most_ahead(behind: Floats, clusters: Sequence[str | None], alpha: float) -> float:

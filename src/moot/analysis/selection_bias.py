@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from moot.analysis.choice import MAX_UNSHOWN_GAP, TOLERANCE, Selection
+from moot.analysis.choice import TOLERANCE, Selection
 from moot.analysis.intervals import Floats, Interval, design_effect, lower_bound, z_critical
 from moot.analysis.missing_values import rounded_nanmean
 
@@ -48,4 +48,4 @@ def _tolerated_gaps(selection: Selection) -> Floats:
     variances *= design_effect(scores[selection.choice], selection.clusters)
     half_widths = z_critical(selection.alpha) * np.sqrt(variances / scores.shape[1])
     gaps = np.maximum(half_widths, selection.margin - half_widths)
-    return np.asarray(np.minimum(gaps, max(selection.margin, MAX_UNSHOWN_GAP)) + TOLERANCE)
+    return np.asarray(np.minimum(gaps + TOLERANCE, selection.unshown_gaps))

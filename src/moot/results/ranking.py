@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from math import inf
 
 from moot.analysis.choice import frontier
-from moot.analysis.missing_values import round_significant
+from moot.analysis.missing_values import round_significant, rounded_nanmean
 from moot.records.call import Unit
+from moot.results import both_splits
 from moot.results.arm_yaml import ArmDict
 from moot.results.bills import Bills, Charges
 from moot.results.candidates import Candidate, accuracy_interval, cost_of, describe, servable_names
@@ -30,6 +31,8 @@ class CostedDesign:
     most_dollars: float | None = None
     """With or without the discount for cached prompts, whichever is more. A cache may be cold in production."""
     tokens: float | None = None
+    matched: float | None = None
+    """In the unit that budgets are matched on."""
     cost: float = inf
     """In the unit of the ranking. It is infinite if unknown."""
     why_not: WhyNot | None = None
@@ -128,13 +131,19 @@ def _with_costs(loaded: LoadedStudy, design: Candidate, failed_limits: list[str]
     if not design.is_measured or design.cost is None:
         return CostedDesign(design, failed_limits)
 
-    def charged(unit: Unit) -> float | None:
+    def tested(unit: Unit) -> float | None:
         return design.cost if unit == loaded.manifest.rules.match else cost_of(design, Charges(loaded, unit))
 
-    list_price = charged("cost")
-    billed = cost_of(design, bills) if bills and list_price else list_price
+    def charged(unit: Unit) -> float | None:
+        amount, both = tested(unit), both_splits.amounts(loaded, design.name, unit)
+        return amount if amount is None or both is None else rounded_nanmean(both)
+
+    billed = list_price = charged("cost")
+    if bills and list_price and (undiscounted := tested("cost")):
+        billed = (bill := cost_of(design, bills)) and bill * (list_price / undiscounted)
     most = None if list_price is None else max(list_price, billed or 0.0)
-    return CostedDesign(design, failed_limits, dollars=billed, most_dollars=most, tokens=charged("total_tokens"))
+    tokens, matched = charged("total_tokens"), charged(loaded.manifest.rules.match)
+    return CostedDesign(design, failed_limits, dollars=billed, most_dollars=most, tokens=tokens, matched=matched)
 
 
 def _common_unit(designs: Sequence[CostedDesign], matched: Unit) -> Unit:
@@ -147,7 +156,7 @@ def _common_unit(designs: Sequence[CostedDesign], matched: Unit) -> Unit:
 def _cost_in(unit: Unit, costed: CostedDesign) -> float:
     if unit == "cost" and costed.dollars is not None:
         return costed.dollars + _FREE_TOKEN * (costed.tokens or 0)
-    return (costed.tokens if unit == "total_tokens" else costed.design.cost) or inf
+    return (costed.tokens if unit == "total_tokens" else costed.matched) or inf
 
 
 def _obstacle(costed: CostedDesign, budget: Budget) -> WhyNot | None:

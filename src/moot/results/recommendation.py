@@ -10,6 +10,7 @@ from moot.analysis.choice import TOLERANCE, Selection
 from moot.analysis.missing_values import round_significant
 from moot.analysis.selection_bias import expected_accuracy
 from moot.analysis.verdict import too_few_clusters
+from moot.results import both_splits
 from moot.results import recommendation_checks as checks
 from moot.results.arm_yaml import to_yaml
 from moot.results.bills import Bills
@@ -116,6 +117,7 @@ def _selection(loaded: LoadedStudy, designs: Sequence[CostedDesign], do_nothing:
         sequential=scoreboard.sequential,
         do_nothing=do_nothing,
         outscored=[row for row, each in enumerate(designs) if each.name in outscored],
+        tolerated=both_splits.tolerated_gaps(loaded, [each.name for each in designs], scores),
     )
 
 
@@ -148,7 +150,7 @@ def _option(designs: Sequence[CostedDesign], selection: Selection, row: int) -> 
         kind=design.kind,
         about=design.about,
         accuracy=design.accuracy,
-        cost=round_significant(design.cost or 0.0),
+        cost=round_significant(designs[row].matched or 0.0),
         difference=difference,
         interval=interval,
     )

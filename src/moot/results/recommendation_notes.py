@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Mapping
 from math import inf
 
-from moot.analysis.racing import NEAR_MISS
+from moot.analysis.racing import NEAR_MISS, high_estimate
+from moot.records.call import Unit
+from moot.results import both_splits
 from moot.results.ranking import CostedDesign, Ranking
 from moot.schema.result import CheckResult
 from moot.util.text import join_names
@@ -22,6 +24,14 @@ def _search_doubts(ranking: Ranking, choice: CostedDesign) -> Iterator[str]:
     most, name = dropped_rival(ranking, choice)
     if name and most >= margin:
         yield f'The search dropped "{name}" on too few tasks to rule out that it is better.'
+    budget: dict[Unit, float | None] = {"cost": ranking.budget.cost, "total_tokens": ranking.budget.tokens}
+    for unit, allowed in budget.items():
+        amounts = both_splits.amounts(ranking.loaded, choice.name, unit)
+        if allowed and amounts is not None and (high := high_estimate(amounts)) > allowed:
+            yield (
+                f"{choice.quoted} kept to the budget, but so narrowly that it may pass it on new tasks, "
+                f"by up to {high / allowed - 1:.1%}."
+            )
     for each in ranking.designs:
         share = max(filter(None, each.shares_of(ranking.budget)), default=0)
         if 1 < share <= NEAR_MISS and (gain := each.design.accuracy - choice.design.accuracy) > 0:
@@ -37,7 +47,7 @@ def doubts(
     """The reasons why another design might still be the right one, apart from the accuracy that the choice may lose."""
     if behind := [each for each in ranking.allowed if each.why_not == "scored lower" and each.cost < choice.cost]:
         name = max(behind, key=lambda each: each.design.accuracy).quoted
-        yield f"{name} costs less and scored far lower, but there are too few tasks to show that it is worse."
+        yield f"{name} costs less and scored lower, but there are too few tasks to show that it is worse."
     if (search := ranking.loaded.manifest.search) and search.notes:
         yield "The search may have passed over a better option, for the reasons in its warnings."
     if search:

@@ -112,6 +112,14 @@ class HashedInputs(Struct, frozen=True, kw_only=True):
     tasks: dict[str, Any] = {}
 
 
+class DevelopmentRuns(Struct, frozen=True, kw_only=True):
+    """How each arm of a search did on each development task. None is unknown, or not run."""
+
+    clusters: list[int]
+    scores: dict[str, list[float | None]]
+    amounts: dict[str, dict[Unit, list[float | None]]]
+
+
 class Manifest(Struct, frozen=True, kw_only=True):
     name: str
     tasks: str
@@ -144,6 +152,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     """Why each task that could not be graded is not among the study's tasks, by its id."""
     search: Search | UnsetType = UNSET
     """Set if moot proposed the designs. The arms are then its finalists."""
+    development: DevelopmentRuns | UnsetType = UNSET
 
     @property
     def allow(self) -> list[str]:

@@ -7,7 +7,8 @@ from decimal import ROUND_CEILING, ROUND_HALF_EVEN, Context
 import numpy as np
 
 from moot.analysis import racing
-from moot.analysis.intervals import Floats, wilson_interval
+from moot.analysis.intervals import Floats, cluster_codes, wilson_interval
+from moot.analysis.missing_values import round_or_none
 from moot.design.arms import Arm
 from moot.design.design import Design
 from moot.design.proposals import Proposal
@@ -17,7 +18,7 @@ from moot.records.question import Task
 from moot.records.turn import Outcome
 from moot.runner.scheduler import Progress, run_stage
 from moot.runner.session import Session
-from moot.schema.manifest import KeyedTask
+from moot.schema.manifest import DevelopmentRuns, KeyedTask
 from moot.schema.registration_spec import LimitSpec
 from moot.schema.search_result import CandidateStatus
 from moot.schema.study_spec import CapSpec
@@ -132,6 +133,17 @@ def bounds(design: Design, candidate: Candidate) -> Iterator[tuple[CandidateStat
             yield "over a limit", candidate.harm(limit), limit.at_most
 
 
+def clearly_passed(design: Design, candidate: Candidate, singles: dict[str, Candidate]) -> CandidateStatus | None:
+    """The status of a candidate that is shown to pass the budget or a limit."""
+    for unit, most in by_unit(design.study.budget):
+        # A design that sometimes stops early may not have done so yet, so one task at its least cost is added.
+        amounts = np.append(candidate.amounts(unit), least_amount(candidate.proposal, singles, unit))
+        if racing.low_estimate(amounts) > most:
+            return "over budget"
+    harms = ((values, most) for status, values, most in bounds(design, candidate) if status == "over a limit")
+    return "over a limit" if any(racing.low_estimate(values) > most for values, most in harms) else None
+
+
 def by_unit(limit: CapSpec | None) -> Iterator[tuple[Unit, float]]:
     """Each amount that a budget or a cap sets."""
     if limit and limit.cost:
@@ -151,6 +163,21 @@ def format_rough(amount: float, unit: Unit, *, up: bool = False) -> str:
 def least_amount(proposal: Proposal, singles: dict[str, Candidate], unit: Unit) -> float:
     """The least that a design could spend on the mean task, going by its models' runs alone."""
     return sum(count * racing.low_estimate(singles[model].amounts(unit)) for model, count in proposal.least.items())
+
+
+def development_runs(candidates: Sequence[Candidate], match: Unit) -> DevelopmentRuns:
+    """What the recommendation needs of these candidates' runs, in each unit that it states costs in."""
+    clusters = [task.cluster for task, _ in max((candidate.runs for candidate in candidates), key=len)]
+    units: tuple[Unit, ...] = "cost", "total_tokens", match
+
+    def listed(values: Floats) -> list[float | None]:
+        return [*map(round_or_none, values.tolist()), *[None] * (len(clusters) - len(values))]
+
+    return DevelopmentRuns(
+        clusters=cluster_codes(clusters).tolist(),
+        scores={c.name: listed(c.scores) for c in candidates},
+        amounts={c.name: {unit: listed(c.amounts(unit)) for unit in units} for c in candidates},
+    )
 
 
 async def run_candidates(

@@ -176,7 +176,8 @@ def _with_design(session: Session, manifest: manifests.Manifest, design: Design)
     if design is session.design:
         return session, manifest
     final = design.manifest(session.store.folder, manifest.limit)
-    final = msgspec.structs.replace(final, tuning=manifest.tuning, search=manifest.search, warnings=manifest.warnings)
+    final = msgspec.structs.replace(final, tuning=manifest.tuning, warnings=manifest.warnings)
+    final = msgspec.structs.replace(final, search=manifest.search, development=manifest.development)
     # A registration freezes the study as it was written, before any task was left out or any size was chosen.
     declared = study_configuration(manifest).material
     return replace(session, design=design), msgspec.structs.replace(final, declared=declared)

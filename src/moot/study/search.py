@@ -26,6 +26,8 @@ from moot.study.candidates import (
     Candidate,
     bounds,
     by_unit,
+    clearly_passed,
+    development_runs,
     format_rough,
     full_cost,
     least_amount,
@@ -61,6 +63,7 @@ async def run_search(
         final = msgspec.structs.replace(
             design.manifest(session.store.folder, manifest.limit),
             search=race.record(arms, held_out, hazards),
+            development=development_runs(arms, manifest.rules.match),
             warnings=(*manifest.warnings, *hazards),
             declared=study_configuration(manifest).material,
         )
@@ -130,9 +133,8 @@ class Race:
                 _mark(candidate, "failed", f"Its calls failed: {missing[0].cause.rstrip('.')}.")
             elif math.isnan(self._cost(candidate)):
                 _mark(candidate, "failed", _NO_COUNTS)
-            for status, values, most in bounds(self._design, candidate) if tasks > 1 else ():
-                if candidate.status == "unfinished" and racing.low_estimate(values) > most:
-                    _mark(candidate, status, f"It was clearly {status} on the first {len(candidate.runs):,} tasks.")
+            elif tasks > 1 and (status := clearly_passed(self._design, candidate, self.singles)):
+                _mark(candidate, status, f"It was clearly {status} on the first {len(candidate.runs):,} tasks.")
 
     async def measure_costs(self) -> None:
         """Run each model alone on the first tasks, and then the other designs that could fit the budget."""
