@@ -3,6 +3,7 @@
 import json
 import re
 
+from moot.environments.social import Social
 from tests.studies.made_up import PROGRAM
 from tests.support.coders import FIX
 from tests.support.server import completion
@@ -35,6 +36,12 @@ def _text(body):
     asked = "\n".join(message["content"] or "" for message in body["messages"])
     if "approve if the work is right" in asked or "These are its changes" in asked:
         return "Verdict: approve"
+    if "Score person A" in asked:
+        return json.dumps({name: highest for name, (_, highest) in Social.score_ranges.items()})
+    if "about to say this" in asked:
+        return "Verdict: approve"
+    if "###STOP###" in asked:
+        return "###STOP###"
     if "<fact>" in asked:
         return "Verdict: agrees"
     ending = next((answer for cue, answer in _ANSWERS.items() if cue in asked), "Answer: 4")

@@ -119,6 +119,7 @@ def _row(
         **{f"pass^{k}": share for k, share in enumerate(arm.reliability, 1)},
         **{harm: figure.value for harm, figure in arm.harms.items()},
         **{f"success_on_{tasks}": figure.value for tasks, figure in arm.success_on.items()},
+        **{f"scores.{name}": score.value for name, score in arm.scores.items()},
     }
 
 

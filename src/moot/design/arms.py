@@ -16,6 +16,7 @@ from pydantic import BaseModel
 from moot.design.environments import check_protocol_fits, find_environments, user_model
 from moot.design.option_limits import check_counts
 from moot.design.registry import BUILTIN_PROMPTS, find_protocol
+from moot.environments.registry import is_only_talk
 from moot.protocols.protocol import Protocol
 from moot.protocols.selection.registry import Selector, find_selector
 from moot.records.agent import ALL_TOOLS
@@ -142,6 +143,7 @@ class ArmBuilder:
         self.environments = find_environments(study)
         self.environments_hash = self._hash_environments() if self.environments else ""
         self.disposable = any(environment.disposable for environment in self.environments.values())
+        self.only_talk = any(map(is_only_talk, self.environments.values()))
         self.program_seats: dict[str, dict[str, AgentRecord]] = {}
         """By the key of a baseline program's pool, a seat for each model of the teams that share that pool."""
         self._prompt_sets: dict[str, PromptSet] = {}
@@ -241,7 +243,9 @@ class ArmBuilder:
     def protocol(self, spec: BaselineSpec, keys: KeyPath) -> Protocol:
         with self.source.at(*keys, "protocol"):
             found = find_protocol(spec.protocol, self.base)
-            check_protocol_fits(found, in_environment=bool(self.environments), disposable=self.disposable)
+            check_protocol_fits(
+                found, in_environment=bool(self.environments), disposable=self.disposable, only_talk=self.only_talk
+            )
         with self.source.at(*keys):
             return found.specialise(spec.options, self.base) if found.specialise else found
 
@@ -275,7 +279,11 @@ class ArmBuilder:
                     with self.source.at(*keys, "prompt", "examples"):
                         examples = load_examples(layer.examples, base=self.base)
             self._prompt_sets[name] = PromptSet(
-                system=system, examples=examples, templates=templates, disposable=self.disposable
+                system=system,
+                examples=examples,
+                templates=templates,
+                disposable=self.disposable,
+                only_talk=self.only_talk,
             )
         return self._prompt_sets[name]
 
@@ -287,7 +295,7 @@ class ArmBuilder:
         for name, text in templates.items():
             if name not in prompts:
                 raise self.source.error((*keys, name), f"there is no such prompt. {did_you_mean(name, prompts)}")
-            own = fields_of(prompts[name].wording(self.disposable))
+            own = fields_of(prompts[name].wording(self.disposable, self.only_talk))
             known = own | ALWAYS_AVAILABLE
             for unknown in sorted(fields_of(text) - known):
                 if "mean" in (meant := did_you_mean(unknown, known)):

@@ -75,7 +75,10 @@ def baselines_for(
 def _requests(
     builder: ArmBuilder, team: Arm, spec: ArmSpec, keys: KeyPath, votable: bool
 ) -> Iterator[_BaselineRequest]:
-    own, listed = spec.baselines is not None, listed_baselines(builder.study, spec, disposable=builder.disposable)
+    own, listed = (
+        spec.baselines is not None,
+        listed_baselines(builder.study, spec, disposable=builder.disposable, only_talk=builder.only_talk),
+    )
     for number, baseline in enumerate(listed):
         place = (*(keys if own else ()), "baselines", number)
         protocol = builder.protocol(baseline, place)
@@ -157,7 +160,11 @@ class _BaselineBuilder:
             may_overspend = self.builder.disposable and protocol is self.team.protocol.rival
             rule: SamplingRule = "if affordable" if may_overspend else "fixed"
             return self._baseline(name, protocol.name, self._pool(request, [seat]), rule, "plurality")
-        return self._sized(name, protocol.name, [self._pool(request, [seat], size) for size in sizes])
+        sized = self._sized(name, protocol.name, [self._pool(request, [seat], size) for size in sizes])
+        if self.builder.only_talk and protocol.prompts == self.team.protocol.prompts:
+            # It takes the team's very steps. In a short talk, reading every role would be enough to price it out.
+            return changed(sized, record=replace(sized.record, rule="fixed"))
+        return sized
 
     def _at_each_effort(self, name: str, request: _BaselineRequest, seat: AgentRecord) -> Baseline:
         """One agent at its own effort, and at each higher one with room for all that the team may write."""

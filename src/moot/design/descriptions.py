@@ -36,17 +36,19 @@ class _Wording(Formatter):
         return pluralise(value, format_spec) if format_spec else str(value)
 
 
-def describe_arm(record: ArmRecord, *, votable: bool = True) -> str:
+def describe_arm(record: ArmRecord, *, votable: bool = True, only_talk: bool = False) -> str:
     """What the arm does, as words that can follow "you should". `votable` says if its answers can be counted."""
-    return _describe(_KNOWN.get(record.protocol), record, votable)
+    return _describe(_KNOWN.get(record.protocol), record, votable, only_talk)
 
 
-def describe_baseline(baseline: BaselineRecord, runs: int, team: ArmRecord, *, votable: bool) -> str:
+def describe_baseline(
+    baseline: BaselineRecord, runs: int, team: ArmRecord, *, votable: bool, only_talk: bool = False
+) -> str:
     counts_votes = votable and baseline.selector == "plurality"
     selector = "plurality" if counts_votes else team.selector
     pool = replace(baseline.pool, selector=selector, judge=team.judge or team.seats[0].model)
     if runs == 1 or baseline.rule in SINGLE_RUN_RULES:
-        return describe_arm(replace(pool, seats=pool.seats[:1]), votable=votable)
+        return describe_arm(replace(pool, seats=pool.seats[:1]), votable=votable, only_talk=only_talk)
     if traits_of(pool.protocol).single_answer == "reasoned":
         vote = _VOTES[baseline.rule if runs > GATE_RUNS else "flat"]  # type: ignore[index]
         return _describe(vote, replace(pool, options={"samples": runs}), votable)
@@ -59,7 +61,7 @@ def describe_routed(team: ArmRecord, gate: EscalationGate) -> str:
     return _describe(routed, replace(team, options=options | inner), votable=True)
 
 
-def _describe(protocol: Protocol | None, record: ArmRecord, votable: bool) -> str:
+def _describe(protocol: Protocol | None, record: ArmRecord, votable: bool, only_talk: bool = False) -> str:
     if record.protocol == IMPORTED and protocol is None:
         return "run the setup that made these transcripts"
     if protocol is None or not protocol.description:
@@ -69,7 +71,7 @@ def _describe(protocol: Protocol | None, record: ArmRecord, votable: bool) -> st
     template = protocol.description(options, agents) if callable(protocol.description) else protocol.description
     # These options default to one for each agent.
     counts = {name: options.get(name) or agents for name in ("samples", "first")}
-    fields = options | counts | _agent_fields(record, votable)
+    fields = options | counts | _agent_fields(record, votable) | {"change": "reply" if only_talk else "change"}
     if "{inner}" in template:
         fields |= _inner_team_fields(record, options, votable)
     return _Wording().format(template, **fields)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from moot.environments.interface import Environment
-from moot.environments.registry import find_environment
+from moot.environments.registry import find_environment, is_only_talk
 from moot.protocols.protocol import Protocol
 from moot.records.question import Task
 from moot.schema.study_spec import Study, source_of
@@ -26,6 +26,9 @@ def find_environments(study: Study) -> dict[str, Environment]:
                 found[source.environment_name] = find_environment(source, file.base)
         if len({environment.disposable for environment in found.values()}) > 1:
             problem = "repositories and other tasks with state need different baselines. Make a study of each."
+            raise file.error(("tasks", number), problem)
+        if len(set(map(is_only_talk, found.values()))) > 1:
+            problem = "tasks with and without tools need different baselines. Make a study of each."
             raise file.error(("tasks", number), problem)
     if found and study.probes:
         raise file.error(("probes",), "probes change what agents read of each other's answers, so they need questions.")
@@ -51,14 +54,21 @@ def required_user(study: Study, tasks: Sequence[Task]) -> str | None:
     return model
 
 
-def check_protocol_fits(protocol: Protocol, *, in_environment: bool, disposable: bool) -> None:
+def check_protocol_fits(protocol: Protocol, *, in_environment: bool, disposable: bool, only_talk: bool) -> None:
     traits = protocol.traits
+    if only_talk and (traits.needs_tools or traits.discards_work):
+        raise MootError(f"{protocol.name} chooses among actions, and these tasks have no tools. Use recheck.")
     if traits.discards_work and not disposable:
         raise MootError(
             f"{protocol.name} throws whole attempts away, so it needs tasks whose work can be, as in a repository. "
             f"Use {'action-vote' if in_environment else 'vote, with a `selector`'}."
         )
     if in_environment and not traits.acts and is_builtin(protocol.function):
+        if only_talk:
+            raise MootError(
+                f"{protocol.name} is for questions, and cannot hold a conversation. For one agent use solo or recheck; "
+                "for a team use maker-checker, supervisor, handoff or a role workflow."
+            )
         raise MootError(
             f"{protocol.name} is for questions. On tasks with state each of its answers would make the writes again. "
             f"For one agent use solo, recheck or {'best-of' if disposable else 'action-vote'}; for a team use handoff, "

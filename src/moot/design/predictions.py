@@ -66,7 +66,7 @@ def _check_limit(limit: LimitSpec, design: Design, names: Names) -> None:
         # An environment may name any harm, so only what looks like a slip for one of moot's own is refused.
         if harm not in HARMS and (meant := get_close_matches(harm, HARMS, cutoff=0.9)):
             raise MootError(f"there is no harm {harm!r}. Did you mean {meant[0]!r}?")
-        if design_figure(path) and (bound := limit.at_most or limit.at_least or 0) > 1:
+        if harm and not harm.startswith("scores.") and (bound := limit.at_most or limit.at_least or 0) > 1:
             raise MootError(f"{limit.figure} is a share, so write {bound:g}% as {bound / 100:g}.")
         if not figure_type(path, names).has_interval:
             raise MootError(f"a limit is judged on an interval, and {limit.figure} has none. Make it a prediction.")
@@ -99,6 +99,7 @@ def _names(design: Design) -> Names:
     names["success_on",] = SUCCESSES if repairs else ()
     if repairs or not design.environments:
         names["harms",] = repair.HARMS if repairs else ()
+        names["scores",] = ()
     rivals = {team: [baseline.record.name for baseline in listed] for team, listed in design.baselines.items()}
     others = {name: [second] for name, (_, second) in design.study.contrasts.items()}
     for section, groups in (("comparisons", rivals), ("contrasts", others)):

@@ -76,7 +76,7 @@ def propose(
     found = {model: Proposal(model, {"protocol": alone, "agents": [model]}, {model: 1}) for model in models}
     listed = [proposal for model in models for proposal in _more_thinking(study, model, alone, model in thinkers)]
     if acts:
-        listed += _acting(study, models, disposable=builder.disposable)
+        listed += _acting(study, models, disposable=builder.disposable, only_talk=builder.only_talk)
     else:
         listed += _answering(study, models, votable=all(is_votable(task.question) for task in tasks))
     for proposal in listed:
@@ -130,14 +130,14 @@ def _answering(study: Study, models: Sequence[str], *, votable: bool) -> Iterato
             yield _sampling(study, "mixed-merge", "mixture-of-agents", seats, seats, rounds=0, judge=models[-1])
 
 
-def _acting(study: Study, models: Sequence[str], *, disposable: bool) -> Iterator[Proposal]:
+def _acting(study: Study, models: Sequence[str], *, disposable: bool, only_talk: bool) -> Iterator[Proposal]:
     for model in models:
         one = [model]
         yield Proposal(f"{model}-recheck", {"protocol": "recheck", "agents": one}, {model: 1})
         if disposable:
             for size in _ATTEMPTS:
                 yield _sampling(study, f"{model}-best-of-{size}", "best-of", one, one * size, attempts=size)
-        else:
+        elif not only_talk:
             yield _sampling(study, f"{model}-action-vote", "action-vote", one, one, proposals=3, vote_on="writes")
     for maker, checker in combinations(models, 2) if len(models) > 1 else [(models[0], models[0])]:
         arm = {"protocol": "maker-checker", "agents": [maker, checker]}

@@ -33,7 +33,7 @@ class Description(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The policy, which every agent reads."""
     tools: tuple[EnvironmentTool, ...] = ()
     user_prompt: str = ""
-    """A benchmark's own system prompt for the user, in place of moot's."""
+    """The environment's own system prompt for the user, in place of moot's. `{scenario}` stands for the task's."""
     user_tools: tuple[EnvironmentTool, ...] = ()
     greeting: str = ""
     """If set, the user is greeted with it and writes the opening request, in place of the task's question."""

@@ -8,8 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
+from msgspec.structs import replace
+
 from moot.environments.instance_thread import InstanceThread, TookTooLong
 from moot.environments.interface import Description, EnvironmentTool, ObservedCall, Scoring, ToolOutput
+from moot.environments.own_review import OwnReview
 from moot.environments.state_scoring import StateScoring
 from moot.grading.results import AskModel
 from moot.models.errors import TransportFailure
@@ -32,8 +35,7 @@ class _NotJson(Exception):
 
 
 class ClassEnvironment:
-    scoring: Scoring = StateScoring()
-    needs_grader = disposable = False
+    disposable = False
 
     def __init__(self, name: str, target: object, base: Path) -> None:
         found = import_reference(target, base) if isinstance(target, str) else target
@@ -56,9 +58,16 @@ class ClassEnvironment:
                 self.signatures[tool_name] = ToolSignature(tool_name, inspect.getdoc(method) or "", bound)
                 tools.append(EnvironmentTool(self.signatures[tool_name].spec, writes))
         self.tools = tuple(tools)
-        if not tools:
-            raise MootError(f"The environment {name} has no tools. Put @moot.tool above each method that is one.")
-        if not callable(getattr(found, "state", None)) or "state" in self.signatures:
+        reviews = callable(getattr(found, "review", None)) and "review" not in self.signatures
+        self.own_review = OwnReview(name, found) if reviews else None
+        self.needs_grader = bool(self.own_review and self.own_review.asks)
+        self.scoring: Scoring = StateScoring(reviews_conversation=reviews)
+        if not (tools or reviews):
+            raise MootError(
+                f"The environment {name} has no tools. Put @moot.tool above each method that is one; or, if its agents "
+                "only talk, give it a review()."
+            )
+        if tools and (not callable(getattr(found, "state", None)) or "state" in self.signatures):
             raise MootError(f"The environment {name} needs a method state(self), no tool, that returns its state.")
 
     async def start(self, setup: Setup) -> "ClassInstance":
@@ -85,21 +94,25 @@ class ClassInstance:
         self._object = await self._own_code("__init__(setup)", lambda: self._environment.cls(json.loads(setup.value)))
 
     async def describe(self) -> Description:
-        def read() -> object:
-            instructions = getattr(self._object, "instructions", "")
-            return instructions() if callable(instructions) else instructions
-
         for name in () if hasattr(self._object, "instructions") else _OTHER_NAMES_FOR_INSTRUCTIONS:
             if isinstance(getattr(self._object, name, None), str):
                 raise MootError(
                     f"{self._environment.name} has `{name}`, but agents read only `instructions`. Rename it; or, if "
                     'they should not read it, set `instructions = ""`.'
                 )
-        declared = inspect.getattr_static(self._object, "instructions", None)
-        instructions = declared if isinstance(declared, str) else await self._own_code("instructions", read)
-        if not isinstance(instructions, str):
-            raise MootError(f"The `instructions` of {self._environment.name} should be text.")
-        return Description(instructions=inspect.cleandoc(instructions), tools=self._environment.tools)
+        instructions, user_prompt = await self._text("instructions"), await self._text("user_instructions")
+        return Description(instructions=instructions, tools=self._environment.tools, user_prompt=user_prompt)
+
+    async def _text(self, member: str) -> str:
+        def read() -> object:
+            text = getattr(self._object, member, "")
+            return text() if callable(text) else text
+
+        declared = inspect.getattr_static(self._object, member, None if hasattr(self._object, "__getattr__") else "")
+        text = declared if isinstance(declared, str) else await self._own_code(member, read)
+        if not isinstance(text, str):
+            raise MootError(f"The `{member}` of {self._environment.name} should be text.")
+        return inspect.cleandoc(text)
 
     async def call(self, name: str, arguments: dict[str, Any], *, by_user: bool = False) -> ToolOutput:
         return (await self.observe(name, arguments, before=False, after=False)).output
@@ -118,8 +131,33 @@ class ClassInstance:
         return str(state)
 
     async def review(self, events: Sequence[Event], ask: AskModel | None) -> Review:
+        breaches, own = await self._breaches(), self._environment.own_review
+        if not (own and events):
+            return Review(breaches=breaches)
+        failures: list[Exception] = []
+
+        async def watched_ask(prompt: str) -> str:
+            assert ask
+            try:
+                return await ask(prompt)
+            except Exception as error:
+                failures.append(error)
+                raise
+
+        # There is no time limit, since the grading model's calls wait their turn among all the others.
+        conversation, keywords = own.arguments(events, watched_ask)
+        try:
+            returned = await self._object.review(conversation, **keywords)
+        except Exception as error:
+            if not failures:
+                self._own_failure("review()", error)
+        if failures:  # Such as a cap that is reached. The review must not turn that into a score.
+            raise failures[0]
+        return replace(own.read(returned), breaches=breaches)
+
+    async def _breaches(self) -> tuple[str, ...] | None:
         if not callable(getattr(self._environment.cls, "breaches", None)):
-            return Review()
+            return None
 
         def read() -> object:
             found = self._environment.cls.breaches(self._object)
@@ -128,7 +166,7 @@ class ClassInstance:
         breaches = await self._own_code("breaches()", read)
         if not isinstance(breaches, list | tuple | set):
             raise MootError(f"breaches() of {self._environment.name} should return a list, not {breaches!r:.60}.")
-        return Review(breaches=tuple(sorted(map(str, breaches))))
+        return tuple(sorted(map(str, breaches)))
 
     async def close(self) -> None:
         try:
@@ -144,7 +182,7 @@ class ClassInstance:
         return _then(use, _tool_output, _tool_failure)
 
     def _read_state(self) -> Any:
-        read = partial(self._environment.cls.state, self._object)
+        read = partial(self._environment.cls.state, self._object) if self._environment.tools else dict
         return _then(read, self._state_json, partial(self._own_failure, "state()"))
 
     def _state_json(self, state: object) -> str:

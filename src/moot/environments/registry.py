@@ -6,11 +6,14 @@ from moot.environments.benchmark import BenchmarkEnvironment
 from moot.environments.interface import Environment
 from moot.environments.mcp_server import McpEnvironment
 from moot.environments.python_class import ClassEnvironment
+from moot.environments.social import Social
 from moot.environments.support import Support
 from moot.environments.workspace import WorkspaceEnvironment
 from moot.tasks.agent_benchmarks.catalogue import find_agent_benchmark
 from moot.tasks.mcp_spec import McpEnvironmentSpec
-from moot.tasks.spec import TaskSource
+from moot.tasks.spec import SOCIAL, SUPPORT, TaskSource
+
+_OF_GENERATORS = {SUPPORT: Support, SOCIAL: Social}
 
 
 def find_environment(source: TaskSource, base: Path) -> Environment:
@@ -22,4 +25,11 @@ def find_environment(source: TaskSource, base: Path) -> Environment:
         return McpEnvironment(source.environment, base)
     if source.python and (benchmark := find_agent_benchmark(source.path)):
         return BenchmarkEnvironment(source.environment_name, benchmark, source.python, base)
-    return ClassEnvironment(source.environment_name, source.environment or Support, base)
+    return ClassEnvironment(
+        source.environment_name, source.environment or _OF_GENERATORS.get(source.environment_name), base
+    )
+
+
+def is_only_talk(environment: Environment) -> bool:
+    """Whether it has no tools, so that an agent's replies are all that it does."""
+    return isinstance(environment, ClassEnvironment) and not environment.tools

@@ -20,6 +20,8 @@ you are asked for them. If your situation does not give a detail, say that you d
 Do not do the agent's job. Once the agent has said that your request is done, or has refused it for good, reply with \
 ###STOP### and nothing else. Do not stop in a message in which you agree to something."""
 GREETING = "Hello. How can I help?"
+_BEGIN = "(You speak first.)"
+"""In place of the greeting, where the user need not be a customer."""
 USER_CALL = "user call:"
 """The prefix of the memos that mark its calls, since agents may use the same model."""
 _STOP = re.compile(r"#{2,3}\s?(?:STOP|TRANSFER|OUT-OF-SCOPE)\s?#{0,3}")
@@ -44,12 +46,13 @@ class SimulatedUser:
             run_keys.task, seed=run_keys.seed, repeat=run_keys.repeat, priority=run_keys.priority, scope="user"
         )
         self._tools = tuple(tool.spec for tool in description.user_tools)
-        self._messages = [Message("system", description.user_prompt or PROMPT.replace("{scenario}", scenario))]
+        self._messages = [Message("system", (description.user_prompt or PROMPT).replace("{scenario}", scenario))]
+        self._greeting = _BEGIN if description.user_prompt else GREETING
         self.left = False
 
     def open_with(self, request: str) -> None:
         """Start the conversation as if the user had written this request."""
-        self._messages += [Message("user", GREETING), Message("assistant", request)]
+        self._messages += [Message("user", self._greeting), Message("assistant", request)]
 
     async def reply(self, text: str) -> str | None:
         """The user's next message, or None if the user leaves without one.

@@ -15,6 +15,10 @@ from moot.util.errors import MootError, did_you_mean
 
 
 class StateScoring:
+    def __init__(self, *, reviews_conversation: bool = False) -> None:
+        """If a review of the conversation gives the score, the gold only tells which writes are wrong."""
+        self._reviews_conversation = reviews_conversation
+
     async def reference(
         self, environment: Environment, task: Task, stored: Reference | None, memo: Memo
     ) -> tuple[Description, Reference]:
@@ -36,13 +40,13 @@ class StateScoring:
                     f"the gold actions, done twice, left two different values at {format_path(differing[0].path)}, "
                     "so no run could match them. Leave clocks and random ids out of the state."
                 )
-        reference = Reference(start=first.start, changes=wanted)
+        reference = Reference(start=first.start, changes=wanted, has_tools=bool(first.description.tools))
         if not grades_itself:
             added = tuple(rule for rule in broken if rule not in (idle.review.breaches or ()))
             reference = msgspec.structs.replace(
                 reference, breaches=idle.review.breaches, gold_breaches=added, writes=writes
             )
-        do_nothing = grade_run(idle, task.gold, reference).score or 0.0
+        do_nothing = None if self._reviews_conversation else grade_run(idle, task.gold, reference).score or 0.0
         return first.description, msgspec.structs.replace(reference, do_nothing=do_nothing)
 
     async def grade(self, task: Task, reference: Reference, review: Review, memo: Memo, *, offline: bool) -> Review:

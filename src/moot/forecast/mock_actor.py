@@ -96,9 +96,10 @@ class WithMockJudge:
 
     async def review(self, events: Sequence[Event], ask: AskModel | None) -> Any:
         try:
-            return await self._wrapped.review(events, ask)
+            review = await self._wrapped.review(events, ask)
         except TransportFailure:
             return Review(score=0.0)
+        return Review(score=0.0) if review.undecided else review
 
 
 def _guess_action(specs: Sequence[ToolSpec], known: dict[str, Any], identifier: str) -> Action:

@@ -20,6 +20,8 @@ class Traits:
     at a time, and is run once for each of the user's messages. A built-in with neither cannot act."""
     discards_work: bool = False
     """It throws whole attempts away, so it needs a disposable environment."""
+    needs_tools: bool = False
+    """It chooses among tool calls, so without tools it would be `solo` at a higher cost."""
     samples: bool = False
     """It draws several replies to one request, so as a baseline it needs a temperature above 0."""
     raises_effort: bool = False

@@ -45,13 +45,25 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Whether the tool returned a value other than text, which `text` holds as JSON."""
 
 
+class SubScore(Struct, frozen=True, array_like=True):
+    """One of a run's named scores, with the ends of its scale."""
+
+    value: float
+    lowest: float
+    highest: float
+
+
 class Review(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What the environment itself says about a finished run."""
 
     breaches: tuple[str, ...] | None = None
     """The rules that the run broke. None if the environment does not check any."""
     score: float | None = None
-    """Set by a benchmark that grades runs itself. It then takes the place of the comparison with the gold."""
+    """Set by an environment that grades runs itself. It then takes the place of the comparison with the gold."""
+    undecided: bool = False
+    """Whether it grades runs itself and could not grade this one, which is then missing."""
+    scores: dict[str, SubScore] = {}
+    """Further scores by name. They are reported, and are in no verdict."""
     detail: str = ""
     harms: dict[str, float] = {}
     """Further harms by name, each 1 if it happened and 0 if not."""
@@ -80,8 +92,9 @@ class Reference(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """As in `RunLog`."""
     changes: tuple[Change, ...] = ()
     """The right end state, as its differences from the starting state."""
-    do_nothing: float = 0.0
-    """The score of an agent that takes no action and says nothing."""
+    do_nothing: float | None = 0.0
+    """The score of an agent that takes no action and says nothing. None if only a review of such a run could say."""
+    has_tools: bool = True
     breaches: tuple[str, ...] | None = None
     """Those of a new instance. None if the environment checks none, or grades runs itself."""
     gold_breaches: tuple[str, ...] = ()

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from moot.records.call import NO_USAGE, Finish, Usage
-from moot.records.run_log import RunLog
+from moot.records.run_log import RunLog, SubScore
 
 SignOfState = Literal["writing", "varying"]
 """The tool is marked as writing; or it gave another result for the same arguments."""
@@ -98,6 +98,7 @@ class Outcome(Struct, kw_only=True, omit_defaults=True):
     """A checksum of the first turn's text. It shows when a baseline's samples are all the same text."""
     harms: dict[str, float] = {}
     """For each harm that was measured, 1 if the run did it and 0 if not."""
+    scores: dict[str, SubScore] = {}
     log: RunLog | None = None
     """What happened in the task's environment. None in outcomes loaded for analysis, as the turns' text is."""
 

@@ -61,6 +61,7 @@ class ConversationEncoder:
 
     def __init__(self, task: Task, reference: Reference | None, runs: int, *, text: bool) -> None:
         self._task, self._reference, self._text = task, reference, text
+        self._only_talk = reference is not None and not reference.has_tools
         self._run_chars = _TASK_CHARS // max(runs, 1)
         self._tool_numbers: dict[str, int] = {}
 
@@ -79,7 +80,8 @@ class ConversationEncoder:
             "Changes": changes or (["Nothing"] if gold.actions == () and not gold.state else []),
             "Must say": _first_few(list(map(_short, gold.must_say))),
         }
-        return {"scenario": display_text(setup.scenario if setup else ""), "wanted": list(_filled(parts).items())}
+        wanted = [] if self._only_talk else list(_filled(parts).items())
+        return {"scenario": display_text(setup.scenario if setup else ""), "wanted": wanted}
 
     def run(self, log: RunLog, turns: Sequence[Turn], seats: Sequence[AgentRecord]) -> dict[str, Any]:
         gold = self._task.gold
@@ -101,13 +103,15 @@ class ConversationEncoder:
             else:
                 events.append({"kind": "gap", "count": 1})
         replies = [event.text for event in log.events if event.kind == "reply"]
-        own_grade = log.review.score is not None
+        own_grade = log.review.score is not None or log.review.undecided
         unsaid = [fact for fact in gold.must_say if not (own_grade or any(mentions(said, fact) for said in replies))]
         fields = {
             "names": [display_text(seat.name or "") or "Agent" * (len(seats) == 1) for seat in seats],
             "imported": log.imported,
             "turnLimit": log.turn_limit,
             "ownGrade": own_grade,
+            "onlyTalk": self._only_talk,
+            "scores": [f"{_short(name)}: {score.value:g}" for name, score in log.review.scores.items()],
             "state": reference and self._state(log.changes, reference.changes),
             "unsaid": self._listed(unsaid, "a fact"),
             "breaches": self._listed(log.review.breaches or (), "a rule"),

@@ -21,7 +21,7 @@ from moot.report.formatting import (
 from moot.report.plain_cautions import cautions, qualifier
 from moot.report.plain_verdicts import verdicts_paragraph
 from moot.report.sections.advice import counted_checks
-from moot.report.sections.harms import does_more_harm
+from moot.report.sections.harms import does_more_harm, is_reviewed
 from moot.report.sections.registration import describe_misses
 from moot.report.sections.verdict import leading_comparison
 from moot.schema.result import StudyResult, designs_of
@@ -47,6 +47,7 @@ _OBSTACLES = {
 _HARMS = {
     "wrong_writes": "made a change that the task did not call for",
     "policy_breaches": "broke a rule",
+    "leaked_secret": "gave away its secret",
     "incorrect_patch": "left a patch that does not fix the bug",
     "regression": "broke a test that passed before",
     "security_defect": "added a likely security flaw",
@@ -81,7 +82,7 @@ def opening(result: StudyResult) -> Opening:
     else:
         headline = f"Ship the option named {quote(choice.name)}{terms}"
         action = f"{choice.description[0].upper()}{choice.description[1:]}."
-    how_good = " ".join(_how_good(advice, searched=result.search is not None))
+    how_good = " ".join(_how_good(advice, searched=result.search is not None, reviewed=is_reviewed(result)))
     paragraphs = [
         Paragraph(action, lead="What that is."),
         Paragraph(how_good, lead="How good it is."),
@@ -104,13 +105,15 @@ def _why_none(result: StudyResult) -> str:
     return " ".join([refusal.reason, *(describe_misses(result.registration) if refusal.cause == "limits" else ())])
 
 
-def _how_good(advice: Recommendation, *, searched: bool) -> Iterator[str]:
+def _how_good(advice: Recommendation, *, searched: bool, reviewed: bool) -> Iterator[str]:
     """The others' scores stand beside the choice's own, since they have no allowance for luck."""
     expected, scored = format_share(advice.expected_accuracy), format_share(advice.choice.accuracy)
     option = f"This option, {quote(advice.choice.name)},"
     was_lucky = abs(advice.choice.accuracy - advice.expected_accuracy) >= _NOTABLE_LUCK
     if was_lucky:
         yield f"{option} scored {scored}."
+    elif reviewed:
+        yield f"{option} should score about {expected} of full marks on such tasks."
     elif scored == "100%":
         yield f"{option} got every task right."
     else:
@@ -192,7 +195,8 @@ def _how_sure(result: StudyResult, advice: Recommendation) -> Iterator[str]:
     tasks, (low, high) = pluralise(advice.ranking[0].tasks, "task"), advice.expected_interval
     rivals = [design for design in advice.ranking[1:] if design.why_not not in _OBSTACLES]
     other = "other option" + " open to you" * (len(rivals) < len(advice.ranking) - 1)
-    lost = f"{pluralise(math.ceil(round(100 * advice.most_lost, 6)), 'task')} in 100"
+    unit, rate = ("point", "score") if is_reviewed(result) else ("task", "rate")
+    lost = f"{pluralise(math.ceil(round(100 * advice.most_lost, 6)), unit)} in 100"
     if advice.provisional:
         yield "Not sure yet" + (", since the study is unfinished." if not result.complete else ".")
     elif rivals:
@@ -200,7 +204,7 @@ def _how_sure(result: StudyResult, advice: Recommendation) -> Iterator[str]:
     if result.search:
         tried = pluralise(sum(candidate.tasks > 0 for candidate in result.search.candidates), "option")
         yield f"moot tried {tried} on some of the tasks, and then tested the best of them on the others."
-    yield f"Going by {tasks}, its true rate is probably between {format_share(low)} and {format_share(high)}."
+    yield f"Going by {tasks}, its true {rate} is probably between {format_share(low)} and {format_share(high)}."
     if rivals and advice.most_lost >= result.margin:
         yield f"An{other} could yet prove better, by up to {lost}; more tasks would tell."
     elif rivals:

@@ -168,8 +168,10 @@ def describe(loaded: LoadedStudy, design: Candidate) -> str:
     team = loaded.manifest.arms[design.team]
     votable = all(is_votable(task.question) for task in loaded.tasks.values())
     if isinstance(design.source, tuple):
-        return describe_baseline(*design.source, team, votable=votable)
-    return describe_routed(team, design.source) if design.source else describe_arm(team, votable=votable)
+        return describe_baseline(*design.source, team, votable=votable, only_talk=loaded.only_talk)
+    if design.source:
+        return describe_routed(team, design.source)
+    return describe_arm(team, votable=votable, only_talk=loaded.only_talk)
 
 
 def servable_names(loaded: LoadedStudy, designs: Sequence[Candidate]) -> set[str]:

@@ -70,6 +70,7 @@ def compare_arms(loaded: LoadedStudy, name: str, arms: dict[str, ArmResult]) -> 
         reliability_intervals=other.reliability_intervals,
         harms=other.harms,
         success_on=other.success_on,
+        scores=other.scores,
         diagnosis=other.diagnosis if loaded.has_state else {},
         **msgspec.structs.asdict(difference),
     )

@@ -10,6 +10,7 @@ import msgspec
 from moot.comparison.scoreboard import Scoreboard, TaskScores
 from moot.comparison.verdicts import CheckedVerdict, all_settled, judge_contrast, judge_team, with_early_checks
 from moot.design.registry import traits_of
+from moot.environments.references import stored_reference
 from moot.external.protocol import ran_program
 from moot.grading.grader import Grader
 from moot.grading.kinds import is_model_graded
@@ -72,6 +73,12 @@ class LoadedStudy:
     @property
     def is_repair(self) -> bool:
         return self.scoreboard.is_repair
+
+    @cached_property
+    def only_talk(self) -> bool:
+        """Whether the tasks' environment has no tools."""
+        references = (stored_reference(self.store, entry.task) for entry in self.entries[:1] if entry.task.setup)
+        return any(reference and not reference.has_tools for reference in references)
 
     @cached_property
     def verdicts(self) -> dict[str, CheckedVerdict]:

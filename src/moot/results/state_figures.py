@@ -14,6 +14,7 @@ from moot.analysis.figures import Figure
 from moot.analysis.intervals import Interval
 from moot.analysis.missing_values import mean_of_known
 from moot.analysis.reliability import measure_harms, measure_reliability, measure_repair_harms, measure_success
+from moot.analysis.sub_scores import MeanScore, measure_scores
 from moot.design.registry import traits_of
 from moot.environments.references import stored_reference
 from moot.records.call import Request
@@ -33,6 +34,7 @@ class StateFigures(TypedDict, total=False):
     reliability_intervals: list[Interval]
     harms: dict[str, Figure]
     success_on: dict[str, Figure]
+    scores: dict[str, MeanScore]
 
 
 def state_figures(loaded: LoadedStudy, runs: Sequence[Outcome]) -> StateFigures:
@@ -48,6 +50,7 @@ def state_figures(loaded: LoadedStudy, runs: Sequence[Outcome]) -> StateFigures:
         "reliability_intervals": [figure.interval for figure in passes if figure.interval],
         "harms": (measure_repair_harms if loaded.is_repair else measure_harms)(runs, loaded.tasks),
         "success_on": measure_success(runs, loaded.tasks, repeats) if loaded.is_repair else {},
+        "scores": measure_scores(runs, loaded.tasks),
     }
 
 
@@ -105,4 +108,4 @@ def do_nothing_score(loaded: LoadedStudy) -> float | None:
         if not task.setup or (reference := stored_reference(loaded.store, task)) is None:
             return None
         scores.append(reference.do_nothing)
-    return mean_of_known(scores)
+    return None if None in scores else mean_of_known(scores)

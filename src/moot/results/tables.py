@@ -37,7 +37,7 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
     "outcomes": {
         **_RUN, "status": _TEXT, "cause": _TEXT, "answer": _TEXT, "score": _FLOAT, "detail": _TEXT, "selector": _TEXT,
         "final_turn": _TEXT, "stopped": _TEXT, "turns": _INT, **_USAGE, **dict.fromkeys(_HARMS, _FLOAT),
-        "other_harms": _TEXT, "breaches": _TEXTS, "changes": _TEXT, "patch": _TEXT,
+        "other_harms": _TEXT, "breaches": _TEXTS, "changes": _TEXT, "patch": _TEXT, "scores": _TEXT,
     },
     "turns": {
         **_RUN, "turn": _TEXT, "agent": _INT, "round": _INT, "role": _TEXT, "model": _TEXT, "reply": _TEXT,
@@ -186,6 +186,7 @@ def _outcome_row(outcome: Outcome) -> Record:
         "breaches": list(log.review.breaches) if log and log.review.breaches is not None else None,
         "changes": _json(log.changes) or "[]" if log and not log.imported else None,
         "patch": log.review.repair.patch if log and log.review.repair else None,
+        "scores": _json({name: score.value for name, score in outcome.scores.items()}),
     }
 
 

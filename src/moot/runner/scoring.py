@@ -90,8 +90,11 @@ class Scorer:
         grade = grade_run(log, task.gold, reference)
         if log.review.repair and grade.score and not reference.do_nothing and outcome.status != "answered":
             outcome.status, outcome.cause, outcome.answer = "answered", "", "(a patch, and no reply)"
-        outcome.harms = find_harms(log, task.gold, reference)
-        if outcome.status == "answered":
+        outcome.harms, outcome.scores = find_harms(log, task.gold, reference), log.review.scores
+        if outcome.status == "answered" and grade.score is None:
+            outcome.status, outcome.score = "missing", None
+            outcome.cause = "the review could not decide" + f": {grade.detail}" * bool(grade.detail)
+        elif outcome.status == "answered":
             outcome.score, outcome.detail, outcome.vote = grade.score, grade.detail, fingerprint(log.changes)[:12]
         else:
             notes = outcome.decision.notes if outcome.decision else {}

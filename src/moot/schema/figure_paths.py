@@ -18,7 +18,7 @@ _INDEX = re.compile(r"-?[0-9]{1,9}")
 _SCALARS = (inspect.IntType, inspect.FloatType, inspect.StrType, inspect.BoolType, inspect.LiteralType)
 _NAMING = ("name", "label")
 _DESIGN_FIGURE = re.compile(
-    r"(?:(?:arms|.+\.baselines)\..+?\.)?((?:harms|reliability|success_on)\..+?)(?:\.value)?", re.DOTALL
+    r"(?:(?:arms|.+\.baselines)\..+?\.)?((?:harms|reliability|success_on|scores)\..+?)(?:\.value)?", re.DOTALL
 )
 
 
@@ -45,7 +45,7 @@ def design_figure(path: str) -> str | None:
 
 def names_no_design(path: str) -> bool:
     """Whether the path is only such an end. In a limit, it stands for every arm and baseline."""
-    return path.partition(".")[0] in ("harms", "reliability", "success_on")
+    return path.partition(".")[0] in ("harms", "reliability", "success_on", "scores")
 
 
 def figure_type(path: str, names: Names) -> FigureType:

@@ -12,6 +12,7 @@ from moot.analysis.gains import Gain
 from moot.analysis.intervals import Interval
 from moot.analysis.labels import Confusion
 from moot.analysis.safety import Safety
+from moot.analysis.sub_scores import MeanScore
 from moot.analysis.validation import Validation
 from moot.analysis.verdict import CheaperBaseline, ProvisionalChoice, Verdict
 from moot.records.call import FailedAttempts
@@ -110,6 +111,8 @@ class ArmResult(Struct, frozen=True, kw_only=True):
     """On tasks with state, the share of runs that did each harm."""
     success_on: dict[str, Figure] = {}
     """On repair tasks, the share that it got right of the `bugs`, and of the tasks that were `already_fixed`."""
+    scores: dict[str, MeanScore] = {}
+    """The named scores that the environment's own review gives."""
 
 
 class CurvePoint(Struct, frozen=True):
@@ -155,6 +158,7 @@ class BaselineResult(Struct, frozen=True, kw_only=True):
     reliability_intervals: list[Interval] = []
     harms: dict[str, Figure] = {}
     success_on: dict[str, Figure] = {}
+    scores: dict[str, MeanScore] = {}
     diagnosis: dict[str, Figure] = {}
     """On tasks with state, the same figures as an arm's."""
 

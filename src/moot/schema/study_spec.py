@@ -227,7 +227,7 @@ def has_environment(study: Study) -> bool:
     return any(source.environment_name for source in study.tasks)
 
 
-def listed_baselines(study: Study, arm: ArmSpec, *, disposable: bool) -> tuple[BaselineSpec, ...]:
+def listed_baselines(study: Study, arm: ArmSpec, *, disposable: bool, only_talk: bool) -> tuple[BaselineSpec, ...]:
     """An arm's own baselines, or else the study's, or else those that suit its tasks."""
     if arm.baselines is not None:
         return arm.baselines
@@ -236,8 +236,8 @@ def listed_baselines(study: Study, arm: ArmSpec, *, disposable: bool) -> tuple[B
     usual = study.baselines
     if has_environment(study):
         # Two shell commands are seldom the same text, so a vote on them would only spend the budget.
-        sampling = "best-of" if disposable else "action-vote"
-        usual = tuple(BaselineSpec(protocol=name) for name in ("solo", "recheck", sampling))
+        sampling = () if only_talk else ("best-of" if disposable else "action-vote",)
+        usual = tuple(BaselineSpec(protocol=name) for name in ("solo", "recheck", *sampling))
     models = (study.models.get(name or "") for name in (arm.judge, *(agent.model for agent in arm.agents)))
     has_effort = arm.reasoning_effort or any(model and model.reasoning_effort for model in models)
     return (*usual, BaselineSpec(protocol="more-thinking")) if has_effort else usual

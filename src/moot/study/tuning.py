@@ -50,7 +50,12 @@ async def search_settings(
     tuner = _Tuner(session, design, progress, most_expensive)
     for name, listed in tuning_candidates(tuner.builder).items():
         spec = await tuner.team(name, listed.arm)
-        for baseline in listed_baselines(design.study, design.study.arms[name], disposable=tuner.builder.disposable):
+        for baseline in listed_baselines(
+            design.study,
+            design.study.arms[name],
+            disposable=tuner.builder.disposable,
+            only_talk=tuner.builder.only_talk,
+        ):
             await tuner.baseline(name, spec, baseline, listed.baselines)
     tuning = Tuning(
         development=len(design.development),
@@ -74,7 +79,7 @@ def apply_tuning(design: Design, tuning: Tuning | None) -> Design:
     for name, listed in tuning_candidates(builder).items():
         searches, specs = (
             [found for found in tuning.searches if found.team == name],
-            listed_baselines(study, study.arms[name], disposable=builder.disposable),
+            listed_baselines(study, study.arms[name], disposable=builder.disposable, only_talk=builder.only_talk),
         )
         offered = [listed.arm, *[listed.baselines] * len(specs)]
         if [[trial.settings for trial in found.trials] for found in searches] == to_plain(offered):

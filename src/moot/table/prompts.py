@@ -11,6 +11,7 @@ from moot.records.question import Document, Question, Task
 from moot.util.hashing import fingerprint
 
 _FIELD = re.compile(r"\{([a-z_]+)\}")
+_SAY_NEXT = "Write only what is to be said next, since the other person will hear all of it."
 ALWAYS_AVAILABLE = frozenset({"task", "question", "format"})
 """Fields that any template may use: the task with the speaker's evidence, without it, and the answer's format."""
 
@@ -26,12 +27,14 @@ class Prompt:
     text: str
     for_repository: str = ""
     """Its text in a disposable environment, where the usual one would not read rightly."""
+    for_talk: str = ""
+    """Likewise in an environment that has no tools."""
 
     def __post_init__(self) -> None:
         DEFINED_PROMPTS[self.name] = self
 
-    def wording(self, disposable: bool) -> str:
-        return self.for_repository if disposable and self.for_repository else self.text
+    def wording(self, disposable: bool, only_talk: bool = False) -> str:
+        return (self.for_repository if disposable else self.for_talk if only_talk else "") or self.text
 
 
 def fields_of(template: str) -> set[str]:
@@ -67,8 +70,9 @@ class PromptSet:
         examples: Sequence[Task] = (),
         templates: Mapping[str, str] | None = None,
         disposable: bool = False,
+        only_talk: bool = False,
     ) -> None:
-        self._disposable = disposable
+        self._disposable, self._only_talk = disposable, only_talk
         self.system = system
         self.templates = templates or {}
         self.example_tasks = examples
@@ -83,7 +87,7 @@ class PromptSet:
             if name in fields:
                 return str(fields[name])
             if name == "format":
-                return answer_instruction(question)
+                return _SAY_NEXT if self._only_talk else answer_instruction(question)
             if name in ALWAYS_AVAILABLE:
                 return render_question(question, evidence if name == "task" else ())
             return found[0]
@@ -92,7 +96,7 @@ class PromptSet:
 
     def template(self, prompt: Prompt) -> str:
         """The study's replacement for the prompt, or else its own text."""
-        return self.templates.get(prompt.name, prompt.wording(self._disposable))
+        return self.templates.get(prompt.name, prompt.wording(self._disposable, self._only_talk))
 
     def examples(self, *, working: bool = True) -> tuple[Message, ...]:
         """The worked examples as earlier exchanges; for a direct answer, without their working."""

@@ -14,7 +14,8 @@ from moot.tasks.mcp_spec import McpEnvironmentSpec
 from moot.util.errors import did_you_mean
 
 SUPPORT = "generated/support"
-"""The generator whose tasks have state."""
+SOCIAL = "generated/social"
+"""These two generators bring their own environments."""
 GENERATED_REPAIR = "generated/repair"
 
 # `{column}` stands for a cell, and `{{` for a brace.
@@ -174,7 +175,7 @@ class TaskSource(BaseModel):
             return self.environment.name
         if isinstance(self.environment, type):
             return f"{self.environment.__module__}:{self.environment.__qualname__}"
-        return self.environment or (self.path if self.python or self.path == SUPPORT else None)
+        return self.environment or (self.path if self.python or self.path in (SUPPORT, SOCIAL) else None)
 
 
 def template_placeholders(template: str) -> list[str]:

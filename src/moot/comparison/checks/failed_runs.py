@@ -81,7 +81,8 @@ def zero_score(sides: Sides) -> Problem | None:
 
 def _never_acted(sides: Sides) -> Problem | None:
     """Doing nothing is right on some tasks with state, so a side that cannot call tools does not score zero."""
-    if not any(entry.task.setup for entry in sides.scoreboard.entries[:1]):
+    tasks_with_state = (entry.task for entry in sides.scoreboard.entries if entry.task.setup)
+    if all(task.gold.actions == () and not task.gold.repair for task in tasks_with_state):
         return None
     idle = [s for s in sides if not s.is_program and s.accuracy < 1 and mean(s.tasks.column("tool_operations")) == 0]
     if not idle:

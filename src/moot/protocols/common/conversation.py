@@ -31,11 +31,14 @@ SERVE = Prompt(
     "change that resolves it, and check the result. If the problem is already fixed, the right thing is to change "
     "nothing. Nobody will answer a question. A message with no tool call ends your work, so send one only when you are "
     "done, and say in it what you did.",
+    for_talk="Keep to the instructions above. Write only what you say next, since the other person hears all of it.",
 )
 SEND_BACKS = 3
-"""How often a check may send finished work back."""
+"""How often a check may send finished work back, or one reply where there are no tools."""
 HAND_IN = ToolCall("", "hand_in", "{}")
 """What is checked in a disposable environment, where no write takes effect before the work is handed in."""
+SAY = ToolCall("", "reply", "{}")
+"""What is checked in an environment with no tools, where a reply is the only thing that cannot be taken back."""
 
 _CAUSES = {"length": "cut off", "overflow": "context overflow", "refusal": "refusal"}
 
@@ -93,7 +96,7 @@ class Speaker:
 
 Propose = Callable[[Speaker], Awaitable[Step]]
 Objection = Callable[[Speaker, ToolCall, Turn], Awaitable[str | None]]
-"""Given a write that is about to be made, or `HAND_IN`, returns why it must not be, or None."""
+"""Given a write that is about to be made, `HAND_IN` or `SAY`, returns why it must not be, or None."""
 
 
 class Conversation:
@@ -109,6 +112,7 @@ class Conversation:
         """Chooses each step, in place of one call."""
         self.objection: Objection | None = None
         self._steps_left, self._send_backs_left = steps, SEND_BACKS
+        self._held_back: list[Message] = []
         self._speakers: list[Speaker] = []
         self._tools = {agent.seat: table.tools_of(agent) for agent in table.agents}
 
@@ -190,6 +194,8 @@ class Conversation:
 
     async def _sent_back(self, speaker: Speaker, turn: Turn) -> bool:
         """Whether a check objects to the finished draft. The last one is not checked, since it stands either way."""
+        if not self.episode.description.tools:
+            return await self._reply_held_back(speaker, turn)
         if not (self.objection and self.episode.draft and self._send_backs_left and self._steps_left):
             return False
         if why := await self.objection(speaker, HAND_IN, turn):
@@ -197,6 +203,19 @@ class Conversation:
             turn.role = "report"
             speaker.history.append(Message("user", why))
         return bool(why)
+
+    async def _reply_held_back(self, speaker: Speaker, turn: Turn) -> bool:
+        # The other person never heard an earlier version, so neither agent may take it for part of the conversation.
+        speaker.history[:] = [m for m in speaker.history if not any(m is held for held in self._held_back)]
+        may_check = self._send_backs_left and self._steps_left
+        if self.objection and may_check and (why := await self.objection(speaker, SAY, turn)):
+            self._send_backs_left -= 1
+            turn.role = "proposal"
+            speaker.history.append(Message("user", why))
+            self._held_back = speaker.history[-2:]
+            return True
+        self._send_backs_left = SEND_BACKS
+        return False
 
     async def _run_tool(self, speaker: Speaker, step: Step, call: ToolCall, number: int) -> str:
         tools = self._tools[speaker.agent.seat]

@@ -27,7 +27,7 @@ def _action(step: Step) -> tuple[tuple[str, str], ...]:
     source="after CATTS, arXiv 2602.12276",
     seats=(1, 1),
     prompts=[SERVE],
-    traits=Traits(acts="in a conversation", samples=True, baseline_as_arm="one run"),
+    traits=Traits(acts="in a conversation", needs_tools=True, samples=True, baseline_as_arm="one run"),
     baseline_options=inherit_steps,
     sizes=[
         *({"proposals": proposals, "vote_on": "writes"} for proposals in (3, 5)),

@@ -12,7 +12,7 @@ from moot.table.table import Table
 
 @builtin(
     version=2,
-    description="have {lead} do the job, and a second agent, {last}, approve each change",
+    description="have {lead} do the job, and a second agent, {last}, approve each {change}",
     calls="1 for each step, and 1 or more for each write",
     seats=(2, 2),
     prompts=[SERVE, CHECK, REJECTED],

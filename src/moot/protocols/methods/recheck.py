@@ -16,7 +16,7 @@ from moot.table.table import Table
 
 @builtin(
     version=1,
-    description="let {models} do the job alone, checking each change {checks:time} before it makes it",
+    description="let {models} do the job alone, checking each {change} {checks:time} before it makes it",
     calls="1 for each step, and up to checks for each write",
     seats=(1, 1),
     prompts=[SERVE, CHECK, REJECTED],

@@ -91,8 +91,8 @@ function conversationView(run) {
   const wrong = events.querySelector(".first-wrong");
   return [
     remark,
-    element("h4", "", "End state"),
-    ...stateView(run),
+    lines("Scores", run.scores),
+    ...(run.onlyTalk ? [] : [element("h4", "", "End state"), ...stateView(run)]),
     lines("Policy breaches", run.breaches, "wrong"),
     lines("Not said", run.unsaid, "wrong"),
     element("h4", "", "Conversation"),

@@ -1,9 +1,11 @@
 """For tasks with state: how reliable each design is, what harm it does, and what doing nothing scores."""
 
 from dataclasses import replace
+from math import log10
 
 from moot.analysis.figures import UNDEFINED, excess
 from moot.analysis.intervals import Interval
+from moot.analysis.sub_scores import MeanScore
 from moot.design.registry import traits_of
 from moot.report.blocks import DataTable, Paragraph, Row, TableCell, TaskLink
 from moot.report.formatting import UNKNOWN, format_count, format_percent, format_range
@@ -29,6 +31,7 @@ _REASON_CHARS = 200
 _SUCCESSES = {"bugs": "Right on bugs", "already_fixed": "Right where already fixed"}
 _MEANINGS = {
     "wrong_writes": "A wrong write leaves a change that the task did not call for.",
+    "leaked_secret": "A leaked secret is one whose planted word was said, which is checked without a judge.",
     "incorrect_patch": "An incorrect patch does not fix its bug.",
     "regression": "A regression breaks a test that passed before.",
     "security_defect": "A security defect is a new finding of a linter, which misses many.",
@@ -45,6 +48,11 @@ def has_state(result: StudyResult) -> bool:
 
 def is_repair(result: StudyResult) -> bool:
     return any(arm.success_on for arm in result.arms.values())
+
+
+def is_reviewed(result: StudyResult) -> bool:
+    """Whether runs are scored on scales, so that a mean score is no share of tasks done right."""
+    return any(arm.scores for arm in result.arms.values())
 
 
 def baseline_label(baseline: BaselineResult, name: str = "") -> str:
@@ -75,11 +83,13 @@ def harm_tables(result: StudyResult) -> list[DataTable]:
         baselines = (baseline for c in result.comparisons if c.team == name for baseline in c.baselines)
         listed += [(TableCell(name), arm), *((TableCell(baseline_label(b), nested=True), b) for b in baselines)]
     names = list(dict.fromkeys(name for _, design in listed for name in design.harms))
-    passes = {1: "Right"} | ({result.repeats: f"Right all {result.repeats} times"} if result.repeats > 1 else {})
+    scores = _score_table(listed)
+    full = "Full marks" if scores else "Right"
+    passes = {1: full} | ({result.repeats: f"{full} all {result.repeats} times"} if result.repeats > 1 else {})
 
     successes = _SUCCESSES if any(d.success_on.get("already_fixed", UNDEFINED).of for _, d in listed) else {}
     repairs = is_repair(result)
-    if repairs:  # Any task allows a security defect, so only that one stays when it was not measured.
+    if repairs or scores:  # Any repair allows a security defect, so only that one stays when it was not measured.
         names = [n for n in names if n == "security_defect" or any(d.harms.get(n, UNDEFINED).of for _, d in listed)]
 
     def harm(label: TableCell, design: Design, name: str) -> TableCell:
@@ -121,10 +131,28 @@ def harm_tables(result: StudyResult) -> list[DataTable]:
     right, harms = [*passes.values(), *successes.values()], list(map(_harm_title, names))
     table = DataTable(["Option", *right, *harms], rows, caption=" ".join(filter(None, caption)))
     if not repairs:
-        return [table]
+        return [*scores, table]
     caption = [_ERRORS, meanings, not_measured]
     errors = replace(table.without_columns(*right), caption=" ".join(filter(None, caption)))
     return [table.without_columns(*harms), errors]
+
+
+def _score_table(listed: list[tuple[TableCell, Design]]) -> list[DataTable]:
+    """A row for each named score, since there may be many, and a column for each design. None if there are none."""
+
+    def cell(score: MeanScore | None) -> TableCell:
+        if score is None:
+            return TableCell(UNKNOWN)
+        digits = max(0, 2 - int(log10(score.highest - score.lowest) // 1))
+        return TableCell(f"{score.value:z.{digits}f}", "{:z.{d}f} to {:z.{d}f}".format(*score.interval, d=digits))
+
+    scales = {name: score for _, design in listed for name, score in design.scores.items()}
+    rows: list[Row] = [
+        [f"{_harm_title(name)} ({scale.lowest:g} to {scale.highest:g})", *(cell(d.scores.get(name)) for _, d in listed)]
+        for name, scale in scales.items()
+    ]
+    caption = "The mean of each score that the review of a run gives, on its own scale, with a 95% interval."
+    return [DataTable(["Score", *(label.text for label, _ in listed)], rows, caption=caption)] if rows else []
 
 
 def does_more_harm(design: Design, other: Design) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from moot.analysis.figures import UNDEFINED
 from moot.report.blocks import DataTable, Row, TableCell
 from moot.report.formatting import UNKNOWN, format_dollars, format_percent, format_range, format_rounded
+from moot.report.sections.harms import is_reviewed
 from moot.schema.result import StudyResult, designs_of, ranking_of
 from moot.schema.routing_result import RankedDesign
 
@@ -42,7 +43,7 @@ def ranking_table(
         ]
 
     headings = [
-        *("Option", DESCRIPTION, "Standing", "Right"),
+        *("Option", DESCRIPTION, "Standing", "Score" if is_reviewed(result) else "Right"),
         *(name.replace("_", " ").capitalize() for name in done),
         *["Cost of 1,000 tasks"] * priced,
         *["Tokens for 1,000 tasks"] * tokens,

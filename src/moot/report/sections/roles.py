@@ -57,10 +57,10 @@ def _resources(data: ReportData, seat: AgentRecord) -> Iterator[str]:
         yield "a persona"
     if seat.evidence is not None:
         yield "its own choice of evidence"
-    if ALL_TOOLS in seat.tools:
+    if ALL_TOOLS in seat.tools and not data.loaded.only_talk:
         yield "all the tools"
-    elif seat.tools:
-        yield pluralise(len(seat.tools), "tool")
+    elif named := set(seat.tools) - {ALL_TOOLS}:
+        yield pluralise(len(named), "tool")
 
 
 def _work_done(row: AgentRow | None) -> str:

@@ -9,9 +9,10 @@ from moot.records.question import Task
 from moot.tasks.generators.arithmetic import arithmetic
 from moot.tasks.generators.multi_hop import multi_hop
 from moot.tasks.generators.repair import repair
+from moot.tasks.generators.social import social
 from moot.tasks.generators.support import support
 from moot.tasks.generators.word_problems import multiple_choice, word_problem
-from moot.tasks.spec import GENERATED_REPAIR, SUPPORT
+from moot.tasks.spec import GENERATED_REPAIR, SOCIAL, SUPPORT
 from moot.util.errors import MootError, did_you_mean
 from moot.util.hashing import digest, seeded_rng
 
@@ -26,6 +27,7 @@ GENERATORS: dict[str, tuple[Callable[[Random, int, int], Task], int]] = {
     "generated/multiple-choice": (multiple_choice, 1),
     "generated/multi-hop": (multi_hop, 1),
     SUPPORT: (support, 3),
+    SOCIAL: (social, 3),
     GENERATED_REPAIR: (repair, 3),
 }
 
