@@ -47,6 +47,11 @@ class Selection:
     """The score of doing nothing, which the choice must beat."""
     outscored: Collection[int] = ()
     """The designs that other tasks showed to be worse. To trail by over the margin here too rules one out."""
+    head_to_head: bool = False
+    """Whether scores are points against one design, which itself scores a half on every task.
+
+    A gap in points is half the gap in wins less losses, so the caller halves `margin`.
+    """
     tolerated: Floats | None = None
     """For each design and rival, the most that it may trail by here, given how the two did on other tasks."""
 
@@ -119,7 +124,13 @@ class Selection:
         """A lower bound on the design's lead. A missing score counts as 0 for the design, and as 1 for its rival."""
         worst_case = np.nan_to_num(self.scores[design], nan=0.0) - np.nan_to_num(self.scores[rival], nan=1.0)
         leads = np.where(self.tested[design] & self.tested[rival], worst_case, np.nan)
-        return lower_bound(self.sample(leads), alpha, sequential=self.sequential)
+        scale = self._scale(design, rival)
+        return lower_bound(self.sample((scale * leads).clip(-1, 1)), alpha, sequential=self.sequential) / scale
+
+    def _scale(self, *designs: int) -> float:
+        """2 for a gap from the reference. That makes it wins less losses, and so gives it the verdict's interval."""
+        rows = self.scores[list(designs)]
+        return 2.0 if self.head_to_head and ((rows == 0.5) | np.isnan(rows)).all(axis=1).any() else 1.0
 
     def sample(self, values: Floats, limit: float = 1.0) -> DifferenceSample:
         """A value for each task, ready for an interval. NaN is left out."""
@@ -139,11 +150,11 @@ class Selection:
         gaps = self.scores[rival] - self.scores[design]
         if np.nansum(gaps) <= TOLERANCE:
             return None
-        limit = 1.0 if self.sequential else difference_limit(self.scores[rival], self.scores[design])
-        lead = self.sample(gaps, limit)
+        rows, scale = self.scores[[rival, design]], self._scale(design, rival)
+        lead = self.sample(scale * gaps, 1.0 if self.sequential or self.head_to_head else difference_limit(*rows))
         # Alpha is not shared among the rivals, since that would only make it easier to choose a worse design.
         if excludes_mean(lead, 0.0, self.alpha, sequential=self.sequential):
-            is_within_margin = excludes_mean(-lead, -self.margin, self.alpha, sequential=self.sequential)
+            is_within_margin = excludes_mean(-lead, -scale * self.margin, self.alpha, sequential=self.sequential)
             return None if is_within_margin else "worse"
         return "scored lower" if np.nanmean(gaps) > self.unshown_gaps[design, rival] else None
 

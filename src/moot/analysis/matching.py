@@ -16,6 +16,7 @@ import numpy as np
 from msgspec import Struct
 
 from moot.analysis.pools import COLUMN, Amounts, Pool, RunPools
+from moot.analysis.preferences import NotJudged, Preferences
 from moot.analysis.votes import plurality_score, subset_score
 from moot.grading.voting import has_clear_leader, is_unanimous, top_two_counts
 from moot.records.call import Unit
@@ -88,6 +89,9 @@ class BudgetMatching:
     save_calls: bool
     recorded: int | None = None
     """For imported runs, how many there are, since no more can be drawn. All count if the budget is unknown."""
+    preferences: Preferences | None = None
+    opponents: Sequence[str] = ()
+    """On preference tasks, the keys of the arms that its answers are judged against. The first gives its score."""
     _cumulative_costs: dict[int, list[tuple[float, float]]] = field(default_factory=dict)
     _tasks_scored: dict[int, int] = field(default_factory=dict)
     _sizes: dict[int, BaselineSize] = field(default_factory=dict)
@@ -144,6 +148,12 @@ class BudgetMatching:
                 if needed.broken:
                     return None
                 raise NeedMoreRuns(size, position, position + 1)
+        if scoring and pick and self.preferences:
+            try:
+                for opponent in self.opponents:
+                    self.preferences.points(position, repeat, pick, opponent)
+            except NotJudged:
+                raise NeedMoreRuns(size, position, position + 1) from None
         return pool, drawn, pick
 
     def run_weights(self, position: int, repeat: int, size: int) -> Amounts | None:
@@ -173,7 +183,11 @@ class BudgetMatching:
                 return None
             pool, drawn, pick = stored
             exchangeable = self.rule == "flat" and not self.save_calls and len(set(self.members)) == 1
-            if pick is not None:
+            if pick is not None and self.preferences:
+                if (points := self.preferences.points(position, repeat, pick, self.opponents[0])) is None:
+                    return None
+                total += points
+            elif pick is not None:
                 total += pick.scores[0]
             elif exchangeable and within and len(pool) >= within:
                 total += subset_score(pool.votes[:within], pool.scores[:within], size)

@@ -31,6 +31,7 @@ Amounts = NDArray[np.float64]
 before reading anyone. `upper_bound` is the cost in the matched unit, with any uncounted call at its most.
 """
 _SAMPLED_TASKS = 10
+_SELECTING_ROLES = ("judge", "confidence")
 
 
 def _outcome_amounts(outcome: Outcome, unit: Unit, runs: int) -> list[float]:
@@ -113,6 +114,8 @@ class Observed:
     fingerprints: dict[str, set[str]] = field(default_factory=dict)
     tools: set[str] = field(default_factory=set)
     """The names of the tools that were called, but for those with which a program's agents pass work on."""
+    selectors: set[str] = field(default_factory=set)
+    """The models that chose among answers."""
     sample: dict[int, Outcome] = field(default_factory=dict)
     """The last run on each of the first few tasks, by position. A baseline's first runs may be the team's own calls."""
     _findings: dict[str, dict[str | bool, set[int]]] = field(default_factory=dict)
@@ -143,6 +146,7 @@ class Observed:
             if turn.calls and turn.role not in ("embedding", "refused request"):
                 self.served.setdefault(turn.model, set()).update(turn.served_models)
                 self.fingerprints.setdefault(turn.model, set()).update(turn.system_fingerprints)
+                self.selectors.update([turn.model] if turn.role in _SELECTING_ROLES else [])
                 self.tools.update(name for name in turn.tools if name not in internal)
         if position < _SAMPLED_TASKS and not outcome.repeat and outcome.status != "missing":
             self.sample[position] = outcome

@@ -50,6 +50,8 @@ class PairedScores(Struct):
     """False for a baseline that is only shown, since it costs more than the team. It competes if no other does."""
     costs_more_money: bool = False
     """Whether prices are known and the baseline's bill is higher, whatever it saves in the matched unit."""
+    head_to_head: bool = False
+    """Whether the two were judged against each other, so that their scores on a task add up to 1."""
 
 
 class BaselineDifference(Struct, frozen=True):

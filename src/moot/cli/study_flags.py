@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from moot.schema.study_spec import Study
 
 _NO_BUDGET = 10**9
+_GRADER = "grader"
 
 StudyArgument = Annotated[
     str, typer.Argument(help="A study file (.yaml); or, with --model, tasks: a file or a benchmark.")
@@ -30,6 +31,9 @@ CapFlag = Annotated[str | None, typer.Option(metavar="DOLLARS", help="With --mod
 BaseUrlFlag = Annotated[str | None, typer.Option(help="With --model: an OpenAI-compatible server.")]
 ApiKeyEnvFlag = Annotated[str | None, typer.Option(help="With --model: the variable that holds its key.")]
 KindFlag = Annotated[str | None, typer.Option(help="With --model: the kind of answer, if it is not clear.")]
+GraderFlag = Annotated[
+    str | None, typer.Option(metavar="MODEL", help="With --model: provider/name of a model that judges the answers.")
+]
 MaxTokensFlag = Annotated[int | None, typer.Option(min=1, help="With --model: the longest reply, in tokens.")]
 EffortFlag = Annotated[str | None, typer.Option(help="With --model: how much it thinks, as in low.")]
 
@@ -43,6 +47,7 @@ def study_and_folder(
     base_url: str | None,
     api_key_env: str | None,
     kind: str | None,
+    grader: str | None,
     max_tokens: int | None,
     reasoning_effort: str | None,
 ) -> tuple["Study", Path]:
@@ -59,7 +64,7 @@ def study_and_folder(
         key: parse_dollars(key, text) for key, text in {"budget": budget, "cap": cap}.items() if text is not None
     }
     if file.suffix.lower() in SUFFIXES or (file.suffix.lower() == ".json" and not models and _is_study(file)):
-        if models or base_url or api_key_env or kind:
+        if models or base_url or api_key_env or kind or grader:
             raise MootError(f"{file} is a study file, which names its own models and tasks: drop --model and the like.")
         for key in settings:
             flag = key.replace("_", "-")
@@ -80,12 +85,19 @@ def study_and_folder(
     from_flags(TaskSource, tasks)
     rules = {key: {"cost": value} for key, value in dollars.items()}
     is_search = budget is not None or len(models) > 1
+    keys = search_keys(tasks, servers) if is_search else default_keys(tasks, servers[0])
+    judging: dict[str, Any] = {}
+    if grader:
+        # A key must not go to another provider, so --base-url and --api-key-env hold only for the same one.
+        is_shared = grader.partition("/")[0] == specs[0].provider
+        judge = {"model": grader} | ({"base_url": base_url, "api_key_env": api_key_env} if is_shared else {})
+        specs.append(from_flags(ModelSpec, judge, otherwise="grader"))
+        judging = {"models": keys["models"] | {_GRADER: judge}, "grader": _GRADER}
     if rules and not all(map(pricing_for, specs)):
-        keys = search_keys(tasks, servers) if is_search else default_keys(tasks, servers[0])
-        raise _unknown_prices(keys, specs, rules)
+        raise _unknown_prices(keys | judging, specs, rules)
     if not is_search:
-        return default_study(tasks, servers[0], **rules), folder_for_tasks(study)
-    return search_study(tasks, servers, **rules), folder_for_tasks(study)
+        return default_study(tasks, servers[0], **rules, **judging), folder_for_tasks(study)
+    return search_study(tasks, servers, **rules, **judging), folder_for_tasks(study)
 
 
 def parse_dollars(key: str, text: str) -> float:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
+from dataclasses import replace as changed
 
 import numpy as np
 from msgspec.structs import replace
@@ -13,12 +14,15 @@ from msgspec.structs import replace
 from moot.analysis.intervals import Floats
 from moot.analysis.matching import BaselineSize, BudgetMatching, NeedMoreRuns
 from moot.analysis.pools import COLUMN, COLUMNS, Amounts, RunPools
+from moot.analysis.preferences import NotJudged, Preferences
 from moot.analysis.stopping import MONITORING_SHARE, PILOT_TASKS, SizeSchedule, blocks
 from moot.analysis.verdict import MAX_MISSING_SHARE, PairedScores
-from moot.grading.kinds import has_state, is_votable
+from moot.comparison.stored_preferences import StoredPreferences
+from moot.grading.kinds import has_state, is_preference, is_votable
 from moot.records.question import Question
 from moot.schema.manifest import BaselineRecord, ComparisonRecord, KeyedTask, Manifest
 from moot.store.calls import Calls
+from moot.util.caching import Memo
 from moot.util.hashing import fingerprint
 
 
@@ -29,6 +33,17 @@ class TaskScores:
     scores: list[float | None] = field(default_factory=list)
     charges: list[Amounts | None] = field(default_factory=list)
     sizes: list[BaselineSize] = field(default_factory=list)
+    key: str = ""
+    """An arm's key. A baseline has none."""
+    against: dict[str, list[float | None]] = field(default_factory=dict)
+    """On preference tasks, its points against each arm that it met, by key. Those against the reference score."""
+
+    def extend(self, more: "TaskScores") -> None:
+        self.scores += more.scores
+        self.charges += more.charges
+        self.sizes += more.sizes
+        for opponent, points in more.against.items():
+            self.against.setdefault(opponent, []).extend(points)
 
     def score_array(self) -> Floats:
         return np.array(self.scores, dtype=np.float64)
@@ -63,6 +78,11 @@ class Scoreboard:
         self.has_state = any(has_state(entry.task.question) for entry in self.entries)
         self.is_repair = any(entry.task.gold.repair for entry in self.entries)
         """Whether runs act on environments, so that their turns are not answers."""
+        judged_in_pairs = any(is_preference(entry.task.question) for entry in self.entries)
+        self.preferences = Preferences(self.runs) if judged_in_pairs else None
+        self.reference = manifest.arms[manifest.reference].key
+        self.opponents = _opponents(manifest) if judged_in_pairs else {}
+        """On preference tasks, the arms that each arm is judged against, all by key. The reference comes first."""
         # A run with state needs no selector: there is one, and its end state is its vote.
         can_vote = [is_votable(entry.task.question) or has_state(entry.task.question) for entry in self.entries]
         self.matchings = {
@@ -74,16 +94,20 @@ class Scoreboard:
         self.schedules = {key: SizeSchedule(matching, len(self.entries)) for key, matching in self.matchings.items()}
         self.positions = range(0)
         """The tasks that the verdict rests on."""
-        self.arms = {name: TaskScores() for name in manifest.arms}
-        self.rivals = {key: TaskScores() for key in self.matchings}
+        self.arms, self.rivals = self._no_scores()
         self.settled_early = False
         self._all_tasks = len(entries)
         self._looks = 0
 
+    def _no_scores(self) -> tuple[dict[str, TaskScores], dict[tuple[str, str], TaskScores]]:
+        arms = {name: TaskScores(key=arm.key) for name, arm in self.manifest.arms.items()}
+        return arms, {key: TaskScores() for key in self.matchings}
+
     def _matching(self, match: ComparisonRecord, baseline: BaselineRecord, can_vote: list[bool]) -> BudgetMatching:
+        team = self.manifest.arms[match.team].key
         return BudgetMatching(
             self.runs,
-            team=self.manifest.arms[match.team].key,
+            team=team,
             pool=baseline.pool.key,
             picks=baseline.picks,
             rule=baseline.rule,
@@ -93,7 +117,13 @@ class Scoreboard:
             repeats=self.rules.repeats,
             save_calls=self.rules.save_calls,
             recorded=baseline.recorded,
+            preferences=self.preferences,
+            opponents=list(dict.fromkeys([self.reference, team])) if self.preferences else (),
         )
+
+    def read_preferences_from(self, memo: Memo) -> None:
+        if self.preferences:
+            self.preferences.recall = StoredPreferences(memo, self.manifest, self.entries).get
 
     @property
     def complete(self) -> bool:
@@ -144,7 +174,24 @@ class Scoreboard:
                     pool = self.runs.pool(self.manifest.arms[name].key, position, repeat)
                     if not pool and not pool.broken:
                         return position
+            if self.preferences and not self._is_judged(position):
+                return position
         return tasks
+
+    def _is_judged(self, position: int) -> bool:
+        try:
+            for key, opponents in self.opponents.items():
+                for opponent in opponents:
+                    self._points(position, key, opponent)
+        except NotJudged:
+            return False
+        return True
+
+    def _points(self, position: int, key: str, opponent: str) -> float | None:
+        assert self.preferences
+        repeats = range(self.rules.repeats)
+        points = [self.preferences.points(position, r, self.runs.pool(key, position, r), opponent) for r in repeats]
+        return None if None in points else sum(filter(None, points)) / len(points)
 
     def preview(self, tasks: int) -> "Scoreboard":
         """A scoreboard of the first tasks alone, which shares this one's runs. `tasks` must be a checkpoint.
@@ -154,7 +201,7 @@ class Scoreboard:
         if self._arms_finished(tasks) < tasks:
             raise NeedMoreRuns(1, 0, tasks)
         view = copy.copy(self)
-        view.arms, view.rivals = {name: TaskScores() for name in self.arms}, {key: TaskScores() for key in self.rivals}
+        view.arms, view.rivals = self._no_scores()
         view._add_tasks(
             range(tasks), {key: matching.size(tasks) for key, matching in self.matchings.items()}, partial=True
         )
@@ -169,28 +216,33 @@ class Scoreboard:
                 return matching.mixed_score(position, size)
             return None
 
+        def baseline_scores(matching: BudgetMatching, size: BaselineSize) -> TaskScores:
+            meetings = {opponent: changed(matching, opponents=[opponent]) for opponent in matching.opponents}
+            return TaskScores(
+                [score(matching, position, size) for position in positions],
+                [matching.mixed_charge(position, size) for position in positions],
+                [size] * len(positions),
+                against={key: [score(each, i, size) for i in positions] for key, each in meetings.items()},
+            )
+
         # Worked out in full before any is kept, since `NeedMoreRuns` may be raised at any point.
-        scored = {
-            key: [(score(m, i, sizes[key]), m.mixed_charge(i, sizes[key])) for i in positions]
-            for key, m in self.matchings.items()
-        }
+        scored = {key: baseline_scores(matching, sizes[key]) for key, matching in self.matchings.items()}
         for key, baseline in self.rivals.items():
-            baseline.scores += [score for score, _ in scored[key]]
-            baseline.charges += [charge for _, charge in scored[key]]
-            baseline.sizes += [sizes[key]] * len(positions)
+            baseline.extend(scored[key])
         for name, arm in self.arms.items():
-            added = self.arm_scores(name, positions)
-            arm.scores += added.scores
-            arm.charges += added.charges
+            arm.extend(self.arm_scores(name, positions))
         self.positions = range(PILOT_TASKS if self.rules.stop_early else 0, positions.stop)
 
     def arm_scores(self, name: str, positions: Sequence[int]) -> TaskScores:
         """An arm's means over the repeats of these tasks."""
-        arm = TaskScores()
+        arm = TaskScores(key=self.manifest.arms[name].key)
         for position in positions:
-            pools = [self.runs.pool(self.manifest.arms[name].key, position, r) for r in range(self.rules.repeats)]
+            pools = [self.runs.pool(arm.key, position, r) for r in range(self.rules.repeats)]
             arm.scores.append(sum(pool.scores[0] for pool in pools) / len(pools) if all(pools) else None)
             arm.charges.append(np.mean([pool.weighted([1.0]) for pool in pools], axis=0) if all(pools) else None)
+        if self.preferences:
+            arm.against = {key: [self._points(i, arm.key, key) for i in positions] for key in self.opponents[arm.key]}
+            arm.scores = list(arm.against[self.reference])
         return arm
 
     def always_drawn(self, pool: str) -> list[int]:
@@ -206,6 +258,9 @@ class Scoreboard:
         costs = team.cost(self.rules.match, baseline), baseline.cost(self.rules.match, team)
         partial_credit = bool(team.mean_charge()[COLUMN["partial_credit"]] > 0.5)
         pairs = PairedScores(name, team.scores, baseline.scores, *costs, matched, partial_credit=partial_credit)
+        if (points := baseline.against.get(team.key)) is not None:
+            teams = [None if each is None else 1 - each for each in points]
+            pairs = replace(pairs, team=teams, baseline=points, head_to_head=True)
         return replace(pairs, costs_more_money=(money_ratio(baseline, team) or 0.0) > 1)
 
     @property
@@ -227,6 +282,15 @@ class Scoreboard:
     def team_alpha(self) -> float:
         share = 1.0 if not self.rules.stop_early else MONITORING_SHARE if self.sequential else 1 - MONITORING_SHARE
         return self.rules.alpha * share / max(len(self.manifest.matches), 1)
+
+
+def _opponents(manifest: Manifest) -> dict[str, list[str]]:
+    """Every arm meets the reference, which puts them on one scale. The second arm of a contrast meets its first too."""
+    keys = {name: arm.key for name, arm in manifest.arms.items()}
+    opponents = {key: [keys[manifest.reference]] for key in keys.values()}
+    for first, second in manifest.contrasts.values():
+        opponents[keys[second]] = list(dict.fromkeys([*opponents[keys[second]], keys[first]]))
+    return opponents
 
 
 def money_ratio(first: TaskScores, second: TaskScores) -> float | None:

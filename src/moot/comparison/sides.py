@@ -3,13 +3,15 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 from typing import Any, get_args
 
 import msgspec
 import numpy as np
 
 from moot.analysis.intervals import Floats, paired_interval
-from moot.analysis.pools import Observed
+from moot.analysis.pools import Observed, Pool
+from moot.analysis.preferences import Preference
 from moot.analysis.verdict import Judgement, PairedScores, Verdict
 from moot.comparison.scoreboard import Scoreboard, TaskScores
 from moot.external.metering import tool_names
@@ -34,6 +36,21 @@ class Side:
     tasks: TaskScores
     observed: Observed
     scoreboard: Scoreboard
+    picks: str = ""
+    """For a baseline, the key of its selector's picks."""
+
+    @property
+    def selectors(self) -> set[str]:
+        """The models that chose its answer from several."""
+        return self.observed.selectors | (self.scoreboard.runs.observed[self.picks].selectors if self.picks else set())
+
+    def final_runs(self) -> Iterator[tuple[int, int, Pool]]:
+        """Where answers are not voted on, each run whose answer is judged, after its task's position and its repeat."""
+        scoreboard = self.scoreboard
+        for index, position in enumerate(scoreboard.positions):
+            sizes = [runs for runs, _ in self.tasks.sizes[index].parts] if self.picks else [0]
+            for repeat, size in product(range(scoreboard.rules.repeats), sizes):
+                yield position, repeat, scoreboard.runs.pool(self.picks or self.record.key, position, repeat, size)
 
     @cached_property
     def accuracy(self) -> float:
@@ -140,6 +157,13 @@ class Sides:
 
     def __iter__(self) -> Iterator[Side]:
         return iter((self.team, *self.rivals))
+
+    def verdicts_against(self, rival: Side) -> list[tuple[int, Preference]]:
+        """The judge's verdicts on the rival's answers beside the team's, each with its task's position."""
+        if (preferences := self.scoreboard.preferences) is None:
+            return []
+        pairs = dict.fromkeys(preferences.pair(*run, self.team.record.key) for run in rival.final_runs())
+        return [(pair[0], verdict) for pair in pairs if pair and (verdict := preferences.get(pair))]
 
     def lead(self, first: Floats, second: Floats, *, alpha: float) -> float:
         """The lower bound on how far the first values exceed the second. A task with either unknown counts as even."""

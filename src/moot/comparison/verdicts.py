@@ -50,7 +50,7 @@ def judge_team(scoreboard: Scoreboard, comparison: ComparisonRecord, *, smaller:
     rivals, pairs = [], []
     for baseline in comparison.rivals:
         tasks = scoreboard.rivals[comparison.team, baseline.name]
-        rivals.append(_side(scoreboard, baseline.name, baseline.pool, tasks))
+        rivals.append(_side(scoreboard, baseline.name, baseline.pool, tasks, baseline.picks))
         matched = baseline.rule not in SINGLE_RUN_RULES and not any(size.underspends for size in tasks.sizes)
         paired = scoreboard.pairs(baseline.name, team.tasks, tasks, matched=matched)
         too_dear = baseline.rule == "if affordable" and describe_overspend(paired.baseline_cost, paired.team_cost)
@@ -116,8 +116,8 @@ def _arm_side(scoreboard: Scoreboard, name: str) -> Side:
     return _side(scoreboard, name, scoreboard.manifest.arms[name], scoreboard.arms[name])
 
 
-def _side(scoreboard: Scoreboard, name: str, record: ArmRecord, tasks: TaskScores) -> Side:
-    return Side(name, record, tasks, scoreboard.runs.observed[record.key], scoreboard)
+def _side(scoreboard: Scoreboard, name: str, record: ArmRecord, tasks: TaskScores, picks: str = "") -> Side:
+    return Side(name, record, tasks, scoreboard.runs.observed[record.key], scoreboard, picks)
 
 
 def _judge(scoreboard: Scoreboard, alpha: float, *, sequential: bool) -> _Judge:
@@ -151,15 +151,15 @@ def _checked(sides: Sides, decide: _Judge, sizes: Sequence[SmallerSize]) -> Chec
     if not sides.scoreboard.positions:
         return CheckedVerdict(sides.judgement, [])
     allowed = sides.scoreboard.manifest.allow
-    problems = {check.name: problem for check in checks.CHECKS if (problem := check.find(sides))}
+    applicable = [check for check in checks.CHECKS if check.applies(sides.scoreboard)]
+    problems = {check.name: problem for check in applicable if (problem := check.find(sides))}
     withholding = _explanations({n: p for n, p in problems.items() if n not in allowed}, sides, decide, sizes)
     results = [
         CheckResult(name, False, problems[name].message, name in withholding, name in allowed)
         if (name := check.name) in problems
         else CheckResult(name, True, check.when_passed)
-        for check in checks.CHECKS
-        if check.name in problems
-        or check.is_relevant(has_state=sides.scoreboard.has_state, is_repair=sides.scoreboard.is_repair)
+        for check in applicable
+        if check.name in problems or check.is_relevant(sides.scoreboard)
     ]
     urgent = any(problems[name].urgent for name in withholding)
     judgement = sides.judgement
@@ -207,19 +207,19 @@ def _without_handicaps(
         if (handicaps := [problem.handicaps[side] for problem in problems if side in problem.handicaps])
     }
 
-    def restored(side: Side, other: Sequence[float | None]) -> list[float | None]:
-        scores = side.tasks.score_array()
-        room = np.where(
-            lost[side] > 0, np.nan_to_num((np.array(other, dtype=np.float64) if tie else 1.0) - scores), 0.0
-        )
-        share = min(1.0, lost[side].mean() / room.mean()) if room.mean() > 0 else 0.0
-        return nan_to_none(scores + share * room)
+    def restored(side: Side, pairs: PairedScores) -> PairedScores:
+        own, other = np.array([pairs.team, pairs.baseline], dtype=np.float64)[:: 1 if side is sides.team else -1]
+        level = 0.5 if pairs.head_to_head else other
+        room = np.where(lost[side] > 0, np.nan_to_num((level if tie else 1.0) - own), 0.0)
+        own = own + room * (min(1.0, lost[side].mean() / room.mean()) if room.mean() > 0 else 0.0)
+        team, baseline = (own, 1 - own if pairs.head_to_head else other)[:: 1 if side is sides.team else -1]
+        return replace(pairs, team=nan_to_none(team), baseline=nan_to_none(baseline))
 
     extra = [size.pairs for size in sizes]
     if sides.team in lost:
-        yield [replace(pairs, team=restored(sides.team, pairs.baseline)) for pairs in (*sides.pairs, *extra)]
+        yield [restored(sides.team, pairs) for pairs in (*sides.pairs, *extra)]
     if lost.keys() - {sides.team}:
         yield [
-            replace(pairs, baseline=restored(rival, pairs.team)) if rival in lost else pairs
+            restored(rival, pairs) if rival in lost else pairs
             for rival, pairs in zip(sides.rivals, sides.pairs, strict=True)
         ] + extra

@@ -22,10 +22,10 @@ from moot.protocols.selection.registry import Selector, find_selector
 from moot.records.agent import ALL_TOOLS
 from moot.schema.manifest import AgentRecord, ArmRecord
 from moot.schema.source_location import KeyPath
-from moot.schema.study_spec import ArmSpec, BaselineSpec, PromptSpec, Study, source_of
+from moot.schema.study_spec import ArmSpec, BaselineSpec, PromptSpec, Study, has_preferences, source_of
 from moot.schema.validation_errors import validate
 from moot.table.assign_evidence import EvidenceSpec
-from moot.table.prompts import ALWAYS_AVAILABLE, DEFINED_PROMPTS, PromptSet, fields_of
+from moot.table.prompts import ALWAYS_AVAILABLE, DEFINED_PROMPTS, PromptSet, Setting, fields_of
 from moot.tasks.load import load_examples
 from moot.tools.registry import ToolConfig, tool_key
 from moot.util.errors import did_you_mean
@@ -144,6 +144,8 @@ class ArmBuilder:
         self.environments_hash = self._hash_environments() if self.environments else ""
         self.disposable = any(environment.disposable for environment in self.environments.values())
         self.only_talk = any(map(is_only_talk, self.environments.values()))
+        acting: Setting = "repository" if self.disposable else "talk" if self.only_talk else "usual"
+        self.setting: Setting = "preference" if has_preferences(study) else acting
         self.program_seats: dict[str, dict[str, AgentRecord]] = {}
         """By the key of a baseline program's pool, a seat for each model of the teams that share that pool."""
         self._prompt_sets: dict[str, PromptSet] = {}
@@ -279,11 +281,7 @@ class ArmBuilder:
                     with self.source.at(*keys, "prompt", "examples"):
                         examples = load_examples(layer.examples, base=self.base)
             self._prompt_sets[name] = PromptSet(
-                system=system,
-                examples=examples,
-                templates=templates,
-                disposable=self.disposable,
-                only_talk=self.only_talk,
+                system=system, examples=examples, templates=templates, setting=self.setting
             )
         return self._prompt_sets[name]
 
@@ -295,7 +293,7 @@ class ArmBuilder:
         for name, text in templates.items():
             if name not in prompts:
                 raise self.source.error((*keys, name), f"there is no such prompt. {did_you_mean(name, prompts)}")
-            own = fields_of(prompts[name].wording(self.disposable, self.only_talk))
+            own = fields_of(prompts[name].wording(self.setting))
             known = own | ALWAYS_AVAILABLE
             for unknown in sorted(fields_of(text) - known):
                 if "mean" in (meant := did_you_mean(unknown, known)):

@@ -12,7 +12,7 @@ from moot.design.arms import Arm, ArmBuilder, BaselineArm, with_overrides
 from moot.design.plain_arms import VOTE_COUNTING_SELECTORS, runs_alone
 from moot.external.program_hash import program_name
 from moot.protocols.common.conversation import MAX_STEPS
-from moot.protocols.methods.single import cot, team_replies
+from moot.protocols.methods.single import cot, long_answer, team_replies
 from moot.protocols.methods.solo import solo
 from moot.protocols.methods.vote import gated_vote
 from moot.protocols.protocol import Options, Protocol
@@ -28,6 +28,9 @@ SAMPLING_TEMPERATURE = 0.7
 _ALL_ROLES = "You fill all these roles yourself. Where one says to leave work to a colleague, do it yourself."
 _MOST_ROOM_TO_THINK = 32_768
 """Few models that think refuse a limit this high, and many refuse a higher one."""
+_MOST_ROOM_TO_WRITE = 8_192
+"""The same for a model that does not think."""
+BEST_OF_K = "best-of-k"
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,7 @@ def _requests(
 ) -> Iterator[_BaselineRequest]:
     own, listed = (
         spec.baselines is not None,
-        listed_baselines(builder.study, spec, disposable=builder.disposable, only_talk=builder.only_talk),
+        listed_baselines(builder.study, spec, builder.setting),
     )
     for number, baseline in enumerate(listed):
         place = (*(keys if own else ()), "baselines", number)
@@ -104,7 +107,7 @@ class _BaselineBuilder:
         self.builder, self.team, self.spec, self.keys = builder, team, spec, keys
         self.votable, self.needs_selector = any(votable), not all(votable)
         tools = tuple(dict.fromkeys(tool for seat in team.seats for tool in seat.tools))
-        self.acts = bool(builder.environments)
+        self.acts, self.judged_in_pairs = bool(builder.environments), builder.setting == "preference"
         persona = _all_roles(team.seats) if self.acts else ""
         self.seats = [replace(seat, persona=persona, evidence=None, tools=tools, name=UNSET) for seat in team.seats]
         members = {seat.model: seat for seat in self.seats}
@@ -117,6 +120,7 @@ class _BaselineBuilder:
     def all(self, requests: Sequence[_BaselineRequest]) -> Iterator[Baseline]:
         for request in requests:
             name, vote_rule = request.protocol.name, request.protocol.traits.vote_rule
+            protocol_name = name
             rule: SamplingRule = vote_rule if vote_rule and self.votable else "flat"
             groups = {suffix: [seat] for suffix, seat in self.single_models.items()}
             if self.mixed and vote_rule == "flat":
@@ -128,6 +132,8 @@ class _BaselineBuilder:
                     name = program_name(
                         self.builder.options(request.protocol, request.spec, request.spec.options, 1, request.keys)
                     )
+            if self.judged_in_pairs and vote_rule:
+                name = BEST_OF_K
             for suffix, seats in groups.items():
                 if request.protocol.traits.raises_effort:
                     # Where some of the team's models have an effort, the others may be unable to think.
@@ -137,8 +143,11 @@ class _BaselineBuilder:
                 if self.acts or request.protocol.sizes:
                     yield self._one_run(name + suffix, request, seats[0])
                     continue
+                if self.judged_in_pairs and request.protocol is long_answer:
+                    yield self._one_long_answer(name + suffix, request, seats[0])
+                    continue
                 pool = self._pool(request, [with_overrides(_with_sampling(seat), request.spec) for seat in seats])
-                yield self._baseline(name + suffix, name, pool, rule, "plurality")
+                yield self._baseline(name + suffix, protocol_name, pool, rule, "plurality")
                 if self.votable and rule == "flat" and self.team.selector.name not in VOTE_COUNTING_SELECTORS:
                     selector = self.team.selector.name
                     yield self._baseline(f"{name}{suffix}+{selector}", name, pool, rule, selector)
@@ -165,6 +174,13 @@ class _BaselineBuilder:
             # It takes the team's very steps. In a short talk, reading every role would be enough to price it out.
             return changed(sized, record=replace(sized.record, rule="fixed"))
         return sized
+
+    def _one_long_answer(self, name: str, request: _BaselineRequest, seat: AgentRecord) -> Baseline:
+        seat = with_overrides(seat, request.spec)
+        own, window = seat.max_tokens or 0, self.builder.study.models[seat.model].context_window
+        room = room_to_think(own, team_replies(self.team.options, len(self.seats)), window)
+        pool = self._pool(request, [seat], {"tokens": max(own, min(room, _MOST_ROOM_TO_WRITE))})
+        return self._baseline(name, request.protocol.name, pool, "if affordable", "plurality")
 
     def _at_each_effort(self, name: str, request: _BaselineRequest, seat: AgentRecord) -> Baseline:
         """One agent at its own effort, and at each higher one with room for all that the team may write."""

@@ -9,8 +9,10 @@ from moot.design.baselines import baselines_for
 from moot.design.design import Design
 from moot.design.environments import required_user
 from moot.design.predictions import check_predictions
+from moot.design.preferences import check_preference_keys, check_preference_tasks, read_as_preference
 from moot.design.probes import resolve_probes
 from moot.design.proposals import check_search, propose, searched_models
+from moot.design.rubric_documents import graded_without_documents
 from moot.design.tuning import split_tasks, tuning_candidates
 from moot.grading.kinds import is_model_graded, is_votable
 from moot.records.question import Task
@@ -44,9 +46,11 @@ def order_tasks(tasks: Sequence[Task], seed: int) -> list[KeyedTask]:
 def make_design(study: Study, loaded: TaskSet | None = None) -> Design:
     """Resolve and check a study. If `loaded` is given it replaces the study's tasks, whose files need not exist."""
     source = source_of(study)
-    inferred = tuple(with_inferred_kind(entry, source.base) for entry in study.tasks)
+    inferred = tuple(with_inferred_kind(entry, source.base, has_judge=bool(study.grader)) for entry in study.tasks)
+    written = study.tasks
     if inferred != tuple(study.tasks):
         study = with_source(study.model_copy(update={"tasks": inferred}), source)
+    check_preference_keys(study)
     if not study.arms:
         check_search(study)
     builder = ArmBuilder(study)
@@ -71,6 +75,7 @@ def make_design(study: Study, loaded: TaskSet | None = None) -> Design:
             check_assignment(questions, arm.evidence, [seat.evidence for seat in arm.seats])
     can_vote = set(map(is_votable, questions))
     baselines = {name: baselines_for(builder, arms[name], *specs[name], votable=can_vote) for name in arms}
+    check_preference_tasks(study, loaded.tasks, compared=len(arms) > 1 or any(baselines.values()))
     development, entries = split_tasks(study, order_tasks(loaded.tasks, study.seed))
     tuning_candidates(builder)
     _check_stopping(study, [entry.task for entry in entries], any(baselines.values()))
@@ -82,7 +87,13 @@ def make_design(study: Study, loaded: TaskSet | None = None) -> Design:
         builder.identities,
         _grader(study, loaded.tasks, any(found.needs_grader for found in builder.environments.values())),
         loaded,
-        [*loaded.warnings, *_leaked_examples(arms, loaded.tasks), *_models_alike(builder)],
+        [
+            *loaded.warnings,
+            *read_as_preference(written, study),
+            *graded_without_documents(study),
+            *_leaked_examples(arms, loaded.tasks),
+            *_models_alike(builder),
+        ],
         resolve_probes(study, arms, [name for name in arms if baselines[name]], loaded.tasks),
         development,
         builder.environments,

@@ -10,6 +10,7 @@ import msgspec
 from moot.design.arms import Arm, to_plain
 from moot.design.baselines import Baseline
 from moot.design.inputs import hash_inputs
+from moot.design.rubric_documents import has_rubric_with_documents, hides_documents
 from moot.environments.interface import Environment
 from moot.schema.manifest import ComparisonRecord, KeyedTask, Manifest, ModelRecord, Rules
 from moot.schema.probe_spec import ProbeRecord
@@ -83,6 +84,7 @@ class Design:
             given["models"][name].update({"base_url": model.server} if model.server else {})
         for source in given["tasks"]:
             source.pop("rows", None)
+        has_documents = has_rubric_with_documents(entry.task for entry in self.entries)
         return Manifest(
             name=file.stem if file else folder.stem,
             tasks=f"tasks:{fingerprint(self.entries)}",
@@ -101,6 +103,7 @@ class Design:
             study=given,
             user=self.user or msgspec.UNSET,
             left_out=self.left_out or msgspec.UNSET,
+            rubric_reads_documents=(has_documents and not hides_documents(study)) or msgspec.UNSET,
         )
 
     def _match(self, team: str, baselines: Sequence[Baseline]) -> ComparisonRecord:

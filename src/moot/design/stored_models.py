@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from moot.design.build import make_design
 from moot.design.design import Design
 from moot.design.plain_arms import began_judging_plain_arms, judging_plain_arms
+from moot.design.rubric_documents import as_folder_was_graded
 from moot.external.protocol import ran_program
 from moot.models.identity import StoredAs
 from moot.models.spec import ModelSpec
@@ -50,6 +51,7 @@ def with_stored_models(study: Study, store: Store, notify: _Notify = lambda _: N
     """
     if began_judging_plain_arms(manifest for _, manifest in store.documents("manifest", Manifest)):
         study = judging_plain_arms(study)
+    study = as_folder_was_graded(study, store)
     folder = _Folder(store, source_of(study).base, notify)
     specs = {name: spec.with_stored_as(None) for name, spec in study.models.items()}
     present = {name: folder.describe(name, spec) for name, spec in specs.items()}

@@ -70,9 +70,7 @@ def tuning_candidates(builder: ArmBuilder) -> dict[str, Candidates]:
         for settings in own:
             builder.arm(arm_with(builder, name, settings), keys)
         rivals = []
-        if listed := listed_baselines(
-            study, study.arms[name], disposable=builder.disposable, only_talk=builder.only_talk
-        ):
+        if listed := listed_baselines(study, study.arms[name], builder.setting):
             given = {str(key): values for key, values in study.tuning.baselines.items()}
             rivals = _sample_settings(given or _default_baseline_space(study, name, len(own)), len(own), study.seed)
             if len(rivals) < len(own):

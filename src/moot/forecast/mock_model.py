@@ -14,7 +14,7 @@ from moot.environments.references import stored_descriptions, stored_reference
 from moot.forecast.mock_actor import NOTE_TOKENS, MockActor
 from moot.forecast.mock_coder import MockCoder
 from moot.forecast.stored_replies import StoredReplies
-from moot.grading.kinds import allowed_answers, format_answer, is_model_graded
+from moot.grading.kinds import allowed_answers, format_answer, is_model_graded, is_preference
 from moot.meter.meter import Call, Meter
 from moot.records.call import Finish, Reply, ToolCall, Usage
 from moot.records.question import Task
@@ -111,6 +111,9 @@ class MockModel:
         return MockActor(task, stored_descriptions(store, [task])[0], reference)
 
 
+_VERDICTS = {"facts": "agrees", "preference": "tie"}
+
+
 def _approving(value: Any) -> Any:
     """The reply with no rejection in it, since the mock makes only the gold's writes."""
     return (
@@ -134,8 +137,8 @@ def filler(rng: Random, tokens: int) -> str:
 def _fake_text(task: Task, rng: Random, tokens: int, *, grading: bool) -> str:
     question = task.question
     if grading:
-        return f"Verdict: {'agrees' if question.kind == 'facts' else 'pass'}"
-    if is_model_graded(question):
+        return f"Verdict: {_VERDICTS.get(question.kind, 'pass')}"
+    if is_model_graded(question) or is_preference(question):
         return format_answer(filler(rng, tokens), question)
     if question.kind == "code":
         answers = [f"value = {number}" for number in range(1 + _OTHER_ANSWERS)]

@@ -60,6 +60,7 @@ def _read(design: Design, store: Store, limit: int | None, calls: dict[str, int]
         manifest = msgspec.structs.replace(earlier, limit=limit)
     sound = [entry for entry in design.entries if entry.task.id not in (manifest.left_out or ())]
     entries, scoreboard = sound[:limit], Scoreboard(manifest, sound, store.calls)
+    scoreboard.read_preferences_from(store)
     rivals = [rival for match in manifest.matches for rival in match.rivals]
     needed = {arm.key for arm in manifest.arms.values()} | {rival.pool.key for rival in rivals}
     own = needed | {rival.picks for rival in rivals}

@@ -5,8 +5,9 @@ from functools import cache, partial
 from pathlib import Path
 
 from moot.grading.answers.code import run_public_tests, run_script
-from moot.grading.answers.custom import UserGrader
-from moot.grading.kinds import get_kind, gold_problem
+from moot.grading.answers.custom import UserGrader, UserJudge
+from moot.grading.answers.preference import ask_preference
+from moot.grading.kinds import get_kind, gold_problem, is_preference
 from moot.grading.results import AskModel, Grade, ParsedAnswer, PublicTestResult
 from moot.records.question import Question, Task
 from moot.sandbox.executors import Executors
@@ -33,6 +34,7 @@ class Grader:
         self.unsafe_code = unsafe_code
         self._executors = Executors(memo, unsafe_code)
         self._user_grader = cache(partial(UserGrader, base=base))
+        self._user_judge = cache(partial(UserJudge, base=base))
 
     def check(self, tasks: Sequence[Task]) -> None:
         """Raise MootError if a task cannot be graded on this machine. Call it before any call is paid for."""
@@ -40,7 +42,7 @@ class Grader:
             if problem := gold_problem(task):
                 raise MootError(f"Task {task.id}: {problem.removesuffix('.')}.")
             if task.question.grader:
-                self._user_grader(task.question.grader)
+                self._own_code(task.question.grader, task.question)
             else:
                 get_kind(task.question).check(task, self._executors)
 
@@ -51,15 +53,21 @@ class Grader:
     async def read(self, reply: str, question: Question, *, cut_off: bool = False) -> ParsedAnswer:
         """The reply's final answer. If the length cap cut it off, only an answer stated in full counts."""
         kind, reply = get_kind(question), replace_surrogates(reply)
-        if question.grader:
+        if question.grader and not is_preference(question):
             return await self._user_grader(question.grader).read(reply, question, cut_off, kind, self._executors)
         return await kind.read(reply, question, cut_off, self._executors)
 
     async def score(self, answer: str, task: Task, ask: AskModel | None = None) -> Grade:
         """Score an answer that `read` returned. Rubrics and facts need `ask`, which calls the grading model."""
-        if task.question.grader:
+        if task.question.grader and not is_preference(task.question):
             return await self._user_grader(task.question.grader).score(answer, task)
         return await get_kind(task.question).score(answer, task, ask, self._executors)
+
+    async def prefer(self, first: str, second: str, task: Task, ask: AskModel | None = None) -> Grade:
+        """The points for the first of two answers to a preference task: 1, 0, or 0.5 for a tie."""
+        if task.question.grader:
+            return await self._user_judge(task.question.grader).prefer(first, second, task.question)
+        return await ask_preference(first, second, task, ask)
 
     async def public_tests(self, answer: str, question: Question) -> PublicTestResult:
         return await run_public_tests(answer, question, self._executors)
@@ -70,9 +78,12 @@ class Grader:
 
     def version(self, tasks: Sequence[Task]) -> str:
         """A hash that changes with the version of moot's grading, and with the code of these tasks' own graders."""
-        references = sorted({task.question.grader for task in tasks if task.question.grader})
-        user_versions = [self._user_grader(reference).version for reference in references]
+        graded = {task.question.grader: task.question for task in tasks if task.question.grader}
+        user_versions = [self._own_code(reference, graded[reference]).version for reference in sorted(graded)]
         return fingerprint(version_hash("grading", VERSION), user_versions)
+
+    def _own_code(self, reference: str, question: Question) -> UserGrader | UserJudge:
+        return self._user_judge(reference) if is_preference(question) else self._user_grader(reference)
 
     async def close(self) -> None:
         self._executors.sandbox.close()

@@ -12,6 +12,7 @@ from moot.grading.answers.label import LabelKind
 from moot.grading.answers.maths import MathKind
 from moot.grading.answers.model_graded import FactsKind, RubricKind
 from moot.grading.answers.number import NumberKind
+from moot.grading.answers.preference import PreferenceKind
 from moot.grading.answers.repair import RepairKind
 from moot.grading.answers.state import StateKind
 from moot.grading.answers.text import TextKind
@@ -28,6 +29,7 @@ _KINDS: dict[str, Kind] = {
     "code": CodeKind(),
     "rubric": RubricKind(),
     "facts": FactsKind(),
+    "preference": PreferenceKind(),
     "chess": ChessKind(),
     "custom": CustomKind(),
     "state": StateKind(),
@@ -63,8 +65,13 @@ def has_state(question: Question) -> bool:
     return isinstance(get_kind(question), StateKind)
 
 
+def is_preference(question: Question) -> bool:
+    """Whether answers are judged in pairs, and have no score of their own."""
+    return isinstance(get_kind(question), PreferenceKind)
+
+
 def is_model_graded(question: Question) -> bool:
-    return question.grader is None and isinstance(get_kind(question), RubricKind | FactsKind)
+    return question.grader is None and isinstance(get_kind(question), RubricKind | FactsKind | PreferenceKind)
 
 
 def gold_problem(task: Task) -> str | None:

@@ -36,7 +36,7 @@ from moot.util.text import pluralise
 def summarise_arm(loaded: LoadedStudy, name: str) -> ArmResult:
     record, task_scores, tasks = loaded.manifest.arms[name], loaded.scoreboard.arms[name], loaded.tasks
     outcomes, amounts = loaded.outcomes_for(record.key), task_scores.mean_charge()
-    found, rounds = (diagnose_logs(loaded, record), []) if loaded.has_state else _diagnose_answers(loaded, name)
+    found, rounds = _diagnose(loaded, name)
     diagnosis = msgspec.structs.asdict(found)
     diagnosis["notes"][:0] = [*_missing_tasks_note(task_scores.scores), *_refused_model_note(loaded, name)]
     scores = np.array(task_scores.scores, dtype=np.float64)
@@ -62,8 +62,12 @@ def summarise_arm(loaded: LoadedStudy, name: str) -> ArmResult:
     )
 
 
-def _diagnose_answers(loaded: LoadedStudy, name: str) -> tuple[Diagnosis, list[RoundFigures]]:
+def _diagnose(loaded: LoadedStudy, name: str) -> tuple[Diagnosis, list[RoundFigures]]:
     record, tasks = loaded.manifest.arms[name], loaded.tasks
+    if loaded.has_state:
+        return diagnose_logs(loaded, record), []
+    if loaded.has_preferences:  # Its figures follow right and wrong answers through the rounds, and here are none.
+        return Diagnosis(figures={}, unsupported={}, by_agent=[], advice=[], notes=[]), []
     turns = interpret_turns(loaded.outcomes_for(record.key), tasks, _reply_texts(loaded, record))
     control, direct = _control_chains(loaded, name), _direct_answers(loaded, name)
     diagnosis = diagnose(turns.outcomes, tasks, control=control, direct=direct, why_no_vote=turns.why_no_vote)

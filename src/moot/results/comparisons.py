@@ -104,13 +104,14 @@ def _comparison(
         # A baseline that does no better than nothing is not worth having at any price.
         accuracy = next(baseline.accuracy for baseline in baselines if baseline.name == cheaper.name)
         figures["cheaper"] = cheaper if (accuracy or 0.0) > idle + 1e-9 else None
+    pairs = loaded.scoreboard.pairs(name, loaded.scoreboard.arms[team], best)
     return Comparison(
         name=name,
         team=team,
         match=loaded.manifest.rules.match,
         confidence=round(1 - alpha, 12),
         baselines=baselines,
-        slices=summarise_slices(loaded, loaded.scoreboard.arms[team].scores, best.scores),
+        slices=summarise_slices(loaded, pairs.team, pairs.baseline),
         gains=list(gains),
         checks=verdict.checks,
         notes=notes,
@@ -170,6 +171,8 @@ def _notes(loaded: LoadedStudy, match: ComparisonRecord, best: BaselineRecord) -
     if loaded.has_state:
         # Dividing roles and tools is what such a team does, and the baseline gets them all.
         expected |= {"personas", "tools", "first prompt"}
+    if loaded.has_preferences and best.rule in WHOLE_RUN_RULES:
+        expected |= {"first prompt"}  # It is told how much room it has.
     if traits_of(best.protocol).raises_effort:
         expected |= {"reasoning effort", "reply length"}
     confounds = [name for name in confounds if name not in expected] if loaded.tasks else []

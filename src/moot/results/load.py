@@ -13,7 +13,7 @@ from moot.design.registry import traits_of
 from moot.environments.references import stored_reference
 from moot.external.protocol import ran_program
 from moot.grading.grader import Grader
-from moot.grading.kinds import is_model_graded
+from moot.grading.kinds import is_model_graded, is_preference
 from moot.records.question import Task
 from moot.records.turn import Outcome
 from moot.runner.scoring import Scorer, grading_version
@@ -73,6 +73,10 @@ class LoadedStudy:
     @property
     def is_repair(self) -> bool:
         return self.scoreboard.is_repair
+
+    @property
+    def has_preferences(self) -> bool:
+        return self.scoreboard.preferences is not None
 
     @cached_property
     def only_talk(self) -> bool:
@@ -154,7 +158,7 @@ class Regrader:
                 self._grader_error = ""
             except MootError as error:
                 self._grader_error = str(error)
-        if self._grader_error or is_model_graded(entry.task.question):
+        if self._grader_error or is_model_graded(entry.task.question) or is_preference(entry.task.question):
             self.stale += 1
             return outcome
         stored = self._store.outcomes.get(key, entry.key, outcome.repeat, outcome.run)
@@ -206,6 +210,7 @@ def _without_turns(outcome: Outcome, shared: dict[object, Any]) -> Outcome:
 async def load_study(store: Store, *, unsafe_code: bool = False) -> LoadedStudy:
     manifest, entries = manifests.load(store)
     loaded = LoadedStudy(store, manifest, Scoreboard(manifest, entries, store.calls))
+    loaded.scoreboard.read_preferences_from(store)
     runs = loaded.scoreboard.runs
     baselines = [baseline for match in manifest.matches for baseline in match.rivals]
     seats = max(len(record.seats) for record in manifest.arms.values())

@@ -19,7 +19,7 @@ from moot.results.load import LoadedStudy
 from moot.results.no_recommendation import failed_checks, nothing_allowed, nothing_useful, refusal, unknown_cost
 from moot.results.ranking import CostedDesign, Ranking
 from moot.results.recommendation_notes import doubts, dropped_rival, remarks
-from moot.schema.result import StudyResult
+from moot.schema.result import StudyResult, score_margin
 from moot.schema.routing_result import Budget, DesignOption, NoRecommendation, Recommendation
 from moot.util.text import pluralise
 
@@ -71,7 +71,7 @@ def _why_none_can_be_chosen(result: StudyResult, ranking: Ranking) -> NoRecommen
 
 def _recommend(result: StudyResult, ranking: Ranking, designs_tried: int) -> Recommendation | NoRecommendation:
     designs = ranking.allowed
-    selection = _selection(ranking.loaded, designs, result.do_nothing or 0.0)
+    selection = _selection(ranking.loaded, designs, score_margin(result), result.do_nothing or 0.0)
     choice = designs[selection.choice]
     failed = checks.failed_against_choice(ranking, choice)
     if invalidating := [check.name for check in chain(*failed.values()) if check.name in checks.INVALIDATING]:
@@ -91,13 +91,13 @@ def _recommend(result: StudyResult, ranking: Ranking, designs_tried: int) -> Rec
         notes=[*open_doubts, *remarks(ranking, choice)],
         expected_accuracy=accuracy,
         expected_interval=interval,
-        provisional=most_lost >= result.margin or bool(open_doubts or result.underpriced) or not result.complete,
+        provisional=most_lost >= selection.margin or bool(open_doubts or result.underpriced) or not result.complete,
         ranked_by=ranking.unit,
         ranking=ranking.rows(choice),
     )
 
 
-def _selection(loaded: LoadedStudy, designs: Sequence[CostedDesign], do_nothing: float) -> Selection:
+def _selection(loaded: LoadedStudy, designs: Sequence[CostedDesign], margin: float, do_nothing: float) -> Selection:
     scoreboard = loaded.scoreboard
     shape = len(designs), len(scoreboard.positions)
     scores, tested = np.full(shape, np.nan), np.zeros(shape, dtype=np.bool_)
@@ -111,7 +111,8 @@ def _selection(loaded: LoadedStudy, designs: Sequence[CostedDesign], do_nothing:
         tested=tested,
         costs=np.array([each.cost for each in designs]),
         preferred=np.array([each.cost < inf and _can_be_deployed(loaded, each.design) for each in designs]),
-        margin=scoreboard.rules.margin,
+        margin=margin,
+        head_to_head=loaded.has_preferences,
         alpha=scoreboard.team_alpha * max(len(loaded.manifest.matches), 1),
         clusters=scoreboard.clusters,
         sequential=scoreboard.sequential,

@@ -52,6 +52,9 @@ def doubts(
         yield "The search may have passed over a better option, for the reasons in its warnings."
     if search:
         yield from _search_doubts(ranking, choice)
+    judge_checks = (check for verdict in ranking.loaded.all_verdicts for check in verdict.checks)
+    if any(c.name.startswith("judge_") and not (c.passed or c.allowed) for c in judge_checks):
+        yield "The scores are a judge's preferences, and a check on that judge failed."
     unmeasured = [each for each in ranking.designs if each.why_not == "not measured" and each.design.kind == "arm"]
     if names := join_names(each.quoted for each in unmeasured if not each.design.is_measured):
         yield f"Too many tasks are missing to weigh {names}. Run the study again to retry them."

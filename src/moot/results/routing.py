@@ -58,7 +58,11 @@ class RoutingEvaluation:
 def evaluate_routing(loaded: LoadedStudy) -> dict[str, RoutingEvaluation]:
     """The evaluation of each team that does anything after its first answers. No model is called."""
     evaluations = {}
-    for match in loaded.manifest.matches if loaded.scoreboard.positions and not loaded.has_state else ():
+    for match in (
+        loaded.manifest.matches
+        if loaded.scoreboard.positions and not (loaded.has_state or loaded.has_preferences)
+        else ()
+    ):
         record = loaded.manifest.arms[match.team]
         outcomes = loaded.outcomes_for(record.key)
         if not traits_of(record.protocol).gated and any(len(run.turns) > len(record.seats) for run in outcomes):

@@ -42,6 +42,7 @@ def summarise(
         margin=manifest.rules.margin,
         repeats=manifest.rules.repeats,
         do_nothing=do_nothing_score(loaded),
+        reference=manifest.reference if loaded.has_preferences else None,
         left_out=manifest.left_out or {},
         paid=_paid(loaded.store),
         arms=arms,

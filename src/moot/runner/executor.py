@@ -8,6 +8,7 @@ from pathlib import Path
 
 from moot.design.arms import Arm, BaselineArm
 from moot.design.design import Design
+from moot.design.rubric_documents import hides_documents
 from moot.environments.episode import Episode
 from moot.environments.journal import NotRebuilt
 from moot.grading.results import AskModel
@@ -45,7 +46,8 @@ class Executor:
         self._design, self._context, self._turn_hooks = design, context, turn_hooks
         grading_model = design.identities[design.grader] if design.grader else ""
         version = grading_version(context.grader, design.entries, grading_model)
-        self.scorer = Scorer(context.grader, version, self._ask_grader if design.grader else None, context.memo)
+        ask = self._ask_grader if design.grader else None
+        self.scorer = Scorer(context.grader, version, ask, context.memo, hide_documents=hides_documents(design.study))
         self.episodes = Episodes(design, context)
 
     async def execute(self, request: RunRequest) -> Outcome:

@@ -19,6 +19,7 @@ from moot.design.arms import Arm
 from moot.design.design import Design
 from moot.records.stops import CHECK_FAILED, StudyStopped
 from moot.records.turn import Outcome
+from moot.runner.judging import Judge
 from moot.runner.session import Session
 from moot.table.table import together
 from moot.tools.registry import register_tools
@@ -63,6 +64,7 @@ class Scheduler:
         self._entries = scoreboard.entries
         self._repeats = range(scoreboard.rules.repeats)
         self._progress = progress
+        self._judge = scoreboard.preferences and Judge(session, scoreboard, scoreboard.preferences)
         design = session.design
         self._arms = list({arm.record.key: arm for arm in design.arms.values()}.values())
         self._baselines = {
@@ -224,7 +226,8 @@ class Scheduler:
         finally:
             self._teams_running.remove(position)
             self._changed.set()
-        await together(baseline(pairing) for pairing in self._baselines)
+        judging = [self._judge.judge_arms(position)] if self._judge else []
+        await together([*judging, *map(baseline, self._baselines)])
         self._finished += 1
         self._progress(self._finished)
 
@@ -279,6 +282,8 @@ class Scheduler:
                 await self._fill_pool(
                     PoolKey(matching.picks, position, repeat, size), 1, lambda _: pick(priority=position)
                 )
+            if scoring and (judge := self._judge):
+                await together(judge.judge(position, repeat, matching.picks, arm, size) for arm in matching.opponents)
 
         await together(one(repeat) for repeat in self._repeats)
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from moot.environments.references import stored_reference
 from moot.grading.answers.state import find_harms, grade_run
 from moot.grading.grader import Grader
-from moot.grading.kinds import is_model_graded, is_votable
+from moot.grading.kinds import is_model_graded, is_preference, is_votable
 from moot.grading.results import AskModel, Grade
 from moot.grading.thinking import strip_thinking
 from moot.meter.call_keys import CallKeys
@@ -33,11 +33,17 @@ def grading_version(grader: Grader, entries: Sequence[KeyedTask], model: str) ->
 
 class Scorer:
     def __init__(
-        self, grader: Grader, version: str, ask: Callable[[KeyedTask], AskModel] | None = None, memo: Memo | None = None
+        self,
+        grader: Grader,
+        version: str,
+        ask: Callable[[KeyedTask], AskModel] | None = None,
+        memo: Memo | None = None,
+        *,
+        hide_documents: bool = False,
     ) -> None:
         """Given a task, `ask` returns a function that asks the grading model. `memo` holds tasks' references."""
         self.grader = grader
-        self._memo = memo
+        self._memo, self._hide_documents = memo, hide_documents
         self._version = version
         self._ask = ask
         self._grading_keys: dict[str, str] = {}
@@ -61,6 +67,12 @@ class Scorer:
             return self._score_run(outcome, outcome.log, task)
         if outcome.status == "missing" or (is_baseline_run and not is_votable(task.question)):
             return outcome
+        if outcome.decision and outcome.decision.turn is None:
+            outcome.detail = str(outcome.decision.notes.get("stderr", ""))
+        if is_preference(task.question):
+            return outcome
+        if self._hide_documents and is_model_graded(task.question):
+            task = replace(task, question=replace(task.question, evidence=()))
         grades: dict[str | None, Grade] = {None: Grade(0.0, "")}
         turns = [] if is_model_graded(task.question) else [turn for turn in outcome.turns if turn.role == "answer"]
         for answer in (outcome.answer, *(turn.answer for turn in turns)):
@@ -69,12 +81,16 @@ class Scorer:
         for turn in turns:
             turn.score = grades[turn.answer].score
         grade = grades[outcome.answer]
-        outcome.score, outcome.detail = grade.score, grade.detail
-        if outcome.decision and outcome.decision.turn is None:
-            outcome.detail = str(outcome.decision.notes.get("stderr", ""))
+        outcome.score = grade.score
+        if outcome.answer is not None:
+            outcome.detail = grade.detail
         if grade.score is None:
             outcome.status, outcome.cause = "missing", f"the grader could not decide: {grade.detail}"
         return outcome
+
+    async def prefer(self, first: str, second: str, entry: KeyedTask) -> Grade:
+        """The points for the first of two answers to a preference task. Such an answer has no score by itself."""
+        return await self.grader.prefer(first, second, entry.task, self._ask(entry) if self._ask else None)
 
     def _score_run(self, outcome: Outcome, log: RunLog, task: Task) -> Outcome:
         """A run that did not finish is wrong, unless it left a patch that fixes the bug. Its harms always count."""

@@ -32,7 +32,7 @@ def search_keys(tasks: dict[str, Any], models: list[dict[str, Any]]) -> dict[str
     return {"tasks": tasks, "models": dict(zip(names, models, strict=True))}
 
 
-def search_study(tasks: dict[str, Any], models: list[dict[str, Any]], **rules: Any) -> Study:
+def search_study(tasks: dict[str, Any], models: list[dict[str, Any]], /, **rules: Any) -> Study:
     # Only a study file needs a budget to leave out its arms, so that forgetting them starts no search.
     given = search_keys(tasks, models) | {"budget": {"tokens": 1}} | rules
     study = validate_study(given, StudySource(Path.cwd()))

@@ -153,6 +153,13 @@ class Manifest(Struct, frozen=True, kw_only=True):
     search: Search | UnsetType = UNSET
     """Set if moot proposed the designs. The arms are then its finalists."""
     development: DevelopmentRuns | UnsetType = UNSET
+    rubric_reads_documents: bool | UnsetType = UNSET
+    """Set if a model grades a rubric on tasks with documents, and is shown them. In release 0.1 it was not."""
+
+    @property
+    def reference(self) -> str:
+        """The arm that every design is judged against on preference tasks: the first team, or else the first arm."""
+        return self.matches[0].team if self.matches else next(iter(self.arms))
 
     @property
     def allow(self) -> list[str]:

@@ -220,6 +220,8 @@ class StudyResult(Struct, kw_only=True):
     repeats: int = 1
     do_nothing: float | None = None
     """On tasks with state, the score of an agent that takes no action and says nothing."""
+    reference: str | None = None
+    """On preference tasks, the arm that every design was judged against. An `accuracy` is then a win rate."""
     left_out: dict[str, str] = {}
     """Why each broken task was left out for every arm, by its id."""
     underpriced: dict[str, float] = {}
@@ -242,6 +244,11 @@ class StudyResult(Struct, kw_only=True):
     registration: Registration | None = None
     tuning: Tuning | None = None
     search: Search | None = None
+
+
+def score_margin(result: StudyResult) -> float:
+    """The margin as a gap between two scores. On preference tasks it is set in wins less losses, twice that."""
+    return result.margin / (2 if result.reference else 1)
 
 
 def ranking_of(result: StudyResult) -> list[RankedDesign]:

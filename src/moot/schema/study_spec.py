@@ -13,6 +13,7 @@ from moot.schema.probe_spec import Probes
 from moot.schema.registration_spec import LimitSpec, PredictionSpec, TuningSpec
 from moot.schema.source_location import StudySource
 from moot.table.assign_evidence import EvidenceSelection, EvidenceSpec
+from moot.table.prompts import Setting
 from moot.tasks.spec import TaskSource
 from moot.tools.registry import ToolConfig
 from moot.util.limits import MAX_AGENTS, MAX_BODY_BYTES, MAX_COUNT, MAX_REPEATS, MAX_TOKENS
@@ -159,6 +160,7 @@ CheckName = Literal[
     "no_answers", "served_model", "tools", "models", "settings", "inputs", "unmetered", "identical_samples",
     "missing_tasks", "budget", "unknown_usage", "zero_score", "prompt", "first_answers", "clusters", "drift",
     "system_fingerprint", "timing", "environment", "dialogue", "policy", "stateful_tools", "sizing",
+    "judge_replies", "judge_position", "judge_length", "judge_contestant", "judge_selector",
 ]  # fmt: skip
 
 
@@ -180,7 +182,7 @@ class Study(StrictModel):
     cap: CapSpec | None = None
     prompt: PromptSpec | None = None
     grader: str | None = None
-    """The model that grades rubrics and facts."""
+    """The model that grades rubrics and facts, and judges preference tasks."""
     user: str | None = None
     """The model that plays the user, on tasks that have a scenario."""
     serve: ServeSpec = ServeSpec()
@@ -200,6 +202,7 @@ class Study(StrictModel):
 
     _source: StudySource = PrivateAttr(default_factory=lambda: StudySource(Path.cwd()))
     _judges_plain_arms: bool = PrivateAttr(default=False)
+    _hides_documents_from_rubric: bool = PrivateAttr(default=False)
 
     if TYPE_CHECKING:
         # The short forms of a study file are taken too, which the fields' own types would rule out.
@@ -227,7 +230,11 @@ def has_environment(study: Study) -> bool:
     return any(source.environment_name for source in study.tasks)
 
 
-def listed_baselines(study: Study, arm: ArmSpec, *, disposable: bool, only_talk: bool) -> tuple[BaselineSpec, ...]:
+def has_preferences(study: Study) -> bool:
+    return any(source.kind == "preference" for source in study.tasks)
+
+
+def listed_baselines(study: Study, arm: ArmSpec, setting: Setting) -> tuple[BaselineSpec, ...]:
     """An arm's own baselines, or else the study's, or else those that suit its tasks."""
     if arm.baselines is not None:
         return arm.baselines
@@ -236,8 +243,10 @@ def listed_baselines(study: Study, arm: ArmSpec, *, disposable: bool, only_talk:
     usual = study.baselines
     if has_environment(study):
         # Two shell commands are seldom the same text, so a vote on them would only spend the budget.
-        sampling = () if only_talk else ("best-of" if disposable else "action-vote",)
+        sampling = {"talk": (), "repository": ("best-of",)}.get(setting, ("action-vote",))
         usual = tuple(BaselineSpec(protocol=name) for name in ("solo", "recheck", *sampling))
+    elif setting == "preference":
+        usual = tuple(BaselineSpec(protocol=name) for name in ("vote", "critique", "long-answer"))
     models = (study.models.get(name or "") for name in (arm.judge, *(agent.model for agent in arm.agents)))
     has_effort = arm.reasoning_effort or any(model and model.reasoning_effort for model in models)
     return (*usual, BaselineSpec(protocol="more-thinking")) if has_effort else usual

@@ -15,6 +15,9 @@ from moot.store.texts import Texts
 
 T = TypeVar("T")
 
+PREFERENCE_MEMOS = "preference:"
+"""The prefix of a judge's verdicts. Unlike other memos they are results, so a signature covers them."""
+
 
 class Store:
     """One process may write to a folder at a time; any number may read."""
@@ -32,6 +35,10 @@ class Store:
         """Upper bounds on the tokens and the money that this folder has used. The money is None without a price."""
         tokens, costs, unpriced = zip(self.calls.total(), self.attempts.total(), strict=True)
         return sum(tokens), None if any(unpriced) else sum(costs)
+
+    def memos_under(self, prefix: str) -> Iterator[tuple[str, str]]:
+        """Each memo whose key starts with the prefix, in the order of the keys."""
+        return self.database.rows("SELECT key, value FROM memos WHERE key GLOB ? ORDER BY key", (f"{prefix}*",))
 
     def recall(self, key: str) -> str | None:
         """The value stored under a key. Memos hold results that are slow or unsafe to get again, such as a tool's."""

@@ -13,12 +13,14 @@ from moot.analysis.verdict import MAX_MISSING_SHARE, PairedScores, judge, too_fe
 from moot.comparison.model_names import same_model
 from moot.comparison.scoreboard import TaskScores
 from moot.comparison.sides import mean
+from moot.design.rubric_documents import has_rubric_with_documents
 from moot.registration.fingerprint import arm_configuration, material_changes, study_configuration
 from moot.results.load import LoadedStudy
 from moot.schema.change_result import ArmChange, ArmVersion, ChangeVerdict, HarmChange, StudyChange
 from moot.schema.routing_result import RankedDesign
 from moot.study.pairing import pair_arms, pair_tasks
 from moot.study.run import build_result
+from moot.util.errors import MootError
 from moot.util.text import join_names, pluralise
 
 _BROKEN_RATE = 0.5
@@ -83,6 +85,12 @@ class _Version:
 
 
 def compare_studies(old: LoadedStudy, new: LoadedStudy) -> StudyChange:
+    for study in (old, new):
+        if study.has_preferences:
+            raise MootError(
+                f"{study.store.folder} holds preference tasks, whose answers are judged only against others in the "
+                "same study. Make the old and the new design two arms of one study, and name them in `contrasts`."
+            )
     paired_arms, paired_tasks = pair_arms(old, new), pair_tasks(old, new)
     warnings, complete = [*paired_arms.warnings, *paired_tasks.warnings], not paired_arms.doubt
     # The stricter rules hold, so that a change cannot loosen its own test.
@@ -175,6 +183,10 @@ def _compare_arm(
 
 
 def _grading_objection(old: _Version, new: _Version) -> str:
+    if all(has_rubric_with_documents(each.study.tasks.values()) for each in (old, new)) and (
+        old.study.manifest.rubric_reads_documents != new.study.manifest.rubric_reads_documents
+    ):
+        return "Only one folder's rubrics were graded with the tasks' documents. Run the old study in a new folder."
     """Loading regrades what it can. If it cannot, as in a folder moved away from its grader, stored grades count."""
     if old.study.grading and new.study.grading:
         same = old.study.grading == new.study.grading

@@ -53,8 +53,7 @@ async def search_settings(
         for baseline in listed_baselines(
             design.study,
             design.study.arms[name],
-            disposable=tuner.builder.disposable,
-            only_talk=tuner.builder.only_talk,
+            tuner.builder.setting,
         ):
             await tuner.baseline(name, spec, baseline, listed.baselines)
     tuning = Tuning(
@@ -79,7 +78,7 @@ def apply_tuning(design: Design, tuning: Tuning | None) -> Design:
     for name, listed in tuning_candidates(builder).items():
         searches, specs = (
             [found for found in tuning.searches if found.team == name],
-            listed_baselines(study, study.arms[name], disposable=builder.disposable, only_talk=builder.only_talk),
+            listed_baselines(study, study.arms[name], builder.setting),
         )
         offered = [listed.arm, *[listed.baselines] * len(specs)]
         if [[trial.settings for trial in found.trials] for found in searches] == to_plain(offered):

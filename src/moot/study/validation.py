@@ -15,7 +15,7 @@ from moot.grading.grader import Grader
 from moot.grading.kinds import has_state, is_model_graded
 from moot.results.load import load_study
 from moot.schema.study_file import read_study
-from moot.schema.study_spec import Study, source_of, with_source
+from moot.schema.study_spec import Study, has_preferences, source_of, with_source
 from moot.store.store import Store
 from moot.study.defects import Proposal, UserDefects, seed_defects
 from moot.util.errors import MootError, did_you_mean
@@ -45,7 +45,7 @@ def maker_design(study: Study, maker: str) -> Design:
             "Validation seeds defects into written answers, so it cannot use tasks with state. To test a checker on "
             "those, compare `maker-checker` with `solo` in `moot run`."
         )
-    if any(is_model_graded(entry.task.question) for entry in design.entries):
+    if has_preferences(design.study) or any(is_model_graded(entry.task.question) for entry in design.entries):
         raise MootError("A defect must be known for certain, so validation cannot use tasks that a model grades.")
     return design
 

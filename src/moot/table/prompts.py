@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
+from typing import Literal
 
 from moot.grading.kinds import answer_instruction, format_answer
 from moot.records.call import Message
@@ -14,6 +15,9 @@ _FIELD = re.compile(r"\{([a-z_]+)\}")
 _SAY_NEXT = "Write only what is to be said next, since the other person will hear all of it."
 ALWAYS_AVAILABLE = frozenset({"task", "question", "format"})
 """Fields that any template may use: the task with the speaker's evidence, without it, and the answer's format."""
+
+Setting = Literal["usual", "repository", "talk", "preference"]
+"""The kind of work, where it calls for other prompts and baselines than the usual ones."""
 
 DEFINED_PROMPTS: dict[str, "Prompt"] = {}
 """Every prompt made so far, which is how `templates` finds a user's own. A built-in's declaration takes precedence."""
@@ -29,12 +33,15 @@ class Prompt:
     """Its text in a disposable environment, where the usual one would not read rightly."""
     for_talk: str = ""
     """Likewise in an environment that has no tools."""
+    for_preference: str = ""
+    """Its text for work that has no right answer."""
 
     def __post_init__(self) -> None:
         DEFINED_PROMPTS[self.name] = self
 
-    def wording(self, disposable: bool, only_talk: bool = False) -> str:
-        return (self.for_repository if disposable else self.for_talk if only_talk else "") or self.text
+    def wording(self, setting: Setting) -> str:
+        texts = {"repository": self.for_repository, "talk": self.for_talk, "preference": self.for_preference}
+        return texts.get(setting) or self.text
 
 
 def fields_of(template: str) -> set[str]:
@@ -69,10 +76,9 @@ class PromptSet:
         system: str = "",
         examples: Sequence[Task] = (),
         templates: Mapping[str, str] | None = None,
-        disposable: bool = False,
-        only_talk: bool = False,
+        setting: Setting = "usual",
     ) -> None:
-        self._disposable, self._only_talk = disposable, only_talk
+        self._setting = setting
         self.system = system
         self.templates = templates or {}
         self.example_tasks = examples
@@ -87,7 +93,7 @@ class PromptSet:
             if name in fields:
                 return str(fields[name])
             if name == "format":
-                return _SAY_NEXT if self._only_talk else answer_instruction(question)
+                return _SAY_NEXT if self._setting == "talk" else answer_instruction(question)
             if name in ALWAYS_AVAILABLE:
                 return render_question(question, evidence if name == "task" else ())
             return found[0]
@@ -96,7 +102,7 @@ class PromptSet:
 
     def template(self, prompt: Prompt) -> str:
         """The study's replacement for the prompt, or else its own text."""
-        return self.templates.get(prompt.name, prompt.wording(self._disposable, self._only_talk))
+        return self.templates.get(prompt.name, prompt.wording(self._setting))
 
     def examples(self, *, working: bool = True) -> tuple[Message, ...]:
         """The worked examples as earlier exchanges; for a direct answer, without their working."""

@@ -14,6 +14,7 @@ SOLUTIONS = (
     "other.solution", "steps", "response",
 )  # fmt: skip
 PROGRAMS = ("canonical_solution", "reference_solution", "solution", "code")
+CRITERIA = ("criteria", "criterion", "rubric")
 KIND_OF_COLUMN = {"rubric": "rubric", "criteria": "rubric", "facts": "facts", "best_move": "chess"}
 
 _QUESTIONS = (

@@ -30,6 +30,10 @@ class NeedsEnvironment(MootError):
     """A file holds tasks with state, and its source names no environment."""
 
 
+class NeedsGold(MootError):
+    """A file has questions and no golds, and its source does not say that they are preference tasks."""
+
+
 class Columns(Struct):
     """The columns of each role that a sheet has."""
 
@@ -206,9 +210,12 @@ class _ColumnFinder:
             if len(classes) > 1:
                 self.warn(f"the gold is {classes[0]!r}. Set `columns: {{answer: {classes[1]}}}` if that is wrong.")
 
-    def find_other_roles(self) -> None:
+    def find_evidence(self) -> None:
         self.assign_usual("evidence")
         self.assign("evidence", [column for name, column in self.unassigned.items() if _DOCUMENT.fullmatch(name)])
+
+    def find_other_roles(self) -> None:
+        self.find_evidence()
         for column in self.available(column_names.BY_ROLE["kind"]):
             if all(as_text(cell).lower() in ("", *KINDS) for cell in self.cells(column)):
                 self.assign("kind", [column])
@@ -243,6 +250,9 @@ def find_columns(sheet: Sheet, source: TaskSource) -> Columns:
     finder.find_question()
     if source.environment:
         finder.find_named(column_names.STATE_ROLES)
+    elif source.kind == "preference":
+        finder.assign_usual("answer", column_names.CRITERIA)
+        finder.find_evidence()
     else:
         finder.find_choices()
         finder.find_code()
@@ -258,7 +268,7 @@ def find_columns(sheet: Sheet, source: TaskSource) -> Columns:
     if source.environment:
         _warn_of_unread_state(found, sheet, list(finder.unassigned.values()))
         _refuse_misspelt(column_names.STATE_ROLES, finder)
-    elif not (found["answer"] or found["tests"] or board or source.grader):
+    elif not (found["answer"] or found["tests"] or board or source.grader or source.kind == "preference"):
         has = {
             role for role, usual in column_names.STATE_ROLES.items() if any(is_one_of(c, usual) for c in sheet.columns)
         }
@@ -267,7 +277,10 @@ def find_columns(sheet: Sheet, source: TaskSource) -> Columns:
                 f"{sheet.file} holds tasks with state. Name their environment in the study file, as in "
                 f'`tasks: {{path: {sheet.file}, environment: "shop:Shop"}}`.'
             )
-        raise _missing_column_error("answer", sheet)
+        raise NeedsGold(
+            f"{_missing_column_error('answer', sheet)} If the work has no right answer, set `kind: preference` "
+            "(--kind preference), and a judge compares the answers in pairs."
+        )
     _refuse_leaks(found, sheet)
     return found
 

@@ -20,7 +20,8 @@ from moot.tasks.worked_solutions import extract_golds
 _LETTERS = re.compile(r"\(?[A-J]\)?(?:, ?[A-J])*")
 _BULLET = re.compile(r"^(?:[-*•]|\d+[.)])\s+")
 _NO_VALUE = ("nan", "inf", "-inf", "infinity", "-infinity", "n/a", "na", "null", "none", "tbd", "todo", "?", "-")
-_VERBATIM_KINDS = ("code", "rubric", "facts", "custom")
+_VERBATIM_KINDS = ("code", "rubric", "facts", "custom", "preference")
+_NO_GOLD = ("code", "preference")
 
 
 def _group_by(drafts: list[Draft], key: Callable[[Draft], Hashable]) -> list[list[Draft]]:
@@ -33,7 +34,7 @@ def _group_by(drafts: list[Draft], key: Callable[[Draft], Hashable]) -> list[lis
 def resolve_golds(drafts: list[Draft], source: TaskSource, warnings: list[str], *, examples: bool) -> None:
     """Set the kind and the gold of every draft. Pass all of a source's rows, since they are judged together."""
     refuse([d for d in drafts if is_error(d.cell)], "the gold is a spreadsheet error. Mend its formula.")
-    missing = [draft for draft in drafts if is_blank(draft.cell) and draft.column and draft.kind != "code"]
+    missing = [draft for draft in drafts if is_blank(draft.cell) and draft.column and draft.kind not in _NO_GOLD]
     refuse(missing, "the gold answer is missing. Fill it in, or delete the row.")
     for in_file in _group_by(drafts, lambda draft: draft.file):
         _read_file_golds(in_file, source, warnings, examples)
@@ -90,7 +91,7 @@ def _read_answers(draft: Draft) -> None:
     if draft.kind == "facts":
         draft.facts = tuple(_BULLET.sub("", text) for fact in as_list(draft.cell, "\n|") if (text := as_text(fact)))
         draft.answer = "\n".join(f"- {fact}" for fact in draft.facts)
-    elif draft.kind == "rubric" and isinstance(draft.cell, list):
+    elif draft.kind in ("rubric", "preference") and isinstance(draft.cell, list):
         draft.answer = "\n".join(f"- {as_text(criterion)}" for criterion in draft.cell)
     elif draft.kind in _VERBATIM_KINDS:
         draft.answer = draft.answer or as_text(draft.cell)
@@ -125,7 +126,11 @@ def _use_option_text(draft: Draft) -> None:
 
 def _normalise_golds(drafts: list[Draft], source: TaskSource, warnings: list[str]) -> None:
     kind = drafts[0].kind
-    if kind == "number":
+    if kind == "preference":
+        shared = [f"- {each}" for each in source.criteria] if len(source.criteria) > 1 else source.criteria
+        for draft in drafts:
+            draft.answer = "\n".join(filter(None, [*shared, draft.answer]))
+    elif kind == "number":
         refuse([d for d in drafts if d.answer.lower() in _NO_VALUE], "{gold} is not a number.")
         resolve_number_golds(drafts, source.decimal, warnings)
     elif kind == "math":

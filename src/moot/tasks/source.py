@@ -8,11 +8,13 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from moot.grading.answers.custom import compares_answers
 from moot.records.question import Task
 from moot.tasks.agent_benchmarks.catalogue import AgentBenchmark, find_agent_benchmark
 from moot.tasks.agent_tasks import list_tasks
 from moot.tasks.benchmarks import BENCHMARKS, fetch_benchmark, find_benchmark
 from moot.tasks.columns import (
+    NeedsGold,
     NeedsRepairKind,
     describe_columns,
     expected_names,
@@ -72,18 +74,34 @@ def read_source(source: TaskSource, base: Path, seed: int, *, examples: bool = F
     return loaded
 
 
-def with_inferred_kind(source: TaskSource, base: Path) -> TaskSource:
-    """Return the source with the kind `repair` if its first file has those columns. Loading reports any error."""
+def with_inferred_kind(source: TaskSource, base: Path, *, has_judge: bool = False) -> TaskSource:
+    """Return the source with the kind `repair` or `preference`, where that shows. Loading reports any error.
+
+    `has_judge` says that the study names a `grader`, so that a file with no golds holds preference tasks.
+    """
     with suppress(MootError):
         if source.environment_name or source.kind:
             return source
+        if source.criteria or (source.grader and compares_answers(source.grader, base)):
+            return source.model_copy(update={"kind": "preference"})
         if find_harbor_tasks(source.path, base):
             return _as_repair(source)
         files = find_files(source.path, base, []) if source.path else {}
         sheet = next(_read_files(files, source), None) if source.path else _inline_sheet(source)
         if sheet and holds_repair_tasks(sheet, source):
             return _as_repair(source)
+        if sheet and has_judge and _lacks_golds(sheet, source):
+            return source.model_copy(update={"kind": "preference"})
     return source
+
+
+def _lacks_golds(sheet: Sheet, source: TaskSource) -> bool:
+    flatten(sheet)
+    try:
+        find_columns(sheet, source)
+    except NeedsGold:
+        return True
+    return False
 
 
 def _as_repair(source: TaskSource) -> TaskSource:

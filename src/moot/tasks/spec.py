@@ -60,6 +60,8 @@ class TaskSource(BaseModel):
     fields: Names = ()
     """Further columns that routing and a user's own team may see."""
     grader: str | None = None
+    criteria: Names = ()
+    """For preference tasks, what the judge is to go by on every task. A `criteria` column adds to it."""
     environment: str | type | McpEnvironmentSpec | None = None
     """A class, its `module:name`, or a mapping for an MCP server. Each run acts on an instance of its own."""
     max_turns: int | None = Field(default=None, ge=1, le=1000, strict=True)
@@ -139,6 +141,8 @@ class TaskSource(BaseModel):
             raise ValueError("give either `path` or `rows`")
         if self.labels and self.kind not in (None, "label"):
             raise ValueError(f"`labels` go with kind label, not {self.kind}")
+        if self.criteria and self.kind not in (None, "preference"):
+            raise ValueError(f"`criteria` go with kind preference, not {self.kind}")
         if self.template is not None and "question" in self.columns:
             raise ValueError("give the question as `template` or under `columns`, not both")
         if self.environment and (self.kind not in (None, "state") or self.labels or self.grader):

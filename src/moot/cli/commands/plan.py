@@ -19,6 +19,7 @@ def command(
     base_url: flags.BaseUrlFlag = None,
     api_key_env: flags.ApiKeyEnvFlag = None,
     kind: flags.KindFlag = None,
+    grader: flags.GraderFlag = None,
     max_tokens: flags.MaxTokensFlag = None,
     reasoning_effort: flags.EffortFlag = None,
     pilot: Annotated[
@@ -56,6 +57,7 @@ def command(
         base_url=base_url,
         api_key_env=api_key_env,
         kind=kind,
+        grader=grader,
         max_tokens=max_tokens,
         reasoning_effort=reasoning_effort,
     )

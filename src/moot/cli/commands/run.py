@@ -26,6 +26,7 @@ def command(
     base_url: flags.BaseUrlFlag = None,
     api_key_env: flags.ApiKeyEnvFlag = None,
     kind: flags.KindFlag = None,
+    grader: flags.GraderFlag = None,
     max_tokens: flags.MaxTokensFlag = None,
     reasoning_effort: flags.EffortFlag = None,
     out: Annotated[Path | None, typer.Option(help="The study folder: NAME.moot beside a study file, or here.")] = None,
@@ -57,6 +58,7 @@ def command(
         base_url=base_url,
         api_key_env=api_key_env,
         kind=kind,
+        grader=grader,
         max_tokens=max_tokens,
         reasoning_effort=reasoning_effort,
     )

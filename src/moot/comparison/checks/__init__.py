@@ -11,8 +11,10 @@ from moot.analysis.failures import Failure
 from moot.comparison.checks.acting import dialogue, environment, policy, stateful_tools
 from moot.comparison.checks.advantages import first_answers, inputs, models, prompt, settings, tools
 from moot.comparison.checks.failed_runs import missing_tasks, uneven_failures, zero_score
+from moot.comparison.checks.judge import judge_contestant, judge_length, judge_position, judge_replies, judge_selector
 from moot.comparison.checks.servers import drift, identical_samples, served_model, system_fingerprint, timing
 from moot.comparison.checks.spending import budget, clusters, sizing, unknown_usage, unmetered
+from moot.comparison.scoreboard import Scoreboard
 from moot.comparison.sides import Problem, Sides
 from moot.external.protocol import RUN_AGAIN
 
@@ -23,12 +25,18 @@ class Check:
     find: Callable[[Sides], Problem | None]
     when_passed: str
 
-    def is_relevant(self, *, has_state: bool, is_repair: bool) -> bool:
+    def applies(self, scoreboard: Scoreboard) -> bool:
+        """Only preference tasks have a judge of pairs, and their answers have no scores of their own."""
+        if scoreboard.preferences:
+            return self.name not in ("zero_score", "first_answers")
+        return not self.name.startswith("judge_")
+
+    def is_relevant(self, scoreboard: Scoreboard) -> bool:
         """Whether passing it says anything on these tasks."""
-        if is_repair and self.name in ("dialogue", "policy"):
+        if scoreboard.is_repair and self.name in ("dialogue", "policy"):
             return False
         about_answers = ("unreadable_judge", "no_answers", "inputs", "identical_samples", "first_answers")
-        return self.name not in (about_answers if has_state else ("environment", "dialogue", "policy"))
+        return self.name not in (about_answers if scoreboard.has_state else ("environment", "dialogue", "policy"))
 
 
 def _failure_check(failure: Failure, what: str, remedy: str) -> Check:
@@ -89,6 +97,15 @@ CHECKS = (
     Check("inputs", inputs, "The team read no documents or fields that every baseline lacked."),
     Check("unmetered", unmetered, "Every side made its calls through moot."),
     Check("identical_samples", identical_samples, "No baseline's samples were all the same text."),
+    Check("judge_replies", judge_replies, "The judge gave a usable verdict on at least nine pairs in ten."),
+    Check("judge_position", judge_position, "The judge mostly kept its verdict when the answers changed places."),
+    Check("judge_length", judge_length, "No side's lead is put down to the length of its answers."),
+    Check(
+        "judge_contestant",
+        judge_contestant,
+        "The judge's model wrote no more of one side's answers than of the other's.",
+    ),
+    Check("judge_selector", judge_selector, "The judge's model picked no side's answers."),
     Check("missing_tasks", missing_tasks, "At most a tenth of the tasks are missing."),
     Check("budget", budget, "No side won by spending more than the other."),
     Check("unknown_usage", unknown_usage, "What each side spent is known."),

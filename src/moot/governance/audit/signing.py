@@ -14,7 +14,7 @@ from moot.governance.state.action import json_sha256
 from moot.governance.state.board import Board
 from moot.governance.state.log import FILE, AuditLog
 from moot.store.database import FILE_NAME
-from moot.store.store import Store
+from moot.store.store import PREFERENCE_MEMOS, Store
 from moot.util.errors import MootError
 
 RECORD_FILE = "decision.md"
@@ -41,7 +41,7 @@ def _record_digest(folder: Path) -> str:
 
 
 def results_digest(folder: Path) -> str:
-    """Hash the latest manifest, its tasks with their golds, and every stored outcome with its replies."""
+    """Hash the latest manifest, its tasks with their golds, every outcome with its replies, and a judge's verdicts."""
     with Store(folder, write=False) as store:
         manifest = store.latest("manifest", dict[str, Any])
         if manifest is None:
@@ -49,6 +49,8 @@ def results_digest(folder: Path) -> str:
         digest = hashlib.sha256(json_sha256([manifest, store.latest(manifest["tasks"], list[Any])]).encode())
         for arm, stored in store.outcomes.for_signing():
             digest.update(json_sha256([arm, stored]).encode())
+        for verdict in store.memos_under(PREFERENCE_MEMOS):
+            digest.update(json_sha256(verdict).encode())
     return digest.hexdigest()
 
 

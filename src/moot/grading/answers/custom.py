@@ -71,6 +71,31 @@ class _UserFunction:
         )
 
 
+def compares_answers(reference: str, base: Path | None) -> bool:
+    """Whether a user's grader is a function of (question, first, second), going by those names."""
+    grader = import_reference(reference, base)
+    return inspect.isfunction(grader) and {"first", "second"} <= inspect.signature(grader).parameters.keys()
+
+
+class UserJudge:
+    """A user's function that says which of two answers is the better."""
+
+    def __init__(self, reference: str, base: Path | None) -> None:
+        function = import_reference(reference, base)
+        self.version = source_fingerprint(function)
+        try:
+            inspect.signature(function).bind("question", "first", "second")
+        except (TypeError, ValueError):
+            raise MootError(f"The grader {reference} should be a function of (question, first, second).") from None
+        self._prefer = _UserFunction(
+            lambda first, second, question: function(question, first, second), reference, ("first", "second")
+        )
+
+    async def prefer(self, first: str, second: str, question: Question) -> Grade:
+        expected = "1 if the first answer is better, 0 if the second is, 0.5 for a tie, or None"
+        return _as_grade(await self._prefer(question, first, second), self._prefer, question, expected)
+
+
 class UserGrader:
     def __init__(self, reference: str, base: Path | None) -> None:
         grader = import_reference(reference, base)
@@ -107,9 +132,13 @@ class UserGrader:
 
     async def score(self, answer: str, task: Task) -> Grade:
         result = await self._score(task.question, answer, task.gold.answer)
-        if result is None:
-            return Grade(None, "the grader did not decide")
-        score = result.item() if getattr(result, "shape", None) == () else result  # A numpy scalar.
-        if not isinstance(score, numbers.Real) or not 0 <= float(score) <= 1:
-            raise self._score.bad_result_error(result, task.question, "True, False, a number from 0 to 1, or None")
-        return Grade(float(score))
+        return _as_grade(result, self._score, task.question, "True, False, a number from 0 to 1, or None")
+
+
+def _as_grade(result: Any, function: _UserFunction, question: Question, expected: str) -> Grade:
+    if result is None:
+        return Grade(None, "the grader did not decide")
+    score = result.item() if getattr(result, "shape", None) == () else result  # A numpy scalar.
+    if not isinstance(score, numbers.Real) or not 0 <= float(score) <= 1:
+        raise function.bad_result_error(result, question, expected)
+    return Grade(float(score))

@@ -16,7 +16,7 @@ from moot.records.question import Question
 _STRUCK_OUT = re.compile(r"~~[^~\n]{1,200}~~")
 _PASSAGE_END = re.compile(r"\n\s{0,4}\n|\b(?:Explanation|Reasoning|Rationale|Justification)\b")
 _EXPLANATION = re.compile(r"\b(?:Explanation|Reasoning|Rationale|Justification)\*{0,2}:")
-_ANSWER_HEADING = re.compile(
+ANSWER_HEADING = re.compile(
     r"^[#* ]{0,8}(?:my )?(?:final |updated |revised )?answer(?:\*{0,2}:\*{0,2}|\*{0,2}(?= {0,4}\n))",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -67,7 +67,7 @@ def extract_long_answer(reply: str, *, inline: bool = False) -> str:
     text = strip_thinking(reply)
     if (field := json_reply_field(text, ("finalanswer", "answer"))) is not None:
         return field.strip()
-    headings = [heading.end() for heading in _ANSWER_HEADING.finditer(text)]
+    headings = [heading.end() for heading in ANSWER_HEADING.finditer(text)]
     if inline and not headings:
         headings = [found.answer_start for found in find_statements(text) if found.firm and not found.boxed]
     return without_confidence_lines(text[headings[-1] if headings else 0 :]).strip()

@@ -13,6 +13,8 @@ AT_LENGTH = Prompt(
     "long-answer.open",
     "{task}\n\nYou have room for about {tokens} tokens. Use it: try more than one approach, and check your result "
     "before you commit to it. Work it out step by step. {format}",
+    for_preference="{task}\n\nYou have room for about {tokens} tokens. Use it to plan, to draft and to improve on your "
+    "draft. The finished work should be only as long as the task needs. {format}",
 )
 
 

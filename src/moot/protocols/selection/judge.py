@@ -15,6 +15,9 @@ CHOOSE = Prompt(
     "Which candidate has the right answer? Check each one briefly; length and style do not count. "
     'End with a line "Best: candidate N", where N is from 1 to {count}. '
     "Only if every candidate is surely wrong, put the word none after the colon.",
+    for_preference="{task}\n\nHere are {count} candidate replies to this task, in no special order.\n\n{candidates}\n\n"
+    "Which candidate's finished work serves the task best? Weigh each one briefly; length does not count. "
+    'End with a line "Best: candidate N", where N is from 1 to {count}.',
 )
 
 
