@@ -44,7 +44,7 @@ def test_a_team_that_adds_nothing_does_not_win_and_one_answer_is_recommended(tmp
 
 
 def test_the_recommendation_has_the_verdicts_own_interval(tmp_path):
-    result = run(tmp_path, Writer(team_gain=0.3), seed=1)
+    result = run(tmp_path, Writer(team_gain=0.1), seed=1)
     one = next(baseline for baseline in result.comparisons[0].baselines if baseline.name == "one-answer")
     choice = result.recommendation.choice
     assert (choice.name, result.recommendation.best.name) == ("one-answer", "team")
