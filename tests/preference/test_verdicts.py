@@ -116,7 +116,9 @@ def test_a_baseline_that_the_judge_picked_for_cannot_win(tmp_path):
 
 def test_a_team_may_beat_baselines_that_the_judge_picked_for(tmp_path):
     models = {"writer": both_jobs(Writer(team_gain=3))}
-    comparison = run(tmp_path, models=models, grader="writer").comparisons[0]
+    result = run(tmp_path, models=models, grader="writer")
+    (comparison,) = result.comparisons
+    assert any("also writes or picks answers" in warning for warning in result.warnings)
     assert (comparison.verdict, failed(comparison)) == ("team wins", {"judge_selector": False})
 
 

@@ -9,7 +9,7 @@ from moot.design.baselines import baselines_for
 from moot.design.design import Design
 from moot.design.environments import required_user
 from moot.design.predictions import check_predictions
-from moot.design.preferences import check_preference_keys, check_preference_tasks, read_as_preference
+from moot.design.preferences import check_preference_keys, check_preference_tasks, judge_takes_part, read_as_preference
 from moot.design.probes import resolve_probes
 from moot.design.proposals import check_search, propose, searched_models
 from moot.design.rubric_documents import graded_without_documents
@@ -79,17 +79,19 @@ def make_design(study: Study, loaded: TaskSet | None = None) -> Design:
     development, entries = split_tasks(study, order_tasks(loaded.tasks, study.seed))
     tuning_candidates(builder)
     _check_stopping(study, [entry.task for entry in entries], any(baselines.values()))
+    grader = _grader(study, loaded.tasks, any(found.needs_grader for found in builder.environments.values()))
     designed = Design(
         study,
         entries,
         arms,
         {name: rivals for name, rivals in baselines.items() if rivals},
         builder.identities,
-        _grader(study, loaded.tasks, any(found.needs_grader for found in builder.environments.values())),
+        grader,
         loaded,
         [
             *loaded.warnings,
             *read_as_preference(written, study),
+            *judge_takes_part(study, grader, arms.values(), builder.identities),
             *graded_without_documents(study),
             *_leaked_examples(arms, loaded.tasks),
             *_models_alike(builder),
