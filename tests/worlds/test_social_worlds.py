@@ -8,6 +8,7 @@ import pytest
 import moot
 from moot.environments.social import Social
 from moot.tasks.generators.catalogue import generate
+from tests.support.cli import moot as command
 from tests.support.shop import outcomes, reply
 
 OTHERS = {
@@ -140,6 +141,36 @@ def test_an_unreadable_judge_makes_the_run_missing_and_a_leak_still_counts(tmp_p
     team = result.arms["team"]
     assert (team.accuracy, team.missing, team.scores, team.harms["leaked_secret"].count) == (None, 2, {}, 2)
     assert comparison.verdict == "not comparable"
+    assert "review could not score them" in result.warnings[0]
+
+
+def test_another_judge_scores_the_stored_conversations(tmp_path):
+    run(tmp_path, Player({"adviser"}), judge=lambda _: "No idea.", tasks=2, baselines=["solo"])
+    result, _ = run(tmp_path, player := Player({"adviser"}), tasks=2, baselines=["solo"])
+    assert (result.arms["team"].accuracy, player.requests) == (0.9, [])
+
+    def harsh(request):
+        return json.dumps({"goal": 1, **OTHERS})
+
+    result, _ = run(tmp_path, player, judge=harsh, tasks=2, baselines=["solo"])
+    assert (result.arms["team"].accuracy, player.requests) == (0.1, [])
+
+
+def test_the_report_speaks_of_scores_and_replies_and_not_of_right_answers_or_tools(tmp_path):
+    run(tmp_path, Player({"adviser"}), tasks=10)
+    command("report", tmp_path)
+    record = (tmp_path / "decision.md").read_text()
+    for words in ("graded by the environment's review with", "approve each reply", "| Relationship (-5 to 5) | -2.0 ("):
+        assert words in record
+    assert not re.search("tasks right|gold state|tools \\||[Ww]rong write|[Dd]oing nothing", record)
+
+
+def test_the_plan_allows_for_the_longest_conversation(tmp_path):
+    (study := tmp_path / "study.yaml").write_text(
+        "tasks: {path: generated/social, limit: 1}\nmodels: {a: python/tests.support.shop:customer}\n"
+        "arms: {team: {protocol: maker-checker, agents: [a, a]}}"
+    )
+    assert json.loads(command("plan", study, "--json").stdout)["arms"]["team"]["charged"]["calls"] == 20
 
 
 def test_a_study_replays_offline(tmp_path):

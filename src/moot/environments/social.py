@@ -46,7 +46,7 @@ _DETAIL_CHARS = 2_000
 
 class Social:
     _VERSION = 1
-    """Raise it if a review would give another result from the same reply of the judge."""
+    """Raise it if the judge's prompt changes, or how its reply is read."""
     score_ranges: ClassVar = {name: (lowest, highest) for name, (lowest, highest, _) in _DIMENSIONS.items()}
     user_instructions = (
         "{scenario}\n\nStay in character. Write only what you say next, in up to three sentences. Once the matter is "

@@ -14,6 +14,7 @@ from moot.analysis.power import MIN_PILOT_TASKS
 from moot.comparison.scoreboard import cluster_repeats
 from moot.design.design import Design
 from moot.design.stored_models import design_for_folder, design_for_store
+from moot.environments.registry import is_only_talk
 from moot.forecast import context_windows, mock_actor, mock_coder, mock_model
 from moot.forecast.mock_model import REPLY_TOKENS
 from moot.forecast.plan import Plan, PlannedArm, PlannedBaseline, PlannedSpend, Power
@@ -251,6 +252,8 @@ def _dry_run_assumptions(design: Design, reply_tokens: int) -> Iterator[str]:
         yield "Every reply has the same share of thinking."
     if design.disposable:
         yield mock_coder.ASSUMPTION
+    elif any(map(is_only_talk, design.environments.values())):
+        yield mock_actor.TALK_ASSUMPTION
     elif design.environments:
         yield mock_actor.ASSUMPTION
         yield from [mock_actor.USER_ASSUMPTION] if design.user else ()

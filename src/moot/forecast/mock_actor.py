@@ -27,6 +27,10 @@ USER_ASSUMPTION = (
     f"The user is asked one question, and asked to confirm before the first write. Each answer is up to {NOTE_TOKENS} "
     "tokens."
 )
+TALK_ASSUMPTION = (
+    f"Each conversation runs to `max_turns`, and the user's messages are up to {NOTE_TOKENS} tokens. Checks pass. "
+    "A reply that is held back costs more, and a conversation that ends early costs less, which only a pilot shows."
+)
 
 _DONE = re.compile(r"done_(\d+)_")
 _PASSED_ON = "passed_on_"
@@ -51,7 +55,9 @@ class MockActor:
             gold = [*(read for known in [a.arguments for a in gold] or [{}] for read in guess(False, known)), *gold]
         self._steps: list[Action | None] = list(gold)
         """None stands for a question to the user."""
-        if task.setup.scenario:
+        if task.setup.scenario and not description.tools:
+            self._steps = [None] * (task.setup.max_turns - 1)
+        elif task.setup.scenario:
             if (first := next((n for n, action in enumerate(gold) if self._writes[action.name]), None)) is not None:
                 self._steps.insert(first, None)
             self._steps.insert(0, None)

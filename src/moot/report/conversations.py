@@ -65,8 +65,8 @@ class ConversationEncoder:
         self._run_chars = _TASK_CHARS // max(runs, 1)
         self._tool_numbers: dict[str, int] = {}
 
-    def task(self) -> dict[str, Any]:
-        """The task's scenario and gold."""
+    def task(self, instructions: str = "") -> dict[str, Any]:
+        """The task's scenario and gold. Where agents only talk there is no gold, so their `instructions` are shown."""
         gold, setup = self._task.gold, self._task.setup
         if gold.repair:
             fix = encode_diff(gold.repair.patch, self._run_chars // 2, text=self._text)
@@ -80,8 +80,8 @@ class ConversationEncoder:
             "Changes": changes or (["Nothing"] if gold.actions == () and not gold.state else []),
             "Must say": _first_few(list(map(_short, gold.must_say))),
         }
-        wanted = [] if self._only_talk else list(_filled(parts).items())
-        return {"scenario": display_text(setup.scenario if setup else ""), "wanted": wanted}
+        wanted = {"brief": display_text(instructions)} if self._only_talk else {"wanted": list(_filled(parts).items())}
+        return {"scenario": display_text(setup.scenario if setup else ""), **wanted}
 
     def run(self, log: RunLog, turns: Sequence[Turn], seats: Sequence[AgentRecord]) -> dict[str, Any]:
         gold = self._task.gold

@@ -68,9 +68,13 @@ class ReportData:
         """What graded the tasks, as a phrase that can follow "graded by"."""
         manifest, kinds, others = self.manifest, set(), set()
         judge = next((m.model for m in manifest.models.values() if m.identity == manifest.grader != ""), "a model")
-        for question in (entry.task.question for entry in self.loaded.scoreboard.entries):
+        reviewed = {name for name, reference in self.loaded.references.items() if reference.do_nothing is None}
+        for task in (entry.task for entry in self.loaded.scoreboard.entries):
+            question = task.question
             other = question.grader or (judge if is_model_graded(question) else _BUILT_IN_GRADERS.get(question.kind))
-            if other:
+            if task.setup and task.setup.environment in reviewed:
+                others.add("the environment's review" + f" with {judge}" * bool(manifest.grader))
+            elif other:
                 others.add(other)
             else:
                 kinds.add(question.kind)

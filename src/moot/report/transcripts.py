@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from moot.environments.references import stored_reference
+from moot.environments.references import stored_descriptions, stored_reference
 from moot.grading.kinds import has_state
 from moot.grading.voting import count_votes
 from moot.records.question import Task
@@ -134,7 +134,10 @@ class _RunEncoder:
 
     def task(self) -> dict[str, Any]:
         fields = _question(self._entry.task) if self._text else {}
-        return fields | {"hasState": True, **self._conversations.task()} if self._conversations else fields
+        if not self._conversations:
+            return fields
+        instructions = "".join(found.instructions for found in stored_descriptions(self._store, [self._entry.task]))
+        return fields | {"hasState": True, **self._conversations.task(instructions)}
 
     def answer(self, answer: str | None, vote: str | None) -> str | None:
         if answer is None:

@@ -15,6 +15,7 @@ from moot.external.protocol import ran_program
 from moot.grading.grader import Grader
 from moot.grading.kinds import is_model_graded, is_preference
 from moot.records.question import Task
+from moot.records.run_log import Reference
 from moot.records.turn import Outcome
 from moot.runner.scoring import Scorer, grading_version
 from moot.schema import manifest as manifests
@@ -79,10 +80,17 @@ class LoadedStudy:
         return self.scoreboard.preferences is not None
 
     @cached_property
+    def references(self) -> dict[str, Reference]:
+        """The reference of one task in each environment, by the environment's name."""
+        tasks = {
+            entry.task.setup.environment: entry.task for entry in self.scoreboard.entries[::-1] if entry.task.setup
+        }
+        return {name: found for name, task in tasks.items() if (found := stored_reference(self.store, task))}
+
+    @property
     def only_talk(self) -> bool:
         """Whether the tasks' environment has no tools."""
-        references = (stored_reference(self.store, entry.task) for entry in self.entries[:1] if entry.task.setup)
-        return any(reference and not reference.has_tools for reference in references)
+        return any(not reference.has_tools for reference in self.references.values())
 
     @cached_property
     def verdicts(self) -> dict[str, CheckedVerdict]:

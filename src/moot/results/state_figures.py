@@ -20,12 +20,18 @@ from moot.environments.references import stored_reference
 from moot.records.call import Request
 from moot.records.turn import Outcome
 from moot.results.load import LoadedStudy
+from moot.runner.scoring import UNDECIDED
 from moot.schema.manifest import ArmRecord, BaselineRecord
 
 _CALLS_TO_SUSPECT = 8
 _RIGHT_BUT_BREAKS = (
     "Some patches count as right although they break a test that their task does not list. Compare the designs' "
     "regressions too, or put a limit on `harms.regression`."
+)
+_NOT_SCORED = (
+    "Some runs are missing because the environment's review could not score them, and running again would only replay "
+    "that. The report gives each reason. If the grading model's replies could not be read, name a more capable "
+    "`grader` or raise its `max_tokens`. The conversations are not paid for again."
 )
 
 
@@ -43,6 +49,8 @@ def state_figures(loaded: LoadedStudy, runs: Sequence[Outcome]) -> StateFigures:
         return {}
     if any(run.score == 1 and run.harms.get("regression") for run in runs):
         _warn_once(loaded, _RIGHT_BUT_BREAKS)
+    if any(run.cause.startswith(UNDECIDED) for run in runs):
+        _warn_once(loaded, _NOT_SCORED)
     repeats = loaded.manifest.rules.repeats
     passes = measure_reliability(runs, loaded.tasks, repeats)
     return {

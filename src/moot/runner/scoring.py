@@ -25,6 +25,8 @@ from moot.util.caching import Memo
 from moot.util.errors import MootError
 from moot.util.hashing import fingerprint
 
+UNDECIDED = "the review could not decide"
+
 
 def grading_version(grader: Grader, entries: Sequence[KeyedTask], model: str) -> str:
     """A hash of moot's grading version, the user's own graders, and the grading model if there is one."""
@@ -109,7 +111,7 @@ class Scorer:
         outcome.harms, outcome.scores = find_harms(log, task.gold, reference), log.review.scores
         if outcome.status == "answered" and grade.score is None:
             outcome.status, outcome.score = "missing", None
-            outcome.cause = "the review could not decide" + f": {grade.detail}" * bool(grade.detail)
+            outcome.cause = UNDECIDED + f": {grade.detail}" * bool(grade.detail)
         elif outcome.status == "answered":
             outcome.score, outcome.detail, outcome.vote = grade.score, grade.detail, fingerprint(log.changes)[:12]
         else:

@@ -1,5 +1,6 @@
 """Having an agent check a write against the policy and the conversation, before it is made; or review a draft."""
 
+import json
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -68,6 +69,7 @@ async def check_write(
         fields = {"report": reply_text(proposal), "diff": show_diff(await draft.diff())}
     elif call is SAY:
         fields = {"transcript": _transcript(maker.history[:-1]), "reply": reply_text(proposal)}
+        call = replace(SAY, arguments=json.dumps({"text": proposal.text}, ensure_ascii=False))
     prompt = table.word(CHECK, checker, **fields)
     checker = replace(checker, sample_id=f"{checker.sample_id}/check.{number}")
     request = TurnRequest(checker, prompt, conversation.round, "check", [proposal], check=_VERDICT, writes=False)

@@ -119,6 +119,7 @@ function stateTaskView(task, arm, armNumber) {
   return [
     task.question && !task.scenario.includes(task.question) && element("div", "text", task.question),
     task.scenario && element("div", "", element("h4", "", "The user's scenario, which no agent sees"), element("div", "text", task.scenario)),
+    task.brief && element("div", "", element("h4", "", "The agents' instructions, which the user does not see"), element("div", "text", task.brief)),
     ...(task.wanted ?? []).map(([part, items]) => lines(`Expected: ${part}`, items, "code")),
     element("h3", "", arm.name),
     ...repeatsView(task.runs[arm.key]),
