@@ -156,6 +156,28 @@ def test_another_judge_scores_the_stored_conversations(tmp_path):
     assert (result.arms["team"].accuracy, player.requests) == (0.1, [])
 
 
+def talker(task, base_url, api_key, user):
+    while user("Let us trade."):
+        pass
+
+
+def test_a_program_that_only_talks_is_scored_and_a_new_judge_scores_it_again(tmp_path):
+    def harsh(request):
+        return json.dumps({"goal": 1, **OTHERS})
+
+    arm = {"protocol": "external", "function": talker, "agents": ["player"]}
+    for judge, score in ((fair, 0.9), (harsh, 0.1)):
+        result, comparison = run(tmp_path, Player(()), judge=judge, arm=arm, tasks=2, baselines=["solo"])
+        assert result.arms["team"].accuracy == score
+        assert {"environment", "dialogue", "zero_score"} <= {check.name for check in comparison.checks if check.passed}
+
+
+def test_a_judge_that_also_plays_is_warned_of(tmp_path):
+    both = Recorded(fair)
+    result, _ = run(tmp_path, both, judge=both, tasks=1, baselines=["solo"])
+    assert "also speaks in the conversations that it scores" in result.warnings[0]
+
+
 def test_the_report_speaks_of_scores_and_replies_and_not_of_right_answers_or_tools(tmp_path):
     run(tmp_path, Player({"adviser"}), tasks=10)
     command("report", tmp_path)

@@ -91,7 +91,7 @@ def make_design(study: Study, loaded: TaskSet | None = None) -> Design:
         [
             *loaded.warnings,
             *read_as_preference(written, study),
-            *judge_takes_part(study, grader, arms.values(), builder.identities),
+            *judge_takes_part(study, grader, arms.values(), builder.identities, only_talk=builder.only_talk),
             *graded_without_documents(study),
             *_leaked_examples(arms, loaded.tasks),
             *_models_alike(builder),

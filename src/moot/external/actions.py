@@ -39,6 +39,7 @@ class RunActions:
         self._episode: Episode = table.episode
         granted = {name for agent in table.agents for name in agent.tools}
         self.tools = {t.spec.name: t for t in self._episode.description.tools if granted & {t.spec.name, ALL_TOOLS}}
+        self.only_talk = not self._episode.description.tools
         self.policy = self._episode.description.instructions
         self.turns = ActionTurns(table, run_meter.answered_calls)
         self.clock = run_meter.clock

@@ -93,7 +93,8 @@ def describe_run(
     names["actions"] = actions.used if actions else set()
     notes: Notes = {note: " ".join(sorted(found)) for note, found in names.items() if found}
     if actions:
-        notes |= {"connected": actions.connected, "talked": actions.talked, "ignored_user": actions.ignored_user}
+        notes |= {} if actions.only_talk else {"connected": actions.connected}
+        notes |= {"talked": actions.talked, "ignored_user": actions.ignored_user}
         notes["left_unanswered"] = actions.left_unanswered
         if calls and not has_folder and (policy := normalise(actions.policy).split()):
             notes["read_policy"] = _holds_policy(calls, policy)

@@ -116,9 +116,7 @@ class FunctionProgram(Program):
                 raise MootError(f"{self.name} takes `{name}`, which needs {_NEEDS[name]}.")
         ways = [name for name in ("workspace", "tools") if name in given]
         self._acts = any(name in self._keyword_names for name in ways)
-        if ways and not self._acts:
-            names = "` or `".join(ways)
-            warn(f"{self.name} does not name the parameter `{names}`, so nothing that it does reaches the environment.")
+        self._ways = "` or `".join(ways)
         self._cleanup = ExitStack()
         self._cleanup.enter_context(_stdout_to_stderr())
 
@@ -128,6 +126,9 @@ class FunctionProgram(Program):
             bound = BoundTools(access.actions, lambda: self._warn(_BLOCKING.format(self.name)))
             offered |= {"tools": bound.tools, "user": bound.user, "workspace": access.workspace}
             access.actions.connected = self._acts
+            if not (self._acts or access.actions.only_talk):
+                lacks = f"{self.name} does not name the parameter `{self._ways}`"
+                self._warn(f"{lacks}, so nothing that it does reaches the environment.")
         keywords = {name: offered[name] for name in self._keyword_names}
         call = functools.partial(self._function, copy.deepcopy(task), **keywords)
         running = asyncio.create_task(_call_function(call, access.actions.clock if access.actions else None))

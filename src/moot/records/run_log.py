@@ -81,6 +81,8 @@ class RunLog(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Whether moot ended the conversation, because the user had not."""
     start: str = ""
     """A hash of the starting state, the policy and the tools."""
+    grader: str = ""
+    """The identity of the grading model that the review could ask, if there was one."""
     imported: bool = False
     """Whether it was recorded elsewhere. Its score is then the review's, and its changes and writes are unknown."""
 

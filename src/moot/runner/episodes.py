@@ -65,6 +65,7 @@ def open_environments(design: Design, context: RunContext, *, prepared: bool) ->
 class Episodes:
     def __init__(self, design: Design, context: RunContext) -> None:
         self._design, self._context = design, context
+        self._grader = design.identities[design.grader] if design.grader else ""
         if _REFERENCES not in context.services:
             open_environments(design, context, prepared=context.offline)
         self._references: References = context.services[_REFERENCES]
@@ -117,8 +118,10 @@ class Episodes:
         return await self._references.get(self._design.environments[task.setup.environment], task)
 
     async def is_current(self, outcome: Outcome, task: Task) -> bool:
-        """Whether a stored run began in the state that the task begins in now, which a data file may have changed."""
-        return outcome.log is None or outcome.log.start == (await self.reference(task))[1].start
+        """Whether a stored run had today's grading model, and the starting state, which a data file may change."""
+        if (log := outcome.log) is None:
+            return True
+        return log.grader in ("", self._grader) and log.start == (await self.reference(task))[1].start
 
     async def grade(self, log: RunLog, task: Task, reference: Reference) -> RunLog:
         """The log, with its review graded by this reference. Raises TransportFailure if the sandbox fails."""
@@ -176,7 +179,7 @@ class Episodes:
             outcome = await play(replace(task.question, text=request), keys, episode)
             if outcome.status == "missing":
                 return outcome
-            ending = await journal.end(episode.events, ask, design.identities[design.grader] if design.grader else "")
+            ending = await journal.end(episode.events, ask, self._grader)
         finally:
             await episode.close()
         log = RunLog(
@@ -185,6 +188,7 @@ class Episodes:
             review=ending.review,
             turn_limit=episode.turn_limit,
             start=reference.start,
+            grader=self._grader,
         )
         outcome.log = await self.grade(log, task, reference)
         return outcome
