@@ -15,7 +15,7 @@ from moot.util.errors import MootError
 if TYPE_CHECKING:
     import polars as pl
 
-TableName = Literal["arms", "tasks", "outcomes", "turns", "calls", "events"]
+TableName = Literal["arms", "tasks", "outcomes", "turns", "calls", "events", "preferences"]
 
 
 class Result(StudyResult, dict=True, kw_only=True):
@@ -82,7 +82,8 @@ def _arms_frame(result: Result) -> "pl.DataFrame":
     rows = []
     for name, arm in result.arms.items():
         compared = verdicts.get(name)
-        rows.append(_row(name, None, arm, 1.0, compared))
+        # The reference has a half by definition, which is no measurement.
+        rows.append(_row(name, None, arm, 1.0, compared) | ({"accuracy": None} if name == result.reference else {}))
         rows += [_row(b.name, name, b, b.runs, b) for b in (compared.baselines if compared else ())]
     text_columns, count_columns = ("arm", "baseline_of", "protocol", "verdict", "allowed"), ("unanswered", "missing")
     # Not every row need have each harm.

@@ -1,7 +1,7 @@
 """A design in everyday words, from the description that its protocol declares."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from string import Formatter
 from typing import Any
 
@@ -12,6 +12,8 @@ from moot.analysis.routing import EscalationGate
 from moot.design.registry import PROTOCOLS, traits_of
 from moot.design.routed import routed
 from moot.protocols.protocol import Protocol
+from moot.protocols.selection.registry import auto_selector
+from moot.records.question import Task
 from moot.schema.manifest import IMPORTED, UNKNOWN_MODEL, AgentRecord, ArmRecord, BaselineRecord
 from moot.util.text import join_names, pluralise
 
@@ -23,8 +25,10 @@ _KEEP = {
     "judge": "let {judge} pick the best answer",
     "synthesis": "let {judge} merge the answers",
     "verifier": "keep an answer that passes the checks",
-    "auto": "keep the answer that passes the most tests, or else let {judge} pick one",
 }
+_AUTO = _KEEP | {"verifier": "keep the answer that passes the most tests"}
+_AUTO_ORDER = ("plurality", "verifier", "judge")
+_BY_VOTE = ("plurality",)
 
 
 class _Wording(Formatter):
@@ -36,32 +40,38 @@ class _Wording(Formatter):
         return pluralise(value, format_spec) if format_spec else str(value)
 
 
-def describe_arm(record: ArmRecord, *, votable: bool = True, only_talk: bool = False) -> str:
-    """What the arm does, as words that can follow "you should". `votable` says if its answers can be counted."""
-    return _describe(_KNOWN.get(record.protocol), record, votable, only_talk)
+def auto_selectors(tasks: Iterable[Task]) -> tuple[str, ...]:
+    """The selectors that `auto` stands for on these tasks."""
+    used = {auto_selector(task.question) for task in tasks}
+    return tuple(name for name in _AUTO_ORDER if name in used) or _BY_VOTE
+
+
+def describe_arm(record: ArmRecord, *, auto: Sequence[str] = _BY_VOTE, only_talk: bool = False) -> str:
+    """What the arm does, as words that can follow "you should". `auto` comes from `auto_selectors`."""
+    return _describe(_KNOWN.get(record.protocol), record, auto, only_talk)
 
 
 def describe_baseline(
-    baseline: BaselineRecord, runs: int, team: ArmRecord, *, votable: bool, only_talk: bool = False
+    baseline: BaselineRecord, runs: int, team: ArmRecord, *, auto: Sequence[str], only_talk: bool = False
 ) -> str:
-    counts_votes = votable and baseline.selector == "plurality"
+    counts_votes = auto == _BY_VOTE and baseline.selector == "plurality"
     selector = "plurality" if counts_votes else team.selector
     pool = replace(baseline.pool, selector=selector, judge=team.judge or team.seats[0].model)
     if runs == 1 or baseline.rule in SINGLE_RUN_RULES:
-        return describe_arm(replace(pool, seats=pool.seats[:1]), votable=votable, only_talk=only_talk)
+        return describe_arm(replace(pool, seats=pool.seats[:1]), auto=auto, only_talk=only_talk)
     if traits_of(pool.protocol).single_answer == "reasoned":
         vote = _VOTES[baseline.rule if runs > GATE_RUNS else "flat"]  # type: ignore[index]
-        return _describe(vote, replace(pool, options={"samples": runs}), votable)
-    return f"{describe_arm(pool, votable=votable)}; do that {runs:,} times and {_keep(pool, votable)}"
+        return _describe(vote, replace(pool, options={"samples": runs}), auto)
+    return f"{describe_arm(pool, auto=auto)}; do that {runs:,} times and {_keep(pool, auto)}"
 
 
 def describe_routed(team: ArmRecord, gate: EscalationGate) -> str:
     options = {"first": gate.first, "quorum": gate.quorum, "confidence": gate.confidence}
     inner = {"team": {"protocol": team.protocol, **team.options}}
-    return _describe(routed, replace(team, options=options | inner), votable=True)
+    return _describe(routed, replace(team, options=options | inner), auto=_BY_VOTE)
 
 
-def _describe(protocol: Protocol | None, record: ArmRecord, votable: bool, only_talk: bool = False) -> str:
+def _describe(protocol: Protocol | None, record: ArmRecord, auto: Sequence[str], only_talk: bool = False) -> str:
     if record.protocol == IMPORTED and protocol is None:
         return "run the setup that made these transcripts"
     if protocol is None or not protocol.description:
@@ -71,13 +81,13 @@ def _describe(protocol: Protocol | None, record: ArmRecord, votable: bool, only_
     template = protocol.description(options, agents) if callable(protocol.description) else protocol.description
     # These options default to one for each agent.
     counts = {name: options.get(name) or agents for name in ("samples", "first")}
-    fields = options | counts | _agent_fields(record, votable) | {"change": "reply" if only_talk else "change"}
+    fields = options | counts | _agent_fields(record, auto) | {"change": "reply" if only_talk else "change"}
     if "{inner}" in template:
-        fields |= _inner_team_fields(record, options, votable)
+        fields |= _inner_team_fields(record, options, auto)
     return _Wording().format(template, **fields)
 
 
-def _agent_fields(record: ArmRecord, votable: bool) -> dict[str, str]:
+def _agent_fields(record: ArmRecord, auto: Sequence[str]) -> dict[str, str]:
     """The fields that any protocol's description may use, beside its options."""
     seats = record.seats
     return {
@@ -89,25 +99,26 @@ def _agent_fields(record: ArmRecord, votable: bool) -> dict[str, str]:
         "others": _group(seats[1:]),
         "all_but_last": _group(seats[:-1]),
         "judge": _judge(record),
-        "keep": _keep(record, votable),
+        "keep": _keep(record, auto),
     }
 
 
-def _inner_team_fields(record: ArmRecord, options: Mapping[str, Any], votable: bool) -> dict[str, str]:
+def _inner_team_fields(record: ArmRecord, options: Mapping[str, Any], auto: Sequence[str]) -> dict[str, str]:
     """For a protocol that escalates to a team: who answers first, and what that team does."""
     team = options["team"] if isinstance(options["team"], dict) else {"protocol": options["team"]}
     rounds = {} if options["rounds"] is None else {"rounds": options["rounds"]}
     inner = replace(record, protocol=team["protocol"], options=team | rounds)
     return {
         "openers": join_names(map(_model, record.seats[: options["first"]])),
-        "inner": describe_arm(inner, votable=votable),
+        "inner": describe_arm(inner, auto=auto),
     }
 
 
-def _keep(record: ArmRecord, votable: bool) -> str:
+def _keep(record: ArmRecord, auto: Sequence[str]) -> str:
     """How the final answer is chosen."""
-    selector = "plurality" if record.selector == "auto" and votable else record.selector
-    return _KEEP.get(selector.partition(":")[0], "let your own code pick one").format(judge=_judge(record))
+    if record.selector == "auto":
+        return ", or else ".join(_AUTO[name] for name in auto).format(judge=_judge(record))
+    return _KEEP.get(record.selector.partition(":")[0], "let your own code pick one").format(judge=_judge(record))
 
 
 def _the_model(name: str) -> str:

@@ -20,6 +20,10 @@ def check_preference_keys(study: Study) -> None:
     for key in ("tuning", "probes"):
         if getattr(study, key):
             raise source.error((key,), f"this {_NO_SCORES} Make each variant an arm, and add `contrasts`.")
+    for number, limit in enumerate(study.limits):
+        if (limit.figure or "").rpartition(".")[2] == "accuracy":
+            remedy = "Limit a comparison's `difference` instead."
+            raise source.error(("limits", number, "figure"), f"a limit on accuracy {_NO_SCORES} {remedy}")
 
 
 def check_preference_tasks(study: Study, tasks: Sequence[Task], *, compared: bool) -> None:

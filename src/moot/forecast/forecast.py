@@ -18,7 +18,7 @@ from moot.environments.registry import is_only_talk
 from moot.forecast import context_windows, mock_actor, mock_coder, mock_model
 from moot.forecast.mock_model import REPLY_TOKENS
 from moot.forecast.plan import Plan, PlannedArm, PlannedBaseline, PlannedSpend, Power
-from moot.forecast.power import ASSUMED_VARIANCE, estimate_power, limit_warnings, power_warnings
+from moot.forecast.power import ASSUMED_DECISIVE, ASSUMED_VARIANCE, estimate_power, limit_warnings, power_warnings
 from moot.forecast.remaining import remaining_stages, stored_work
 from moot.forecast.sample_run import (
     FIELDS,
@@ -35,7 +35,7 @@ from moot.records.stops import StudyStopped
 from moot.results.curves import to_charged
 from moot.runner.session import open_session
 from moot.schema.manifest import KeyedTask
-from moot.schema.study_spec import Study
+from moot.schema.study_spec import Study, has_preferences
 from moot.store.store import Store
 from moot.study.run import Callbacks, until_stopped
 
@@ -257,6 +257,8 @@ def _dry_run_assumptions(design: Design, reply_tokens: int) -> Iterator[str]:
     elif design.environments:
         yield mock_actor.ASSUMPTION
         yield from [mock_actor.USER_ASSUMPTION] if design.user else ()
+    elif has_preferences(design.study):
+        yield "No two replies are alike, and no reply needs repair."
     else:
         yield f"{mock_model.AGREEMENT:.0%} of answers agree, and no reply needs repair."
     yield f"Each call writes {mock_model.TOKENS_PER_SECOND} tokens a second, with all a model's `concurrency` in use."
@@ -269,11 +271,12 @@ def _dry_run_assumptions(design: Design, reply_tokens: int) -> Iterator[str]:
 
 
 def _power_assumptions(design: Design, entries: Sequence[KeyedTask], estimates: list[Power]) -> Iterator[str]:
+    differ = f"Just one side is right on {ASSUMED_VARIANCE:.0%} of tasks."
+    if estimates and has_preferences(design.study):
+        yield "A gain and the margin are in wins less losses, so 10 points is 55 wins to 45 losses in 100 tasks."
+        differ = f"The judge prefers one side in both orders on {ASSUMED_DECISIVE:.0%} of tasks."
     if not all(power.measured for power in estimates):
-        yield (
-            f"Just one side is right on {ASSUMED_VARIANCE:.0%} of tasks. "
-            f"A pilot of {MIN_PILOT_TASKS} or more measures it."
-        )
+        yield f"{differ} A pilot of {MIN_PILOT_TASKS} or more measures it."
     if any(len(rivals) > 1 for rivals in design.baselines.values()):
         yield "A team's baselines are equally good, which is the worst case, since it must beat them all."
     clusters = [entry.task.cluster for entry in entries if entry.task.cluster is not None]

@@ -18,8 +18,11 @@ from moot.records.repair import harms_that_apply
 from moot.schema.figure_paths import design_figure
 from moot.schema.manifest import KeyedTask
 from moot.schema.registration_spec import LimitSpec
+from moot.schema.study_spec import has_preferences
 
 ASSUMED_VARIANCE = 0.2
+ASSUMED_DECISIVE = 0.8
+"""The share of preference tasks that are not ties, which is the variance of wins less losses between equals."""
 
 
 def estimate_power(design: Design, entries: Sequence[KeyedTask], pilot: Scoreboard | None) -> list[Power]:
@@ -28,7 +31,7 @@ def estimate_power(design: Design, entries: Sequence[KeyedTask], pilot: Scoreboa
     share = 1 - MONITORING_SHARE if study.stop_early else 1.0
 
     def estimate(name: str, alpha: float, baselines: int, pairs: Sequence[tuple[TaskScores, TaskScores]]) -> Power:
-        variance, measured = _variance(pairs, entries)
+        variance, measured = _variance(pairs, entries, ASSUMED_DECISIVE if has_preferences(study) else ASSUMED_VARIANCE)
         gain = power.detectable_gain(variance, tasks, alpha, baselines) if tasks else None
         return Power(
             name=name,
@@ -50,17 +53,21 @@ def estimate_power(design: Design, entries: Sequence[KeyedTask], pilot: Scoreboa
     return estimates
 
 
-def _variance(pairs: Sequence[tuple[TaskScores, TaskScores]], entries: Sequence[KeyedTask]) -> tuple[float, bool]:
+def _variance(
+    pairs: Sequence[tuple[TaskScores, TaskScores]], entries: Sequence[KeyedTask], assumed: float
+) -> tuple[float, bool]:
     """The largest variance against any baseline, since the team must beat all, and whether a pilot measured it."""
     variances, fewest = [], 0
     for own, other in pairs:
         gaps = np.array(own.scores, dtype=np.float64) - np.array(other.scores, dtype=np.float64)
+        if (points := other.against.get(own.key)) is not None:
+            gaps = 1 - 2 * np.array(points, dtype=np.float64)
         variances.append(power.planning_variance(gaps[~np.isnan(gaps)]))
         fewest = min(fewest or len(gaps), int((~np.isnan(gaps)).sum()))
     measured = fewest >= power.MIN_PILOT_TASKS
     # A pilot is too small to measure the correlation within clusters, so assume that it is perfect.
     sizes = np.bincount(cluster_codes([entry.task.cluster for entry in entries]))
-    return (max(variances) if measured else ASSUMED_VARIANCE) * float(np.square(sizes).sum() / sizes.sum()), measured
+    return (max(variances) if measured else assumed) * float(np.square(sizes).sum() / sizes.sum()), measured
 
 
 def power_warnings(estimates: Sequence[Power], entries: Sequence[KeyedTask], margin: float) -> Iterator[str]:

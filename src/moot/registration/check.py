@@ -66,7 +66,7 @@ def check_registration(loaded: LoadedStudy, result: StudyResult) -> StudyResult:
             why = " What was seen is within it, but these tasks are too few to show that." * all(
                 map(_seems_met, failed)
             )
-            comparison.notes.insert(0, f"Whatever its accuracy, {comparison.team} fails a limit: {labels}.{why}")
+            comparison.notes.insert(0, f"Whatever its score, {comparison.team} fails a limit: {labels}.{why}")
     return result
 
 

@@ -16,9 +16,11 @@ from moot.report.data import ReportData
 from moot.report.formatting import format_amount, format_interval, format_money, format_percent, format_points
 from moot.report.opening import opening
 from moot.report.render import markdown
+from moot.report.score_words import format_tally, rival_tally
 from moot.report.sections import harms, registration, verdict
 from moot.report.sections.advice import fine_print
 from moot.report.sections.checks import is_withheld
+from moot.report.sections.judge import judge_blocks
 from moot.report.sections.options import dropped_blocks
 from moot.report.sections.ranking import ranking_table
 from moot.report.sections.roles import NOT_STATED, roles_table
@@ -26,7 +28,7 @@ from moot.report.sections.safety import safety_tables
 from moot.report.sections.setup import describe_agents, describe_rules
 from moot.report.sections.spend import billed_paragraph
 from moot.schema.manifest import Manifest
-from moot.schema.result import Comparison
+from moot.schema.result import Comparison, StudyResult
 from moot.schema.study_spec import DecisionSpec
 from moot.util.text import join_names, pluralise
 
@@ -68,6 +70,7 @@ def render_decision_record(data: ReportData) -> str:
     sections = [
         ReportSection("Options", [ranking_table(result), *dropped_blocks(result)]),
         *([ReportSection("Verdicts", verdicts)] if (verdicts := list(_verdicts(data))) else []),
+        *([ReportSection("The judge", judge_blocks(result))] if result.judge else []),
         ReportSection("Task population", _population(data, spec)),
         ReportSection("Acceptance threshold", _acceptance(data, spec)),
         *(ReportSection(f"{kind}: {name}", list(_team(data, name, spec))) for name in _teams(data)),
@@ -110,13 +113,14 @@ def _population(data: ReportData, spec: DecisionSpec) -> list[Block]:
 def _acceptance(data: ReportData, spec: DecisionSpec) -> list[Block]:
     result = data.result
     limits = registration.limit_table(result.registration)
+    judged = "preference" if result.reference else "accuracy"
     rules = [_CHOICE_RULE, *[_RULE] * bool(verdict.all_comparisons(result)), describe_rules(data)]
     return [
         Paragraph(" ".join(rules), lead="Rule."),
         Paragraph(_or_not_stated(spec.acceptance, "acceptance"), lead="The owner's threshold."),
         *harms.harm_tables(result),
         *(registration.registration_blocks(result.registration) or [Paragraph("The study was not registered.")]),
-        Paragraph("" if limits.rows else "No limit on harm was set, so only accuracy was judged."),
+        Paragraph("" if limits.rows else f"No limit on harm was set, so only {judged} was judged."),
         *safety_tables(result),
     ]
 
@@ -130,7 +134,7 @@ def _team(data: ReportData, name: str, spec: DecisionSpec) -> Iterator[Block]:
     yield Paragraph(f"Protocol {record.protocol}, played by {agents}.{chosen_by}")
     yield Heading("Baseline")
     if compared:
-        yield _baselines(compared).without_columns(*(["Runs"] if data.loaded.has_state else []))
+        yield _baselines(data.result, compared).without_columns(*(["Runs"] if data.loaded.has_state else []))
     elif len(data.result.arms) > 1:
         yield Paragraph("None at an equal budget. It is weighed against the other options, each at its own cost.")
     else:
@@ -152,20 +156,21 @@ def _team(data: ReportData, name: str, spec: DecisionSpec) -> Iterator[Block]:
     yield Paragraph(_concentration(data, name))
 
 
-def _baselines(compared: list[Comparison]) -> DataTable:
+def _baselines(result: StudyResult, compared: list[Comparison]) -> DataTable:
     rows: list[Row] = [
         [
             harms.baseline_label(b),
             ", ".join(b.models),
             format_amount(b.runs),
-            format_percent(b.accuracy),
+            format_tally(tally) if (tally := rival_tally(result, comparison, b.name)) else format_percent(b.accuracy),
             format_points(b.difference),
             format_interval(b.interval),
         ]
         for comparison in compared
         for b in comparison.baselines
     ]
-    headings = ["Baseline", "Models", "Runs", "Accuracy", "The team's lead, in points", "Interval"]
+    score = "The team's record" if result.reference else "Accuracy"
+    headings = ["Baseline", "Models", "Runs", score, "The team's lead, in points", "Interval"]
     return DataTable(headings, rows, text_columns=2)
 
 

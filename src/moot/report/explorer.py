@@ -13,9 +13,11 @@ from moot.report.blocks import TaskLink
 from moot.report.data import ReportData
 from moot.report.flips import FLIPS, flip_title, outright_flips
 from moot.report.formatting import display_text, format_amount
+from moot.report.judged_pairs import opponents, outcome_filters
 from moot.report.sections.diagnosis import LOSSES, leading_arm
 from moot.report.sections.verdict import all_comparisons
 from moot.report.transcripts import TranscriptChunks, harm_title, script_json
+from moot.schema.result import design_name
 
 _PREVIEW_CHARS = 200
 _NO_ANSWER = "Ended with no answer"
@@ -31,7 +33,7 @@ class Explorer:
         self._once = ", at least once" * (data.result.repeats > 1)
         self._priority = np.zeros(len(self._tasks), dtype=np.bool_)
         self._transcripts = TranscriptChunks(data)
-        self._arms = [self._arm(name) for name in data.result.arms]
+        self._arms = list(map(self._judged_arm if data.result.reference else self._arm, data.result.arms))
 
     def link(self, link: TaskLink) -> int:
         """Register the link's tasks as a set, and return the number by which the page refers to that set."""
@@ -98,6 +100,23 @@ class Explorer:
         against = next((c.against for c in all_comparisons(self._data.result) if c.team == name and c.against), "")
         line = self._data.loaded.scores_of(name, against) if against else None
         return against, line.scores if line else []
+
+    def _judged_arm(self, name: str) -> dict[str, Any]:
+        """An arm on preference tasks. It has points against each design that it met, its best baseline first."""
+        result, key = self._data.result, self._data.manifest.arms[name].key
+        best = next((design_name(result, c, c.against) for c in all_comparisons(result) if c.team == name), None)
+        met = sorted(opponents(self._transcripts.meetings, name).items(), key=lambda item: item[0] != best)
+        filters = {title: mask for other in met for title, mask in outcome_filters(*other).items()}
+        silent = (outcome for outcome in self._data.loaded.outcomes_for(key) if outcome.status == "no answer")
+        filters[_NO_ANSWER + self._once] = self._tasks_of(silent)
+        for _, points in met:
+            self._priority |= np.isnan(points) | (points < 0.5)
+        return {
+            "name": name,
+            "key": key,
+            "filters": [self._add_set(name, title, mask) for title, mask in filters.items()],
+            "met": [(other, points.tolist()) for other, points in met],
+        }
 
     def _arm(self, name: str) -> dict[str, Any]:
         data, loaded = self._data, self._data.loaded

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from moot.report import plain_preferences
 from moot.report.blocks import Paragraph
 from moot.report.formatting import (
     format_count,
@@ -20,11 +21,12 @@ from moot.report.formatting import (
 )
 from moot.report.plain_cautions import cautions, qualifier
 from moot.report.plain_verdicts import verdicts_paragraph
+from moot.report.score_words import judge_name
 from moot.report.sections.advice import counted_checks
 from moot.report.sections.harms import does_more_harm, is_reviewed
 from moot.report.sections.registration import describe_misses
 from moot.report.sections.verdict import leading_comparison
-from moot.schema.result import StudyResult, designs_of
+from moot.schema.result import StudyResult, designs_of, score_margin
 from moot.schema.routing_result import RankedDesign, Recommendation
 from moot.util.text import join_names, pluralise
 
@@ -69,8 +71,9 @@ class Opening:
 
 
 def opening(result: StudyResult) -> Opening:
+    judged = Paragraph(_whose_opinion(result), lead="Who judged.")
     caution = Paragraph(" ".join(cautions(result)), lead="Caution.", style="caution")
-    closing = [paragraph for paragraph in (verdicts_paragraph(result), caution) if paragraph.text]
+    closing = [paragraph for paragraph in (verdicts_paragraph(result), judged, caution) if paragraph.text]
     if (advice := result.recommendation) is None or not advice.ranking:
         refusal = result.no_recommendation
         headline = f"Ship nothing yet: {_NO_CHOICE[refusal.cause]}" if refusal else "Ship nothing yet"
@@ -83,6 +86,7 @@ def opening(result: StudyResult) -> Opening:
         headline = f"Ship the option named {quote(choice.name)}{terms}"
         action = f"{choice.description[0].upper()}{choice.description[1:]}."
     how_good = " ".join(_how_good(advice, searched=result.search is not None, reviewed=is_reviewed(result)))
+    how_good = " ".join(_how_preferred(result, advice)) if result.reference else how_good
     paragraphs = [
         Paragraph(action, lead="What that is."),
         Paragraph(how_good, lead="How good it is."),
@@ -94,6 +98,12 @@ def opening(result: StudyResult) -> Opening:
     return Opening(headline, tone, [paragraph for paragraph in (*paragraphs, *closing) if paragraph.text])
 
 
+def _whose_opinion(result: StudyResult) -> str:
+    if not (result.judge and result.tasks):
+        return ""
+    return f"These tasks have no answer key, so this is the opinion of {judge_name(result)}."
+
+
 def _why_none(result: StudyResult) -> str:
     if (refusal := result.no_recommendation) is None:
         return ""
@@ -101,7 +111,8 @@ def _why_none(result: StudyResult) -> str:
         return "The search has not reached its final test."
     if refusal.cause == "failed check" and any(check.withholds for check in counted_checks(result)):
         # The caution names the fault in everyday words.
-        return "The fault below could explain the scores, so do not trust them until it is mended."
+        scores = "the judge's choices" if result.reference else "the scores"
+        return f"The fault below could explain {scores}, so do not trust them until it is mended."
     return " ".join([refusal.reason, *(describe_misses(result.registration) if refusal.cause == "limits" else ())])
 
 
@@ -121,6 +132,33 @@ def _how_good(advice: Recommendation, *, searched: bool, reviewed: bool) -> Iter
     yield from _against_others(advice, searched=searched)
     if was_lucky:
         yield f"Part of a winning score is luck, so expect about {expected} from the choice on new tasks."
+
+
+def _how_preferred(result: StudyResult, advice: Recommendation) -> Iterator[str]:
+    """Only designs that met have counts. Any other is placed by how it did against the reference."""
+    choice, other = advice.ranking[0], plain_preferences.opponent(result, advice)
+    if other is None:
+        yield "No other option has enough results to compare it with."
+        return
+    which = "" if other.name == result.reference else "its strongest rival, "
+    counts = plain_preferences.against_opponent(result, advice, other)
+    yield f"Compared blind with {which}{_named(other)}, {counts}."
+    top = max(advice.ranking, key=lambda design: design.accuracy or 0.0)
+    is_ahead = (top.accuracy or 0.0) > (choice.accuracy or 0.0) + 1e-9
+    if is_ahead:
+        interval = advice.choice.interval
+        why = "counts as a tie in this study" if interval and interval[1] < 0 else "may be chance"
+        better = "did better" if top is other else f"did better against {quote(other.name)}"
+        yield f"{quote(top.name)} {better}{_at_cost(advice, top)}{_obstacle(top) or f', but its lead {why}'}."
+    if not (is_ahead and top is other) and (cost := _at_cost(advice, other)):
+        verb = "has" if advice.ranked_by == "cost" else "uses"
+        yield f"{quote(other.name)} {verb}{cost.removeprefix(' at')}{_obstacle(other)}."
+    if (
+        choice.name != result.reference
+        and choice.accuracy
+        and choice.accuracy - advice.expected_accuracy >= _NOTABLE_LUCK
+    ):
+        yield "Part of a winning score is luck, so expect a little less on new tasks."
 
 
 def _against_others(advice: Recommendation, *, searched: bool) -> Iterator[str]:
@@ -165,15 +203,19 @@ def _cost_ratio(advice: Recommendation, design: RankedDesign) -> float | None:
 
 
 def _scored(advice: Recommendation, design: RankedDesign) -> str:
-    scored, ratio = f"scored {format_share(design.accuracy)}", _cost_ratio(advice, design)
+    return f"scored {format_share(design.accuracy)}{_at_cost(advice, design)}"
+
+
+def _at_cost(advice: Recommendation, design: RankedDesign) -> str:
+    ratio = _cost_ratio(advice, design)
     unit = "the cost" if advice.ranked_by == "cost" else "the tokens"
     if ratio is None:
-        return scored
+        return ""
     if 1 / _SAME_COST <= ratio <= _SAME_COST:
-        return f"{scored} at about the same {unit.removeprefix('the ')}"
+        return f" at about the same {unit.removeprefix('the ')}"
     if ratio > 1:
-        return f"{scored} at {format_rounded(ratio, 2)} times {unit}"
-    return f"{scored} at {format_rounded(100 * ratio, 2)}% of {unit}"
+        return f" at {format_rounded(ratio, 2)} times {unit}"
+    return f" at {format_rounded(100 * ratio, 2)}% of {unit}"
 
 
 def _harms(result: StudyResult, name: str) -> str:
@@ -204,8 +246,12 @@ def _how_sure(result: StudyResult, advice: Recommendation) -> Iterator[str]:
     if result.search:
         tried = pluralise(sum(candidate.tasks > 0 for candidate in result.search.candidates), "option")
         yield f"moot tried {tried} on some of the tasks, and then tested the best of them on the others."
-    yield f"Going by {tasks}, its true {rate} is probably between {format_share(low)} and {format_share(high)}."
-    if rivals and advice.most_lost >= result.margin:
+    if result.reference:
+        lost = plain_preferences.most_lost(advice)
+        yield from plain_preferences.likely_win_rate(result, advice)
+    else:
+        yield f"Going by {tasks}, its true {rate} is probably between {format_share(low)} and {format_share(high)}."
+    if rivals and advice.most_lost >= score_margin(result):
         yield f"An{other} could yet prove better, by up to {lost}; more tasks would tell."
     elif rivals:
         no = "So far, no" if advice.provisional else "No"

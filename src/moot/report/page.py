@@ -14,6 +14,7 @@ from moot.report.render.html import load_template, read_asset
 from moot.report.sections import checks, differences, harms, options, registration, spend, verdict
 from moot.report.sections.advice import fine_print
 from moot.report.sections.diagnosis import diagnosis_blocks, label_blocks, leading_arm, main_findings
+from moot.report.sections.judge import judge_blocks
 from moot.report.sections.probes import probe_blocks
 from moot.report.sections.routing import deployment_blocks
 from moot.report.sections.safety import safety_tables
@@ -28,7 +29,9 @@ _MAX_IN_THE_OPEN = 3
 def render_page(data: ReportData) -> Iterator[str]:
     """Yield the page in pieces, so that the transcripts are never all in memory."""
     style = read_asset("report.css")
-    script = "\n".join(map(read_asset, ("page.js", "transcript.js", "conversation.js", "repair.js", "explorer.js")))
+    script = "\n".join(
+        map(read_asset, ("page.js", "transcript.js", "conversation.js", "repair.js", "preference.js", "explorer.js"))
+    )
     policy = (
         f"default-src 'none'; script-src {_csp_hash(script)}; style-src {_csp_hash(style)}; img-src data:; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
@@ -69,6 +72,7 @@ def _why(data: ReportData) -> list[Block]:
         *(paragraph for paragraph in fine_print(result) if paragraph.style != "caution"),
         *warnings[:_MAX_IN_THE_OPEN],
         Fold(pluralise(len(warnings) - _MAX_IN_THE_OPEN, "more warning"), warnings[_MAX_IN_THE_OPEN:]),
+        Fold("The judge", judge_blocks(result, [*data.loaded.tasks.values()] if data.has_text else []), open=True),
         Fold(harm, harm_tables, open=len(result.arms) <= _MAX_IN_THE_OPEN),
         *([Heading(f"What happened inside {quote(name)}"), *findings] if findings else []),
     ]

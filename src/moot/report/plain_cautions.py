@@ -27,6 +27,11 @@ FAULTS = {
     "inputs": "the team read material that the single agent did not",
     "unmetered": "one side's spending was not seen",
     "identical_samples": "repeated tries all gave the same reply",
+    "judge_replies": "the judge often failed to say which answer was better",
+    "judge_position": "the judge often changed its mind when two answers changed places",
+    "judge_length": "the judge may be rewarding longer answers rather than better ones",
+    "judge_contestant": "the judge also wrote one side's answers, and may favour its own writing",
+    "judge_selector": "the judge had also picked a side's answers, so they suit its taste",
     "missing_tasks": "many tasks have no result",
     "budget": "the two sides were not held to the same budget",
     "unknown_usage": "what one side spent is unknown",
@@ -83,7 +88,11 @@ def cautions(result: StudyResult) -> Iterator[str]:
         yield f"A comparison was not fair: {_faults(withholding)}."
     if allowed := [check.name for check in checks if check.allowed]:
         yield f"The study was told to overlook that {_faults(allowed)}, which may have swayed the result."
-    if harmless := [c.name for c in failed_checks(result) if c.name not in {*withholding, *allowed}]:
+    others = [c.name for c in failed_checks(result) if c.name not in {*withholding, *allowed}]
+    # A fault of the judge that leaves the verdict standing may still sway the choice.
+    if doubts := [name for name in others if name.startswith("judge_")]:
+        yield f"{_faults(doubts).capitalize()}. Have people check a sample with `moot rate`."
+    if harmless := [name for name in others if name not in doubts]:
         yield f"{_faults(harmless).capitalize()}, though that could not explain the result."
     if result.tasks:
         yield from _limits(result)
@@ -136,7 +145,8 @@ def _weak_figures(result: StudyResult) -> Iterator[str]:
         yield f"Some tasks have no result for {quote_some(missing)}."
     if blank := [name for name, design in designs.items() if design.unanswered > _MANY * result.tasks]:
         failed = "did not finish" if has_state(result) else "gave no usable answer to"
-        yield f"{quote_some(blank)} {failed} many tasks, which count as wrong."
+        counted = "lose to any answer" if result.reference else "count as wrong"
+        yield f"{quote_some(blank)} {failed} many tasks, which {counted}."
     if result.do_nothing and result.do_nothing >= _MANY:
         yield f"Doing nothing at all scores {format_share(result.do_nothing)} on these tasks."
 

@@ -6,6 +6,8 @@ from moot.analysis.power import MIN_PILOT_TASKS
 from moot.design.registry import traits_of
 from moot.report.blocks import Paragraph
 from moot.report.formatting import format_rounded, format_share, quote, quote_some
+from moot.report.plain_preferences import judge_preferred
+from moot.report.score_words import rival_tally
 from moot.report.sections.verdict import best_baseline, leading_comparison
 from moot.schema.result import Comparison, StudyResult, ranking_of
 
@@ -74,15 +76,22 @@ def _scores(result: StudyResult, comparison: Comparison) -> str:
     budget = "" if ratio is None else " by spending more" if ratio < 0.9 else f" {most}"
     what = next((f" ({d.description})" for d in ranking_of(result)[1:] if d.name == comparison.team), "")
     name = "" if comparison.team == "team" else f" {quote(comparison.team)}"
+    if tally := rival_tally(result, comparison):
+        counts = judge_preferred(
+            tally, f"the answer of the team{name}" if name else "the team's answer", "the one agent's"
+        )
+        return f"Against the best that one agent did{budget} ({quote(tally.against)}), {counts}."
     best = format_share(rival.accuracy)
     return f"The team{name}{what} scored {team}. The best that one agent did{budget} was {best}."
 
 
 def _contrasts(result: StudyResult) -> str:
-    sentences = [
-        f"{quote(c.team)} scored {format_share(result.arms[c.team].accuracy)} and {quote(c.against)} "
-        f"{format_share(result.arms[c.against].accuracy)}: {_CONTRAST_ENDINGS[c.verdict]}."
-        for c in result.contrasts[:_MAX_CONTRASTS]
-    ]
+    def scores(c: Comparison) -> str:
+        if tally := rival_tally(result, c):
+            return "T" + judge_preferred(tally, quote(c.team), quote(c.against))[1:]
+        own, other = (format_share(result.arms[name].accuracy) for name in (c.team, c.against))
+        return f"{quote(c.team)} scored {own} and {quote(c.against)} {other}"
+
+    sentences = [f"{scores(c)}: {_CONTRAST_ENDINGS[c.verdict]}." for c in result.contrasts[:_MAX_CONTRASTS]]
     rest = [c.name for c in result.contrasts[_MAX_CONTRASTS:]]
     return " ".join([*sentences, *([f"The full report also has {quote_some(rest)}."] if rest else [])])

@@ -6,6 +6,7 @@ from moot.report.render.html import load_template
 from moot.report.render.markdown import render_markdown
 from moot.report.sections import actions, advice, harms, registration, spend, verdict
 from moot.report.sections.checks import verdict_with_checks
+from moot.report.sections.judge import judge_blocks
 from moot.report.sections.ranking import ranking_table
 from moot.schema.result import StudyResult
 
@@ -60,6 +61,7 @@ def _summary_blocks(result: StudyResult, grader: str = "") -> list[Block]:
         *(harms.harm_tables(result) if len(result.arms) <= _MAX_ARMS else ()),
         registration.limit_table(result.registration, so_far=so_far),
         Fold("Verdicts", _verdicts(result, grader)),
+        Fold("The judge", judge_blocks(result)),
         Fold("Diagnosis", _diagnosis(result, leading.team) if leading else []),
         Fold("Predictions", [registration.prediction_table(result.registration, so_far=so_far)]),
         Fold("Budget", budget if len(result.arms) <= _MAX_ARMS else [Paragraph("See report.html.")]),

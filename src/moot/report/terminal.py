@@ -16,6 +16,7 @@ from moot.report.opening import opening
 from moot.report.plain_cautions import known_stop
 from moot.report.render.terminal import fits_across, print_blocks
 from moot.report.sections import actions, advice, diagnosis, differences, harms, registration, routing, spend, verdict
+from moot.report.sections.judge import judge_blocks
 from moot.report.sections.probes import probe_blocks
 from moot.report.sections.ranking import DESCRIPTION, ranking_table
 from moot.report.sections.safety import safety_tables
@@ -128,6 +129,7 @@ def _everything(result: StudyResult) -> Iterator[list[Block]]:
         summary = join_paragraphs(parts.measurement, parts.reason, parts.next_step)
         yield [parts.heading, summary, *parts.checks, *parts.notes]
     if result.tasks:
+        yield judge_blocks(result)
         yield [*harms.harm_tables(result)]
         yield [_budget(result), _differences(result), *_rounds(result)]
         causes = (diagnosis.cause_table(name, arm) for name, arm in result.arms.items())

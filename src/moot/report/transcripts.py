@@ -10,13 +10,15 @@ from typing import Any
 import msgspec
 
 from moot.environments.references import stored_descriptions, stored_reference
-from moot.grading.kinds import has_state
+from moot.grading.kinds import has_state, is_preference
 from moot.grading.voting import count_votes
 from moot.records.question import Task
 from moot.records.turn import Outcome, Turn
 from moot.report.conversations import ConversationEncoder
 from moot.report.data import ReportData
 from moot.report.formatting import display_text
+from moot.report.judged_pairs import encode_pairs
+from moot.results.judge import meetings
 from moot.results.load import without_inferred_seats
 from moot.schema.manifest import ArmRecord, BaselineRecord, KeyedTask
 
@@ -26,6 +28,7 @@ _PLAIN_BYTES = 2_000_000
 """Transcripts up to this size are not compressed, so that a sender can search the file for anything private."""
 _CHUNK_BYTES = 250_000
 _MAX_DOCUMENT_CHARS = 2_000
+_MAX_SOURCE_CHARS = 20_000
 _MAX_ANSWER_CHARS = 2_000
 _MAX_VOTES = 8
 
@@ -43,6 +46,7 @@ class TranscriptChunks:
     def __init__(self, data: ReportData) -> None:
         self._data, self._scoreboard = data, data.loaded.scoreboard
         self._rivals = {match.team: match.rivals for match in data.manifest.matches}
+        self.meetings = meetings(data.loaded) if data.loaded.has_preferences else []
         self.chunk_of = [-1] * len(self._scoreboard.positions)
         """The number of each task's chunk, or -1 if there was no room for it. `chunks` fills it in."""
 
@@ -74,6 +78,9 @@ class TranscriptChunks:
             key: [encoder.run(record, outcome) for outcome in self._first_runs(key, position)]
             for key, record in records.items()
         }
+        if self.meetings:
+            pairs = encode_pairs(self._data, self.meetings, position - self._scoreboard.positions.start)
+            return {**encoder.task(), "runs": runs, **pairs}
         rivals = [self._rivals_of(name, position, encoder) for name in manifest.arms]
         return {**encoder.task(), "runs": runs, "rivals": rivals}
 
@@ -109,14 +116,15 @@ class TranscriptChunks:
 
 def _question(task: Task) -> dict[str, Any]:
     question = task.question
+    # Judging a pair means checking it against its sources.
+    room = _MAX_SOURCE_CHARS if is_preference(question) else _MAX_DOCUMENT_CHARS
     letters = [f"{chr(65 + number)}. " if question.kind == "choice" else "" for number in range(len(question.choices))]
     return {
         "question": display_text("\n\n".join(filter(None, (question.text, question.starter)))),
         "choices": [display_text(letter + choice) for letter, choice in zip(letters, question.choices, strict=True)],
         "gold": display_text(task.gold.answer or "\n".join((*task.gold.facts, *task.gold.tests)), _MAX_ANSWER_CHARS),
         "evidence": [
-            (display_text(f"{d.id} {d.title}".strip()), display_text(d.text, _MAX_DOCUMENT_CHARS))
-            for d in question.evidence
+            (display_text(f"{d.id} {d.title}".strip()), display_text(d.text, room)) for d in question.evidence
         ],
     }
 

@@ -45,7 +45,7 @@ def summarise_arm(loaded: LoadedStudy, name: str) -> ArmResult:
         protocol=record.protocol,
         models=[seat.model for seat in record.seats],
         accuracy=mean_of_known(task_scores.scores),
-        interval=accuracy.interval,
+        interval=None if loaded.is_reference(name) else accuracy.interval,
         unanswered=len({outcome.task for outcome in outcomes if outcome.status == "no answer"}),
         causes=dict(Counter(outcome.cause for outcome in outcomes if outcome.cause).most_common(20)),
         missing=task_scores.scores.count(None),

@@ -15,10 +15,9 @@ from moot.analysis.pools import COLUMN
 from moot.analysis.routing import EscalationGate
 from moot.analysis.verdict import MAX_MISSING_SHARE
 from moot.comparison.scoreboard import Scoreboard
-from moot.design.descriptions import describe_arm, describe_baseline, describe_routed
+from moot.design.descriptions import auto_selectors, describe_arm, describe_baseline, describe_routed
 from moot.design.registry import traits_of
 from moot.environments.references import agent_descriptions
-from moot.grading.kinds import is_votable
 from moot.grading.voting import break_tie, leaders
 from moot.protocols.routing.reasons import escalation_reason
 from moot.records.turn import Outcome
@@ -166,12 +165,12 @@ def cost_of(design: Candidate, costs: Charges) -> float | None:
 def describe(loaded: LoadedStudy, design: Candidate) -> str:
     """What the design does, in everyday words."""
     team = loaded.manifest.arms[design.team]
-    votable = all(is_votable(task.question) for task in loaded.tasks.values())
+    auto = auto_selectors(loaded.tasks.values())
     if isinstance(design.source, tuple):
-        return describe_baseline(*design.source, team, votable=votable, only_talk=loaded.only_talk)
+        return describe_baseline(*design.source, team, auto=auto, only_talk=loaded.only_talk)
     if design.source:
         return describe_routed(team, design.source)
-    return describe_arm(team, votable=votable, only_talk=loaded.only_talk)
+    return describe_arm(team, auto=auto, only_talk=loaded.only_talk)
 
 
 def servable_names(loaded: LoadedStudy, designs: Sequence[Candidate]) -> set[str]:
@@ -228,5 +227,7 @@ def _voted(loaded: LoadedStudy, entry: KeyedTask, repeat: int, ballots: Ballots 
 
 
 def accuracy_interval(loaded: LoadedStudy, design: Candidate) -> Interval | None:
+    if design.kind == "arm" and loaded.is_reference(design.name):
+        return None
     rows = ObservationSet.of(list(loaded.tasks), loaded.tasks).take(design.tasks)
     return rows.rate(np.nan_to_num(design.scores), ~np.isnan(design.scores), listed=False).interval

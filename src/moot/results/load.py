@@ -79,6 +79,10 @@ class LoadedStudy:
     def has_preferences(self) -> bool:
         return self.scoreboard.preferences is not None
 
+    def is_reference(self, arm: str) -> bool:
+        """Whether the arm is the one that all are judged against, so that its score is a half by definition."""
+        return self.has_preferences and self.manifest.arms[arm].key == self.scoreboard.reference
+
     @cached_property
     def references(self) -> dict[str, Reference]:
         """The reference of one task in each environment, by the environment's name."""

@@ -51,6 +51,7 @@ def nothing_allowed(ranking: Ranking) -> NoRecommendation:
 def nothing_useful(ranking: Ranking) -> NoRecommendation:
     which = "" if len(ranking.allowed) == len(ranking.designs) else " within the budget and the limits"
     what = "did better than doing nothing" if ranking.loaded.has_state else "got any task right"
+    what = "won or tied on any task" if ranking.loaded.has_preferences else what
     return refusal(ranking, "no better than nothing", f"No option{which} {what}.")
 
 

@@ -78,6 +78,8 @@ def _recommend(result: StudyResult, ranking: Ranking, designs_tried: int) -> Rec
         return failed_checks(ranking, invalidating, checks.INVALIDATING[invalidating[0]])
     _say_why_not(ranking, selection)
     accuracy, interval = expected_accuracy(selection)
+    if choice.design.kind == "arm" and ranking.loaded.is_reference(choice.name):
+        accuracy, interval = 0.5, (0.5, 0.5)
     most_lost, open_doubts = selection.most_lost(designs_tried), list(doubts(ranking, choice, failed))
     most_lost = max(most_lost, dropped_rival(ranking, choice)[0])
     return Recommendation(

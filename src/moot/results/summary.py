@@ -14,9 +14,11 @@ from moot.results.arm_results import summarise_arm
 from moot.results.billing import with_billing
 from moot.results.bills import Bills
 from moot.results.comparisons import compare_arms, compare_with_baselines
+from moot.results.judge import summarise_judge
 from moot.results.load import LoadedStudy
 from moot.results.routing import RoutingEvaluation
 from moot.results.state_figures import do_nothing_score
+from moot.runner.scoring import JUDGE_CALL
 from moot.schema.result import Paid, StudyResult, Timing, UserPaid
 from moot.schema.routing_result import Budget
 from moot.store.store import Store
@@ -43,6 +45,7 @@ def summarise(
         repeats=manifest.rules.repeats,
         do_nothing=do_nothing_score(loaded),
         reference=manifest.reference if loaded.has_preferences else None,
+        judge=summarise_judge(loaded) if loaded.has_preferences else None,
         left_out=manifest.left_out or {},
         paid=_paid(loaded.store),
         arms=arms,
@@ -85,9 +88,13 @@ def _finished_out_of_order(loaded: LoadedStudy) -> list[str]:
 
 
 def _paid(store: Store) -> Paid:
-    user = store.calls.paid(marked=USER_CALL)
+    def part(mark: str) -> UserPaid | None:
+        usage = store.calls.paid(marked=mark)
+        return UserPaid(usage.calls, usage.input_tokens, usage.output_tokens, usage.cost) if usage.calls else None
+
     return Paid(
         **msgspec.structs.asdict(store.calls.paid()),
         failed_attempts=store.attempts.failed(),
-        user=UserPaid(user.calls, user.input_tokens, user.output_tokens, user.cost) if user.calls else None,
+        user=part(USER_CALL),
+        judge=part(JUDGE_CALL),
     )

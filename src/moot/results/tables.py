@@ -1,19 +1,21 @@
 """A study folder as tidy tables, graded as its report is. docs/import-export.md describes the columns."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import polars as pl
 
+from moot.analysis.preferences import Preference
 from moot.environments.references import stored_reference
 from moot.grading.answers.state import first_wrong_write
-from moot.grading.kinds import has_state
+from moot.grading.kinds import has_state, is_preference
 from moot.records.question import Task
 from moot.records.run_log import RunLog
 from moot.records.turn import Outcome
-from moot.results.load import Regrader, without_inferred_seats
+from moot.results.judge import meetings
+from moot.results.load import LoadedStudy, Regrader, load_study, without_inferred_seats
 from moot.schema import manifest as manifests
 from moot.schema.manifest import AgentRecord, KeyedTask, Manifest
 from moot.store.calls import StoredCall
@@ -54,6 +56,11 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
         "text": _TEXT, "tool": _TEXT, "arguments": _TEXT, "by_user": _BOOL, "writes": _BOOL, "failed": _BOOL,
         "changes": _TEXT, "first_wrong_write": _BOOL,
     },
+    "preferences": {
+        "task": _TEXT, "repeat": _INT, "design": _TEXT, "runs": _INT, "against": _TEXT, "points": _FLOAT,
+        "points_shown_first": _FLOAT, "points_shown_second": _FLOAT, "reasons_shown_first": _TEXT,
+        "reasons_shown_second": _TEXT, "answer": _TEXT, "against_answer": _TEXT,
+    },
 }  # fmt: skip
 _BATCH_CHARACTERS = 4_000_000
 _ROW_OVERHEAD = 1000
@@ -72,9 +79,10 @@ def read_table(folder: Path, name: str) -> pl.DataFrame:
 
 
 def table_names(store: Store) -> list[str]:
-    """The tables that the study can have rows in. Only runs in an environment have events."""
-    with_state = any(has_state(entry.task.question) for entry in manifests.load(store)[1])
-    return [name for name in SCHEMAS if with_state or name != "events"]
+    """The tables that the study can have rows in. Two of them are for one kind of task."""
+    questions = [entry.task.question for entry in manifests.load(store)[1]]
+    applies = {"events": any(map(has_state, questions)), "preferences": any(map(is_preference, questions))}
+    return [name for name in SCHEMAS if applies.get(name, True)]
 
 
 def to_frame(name: str, batch: list[Record]) -> pl.DataFrame:
@@ -105,6 +113,9 @@ async def _rows(store: Store, name: str, notify: Callable[[str], None]) -> Async
         ids = {entry.key: entry.task.id for entry in entries}
         for call in store.calls.all():
             yield _call_row(call, ids.get(call.task))
+    elif name == "preferences":
+        for row in _preference_rows(await load_study(store)) if name in table_names(store) else ():
+            yield row
     else:
         regrader = Regrader(store, manifest, entries)
         text = name == "turns" or any(has_state(entry.task.question) for entry in entries)
@@ -188,6 +199,27 @@ def _outcome_row(outcome: Outcome) -> Record:
         "patch": log.review.repair.patch if log and log.review.repair else None,
         "scores": _json({name: score.value for name, score in outcome.scores.items()}),
     }
+
+
+def _preference_rows(loaded: LoadedStudy) -> Iterator[Record]:
+    for meeting in meetings(loaded):
+        for index, entry in enumerate(loaded.entries):
+            for pair in meeting.pairs(loaded, index):
+                verdict = pair.preference or Preference(None, None, (0, 0))
+                yield {
+                    "task": entry.task.id,
+                    "repeat": pair.repeat,
+                    "design": meeting.design,
+                    "runs": pair.runs,
+                    "against": meeting.against,
+                    "points": verdict.points,
+                    "points_shown_first": verdict.shown_first,
+                    "points_shown_second": verdict.shown_second,
+                    "reasons_shown_first": verdict.reasons[0] or None,
+                    "reasons_shown_second": verdict.reasons[1] or None,
+                    "answer": pair.answers[0],
+                    "against_answer": pair.answers[1],
+                }
 
 
 def _event_rows(log: RunLog | None, task: Task, seats: Sequence[AgentRecord], store: Store) -> list[Record]:

@@ -11,6 +11,7 @@ from moot.design.design import Design
 from moot.design.rubric_documents import hides_documents
 from moot.environments.episode import Episode
 from moot.environments.journal import NotRebuilt
+from moot.grading.kinds import is_preference
 from moot.grading.results import AskModel
 from moot.meter.call_keys import CallKeys
 from moot.protocols.dialogue import answer_each_message
@@ -19,7 +20,7 @@ from moot.records.question import Question
 from moot.records.stops import StudyStopped
 from moot.records.turn import Decision, Outcome, Turn
 from moot.runner.episodes import Episodes
-from moot.runner.scoring import Scorer, ask_grading_model, grading_version
+from moot.runner.scoring import JUDGE_CALL, Scorer, ask_grading_model, grading_version
 from moot.runner.seating import make_table
 from moot.schema.manifest import KeyedTask
 from moot.table.context import RunContext
@@ -80,7 +81,8 @@ class Executor:
 
     def _ask_grader(self, entry: KeyedTask) -> AskModel:
         assert self._design.grader
-        return ask_grading_model(self._context.meter, self._design.grader, entry.key, seed=self._design.study.seed)
+        seed, mark = self._design.study.seed, JUDGE_CALL if is_preference(entry.task.question) else ""
+        return ask_grading_model(self._context.meter, self._design.grader, entry.key, seed=seed, mark=mark)
 
 
 async def run_arm(arm: Arm, table: Table, run: int = 0) -> Outcome:

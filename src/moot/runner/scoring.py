@@ -26,6 +26,7 @@ from moot.util.errors import MootError
 from moot.util.hashing import fingerprint
 
 UNDECIDED = "the review could not decide"
+JUDGE_CALL = "judge call:"
 
 
 def grading_version(grader: Grader, entries: Sequence[KeyedTask], model: str) -> str:
@@ -145,13 +146,19 @@ class Scorer:
         return await self.score(fresh, entry, is_baseline_run=is_baseline_run)
 
 
-def ask_grading_model(meter: Meter, model: str, task: str, *, seed: int) -> AskModel:
-    """A function that asks the grading model. Its calls' keys hold no arm, so equal answers get equal grades."""
+def ask_grading_model(meter: Meter, model: str, task: str, *, seed: int, mark: str = "") -> AskModel:
+    """A function that asks the grading model. Its calls' keys hold no arm, so equal answers get equal grades.
+
+    With `mark`, each call gets a memo under that prefix, by which its cost can be told apart.
+    """
     call_keys, spec = CallKeys(task, seed=seed, scope="grading"), meter.clients[model].spec
 
     async def ask(prompt: str) -> str:
         messages, temperature = (Message("user", prompt),), None if spec.temperature is None else 0.0
         request = Request(messages, temperature, spec.max_tokens, reasoning_effort=spec.reasoning_effort)
-        return strip_thinking((await meter.call(model, request, call_keys, "grader")).reply.text)
+        metered = await meter.call(model, request, call_keys, "grader")
+        if mark:
+            meter.store.remember(mark + metered.key, "")
+        return strip_thinking(metered.reply.text)
 
     return ask

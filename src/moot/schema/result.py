@@ -16,6 +16,7 @@ from moot.analysis.sub_scores import MeanScore
 from moot.analysis.validation import Validation
 from moot.analysis.verdict import CheaperBaseline, ProvisionalChoice, Verdict
 from moot.records.call import FailedAttempts
+from moot.schema.judge_result import JudgeResult
 from moot.schema.probe_result import ProbeResult
 from moot.schema.registration_result import Registration, Tuning
 from moot.schema.routing_result import Budget, NoRecommendation, RankedDesign, Recommendation, Routing
@@ -26,7 +27,7 @@ FORMAT = 1
 
 
 class UserPaid(Struct, frozen=True):
-    """What the simulated user spent."""
+    """What the simulated user spent, or the judge."""
 
     calls: int
     input_tokens: int | None
@@ -47,6 +48,8 @@ class Paid(Struct, frozen=True):
     """These are in none of the figures above."""
     user: UserPaid | None = None
     """The simulated user's part of those figures. No arm is charged for it."""
+    judge: UserPaid | None = None
+    """The same for the judge of preference tasks."""
 
 
 class Charged(Struct, frozen=True):
@@ -222,6 +225,7 @@ class StudyResult(Struct, kw_only=True):
     """On tasks with state, the score of an agent that takes no action and says nothing."""
     reference: str | None = None
     """On preference tasks, the arm that every design was judged against. An `accuracy` is then a win rate."""
+    judge: JudgeResult | None = None
     left_out: dict[str, str] = {}
     """Why each broken task was left out for every arm, by its id."""
     underpriced: dict[str, float] = {}

@@ -10,10 +10,9 @@ from moot.analysis import racing
 from moot.analysis.missing_values import round_or_none
 from moot.analysis.racing import mean
 from moot.design.arms import ArmBuilder
-from moot.design.descriptions import describe_arm
+from moot.design.descriptions import auto_selectors, describe_arm
 from moot.design.design import Design
 from moot.design.proposals import Proposal, propose, search_unit, searched_models
-from moot.grading.kinds import is_votable
 from moot.records.call import Unit
 from moot.records.stops import QUOTE_DECLINED, StudyStopped
 from moot.registration.fingerprint import study_configuration
@@ -320,11 +319,11 @@ class Race:
         def order(c: Candidate) -> tuple[bool, bool, int, float]:
             return c is not first, c.status != "finalist", -len(c.runs), -(round_or_none(mean(c.scores)) or 0)
 
-        votable = all(is_votable(task.question) for task in self._design.loaded.tasks)
+        auto = auto_selectors(self._design.loaded.tasks)
         listed = [
             SearchCandidate(
                 name=c.name,
-                description=describe_arm(c.arm.record, votable=votable),
+                description=describe_arm(c.arm.record, auto=auto),
                 arm=c.proposal.arm,
                 status=c.status,
                 reason=c.reason,

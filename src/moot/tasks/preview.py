@@ -79,10 +79,11 @@ def _format_summary(origin: SourceSummary, tasks: list[Task]) -> str:
     clusters = {task.cluster for task in tasks if task.cluster}
     fixed = sum(task.gold.repair.already_fixed for task in tasks if task.gold.repair)
     closed = [task.gold.answer for task in tasks if task.question.kind in ("choice", "label", "boolean")]
+    titles = {"answer": "criteria"} if origin.kind == "preference" else {}
     return _format_block(
         f"{origin.name}: {origin.count:,}{of} task{'s' * (origin.available > 1)}, kind {origin.kind} ({origin.format})",
         [
-            *((role, f"from {columns}") for role, columns in origin.columns.items()),
+            *((titles.get(role, role), f"from {columns}") for role, columns in origin.columns.items()),
             ("not read", ", ".join(_shorten(column, 40) for column in origin.unread[:30])),
             ("revision", origin.revision or ""),
             ("golds", _tally(closed)),
@@ -124,7 +125,7 @@ def _format_task(task: Task) -> str:
             ("starter", _shorten(question.starter)),
             ("public tests", _shorten("; ".join(question.public_tests))),
             ("hidden tests", _shorten("; ".join(gold.tests))),
-            ("gold", "" if gold.tests else _shorten(gold.answer)),
+            ("criteria" if question.kind == "preference" else "gold", "" if gold.tests else _shorten(gold.answer)),
             ("setup", _shorten(task.setup.value) if task.setup else ""),
             ("scenario", _shorten(task.setup.scenario) if task.setup else ""),
             ("gold state", _shorten(gold.state)),

@@ -7,7 +7,7 @@ import typer
 from moot.util.errors import MootError, did_you_mean
 from moot.util.text import escape_controls
 
-TEMPLATES = ("debate", "local", "sweep", "approval", "tuned")
+TEMPLATES = ("debate", "local", "sweep", "approval", "tuned", "preference")
 
 
 def command(
@@ -15,6 +15,11 @@ def command(
     out: Annotated[Path, typer.Option(help="The file to write. It must not exist yet.")] = Path("study.yaml"),
 ) -> None:
     """Write a commented study file to start from."""
+    if template not in TEMPLATES and Path(template).is_file():
+        raise MootError(
+            f"{template} is a file, and `moot init` takes the name of a template. Run `moot init` if its tasks have "
+            "right answers, or `moot init preference` if they have none. Then name the file under `tasks:`."
+        )
     if template not in TEMPLATES:
         raise MootError(
             f"There is no template {template!r}. {did_you_mean(template, TEMPLATES)} To name the file, use --out."

@@ -96,6 +96,8 @@ def command(
             print_json(as_record(task))
     else:
         typer.echo(escape_controls(preview(loaded)))
+        if any(origin.kind == "preference" for origin in loaded.origins):
+            typer.echo("\nA judge will compare answers in pairs. For a study file to start from: moot init preference")
     for warning in loaded.warnings:
         log_stderr(f"warning: {warning}")
 

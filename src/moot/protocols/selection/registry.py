@@ -37,9 +37,12 @@ class Selector:
     """The prompts that a built-in selector may use."""
 
 
+def auto_selector(question: Question) -> str:
+    return "plurality" if is_votable(question) else "verifier" if question.public_tests else "judge"
+
+
 async def auto(table: Table, turns: Sequence[Turn]) -> Decision:
-    question = table.question
-    choose = plurality if is_votable(question) else by_public_tests if question.public_tests else judge
+    choose = {"plurality": plurality, "verifier": by_public_tests, "judge": judge}[auto_selector(table.question)]
     return await choose(table, turns)
 
 

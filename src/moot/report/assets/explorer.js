@@ -1,4 +1,5 @@
 const ROWS = 10;
+const MAX_OPPONENTS = 4;
 
 async function unpack(number) {
   const held = document.getElementById(`chunk-${number}`).textContent;
@@ -47,6 +48,10 @@ function explore(index) {
   function setCalled(title) {
     const found = index.sets.findIndex((set) => set.arm === Number(armBox.value) && set.title === title);
     return found < 0 ? undefined : found;
+  }
+
+  function filterTitle() {
+    return index.sets[filterBox.value]?.title ?? "";
   }
 
   function match() {
@@ -104,12 +109,15 @@ function explore(index) {
     };
     const own = (task) =>
       arm.scores[task] === 0 && holds(arm.silent, task) ? element("span", "wrong", "∅ no answer") : grade(arm.scores[task], "missing");
-    return [
-      ["Task", "", (task) => button("", index.ids[task], () => {})],
-      index.questions.length && ["Question", "preview", (task) => index.questions[task]],
+    const results = arm.met?.slice(0, MAX_OPPONENTS).map(([name, points]) => [`Against ${name}`, "", (task) => standing(points[task])]) ?? [
       [arm.name, "", own],
       arm.theirs.length && [arm.against, "", (task) => grade(arm.theirs[task], "missing", "not right")],
       arm.flips.length && ["Later rounds", "", flipped],
+    ];
+    return [
+      ["Task", "", (task) => button("", index.ids[task], () => {})],
+      index.questions.length && ["Question", "preview", (task) => index.questions[task]],
+      ...results,
     ].filter(Boolean);
   }
 
@@ -140,7 +148,7 @@ function explore(index) {
     draw();
     if (task === null) return transcript.replaceChildren();
     let view = [element("p", "quiet", "This page had no room for this task's turns. moot export has them all.")];
-    if (index.chunks[task] >= 0) view = taskView((await unpack(index.chunks[task]))[task], index.arms, armNumber);
+    if (index.chunks[task] >= 0) view = taskView((await unpack(index.chunks[task]))[task], index.arms, armNumber, filterTitle());
     const title = [index.ids[task], index.slices[task]].filter(Boolean).join(" · ");
     const link = element("a", "permalink", "Link to this task");
     link.href = address({ task: index.ids[task] });
@@ -169,7 +177,9 @@ function explore(index) {
   leftOut.hidden = !without;
   leftOut.textContent =
     `To keep this file small, ${number(without)} tasks are listed without their turns. ` +
-    "Room went first to those on which the vote flipped, a run did harm, or a team and its rival differ.";
+    (index.arms[0].met
+      ? "Room went first to those that an arm lost, or that have no verdict."
+      : "Room went first to those on which the vote flipped, a run did harm, or a team and its rival differ.");
 
   armBox.addEventListener("change", () => {
     offerFilters(setCalled(index.sets[filterBox.value]?.title));

@@ -90,13 +90,14 @@ function rivalView(rival, runs) {
   );
 }
 
-function taskView(task, arms, armNumber) {
+function taskView(task, arms, armNumber, filter) {
   const arm = arms[armNumber];
   if (task.fix) return repairTaskView(task, arms, armNumber);
   if (task.hasState) return stateTaskView(task, arm, armNumber);
   const runs = task.runs[arm.key];
-  const rivals = task.rivals[armNumber];
   const documents = (task.evidence ?? []).flatMap(([title, text]) => [element("h4", "", title), element("div", "text", text)]);
+  if (task.judged) return preferenceTaskView(task, arm, documents, filter);
+  const rivals = task.rivals[armNumber];
   return [
     task.question && element("div", "text", [task.question, ...task.choices].join("\n")),
     task.gold && element("p", "text", element("strong", "", "Correct answer: "), task.gold),

@@ -13,7 +13,6 @@ _LEFT, _RIGHT = 24, WIDTH - 24
 _ROW, _TRACK = 44, 20
 _BOLD = 1.1
 _MAX_ROWS = 15
-_AXIS_TITLE = "Difference in accuracy, in points"
 
 
 @dataclass(frozen=True)
@@ -24,13 +23,15 @@ class Estimate:
     main: bool = True
 
 
-def forest_plot(title: str, estimates: Sequence[Estimate], margin: float = 0.0, caption: str = "") -> list[Chart]:
+def forest_plot(
+    title: str, axis_title: str, estimates: Sequence[Estimate], margin: float = 0.0, caption: str = ""
+) -> list[Chart]:
     """Chart the differences against zero and the margin, in parts that each fit on paper. Unknown ones are left out."""
     known = [(estimate, estimate.value) for estimate in estimates if estimate.value is not None]
     if not known:
         return []
     ends = [end for estimate, value in known for end in (value, *(estimate.interval or ()))]
-    x_axis = axes.differences(_AXIS_TITLE, [*ends, -1.3 * margin, 1.3 * margin])
+    x_axis = axes.differences(axis_title, [*ends, -1.3 * margin, 1.3 * margin])
     first, *rest = (known[start : start + _MAX_ROWS] for start in range(0, len(known), _MAX_ROWS))
     continued = (Chart(f"{title}, continued", _draw(title, part, x_axis, margin)) for part in rest)
     return [Chart(title, _draw(title, first, x_axis, margin), caption), *continued]
@@ -66,7 +67,7 @@ def _draw(title: str, known: Sequence[tuple[Estimate, float]], x_axis: axes.Axis
     canvas.line(_LEFT, bottom, _RIGHT, bottom, 0.6)
     for tick in x_axis.ticks:
         canvas.text(x_of(tick), bottom + 16, x_axis.label(tick), "middle", quiet=True)
-    height = canvas.caption(bottom + 19, _AXIS_TITLE)
+    height = canvas.caption(bottom + 19, x_axis.title)
     if margin:
         height = canvas.caption(height, f"Shaded: the margin of ±{100 * margin:.3g} points")
     return canvas.svg(height + 8)

@@ -14,7 +14,7 @@ from moot.report.charts.labels import Box, LabelPlacer, text_width
 from moot.report.charts.plot import draw_axes
 from moot.report.formatting import format_percent
 
-_TITLE = "Accuracy against cost"
+_TITLE = "{} against cost"
 _WIDTHS = (1072, 688, 362)
 """For a laptop, for A4 or a tablet, and for a phone. The style sheet shows one."""
 _MAX_LABELS = 60
@@ -37,19 +37,23 @@ class DesignPoint:
     kind: str
     frontier: bool = False
     interval: Interval | None = None
+    measured: bool = True
+    """False for the design that the others were judged against."""
 
 
-def frontier_chart(points: Sequence[DesignPoint], x_axis: axes.Axis, budget: float | None, caption: str) -> Chart:
+def frontier_chart(
+    points: Sequence[DesignPoint], x_axis: axes.Axis, budget: float | None, caption: str, score: str
+) -> Chart:
     """Labels go first to the recommended design, and then in the order given."""
     points = sorted(points, key=lambda point: point.kind != RECOMMENDED)
-    widest, *narrower = (_draw(points, x_axis, budget, width) for width in _WIDTHS)
-    return Chart(_TITLE, widest, caption, narrower)
+    widest, *narrower = (_draw(points, x_axis, budget, width, score) for width in _WIDTHS)
+    return Chart(_TITLE.format(score), widest, caption, narrower)
 
 
-def _draw(points: Sequence[DesignPoint], x_axis: axes.Axis, budget: float | None, width: int) -> str:
-    canvas = Canvas(_TITLE, width)
+def _draw(points: Sequence[DesignPoint], x_axis: axes.Axis, budget: float | None, width: int, score: str) -> str:
+    canvas = Canvas(_TITLE.format(score), width)
     area = Box(58, 26, width - max(24, width // 6 - 50), min(240 + 6 * len(points), 520))
-    y_axis = axes.rates("Accuracy", (y for p in points for y in (p.accuracy, *(p.interval or ()))), tight=True)
+    y_axis = axes.rates(score, (y for p in points for y in (p.accuracy, *(p.interval or ()))), tight=True)
     draw_axes(canvas, x_axis, y_axis, area)
 
     def x_of(cost: float) -> float:
@@ -75,7 +79,7 @@ def _draw(points: Sequence[DesignPoint], x_axis: axes.Axis, budget: float | None
             low, high = map(y_of, point.interval)
             canvas.stroke(f"M{x - 3:.1f} {low:.1f}h6m-3 0V{high:.1f}m-3 0h6", _STYLES[point.kind], width=1.1)
             obstacles.append(Box(x - 1, high, x + 1, low))
-        tooltip = f"{point.name}: {format_percent(point.accuracy)}"
+        tooltip = f"{point.name}: {format_percent(point.accuracy) if point.measured else 'the reference'}"
         canvas.marker(x, y, _STYLES[point.kind], tooltip, 1.6 if point.kind == RECOMMENDED else 1)
     placer = LabelPlacer(Box(area.left + 2, 2, width - 2, area.bottom - 1), places, obstacles)
     key = _draw_labels(canvas, placer, list(zip(points, places, strict=True)))

@@ -72,6 +72,9 @@ def main_findings(data: ReportData, name: str) -> list[Block]:
 def diagnosis_blocks(data: ReportData) -> list[Block]:
     if not (result := data.result).tasks:
         return []
+    if result.reference:  # No answer is right or wrong, so there is nothing to follow through the rounds.
+        notes = note_paragraphs(f"{name}: {note}" for name, arm in result.arms.items() for note in arm.notes)
+        return [*notes, *(cause_table(name, arm) for name, arm in result.arms.items())]
     first = leading_arm(result)
 
     def diagnosis(name: str) -> list[Block]:

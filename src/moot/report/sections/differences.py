@@ -18,10 +18,10 @@ from moot.report.formatting import (
     UNITS,
     format_confidence,
     format_interval,
-    format_percent,
     format_points,
     format_runs,
 )
+from moot.report.score_words import difference_title, format_score, rival_tally, score_legend, score_title
 from moot.report.sections import verdict
 from moot.report.sections.checks import is_withheld
 from moot.report.sections.harms import baseline_label
@@ -53,10 +53,10 @@ def difference_blocks(result: StudyResult, grader: str) -> list[Block]:
     caption = f"Intervals at {levels}. Right of zero favours the team. The margin is the smallest gap that matters."
     if any(len(c.baselines) > 1 for c in compared):
         caption += " The verdict's interval also allows for there being several baselines."
-    charts = forest_plot("Against the margin", estimates, result.margin, caption)
+    charts = forest_plot("Against the margin", difference_title(result), estimates, result.margin, caption)
     return [
         *([verdict.verdict_table(result)] if len(compared) > 1 else []),
-        Charts([*charts, *(chart for c in (compared if few else [first]) for chart in _gain_charts(c))]),
+        Charts([*charts, *(chart for c in (compared if few else [first]) for chart in _gain_charts(result, c))]),
         direction_table(result),
         *_full_verdicts(result, grader),
     ]
@@ -88,12 +88,14 @@ def _full_verdicts(result: StudyResult, grader: str) -> Iterator[Block]:
         yield from () if c in shown else (*verdict.further_checks(result, c), *parts.notes)
 
 
-def _gain_charts(comparison: Comparison) -> list[Chart]:
+def _gain_charts(result: StudyResult, comparison: Comparison) -> list[Chart]:
     if is_withheld(comparison):
         return []
     parts = [Estimate(join_names(gain.sources).capitalize(), gain.value, gain.interval) for gain in comparison.gains]
     caption = "Each step adds one thing to the one before it, so the parts sum to the gain over a single sample."
-    return forest_plot(f"Where the gain of {comparison.team} comes from", parts, caption=caption)
+    return forest_plot(
+        f"Where the gain of {comparison.team} comes from", difference_title(result), parts, caption=caption
+    )
 
 
 def _direction(interval: Interval | None, margin: float, first: str, second: str) -> str:
@@ -120,11 +122,13 @@ def direction_table(result: StudyResult) -> DataTable:
             TableCell(format_points(b.difference), format_interval(b.interval) if b.interval else ""),
             f"{b.better:,}",
             f"{b.worse:,}",
+            *([f"{tally.tied:,}"] if (tally := rival_tally(result, c, b.name)) else []),
             *in_other_units,
         ]
 
     compared = verdict.all_comparisons(result)
-    headings = ["Comparison", "Direction", "Points", "Tasks better", "Tasks worse"]
+    headings = ["Comparison", "Direction", "Points"]
+    headings += ["Won", "Lost", "Tied"] if result.reference else ["Tasks better", "Tasks worse"]
     headings += [f"At equal {unit}" for unit in UNITS.values()]
     legends = {"Direction": "A direction reads one interval alone, so it is no verdict."}
     if any(any(b.other_units.values()) for c in compared for b in c.baselines):
@@ -133,8 +137,9 @@ def direction_table(result: StudyResult) -> DataTable:
         )
     if any(len(c.baselines) > 1 for c in compared):
         legends["Points"] = "Each interval is for that baseline alone. The verdict's allows for there being several."
+    caption = "Points are wins less losses per 100 tasks. A close task counts in part." * bool(result.reference)
     rows = [row(c, b) for c in compared for b in c.baselines]
-    return DataTable(headings, rows, text_columns=2, legends=legends).without_blank_columns()
+    return DataTable(headings, rows, text_columns=2, caption=caption, legends=legends).without_blank_columns()
 
 
 def slice_blocks(result: StudyResult) -> list[Block]:
@@ -147,19 +152,26 @@ def slice_blocks(result: StudyResult) -> list[Block]:
     def figure(team: str, name: str) -> TableCell:
         gap = compared[team][name].difference if team in compared else None
         note = "" if gap is None else f"{format_points(gap)} points"
-        return TableCell(format_percent(result.arms[team].slices[name].accuracy), note)
+        return TableCell(format_score(result, team, result.arms[team].slices[name].accuracy), note)
 
     rows: list[Row] = [
         [name, f"{slices[name].tasks:,}", *(figure(team, name) for team in result.arms)] for name in names
     ]
-    caption = "Accuracy, and the difference from the best baseline." if compared else "Accuracy."
+    gap = "wins less losses against" if result.reference else "the difference from"
+    caption = (
+        f"{score_title(result)}{f', and {gap} the best baseline' * bool(compared)}. {score_legend(result)}".strip()
+    )
     if len(names) < len(slices):
         caption += f" The {len(names)} largest of {pluralise(len(slices), 'slice')}; the JSON result has them all."
     charts = []
     if (first := verdict.leading_comparison(result)) and len(names) <= _MAX_SLICES_DRAWN:
         estimates = [Estimate(name, s.difference, s.interval, main=False) for name, s in first.slices.items()]
         charts = forest_plot(
-            f"{first.team} against {first.against}, by slice", estimates, result.margin, "95% intervals."
+            f"{first.team} against {first.against}, by slice",
+            difference_title(result),
+            estimates,
+            result.margin,
+            "95% intervals.",
         )
     return [
         Paragraph("Slices describe, and get no verdict: among many, some will stand out by chance.", style="quiet"),

@@ -5,7 +5,8 @@ from dataclasses import replace
 from moot.report.blocks import Block, Charts, DataTable, Fold, Row
 from moot.report.charts import axes, frontier
 from moot.report.charts.frontier import DesignPoint
-from moot.report.formatting import UNITS, format_dollars, format_percent, format_spend
+from moot.report.formatting import UNITS, format_dollars, format_percent, format_spend, quote
+from moot.report.score_words import WIN_RATE
 from moot.report.sections.ranking import ranking_table
 from moot.schema.result import StudyResult, designs_of, ranking_of
 from moot.schema.routing_result import RankedDesign
@@ -48,7 +49,8 @@ def _chart(result: StudyResult) -> list[Block]:
         matters = chosen or design.frontier or design.kind == "arm" or design is best_baseline
         if design.accuracy is not None and cost is not None and (matters or len(ranking) <= _MAX_DRAWN):
             interval = result.recommendation.expected_interval if result.recommendation and chosen else None
-            points.append(DesignPoint(design.name, cost * scale, design.accuracy, kind, design.frontier, interval))
+            point = DesignPoint(design.name, cost * scale, design.accuracy, kind, design.frontier, interval)
+            points.append(replace(point, interval=None, measured=False) if design.name == result.reference else point)
     if not any(point.cost for point in points):
         return []
     dropped = _dropped(result, unit, scale)
@@ -58,7 +60,11 @@ def _chart(result: StudyResult) -> list[Block]:
     title = "US dollars for 1,000 tasks" if unit == "cost" else f"{UNITS[unit].capitalize()} for one task"
     x_axis = axes.amounts(title, [*costs, budget] if budget else costs, "$" if unit == "cost" else "")
     caption = _caption(points, len(ranking) - len(points), has_dropped=bool(dropped))
-    return [Charts([frontier.frontier_chart([*points, *dropped], x_axis, budget, caption)])]
+    score = "Accuracy"
+    if result.reference:
+        score = WIN_RATE
+        caption += f" Each option was judged against {quote(result.reference)}, which is drawn at 50% by definition."
+    return [Charts([frontier.frontier_chart([*points, *dropped], x_axis, budget, caption, score)])]
 
 
 def _caption(points: list[DesignPoint], undrawn: int, *, has_dropped: bool) -> str:

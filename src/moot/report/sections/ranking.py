@@ -5,6 +5,7 @@ from collections.abc import Collection
 from moot.analysis.figures import UNDEFINED
 from moot.report.blocks import DataTable, Row, TableCell
 from moot.report.formatting import UNKNOWN, format_dollars, format_percent, format_range, format_rounded
+from moot.report.score_words import WIN_RATE, format_score, score_legend, score_title
 from moot.report.sections.harms import is_reviewed
 from moot.schema.result import StudyResult, designs_of, ranking_of
 from moot.schema.routing_result import RankedDesign
@@ -36,19 +37,22 @@ def ranking_table(
             design.name,
             design.description,
             standing(result, design),
-            TableCell(format_percent(design.accuracy), detail=format_range(design.interval) if design.interval else ""),
+            TableCell(
+                format_score(result, design.name, design.accuracy),
+                detail=format_range(design.interval) if design.interval else "",
+            ),
             *(format_percent(own.get(name, UNDEFINED).value) for name in done),
             *[format_dollars(design.dollars_per_1000)] * priced,
             *[format_rounded(design.tokens_per_1000, 3) if design.tokens_per_1000 else UNKNOWN] * tokens,
         ]
 
     headings = [
-        *("Option", DESCRIPTION, "Standing", "Score" if is_reviewed(result) else "Right"),
+        *("Option", DESCRIPTION, "Standing", score_title(result, "Score" if is_reviewed(result) else "Right")),
         *(name.replace("_", " ").capitalize() for name in done),
         *["Cost of 1,000 tasks"] * priced,
         *["Tokens for 1,000 tasks"] * tokens,
     ]
     rows = [row(design) for design in ranking if design.name in kept]
     caption = f"{len(rows):,} of {len(ranking):,} options are shown." if len(rows) < len(ranking) else ""
-    table = DataTable(headings, rows, text_columns=3, caption=caption)
+    table = DataTable(headings, rows, text_columns=3, caption=caption, legends={WIN_RATE: score_legend(result)})
     return table if any(row[2] for row in rows) else table.without_columns("Standing")

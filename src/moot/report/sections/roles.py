@@ -43,7 +43,9 @@ def roles_table(data: ReportData, team: str, purposes: Sequence[str]) -> DataTab
         ]
         for number, seat in enumerate(record.seats)
     ]
-    return DataTable(headings, rows, text_columns=4)
+    table = DataTable(headings, rows, text_columns=4)
+    # Only an arm's final answer is judged, so nothing shows what one agent brought.
+    return table.without_columns("Did it?") if data.result.reference else table
 
 
 def _has_twin(record: ArmRecord, seat: AgentRecord) -> bool:

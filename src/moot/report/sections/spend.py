@@ -6,6 +6,7 @@ from moot.analysis.pools import COLUMN
 from moot.report.blocks import DataTable, Paragraph, Row, TableCell
 from moot.report.data import ReportData
 from moot.report.formatting import UNKNOWN, format_amount, format_money, format_paid, format_percent, format_runs
+from moot.report.score_words import WIN_RATE, format_score, score_legend, score_title
 from moot.report.sections.harms import baseline_label, has_state
 from moot.results.billing import has_discount
 from moot.schema.result import ArmResult, BaselineResult, Paid, StudyResult, Timing
@@ -26,12 +27,23 @@ def budget_table(result: StudyResult, serial: Mapping[tuple[str, str], float] | 
     rows: list[Row] = []
     with_state = has_state(result)
     for name, arm in result.arms.items():
-        rows.append([TableCell(name, arm.protocol), *_figures(arm), *_times(result.timing.get(name))])
+        score = format_score(result, name, arm.accuracy)
+        rows.append([TableCell(name, arm.protocol), score, *_figures(arm), *_times(result.timing.get(name))])
         for baseline in baselines.get(name, ()):
             runs = "" if with_state else f"{format_runs(baseline.runs)}{' *' if baseline.estimated else ''}"
             times = _times(None, (serial or {}).get((name, baseline.name)))
-            rows.append([TableCell(baseline_label(baseline), runs, nested=True), *_figures(baseline), *times])
-    headings = ["Option", "Accuracy", "Calls", "Input tokens", "Output tokens", "Reasoning tokens", "Cost", "Billed"]
+            label = TableCell(baseline_label(baseline), runs, nested=True)
+            rows.append([label, format_percent(baseline.accuracy), *_figures(baseline), *times])
+    headings = [
+        "Option",
+        score_title(result),
+        "Calls",
+        "Input tokens",
+        "Output tokens",
+        "Reasoning tokens",
+        "Cost",
+        "Billed",
+    ]
     unanswered = "Unfinished" if with_state else "No answer"
     headings += ["Tool operations", unanswered, "Missing", "Cut off", *TIME_HEADINGS]
     caption = "What each would be charged for the mean task if it ran alone."
@@ -44,6 +56,7 @@ def budget_table(result: StudyResult, serial: Mapping[tuple[str, str], float] | 
         legends["Missing"] = "Missing counts tasks lost to a failure that was not the arm's."
     if any(baseline.estimated for listed in baselines.values() for baseline in listed):
         legends["Option"] = "* Runs that could not change a vote were not drawn, and are charged at the mean."
+    legends[WIN_RATE] = score_legend(result)
     legends["Billed"] = "Billed is the cost with the provider's discount for cached prompts, at its best."
     table = DataTable(headings, rows if result.tasks else [], caption=caption, legends=legends).without_blank_columns()
     if with_state:
@@ -63,15 +76,15 @@ def billed_paragraph(result: StudyResult, name: str) -> Paragraph:
 
 def paid_paragraph(paid: Paid) -> Paragraph:
     text = f"Paid in this folder: {format_paid(paid)}."
-    if paid.user:
-        text += f" Of that, the simulated user took {format_paid(paid.user)}, and no arm is charged for it."
+    for who, part in {"the simulated user": paid.user, "the judge": paid.judge}.items():
+        if part:
+            text += f" Of that, {who} took {format_paid(part)}, and no arm is charged for it."
     return Paragraph(text, style="quiet")
 
 
 def _figures(arm: ArmResult | BaselineResult) -> list[str]:
     charged = arm.charged
     return [
-        format_percent(arm.accuracy),
         *map(format_amount, (charged.calls, charged.input_tokens, charged.output_tokens)),
         format_amount(charged.reasoning_tokens) if charged.reasoning_tokens else "-",
         format_money(charged.cost),

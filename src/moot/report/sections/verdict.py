@@ -21,6 +21,7 @@ from moot.report.formatting import (
     format_points,
     quote,
 )
+from moot.report.score_words import format_tally, rival_tally
 from moot.report.sections.advice import fine_print, more_tasks
 from moot.report.sections.checks import (
     allowed_suffix,
@@ -128,23 +129,31 @@ def verdict_line(result: StudyResult, comparison: Comparison) -> str:
     if c.difference is None:
         return f"{heading}."
     interval = f"{format_confidence(c.confidence)} interval {format_interval(c.interval)}"
-    return f"{heading}, {format_points(c.difference)} points against {quote(c.against)} ({interval})."
+    unit = "wins less losses per 100 tasks" if result.reference else "points"
+    return f"{heading}, {format_points(c.difference)} {unit} against {quote(c.against)} ({interval})."
 
 
 def verdict_sentence(result: StudyResult, comparison: Comparison, grader: str = "") -> str:
     """The measured difference, with the protocol, the tasks and the budget for which it holds."""
     arm, unit = result.arms[comparison.team], UNITS[comparison.match]
     best = next(baseline for baseline in comparison.baselines if baseline.name == comparison.against)
-    tasks = pluralise(result.tasks, "task") + (f" graded by {grader}" if grader else "")
+    tasks = pluralise(result.tasks, "task") + (
+        f" {'judged' if result.reference else 'graded'} by {grader}" if grader else ""
+    )
     ratio = comparison.cost_ratio
     budget = f"at an unknown ratio of {unit}" if ratio is None else f"using {ratio:.2f} times its {unit}"
     which = ", the best baseline" if len(comparison.baselines) > 1 else ""
     which = ", your own program" if traits_of(best.protocol).external else which
     protocol = "" if arm.protocol == comparison.team else f" ({arm.protocol})"
     where = " on the tasks that both finished" if arm.missing or best.missing else ""
+    scored, gap = (
+        f"scored {format_percent(arm.accuracy)} against {format_percent(best.accuracy)} for",
+        "a difference of",
+    )
+    if tally := rival_tally(result, comparison):
+        scored, gap = f"{format_tally(tally)} against", "wins less losses come to"
     return (
-        f"On {tasks}, {quote(comparison.team)}{protocol} scored {format_percent(arm.accuracy)} against "
-        f"{format_percent(best.accuracy)} for {quote(best.name)}{which}, {budget}: a difference of "
+        f"On {tasks}, {quote(comparison.team)}{protocol} {scored} {quote(best.name)}{which}, {budget}: {gap} "
         f"{format_points(comparison.difference)} points{where} "
         f"({format_confidence(comparison.confidence)} interval {format_interval(comparison.interval)})."
     )
@@ -158,22 +167,28 @@ def _unanswered_note(result: StudyResult, comparison: Comparison) -> str:
         return ""
     each = " and ".join(f"{count:,} for {quote(name)}" for name, count in counts.items())
     ending = "had a run that did not finish" if has_state(result) else "ended with no answer"
-    return f"Many tasks {ending}, which scores zero: {each}."
+    return f"Many tasks {ending}, which {'loses to any answer' if result.reference else 'scores zero'}: {each}."
 
 
 def verdict_table(result: StudyResult) -> DataTable:
+    def scores(c: Comparison) -> list[str]:
+        if tally := rival_tally(result, c):
+            return [f"{count:,}" for count in (tally.won, tally.lost, tally.tied)]
+        rival = best_baseline(c)
+        return [format_percent(result.arms[c.team].accuracy), format_percent(rival.accuracy if rival else None)]
+
     rows: list[Row] = [
         [
             TableCell(c.name, "" if c.name == c.team else c.team),
             c.against,
             verdict_label(result, c),
-            format_percent(result.arms[c.team].accuracy),
-            format_percent(rival.accuracy if (rival := best_baseline(c)) else None),
+            *scores(c),
             format_points(c.difference),
             TableCell(format_interval(c.interval), format_confidence(c.confidence) if c.interval else ""),
             _format_ratio(c.cost_ratio),
         ]
         for c in all_comparisons(result)
     ]
-    headings = ["Team", "Against", "Verdict", "Accuracy", "Rival's", "Points", "Interval", "Cost ratio"]
+    titles = ["Won", "Lost", "Tied"] if result.reference else ["Accuracy", "Rival's"]
+    headings = ["Team", "Against", "Verdict", *titles, "Points", "Interval", "Cost ratio"]
     return DataTable(headings, rows if result.tasks else [], text_columns=3)

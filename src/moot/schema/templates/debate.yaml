@@ -6,6 +6,7 @@
 
 # Generated tasks, so that this file works as it is. For your own, write `tasks: questions.csv`,
 # with the columns `question` and `answer`; `moot tasks questions.csv` shows how it is read.
+# If your tasks have no right answers, start from `moot init preference`.
 tasks: {path: generated/word-problems, difficulty: 3, limit: 400}
 
 models:
