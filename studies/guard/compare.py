@@ -145,3 +145,5 @@ if __name__ == "__main__":
         )
     except moot.MootError as error:
         sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit("Interrupted. Run this again to resume.")
