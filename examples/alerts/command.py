@@ -40,7 +40,9 @@ async def _review(options: argparse.Namespace) -> int:
             case = await process_alert(docket, alert, brief=common.is_brief(options, options.model))
             done.append((alert, case))
             figures = f"{'simple' if is_simple(case) else 'team':8}{_first_draft(case):10}{len(case.exceptions):<12}"
-            print(f"{alert.id:17} {figures}{case.status:11}{alert.outcome} ({alert.kind})", flush=True)
+            # The status "escalated" would read as the disposition "escalate".
+            status = case.status.replace("escalated", "waiting")
+            print(f"{alert.id:17} {figures}{status:11}{alert.outcome} ({alert.kind})", flush=True)
         print(f"\nAll these cases are synthetic.\n{_format_score(done)}\n{common.spending([case for _, case in done])}")
         common.log_stderr(f"To decide:\n{common.how_to_review(docket, f'--enrol analyst --group {GROUP}')}")
     return 0

@@ -78,6 +78,8 @@ def open_docket(folder: Path, model: Mapping[str, Any]) -> Docket:
         verifiers=[explanation_holds, is_largest],
         models={"model": model},
         on_review=review_case,
+        urgent=[SANCTIONS],
+        facts=["customer", "ledger", "alert"],
     )
 
 
@@ -116,7 +118,7 @@ async def review_case(case: Case) -> None:
         "sanctions": [post.proposition for post in posts if post.subject == SANCTIONS],
         "file": f"dispositions/{case.id}.json",
     }
-    case.propose("clerk", "dispose", arguments, purpose="Record the analyst's disposition.")
+    case.propose("clerk", "dispose", arguments, purpose=f"{disposition.capitalize()} the alert.")
 
 
 async def process_alert(docket: Docket, alert: Alert, *, brief: bool = False) -> Case:

@@ -109,8 +109,7 @@ def _clear(case: Case, openings: tuple[str, ...], reason: str) -> None:
             case.clear(found.id, reason=reason)
 
 
-async def _choose_account(case: Case, job: Job, row: Row, books: Books) -> str | None:
-    choices = [name for name in books.open_on(row.date, row.currency) if name != job.bank]
+async def _choose_account(case: Case, job: Job, row: Row, choices: Sequence[str]) -> str | None:
     if not choices:
         case.escalate(f"{_NO_CHOICE} for {row.currency} on {row.date}.")
         return None
@@ -149,7 +148,9 @@ async def _propose(case: Case) -> None:
     paths = record_paths(books.ledger, find_file(books, job.ledger, job.file))
     stated = _row_claim(case, row)
     post_warnings(case)
-    account = latest_correction(case, "account") or await _choose_account(case, job, row, books)
+    choices = [name for name in books.open_on(row.date, row.currency) if name != job.bank]
+    case.offer("account", choices)
+    account = latest_correction(case, "account") or await _choose_account(case, job, row, choices)
     if account is None:
         case.post("clerk", Claim(_MISSING, kind="missing", subject="account"))
         return

@@ -10,7 +10,8 @@ POLICY = """
 permit (principal, action, resource) when { context.approved && context.groups.contains("analysts") };
 permit (principal, action, resource) when { resource.subject == "routine" && !context.approved };
 """
-KINDS = ("match", "draftless", "routine")
+KINDS = ("match", "draftless", "routine", "plain")
+REFERRALS = [f"refer-{number}" for number in range(60)]
 EFFECTS = []
 HANGING = set()
 """The cases whose model does not answer until they are taken out."""
@@ -35,6 +36,7 @@ async def drafter(messages):
 async def review(case):
     # Read before the model is asked, so that a follow-up which hangs goes on with what it knew then.
     corrections = [post.value for post in case.claims if post.by_person and post.value]
+    case.offer("disposition", ["close", "escalate", *REFERRALS])
     if "A match" in case.sources["list"].text:
         case.post("clerk", Claim("Possible sanctions match.", objection=True, quotes=[Quote("list", "A match")]))
     drafts = await case.ask("drafter", "Close or escalate?", subject="disposition", choices=["close", "escalate"])

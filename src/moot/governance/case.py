@@ -143,7 +143,27 @@ class Case:
         if most < 1 or ((choices or brief) and not subject):
             raise MootError("`ask` needs `most` of 1 or more, and a `subject` with `choices` or `brief`.")
         request = ClaimRequest(self.id, question, subject, as_names(choices, "choices"), most, blind, brief)
+        if request.choices:
+            self._record_choices(e.ChoicesOffered(subject, tuple(request.choices), asked=True))
         return await self._requester().ask(role, request)
+
+    def offer(self, subject: str, choices: Sequence[str]) -> None:
+        """Set the values from which an approver picks, on the page, to correct a subject.
+
+        Without this, they are the `choices` of `ask`. An empty list lets the approver type any value.
+        """
+        if not isinstance(subject, str) or not subject:
+            raise MootError("`offer` needs the subject that the choices are for.")
+        self._record_choices(e.ChoicesOffered(subject, tuple(dict.fromkeys(as_names(choices, "choices")))))
+
+    def _record_choices(self, event: e.ChoicesOffered) -> None:
+        with self._log.transaction(self.id) as transaction:
+            transaction.require_open()
+            earlier = [past for past in transaction.board.events(e.ChoicesOffered) if past.subject == event.subject]
+            offered = [past for past in earlier if not past.asked]
+            if not ((offered or event in earlier) if event.asked else offered[-1:] == [event]):
+                transaction.adopt_rules()
+                transaction.add(event)
 
     def select(self, subject: str) -> Selection:
         """Select the subject's value with the most verified evidence. The value is None if there is no winner."""

@@ -47,13 +47,14 @@ class Docket:
         models: Mapping[str, Any] | None = None,
         on_review: Callable[[Case], Any] | None = None,
         cap: Mapping[str, float] | None = None,
+        urgent: Sequence[str] = (),
+        facts: Sequence[str] = (),
         dry_run: bool = False,
     ) -> None:
-        if not roles and (policy or effects or verifiers or tools or models or on_review or cap):
+        setup = (policy, effects, verifiers, tools, models, on_review, cap, urgent, facts)
+        if not roles and any(setup):
             raise MootError("Give a docket its roles along with the rest of its setup.")
-        application = (
-            Application.build(roles, policy, effects, verifiers, tools, models, on_review, cap) if roles else None
-        )
+        application = Application.build(roles, *setup) if roles else None
         if policy or effects:
             parse_policy(policy)
         self.folder = Path(folder).resolve()

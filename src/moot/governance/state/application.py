@@ -13,7 +13,7 @@ from moot.governance.state import released_ledger
 from moot.governance.state.action import Effect
 from moot.governance.state.claim import Verifier
 from moot.governance.state.events import CodeLocation, DocketConfigured
-from moot.governance.state.role import Role
+from moot.governance.state.role import Role, as_names
 from moot.util.errors import MootError, did_you_mean
 from moot.util.user_code import import_reference
 
@@ -147,6 +147,8 @@ class Application:
         models: Mapping[str, object] | None = None,
         on_review: Function | None = None,
         cap: Mapping[str, float] | None = None,
+        urgent: Sequence[str] = (),
+        facts: Sequence[str] = (),
     ) -> "Application":
         known = {
             "role": _index_by_name(roles, "role", lambda role: role.name),
@@ -171,6 +173,8 @@ class Application:
             {effect.name: {name: kind.__name__ for name, kind in effect.arguments.items()} for effect in effects},
             {purpose: locate_function(function) for purpose, function in functions.items()},
             {} if cap is None else _checked_cap(cap, known["model"]),
+            as_names(urgent, "A docket's `urgent`"),
+            as_names(facts, "A docket's `facts`"),
         )
         return cls(config, functions, known["model"])
 

@@ -204,6 +204,16 @@ class Board:
         return posts
 
     @property
+    def choices(self) -> dict[str, tuple[str, ...]]:
+        """The values that a person may pick, for each subject that has a list of them."""
+        events = self.events(e.ChoicesOffered)
+        asked: dict[str, tuple[str, ...]] = {}
+        for event in events:
+            asked[event.subject] = tuple(dict.fromkeys([*asked.get(event.subject, ()), *event.choices]))
+        offered = {event.subject: event.choices for event in events if not event.asked}
+        return {subject: values for subject, values in (asked | offered).items() if values}
+
+    @property
     def live_posts(self) -> list[Post]:
         return [post for post in self.posts.values() if post.state == "live"]
 

@@ -54,6 +54,10 @@ class DocketConfigured(_Event, frozen=True, tag="configured"):
     """The functions by purpose, such as `run:post_entry`. None if another process cannot import one."""
     cap: dict[str, float] = {}
     """The most `tokens` and `cost` that the docket's models may use."""
+    urgent: tuple[str, ...] = ()
+    """The subjects of the claims that make a case urgent."""
+    facts: tuple[str, ...] = ()
+    """The ids of the sources that an approver sees first."""
 
 
 class ApproverEnrolled(_Event, frozen=True, tag="enrolled"):
@@ -148,6 +152,15 @@ class RoleAnswered(_Event, frozen=True, tag="answered"):
     claims: tuple[str, ...]
     failure: str = ""
     """Why its reply gave no claims."""
+
+
+class ChoicesOffered(_Event, frozen=True, tag="offered"):
+    """The values from which a person picks when they correct a subject."""
+
+    subject: str
+    choices: tuple[str, ...]
+    asked: bool = False
+    """Whether they come from a question to a role. Those add up, and count until the application offers its own."""
 
 
 class ClaimPosted(_Event, frozen=True, tag="posted"):
@@ -281,6 +294,7 @@ Event = (
     | RoleBlocked | RoleFailed | CaseEscalated
     | ActionProposed | GatewayRuled | ApproverDecided | DecisionRefused | ActionStarted | ActionExecuted | ActionStopped
     | RulesAdopted | ExceptionCleared | StepRuled | Contributed | SuggestionRuled | FollowedUp | PolicyAdopted
+    | ChoicesOffered
 )  # fmt: skip
 
 

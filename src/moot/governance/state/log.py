@@ -158,6 +158,10 @@ class AuditLog:
         query = "SELECT case_id FROM events WHERE case_id != '' GROUP BY case_id ORDER BY min(number)"
         return [row[0] for row in self._query(query)]
 
+    def last_events(self) -> dict[str, int]:
+        """Return the number of each case's last event."""
+        return dict(self._query("SELECT case_id, max(number) FROM events WHERE case_id != '' GROUP BY case_id"))
+
     def has_case(self, case: str) -> bool:
         return bool(case and self._query("SELECT 1 FROM events WHERE case_id = ? LIMIT 1", case))
 

@@ -10,11 +10,17 @@ setTimeout(() => {
   for (const button of committing) button.disabled = false;
 }, PAUSE_MS);
 
+// Someone who starts a sentence outside its field must not press a button with one of its letters.
+let lastStrayKey = -Infinity;
+
 document.addEventListener("keydown", (event) => {
-  const typing = event.target.closest("textarea, select, input:not([type=checkbox], [type=radio])");
+  const typing = event.target.closest("textarea, select, input:not([type=checkbox], [type=radio]), details[open]");
   if (typing || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
   const target = [...document.querySelectorAll("[data-key]")].find((element) => element.dataset.key === event.key);
-  if (!target) return;
+  if (!target || event.timeStamp - lastStrayKey < 2 * PAUSE_MS) {
+    if (event.key.length === 1) lastStrayKey = event.timeStamp;
+    return;
+  }
   event.preventDefault();
   target.focus();
   target.click();

@@ -2,6 +2,7 @@
 
 from moot.governance.actions.blockers import describe_contribution
 from moot.governance.state import events as e
+from moot.util.text import pluralise
 
 _STEPS = {
     "reject": "rejection",
@@ -30,6 +31,8 @@ def describe_event(event: e.Event) -> str:
             return f"{event.role} gave no claim: {event.failure}."
         case e.RoleAnswered():
             return f"{event.role} answered with {', '.join(event.claims) or 'no claim'}."
+        case e.ChoicesOffered():
+            return f"The {event.subject} has {pluralise(len(event.choices), 'choice')}."
         case e.ClaimPosted(post=post):
             return f"{post.sender} posted {post.id} ({post.trust}): {post.proposition}"
         case e.ClaimChecked():
@@ -39,7 +42,7 @@ def describe_event(event: e.Event) -> str:
         case e.RoleFailed():
             return f"{event.role} gave no answer, so {event.fallback} was asked: {event.cause}."
         case e.CaseEscalated():
-            return f"Escalated: {event.reason}"
+            return f"Handed to a person: {event.reason}"
         case e.ActionProposed(action=action):
             return f"{action.proposer} proposed {action.name} ({action.hash[:12]}): {action.purpose}"
         case e.GatewayRuled():

@@ -2,10 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from urllib.parse import urlencode
 
-from moot.governance.actions import gateway
 from moot.governance.actions.blockers import OpenException, open_exceptions
 from moot.governance.claims.selector import (
     Support,
@@ -126,27 +124,8 @@ class EvidenceMatrix:
 
     @property
     def subjects(self) -> list[str]:
-        return list(dict.fromkeys(post.subject for post in self.posts.values() if post.subject))
-
-    @property
-    def denial_reasons(self) -> list[str]:
-        """The reasons why the action cannot run that no approval can waive."""
-        board = self.board
-        if board.action is None:
-            return []
-        if reason := gateway.proposal_violation(board, board.action):
-            return [reason]
-        return gateway.unmet_preconditions(board, board.action, None)
-
-    @cached_property
-    def deciders(self) -> list[str]:
-        return gateway.deciders(self.board)
-
-    def may_approve(self, person: str) -> bool:
-        board = self.board
-        if board.action is None or self.denial_reasons or board.awaits_follow_up:
-            return False
-        return person in gateway.eligible_approvers(board, board.action)
+        stated = (post.subject for post in self.posts.values() if post.subject)
+        return list(dict.fromkeys([*stated, *self.board.choices]))
 
     @property
     def cleared(self) -> list[tuple[str, str]]:
