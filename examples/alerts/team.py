@@ -105,6 +105,7 @@ async def _draft(case: Case) -> str | None:
 async def review_case(case: Case) -> None:
     """Check the alert and propose a disposition. The page calls this again after the approver adds or asks."""
     posts = [case.post("verifier", claim) for claim in code_claims(case.sources)]
+    case.offer("disposition", DISPOSITIONS)
     disposition = latest_correction(case, "disposition") or await _draft(case)
     if not disposition:
         case.post("clerk", Claim(_NO_DRAFT, kind="missing", subject="disposition"))

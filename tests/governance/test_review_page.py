@@ -133,7 +133,7 @@ def test_typed_text_survives_and_no_slip_of_the_hand_approves(tmp_path):
         page.keyboard.press("Enter")
 
         page.get_by_role("button", name="Save source").click()
-        page.get_by_text("A source needs some text.").wait_for()
+        page.get_by_role("alert").get_by_text("A source needs some text.").wait_for()
         page.get_by_label("Text", exact=True).fill("Delivered.")
         page.get_by_role("button", name="Save source").dblclick()
         page.locator("#evidence").get_by_role("link", name="delivery", exact=True).wait_for()
@@ -145,5 +145,5 @@ def test_typed_text_survives_and_no_slip_of_the_hand_approves(tmp_path):
 
         page.get_by_label("Another cents").select_option("12010")
         approve.click()
-        page.get_by_text("Nothing was approved: you chose 12010").wait_for()
+        page.get_by_role("alert").get_by_text("Nothing was approved: you chose 12010").wait_for()
     assert office.effects == []

@@ -159,6 +159,8 @@ class Case:
     def _record_choices(self, event: e.ChoicesOffered) -> None:
         with self._log.transaction(self.id) as transaction:
             transaction.require_open()
+            if event.asked and transaction.board.rules == 1:
+                return  # An older application that only repeats its steps must leave its log as it is.
             earlier = [past for past in transaction.board.events(e.ChoicesOffered) if past.subject == event.subject]
             offered = [past for past in earlier if not past.asked]
             if not ((offered or event in earlier) if event.asked else offered[-1:] == [event]):
