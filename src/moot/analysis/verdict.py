@@ -1,6 +1,6 @@
 """The verdict on a team against its baselines. It always follows from the interval that the report prints."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 import numpy as np
@@ -177,7 +177,7 @@ def judge(
     interval = min(test.low for test in tests), min(test.high for test in tests)
     verdict, reason = _decide(interval, tests, margin)
     ahead = [test.pairs for test in sorted(tests, key=lambda test: test.high) if test.high < 0]
-    overspending = _overspending(verdict, baselines, ahead)
+    overspending = _overspending(verdict, [test.pairs for test in shown if test in tests or test.low > 0], ahead)
     if guarded and (
         objection := too_many_missing(baselines)
         or unknown_cost(baselines)
@@ -201,6 +201,20 @@ def judge(
         cheaper=None if verdict == "not comparable" else _cheaper_baseline(tests, margin),
         overspending=overspending,
     )
+
+
+def without_the_too_dear(baselines: Sequence[PairedScores], optional: Collection[str]) -> list[PairedScores]:
+    """The baselines, with `competes` turned off for each optional one that costs more than the team.
+
+    One that is nearer the team's budget than every other stays in. Without it, only far cheaper rivals would be left.
+    """
+
+    def ratio(pairs: PairedScores) -> float:
+        return pairs.baseline_cost / pairs.team_cost if pairs.baseline_cost and pairs.team_cost else 1.0
+
+    too_dear = {p.name for p in baselines if p.name in optional and describe_overspend(p.baseline_cost, p.team_cost)}
+    nearest = max((ratio(pairs) for pairs in baselines if pairs.name not in too_dear), default=1.0)
+    return [replace(p, competes=p.name not in too_dear or ratio(p) * nearest < 1) for p in baselines]
 
 
 def too_many_missing(baselines: Sequence[PairedScores]) -> str:
@@ -240,6 +254,7 @@ def too_few_clusters(clusters: Sequence[str | None] | None) -> str:
 
 
 def _overspending(verdict: Verdict, baselines: Sequence[PairedScores], ahead: Sequence[PairedScores]) -> str:
+    """`baselines` are those that a win is over. One that is only shown, and was not beaten, vouches for no budget."""
     if verdict == "team wins":
         matched = [pairs for pairs in baselines if pairs.matched]
         dearest = sorted((pairs for pairs in baselines if pairs.whole_run), key=lambda p: p.baseline_cost or 0.0)[-1:]

@@ -11,7 +11,7 @@ from moot.analysis.intervals import paired_interval
 from moot.analysis.matching import CHECKPOINTS, SINGLE_RUN_RULES, WHOLE_RUN_RULES, NeedMoreRuns
 from moot.analysis.missing_values import nan_to_none
 from moot.analysis.stopping import SETTLED_VERDICTS
-from moot.analysis.verdict import Judgement, PairedScores, describe_overspend, judge
+from moot.analysis.verdict import Judgement, PairedScores, judge, without_the_too_dear
 from moot.comparison import checks
 from moot.comparison.scoreboard import Scoreboard, TaskScores
 from moot.comparison.sides import Problem, Side, Sides
@@ -53,8 +53,8 @@ def judge_team(scoreboard: Scoreboard, comparison: ComparisonRecord, *, smaller:
         rivals.append(_side(scoreboard, baseline.name, baseline.pool, tasks, baseline.picks))
         matched = baseline.rule not in SINGLE_RUN_RULES and not any(size.underspends for size in tasks.sizes)
         paired = scoreboard.pairs(baseline.name, team.tasks, tasks, matched=matched)
-        too_dear = baseline.rule == "if affordable" and describe_overspend(paired.baseline_cost, paired.team_cost)
-        pairs.append(replace(paired, whole_run=baseline.rule in WHOLE_RUN_RULES, competes=not too_dear))
+        pairs.append(replace(paired, whole_run=baseline.rule in WHOLE_RUN_RULES))
+    pairs = without_the_too_dear(pairs, comparison.optional)
     decide = _judge(scoreboard, scoreboard.team_alpha, sequential=scoreboard.sequential)
     judgement = decide(pairs)
     sizes = _sizes_that_matter(scoreboard, comparison, pairs, judgement, decide) if smaller else []

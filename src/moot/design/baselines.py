@@ -169,11 +169,7 @@ class _BaselineBuilder:
             may_overspend = self.builder.disposable and protocol is self.team.protocol.rival
             rule: SamplingRule = "if affordable" if may_overspend else "fixed"
             return self._baseline(name, protocol.name, self._pool(request, [seat]), rule, "plurality")
-        sized = self._sized(name, protocol.name, [self._pool(request, [seat], size) for size in sizes])
-        if self.builder.only_talk and protocol.prompts == self.team.protocol.prompts:
-            # It takes the team's very steps. In a short talk, reading every role would be enough to price it out.
-            return changed(sized, record=replace(sized.record, rule="fixed"))
-        return sized
+        return self._sized(name, protocol.name, [self._pool(request, [seat], size) for size in sizes])
 
     def _one_long_answer(self, name: str, request: _BaselineRequest, seat: AgentRecord) -> Baseline:
         seat = with_overrides(seat, request.spec)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from moot.analysis.matching import SINGLE_RUN_RULES, BaselineSize, BudgetMatching, NeedMoreRuns
-from moot.analysis.verdict import PairedScores, Verdict, describe_overspend
+from moot.analysis.verdict import PairedScores, Verdict, describe_overspend, without_the_too_dear
 from moot.comparison.verdicts import CheckedVerdict
 from moot.results.bills import Bills, Charges, underpriced_models, wasted_cache_writes
 from moot.results.load import LoadedStudy
@@ -86,7 +86,7 @@ def _rival_costs(comparison: Comparison, checked: CheckedVerdict, costs: Charges
 
 def _judge_again(comparison: Comparison, checked: CheckedVerdict, costs: Charges) -> Verdict:
     scoreboard, budget = costs.scoreboard, costs.arm(comparison.team) or 0.0
-    rivals = []
+    rivals, optional = [], set()
     all_pairs = [*checked.pairs, *(size.pairs for size in checked.smaller)]
     for pairs, cost in zip(all_pairs, _rival_costs(comparison, checked, costs), strict=True):
         pairs = replace(pairs, team_cost=budget, baseline_cost=cost)
@@ -94,13 +94,13 @@ def _judge_again(comparison: Comparison, checked: CheckedVerdict, costs: Charges
         matching = None if _is_contrast(comparison, checked, costs) else scoreboard.matchings.get(key)
         too_dear = bool(describe_overspend(cost, budget))
         if matching and matching.rule == "if affordable":
-            pairs = replace(pairs, competes=not too_dear)
+            optional.add(pairs.name)
         elif matching and too_dear and matching.rule not in SINGLE_RUN_RULES and all(matching.uses_vote):
             with suppress(NeedMoreRuns):
                 pairs = _shrunk(pairs, matching, min(size.high for size in scoreboard.rivals[key].sizes), costs)
         rivals.append(pairs)
     assert checked.decide
-    judgement = checked.decide(rivals)
+    judgement = checked.decide(without_the_too_dear(rivals, optional))
     return "not comparable" if judgement.overspending else judgement.verdict
 
 

@@ -204,9 +204,11 @@ def _whole_run_notes(loaded: LoadedStudy, match: ComparisonRecord) -> Iterator[s
         if traits_of(baseline.protocol).raises_effort:
             size = f"`reasoning_effort: {baseline.pool.seats[0].reasoning_effort}`"
         spent = describe_overspend(pairs.baseline_cost, pairs.team_cost)
-        if baseline.rule == "if affordable" and spent and len(match.rivals) > 1:
+        if baseline.name in match.optional and spent and len(match.rivals) > 1:
             who = f"At its smallest ({size}), {baseline.name}" if size else baseline.name
-            yield f"{who} {spent} the team. It is shown, but is not in the verdict."
+            competes = next(each.competes for each in loaded.verdicts[match.team].pairs if each.name == baseline.name)
+            standing = "It is in the verdict, since no other baseline comes as near the team's budget."
+            yield f"{who} {spent} the team. {standing if competes else 'It is shown, but is not in the verdict.'}"
         elif size:
             yield f"{baseline.name} ran with {size}."
     overspent = [describe_overspend(*pair) for pair in sorted(costs, key=lambda pair: pair[1] or 0.0)[-1:]]

@@ -81,6 +81,11 @@ class ComparisonRecord(Struct, frozen=True, kw_only=True):
     objection_to_win: str = ""
     """Why a win by the team would not be one."""
 
+    @property
+    def optional(self) -> set[str]:
+        """The baselines that may be left out of the verdict for costing too much."""
+        return {rival.name for rival in self.rivals if rival.rule == "if affordable"}
+
 
 class ModelRecord(Struct, frozen=True, kw_only=True):
     model: str
