@@ -258,7 +258,9 @@ def _dry_run_assumptions(design: Design, reply_tokens: int) -> Iterator[str]:
         yield mock_actor.ASSUMPTION
         yield from [mock_actor.USER_ASSUMPTION] if design.user else ()
     elif has_preferences(design.study):
-        yield "No two replies are alike, and no reply needs repair."
+        yield "No two replies are alike and a selector picks at random, which leaves the judge more pairs than is usual."
+        if any(entry.task.question.grader for entry in design.entries):
+            yield "Your own judge is not called here, and whatever it spends is not counted."
     else:
         yield f"{mock_model.AGREEMENT:.0%} of answers agree, and no reply needs repair."
     yield f"Each call writes {mock_model.TOKENS_PER_SECOND} tokens a second, with all a model's `concurrency` in use."

@@ -88,6 +88,9 @@ class MockModel:
                 text = json.dumps(_approving(_fake_json(request.schema, rng, 0)))
         elif request.schema:
             value = _fake_json(request.schema, rng, min(written, _JSON_STRING_TOKENS))
+            # An abstention would leave no answer, and so spare the grading model its calls.
+            if is_model_graded(task.question) and isinstance(value, dict) and value.get("best") == "none":
+                value["best"] = request.schema["properties"]["best"]["enum"][0]
             text = json.dumps(_approving(value) if task.setup else value)
         elif call.scope == "user":
             written = min(written, NOTE_TOKENS) if self._reply_tokens else written

@@ -23,6 +23,7 @@ from moot.meter.meter import Call, Meter
 from moot.probes.stage import run_probes
 from moot.records.call import Reply
 from moot.records.turn import Outcome
+from moot.runner.judging import PADDED_TASKS, holds_padding
 from moot.runner.scheduler import Progress, run_stage
 from moot.runner.session import Session, open_session
 from moot.schema.manifest import KeyedTask
@@ -53,9 +54,11 @@ class FinishCounts:
 class CallCounter:
     """A hook on the meter that adds up the usage of each distinct call."""
 
-    def __init__(self, meter: Meter, stored: StoredReplies | None, scope: str | None = None) -> None:
-        """With a `scope`, it counts only the calls that have it."""
-        self._scope = scope
+    def __init__(
+        self, meter: Meter, stored: StoredReplies | None, scope: str | None = None, padding: float = 1
+    ) -> None:
+        """With a `scope`, it counts only the calls that have it. A call of the padding test counts `padding` times."""
+        self._scope, self._padding = scope, padding
         self._earlier: dict[str, tuple[str, float]] = {}
         """The calls that a later stage may replay, each with the stage that counted it and that stage's scale."""
         self.finishes: dict[str, FinishCounts] = {}
@@ -70,7 +73,8 @@ class CallCounter:
     async def __call__(self, call: Call, answer: Handler[Call, Reply]) -> Reply:
         reply = await answer(call)
         if self._scope in (None, call.scope):
-            self._count(call.model, call.key.hex(), reply)
+            is_padded = call.scope == "grading" and holds_padding(call.request.messages[-1].content)
+            self._count(call.model, call.key.hex(), reply, self._padding if is_padded else 1)
         return reply
 
     def count_stored(self, arm: Arm, outcome: Outcome) -> None:
@@ -99,12 +103,13 @@ class CallCounter:
             self._earlier = dict.fromkeys(self._seen if replayed else (), (name, scale))
             self._seen.clear()
 
-    def _count(self, model: str, key: str, reply: Reply) -> None:
+    def _count(self, model: str, key: str, reply: Reply, weight: float = 1) -> None:
         if key in self._seen:
             return
         self._seen.add(key)
         usage, finishes = reply.usage, self.finishes.setdefault(model, FinishCounts())
         amounts = np.array([1, usage.input_tokens, usage.output_tokens, usage.cost, reply.seconds], dtype=np.float64)
+        amounts *= weight
         self._usage[model] = self._usage.get(model, 0.0) + amounts
         if earlier := self._earlier.pop(key, None):
             stage, scale = self.stages[earlier[0]], earlier[1]
@@ -143,7 +148,9 @@ async def run_sample(
     stored: StoredReplies | None = None,
 ) -> SampleRun:
     """Run every stage. Usage is scaled from `tasks` to `planned`, and from `development` to the whole split."""
-    counter = CallCounter(session.context.meter, stored)
+    # The padding test stops after its first tasks, so it does not grow with the study.
+    padding = min(PADDED_TASKS / planned, 1) / min(PADDED_TASKS / len(tasks), 1)
+    counter = CallCounter(session.context.meter, stored, padding=padding)
     user = CallCounter(session.context.meter, None, scope="user")
     session.context.meter.hooks[:0] = [counter, user]
 
@@ -197,7 +204,7 @@ async def mock_session(
     with tempfile.TemporaryDirectory(prefix="moot-plan-") as folder, Store(Path(folder) / "plan") as store:
         async with open_session(design, store, notify=lambda _: None, unsafe_code=unsafe_code) as opened:
             meter = opened.context.meter
-            meter.cap = None
+            meter.cap, opened.context.grader.rehearsing = None, True
             meter.hooks.append(MockModel(meter, by_key, reply_tokens, thinks=thinks, stored=stored))
             yield replace(opened, turn_hooks=[reveal_schema])
 

@@ -32,6 +32,8 @@ class Grader:
 
     def __init__(self, *, memo: Memo | None = None, unsafe_code: bool = False, base: Path | None = None) -> None:
         self.unsafe_code = unsafe_code
+        self.rehearsing = False
+        """A rehearsal's answers are filler, so a user's judge, which may fail on them or spend money, is not asked."""
         self._executors = Executors(memo, unsafe_code)
         self._user_grader = cache(partial(UserGrader, base=base))
         self._user_judge = cache(partial(UserJudge, base=base))
@@ -65,6 +67,8 @@ class Grader:
 
     async def prefer(self, first: str, second: str, task: Task, ask: AskModel | None = None) -> Grade:
         """The points for the first of two answers to a preference task: 1, 0, or 0.5 for a tie."""
+        if task.question.grader and self.rehearsing:
+            return Grade(0.5)
         if task.question.grader:
             return await self._user_judge(task.question.grader).prefer(first, second, task.question)
         return await ask_preference(first, second, task, ask)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from moot.design.build import order_tasks
-from moot.grading.kinds import KINDS, gold_problem, is_votable
+from moot.grading.kinds import KINDS, gold_problem, is_preference, is_votable
 from moot.importing.transcript import ImportedRun, Transcript
 from moot.records.question import Task
 from moot.schema.manifest import KeyedTask
@@ -110,6 +110,11 @@ class MergedTranscripts:
 
 
 def _check_gradable(task: Task, place: str) -> None:
+    if is_preference(task.question):
+        raise MootError(
+            f"{place}: preference tasks need a judge, and an import calls no model. Put the questions in a task file, "
+            "and use `moot run` with --kind preference."
+        )
     if not task.setup and not is_votable(task.question):
         raise MootError(
             f"{place}: an import grades with no model and no sandbox, so it cannot take the kind {task.question.kind}."

@@ -31,6 +31,10 @@ def padded(answer: str) -> str:
     return f"{answer}\n\n" + " ".join(_PADDING[number % len(_PADDING)] for number in range(sentences))
 
 
+def holds_padding(prompt: str) -> bool:
+    return _PADDING[0] in prompt
+
+
 class Judge:
     def __init__(self, session: Session, scoreboard: Scoreboard, preferences: Preferences) -> None:
         self._session, self._scoreboard, self._preferences = session, scoreboard, preferences

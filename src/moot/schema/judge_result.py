@@ -26,7 +26,7 @@ class JudgeResult(Struct, frozen=True, kw_only=True):
     tallies: list[Tally]
     """One for each two designs that met."""
     pairs: int
-    """The distinct pairs of answers that it was asked about."""
+    """The distinct pairs of answers that the result rests on."""
     no_verdict: int
     """The pairs on which a verdict is missing in either order. The counts below leave them out."""
     consistent: int

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from moot.grading.kinds import is_votable
+from moot.grading.kinds import is_preference, is_votable
 from moot.grading.voting import leaders
 from moot.models.sse import DONE, chat_chunks, encode_event
 from moot.records.call import Message, Usage
@@ -113,6 +113,8 @@ def _content(state: RequestState) -> str:
         return "This request needs a person's decision, so no answer is given."
     if state.ending == "abstained":
         return f"No answer is given ({state.cause})."
+    if outcome.answer and is_preference(state.request.question):
+        return outcome.answer  # The judge saw only the finished work, so the study says nothing of the rest.
     return next(turn.text for turn in outcome.turns if turn.id == outcome.decision.turn)
 
 

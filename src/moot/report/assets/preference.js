@@ -25,9 +25,9 @@ function verdictCard(names, pair, side) {
   );
 }
 
-function pairView(task, names, pair, sides) {
+function pairView(task, names, pair, sides, mixed) {
   const [own, other] = pair.answers;
-  const note = (side) => side === 0 && pair.runs > 1 && `from ${pair.runs} runs`;
+  const note = (side) => side === 0 && mixed && `from ${pair.runs} run${pair.runs > 1 ? "s" : ""}`;
   const answers = sides.map((side) => answerCard(names[side], task.answers[pair.answers[side]], note(side)));
   let unasked = "";
   if (!pair.points) unasked = "A run is missing, so the judge was not asked.";
@@ -45,10 +45,13 @@ function meetingView(task, arm, other) {
   const points = meeting.points === null || sides[0] === 0 ? meeting.points : 1 - meeting.points;
   const repeats = meeting.pairs.some((pair) => pair.repeat);
   const sizes = new Set(meeting.pairs.map((pair) => pair.runs));
+  // Both sizes often end in the same answer, which is then shown once.
+  const pairs = [...new Map(meeting.pairs.map((pair) => [`${pair.repeat} ${pair.answers}`, pair])).values()];
+  const mixed = new Set(pairs.map((pair) => pair.repeat)).size < pairs.length;
   return fold(
     element("span", "", `Against ${other}  `, standing(points)),
-    sizes.size > 1 && element("p", "quiet", `The team's budget lies between ${[...sizes].join(" and ")} runs of ${meeting.names[0]}, so each answer counts in part.`),
-    ...meeting.pairs.flatMap((pair) => [repeats && element("h4", "", `Repeat ${pair.repeat + 1}`), ...pairView(task, meeting.names, pair, sides)]),
+    mixed && element("p", "quiet", `The team's budget lies between ${[...sizes].join(" and ")} runs of ${meeting.names[0]}, so each answer counts in part.`),
+    ...pairs.flatMap((pair) => [repeats && element("h4", "", `Repeat ${pair.repeat + 1}`), ...pairView(task, meeting.names, pair, sides, mixed)]),
   );
 }
 

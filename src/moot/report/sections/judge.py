@@ -18,7 +18,7 @@ def judge_blocks(result: StudyResult, tasks: Sequence[Task] = ()) -> list[Block]
     if (judge := result.judge) is None:
         return []
     who = (
-        f"The judge is {judge_name(result)}. It saw {pluralise(judge.pairs, 'pair')} of answers, each in both orders, "
+        f"The judge is {judge_name(result)}. The result rests on {pluralise(judge.pairs, 'pair')} of answers. It saw each in both orders, "
         "and was not told who wrote them. A verdict that follows the order counts as a tie."
     )
     if result.paid.judge:
