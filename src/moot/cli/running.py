@@ -97,6 +97,27 @@ def print_result(result: StudyResult, folder: Path, *, as_json: bool, verbose: b
     sys.stdout.flush()
 
 
+def report_traces(folder: Path, *, as_json: bool, verbose: bool, text: bool = True) -> bool:
+    """If the folder holds traces with no golds, print their figures and write its page. Return whether it does."""
+    from moot.report.files import write_trace_report
+    from moot.report.traces import print_traces
+    from moot.results.traces import load_traces, traces_without_text
+    from moot.schema.result import FORMAT
+    from moot.store.database import FILE_NAME
+
+    if (folder / FILE_NAME).exists() or (summary := load_traces(folder)) is None:
+        return False
+    summary = summary if text else traces_without_text(summary)
+    if as_json:
+        print_json({"format": FORMAT, "traces": summary}, indent=2)
+    else:
+        print_traces(summary, folder, verbose=verbose)
+    sys.stdout.flush()
+    for note in write_trace_report(folder, summary):
+        log_stderr(note)
+    return True
+
+
 def failed_limits(result: StudyResult) -> list[str]:
     """A limit for every design is there to choose among the baselines, so only an arm fails the study by it."""
     return [

@@ -62,6 +62,10 @@ def assign_roles(imported: dict[str, ImportedArm]) -> ArmRoles:
         tasks = imported[team].runs.keys()
         baselines = [pool.baseline for name, pool in others.items() if tasks & imported[name].runs.keys()]
         if all(baseline.rule == "once" for baseline in baselines):
+            if imported[team].traced:
+                for baseline in baselines:
+                    roles.contrasts[f"contrast {len(roles.contrasts) + 1}"] = team, baseline.name
+                continue
             roles.pools[team] = _baseline_pool(FIRST_ANSWERS, team, imported[team], first_answers_only=True)
             baselines.append(roles.pools[team].baseline)
         roles.matches.append(ComparisonRecord(team=team, rivals=tuple(baselines)))
@@ -83,7 +87,7 @@ def _has_later_rounds(arm: ImportedArm) -> bool:
 
 def _arm_record(name: str, arm: ImportedArm) -> ArmRecord:
     seats, protocol = _seats(arm), arm.protocol
-    if all(run.independent for run in arm.finished):
+    if not arm.traced and all(run.independent for run in arm.finished):
         protocol = "self-revision" if _has_later_rounds(arm) else "vote" if len(seats) > 1 else "cot"
     return ArmRecord(key=fingerprint("imported", name), protocol=protocol, seats=seats)
 

@@ -59,8 +59,8 @@ def read_transcript(path: Path, file: str) -> Transcript:
         transcript = samples.read_samples(sheet)
     else:
         raise MootError(
-            f"{file} is in no format that moot imports: Du et al.'s, DyLAN's, an Inspect AI log, results of "
-            "tau-bench or tau2-bench, rows with `responses`, "
+            f"{file} is in no format that moot imports: OTLP JSON traces, Du et al.'s, DyLAN's, an Inspect AI log, "
+            "results of tau-bench or tau2-bench, rows with `responses`, "
             "or a row for each turn with task, question, gold, arm, agent, round and reply. "
             f"It has: {join_first([column[:40] for column in sheet.columns], 12)}."
         )

@@ -13,16 +13,22 @@ from msgspec.structs import replace
 from moot.analysis.verdict import MAX_OVERSPEND
 from moot.comparison.scoreboard import Scoreboard
 from moot.grading.grader import Grader
+from moot.grading.kinds import is_votable
 from moot.importing.arm_roles import FIRST_ANSWERS, assign_roles, contrast_arms
 from moot.importing.files import find_transcripts, read_transcript
 from moot.importing.merge import MergedTranscripts
 from moot.importing.outcome_writer import OutcomeWriter
+from moot.importing.traces.matching import Matcher
+from moot.importing.traces.otlp import is_otlp
+from moot.importing.traces.reading import read_traces
 from moot.records.call import Unit
 from moot.results.load import load_study
+from moot.results.traces import save_traces
 from moot.runner.scoring import Scorer, grading_version
 from moot.schema import manifest as manifests
 from moot.schema.manifest import ComparisonRecord, Manifest, ModelRecord, Rules
 from moot.store.store import Store
+from moot.tasks.load import load_tasks
 from moot.tasks.spec import TaskSource
 from moot.util.errors import MootError
 from moot.util.hashing import fingerprint
@@ -32,28 +38,77 @@ async def import_transcripts(
     paths: Sequence[Path],
     folder: Path,
     *,
+    tasks: Path | None = None,
     match: Unit = "total_tokens",
     allow: Sequence[str] = (),
     **options: str | None,
 ) -> None:
-    """Write a new study folder. Nothing here calls a model. `options` say how to read the golds, as in `tasks:`."""
+    """Write a new study folder. Nothing here calls a model. `options` say how to read the golds, as in `tasks:`.
+
+    Traces are graded against `tasks`. Without it, the folder gets their figures and a task file, and no store.
+    """
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise MootError(f"{folder} already exists, and moot will not write over it. Choose another with --out.")
-    files = find_transcripts(paths)
+    found = [file for file in find_transcripts(paths) if tasks is None or file.resolve() != tasks.resolve()]
+    traces = [file for file in found if is_otlp(file)]
+    # A collector starts each new file empty.
+    files = [file for file in found if file not in traces and (file.stat().st_size or not traces)]
+    _check_trace_options(traces, files, tasks, options)
     name_counts = Counter(file.name for file in files)
     merged = MergedTranscripts(TaskSource.model_validate({"path": str(folder), **options}))
-    for file in files:
-        merged.add(read_transcript(file, file.name if name_counts[file.name] == 1 else file.as_posix()))
+    matcher = _matcher(tasks, options, merged.warnings) if tasks else None
     target = folder.resolve()
     draft = target.with_name(f".{target.name}.{token_hex(4)}")
     try:
-        with Store(draft) as store:
-            await _write_study(store, merged, target.stem, match, allow)
+        if traces:
+            _import_traces(traces, draft, matcher, merged)
+        for file in files:
+            merged.add(read_transcript(file, file.name if name_counts[file.name] == 1 else file.as_posix()))
+        if merged.arms:
+            with Store(draft) as store:
+                await _write_study(store, merged, target.stem, match, allow)
         if target.exists():
             target.rmdir()
         os.rename(draft, target)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def _check_trace_options(
+    traces: Sequence[Path], others: Sequence[Path], tasks: Path | None, options: dict[str, str | None]
+) -> None:
+    if tasks and not traces:
+        raise MootError("--tasks gives golds to traces in OTLP JSON, and none of these files is that.")
+    if traces and others and not tasks:
+        raise MootError(
+            f"{traces[0]} holds traces and {others[0]} does not. Import them apart, or give the traces their golds "
+            "with --tasks."
+        )
+    if traces and not tasks and (given := [name for name, value in options.items() if value]):
+        raise MootError(f"--{given[0].replace('_', '-')} says how to read golds, and traces have none. Add --tasks.")
+
+
+def _matcher(file: Path, options: dict[str, str | None], warnings: list[str]) -> Matcher:
+    loaded = load_tasks([TaskSource.model_validate({"path": str(file), **options})], base=Path())
+    if other := next((task for task in loaded.tasks if task.setup or not is_votable(task.question)), None):
+        raise MootError(
+            f"{file} has tasks of the kind {other.question.kind}, which an import cannot grade, since it uses no "
+            "model and no sandbox. Give golds that are short answers, or leave out --tasks."
+        )
+    warnings += loaded.warnings
+    return Matcher(loaded.tasks, file.name)
+
+
+def _import_traces(files: Sequence[Path], folder: Path, matcher: Matcher | None, merged: MergedTranscripts) -> None:
+    try:
+        folder.mkdir(parents=True)
+    except OSError as error:
+        raise MootError(f"Cannot make a folder in {folder.parent}: {error.strerror}.") from None
+    summary, transcript = read_traces(files, folder, matcher)
+    save_traces(folder, summary)
+    if transcript:
+        transcript.warnings += [warning.text for warning in summary.warnings]
+        merged.add(transcript)
 
 
 async def _write_study(store: Store, merged: MergedTranscripts, name: str, unit: Unit, allow: Sequence[str]) -> None:

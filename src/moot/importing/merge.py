@@ -32,6 +32,8 @@ class ImportedArm:
     protocol: str
     runs: dict[str, list[ImportedRun]] = field(default_factory=dict)
     """Maps a task's key to one run for each repeat."""
+    traced: bool = False
+    """Whether it comes from traces, which show neither its protocol nor any answer but the last."""
 
     @property
     def finished(self) -> list[ImportedRun]:
@@ -54,7 +56,7 @@ class MergedTranscripts:
         return any(entry.task.setup for entry in self.entries.values())
 
     def add(self, transcript: Transcript) -> None:
-        if self.entries and self.has_state != bool(transcript.tasks):
+        if self.entries and self.has_state != any(task.setup for task, _ in transcript.tasks):
             raise MootError(
                 f"{transcript.file} and {self.origins[0].name} cannot be one study, since only one of them has tasks "
                 "with state. Import them apart."
@@ -67,11 +69,12 @@ class MergedTranscripts:
         by_arm: dict[str, dict[str, list[ImportedRun]]] = defaultdict(lambda: defaultdict(list))
         for run in transcript.runs:
             by_arm[run.arm][keys[run.task]].append(run)
+        traced = transcript.format == "traces"
         for name, runs in by_arm.items():
             # Files with the same arm on different tasks, such as one file for each subject, stay one arm.
             while name in self.arms and self.arms[name].runs.keys() & runs.keys():
                 name = f"{name} ({stem(transcript.file)})"
-            self.arms.setdefault(name, ImportedArm(transcript.protocol)).runs.update(runs)
+            self.arms.setdefault(name, ImportedArm(transcript.protocol, traced=traced)).runs.update(runs)
         kinds, count = ", ".join(dict.fromkeys(task.question.kind for task in loaded.tasks)), len(keys)
         origin = SourceSummary(name=transcript.file, format=transcript.format, kind=kinds, count=count, available=count)
         self.origins.append(origin)
@@ -125,7 +128,7 @@ def _check_gradable(task: Task, place: str) -> None:
 
 def _read_tasks(transcript: Transcript, source: TaskSource) -> LoadedSource:
     if transcript.tasks:
-        if source.kind not in (None, "state"):
+        if transcript.tasks[0][0].setup and source.kind not in (None, "state"):
             raise MootError(f"{transcript.file} holds tasks with state and their rewards, so --kind does not apply.")
         tasks, places = map(list, zip(*transcript.tasks, strict=True))
         return LoadedSource(name=stem(transcript.file), tasks=tasks, places=places)

@@ -70,7 +70,7 @@ class Transcript(Struct, kw_only=True):
     """The name to show for a team's protocol, which few files record."""
     rows: list[Row] = []
     tasks: list[tuple[Task, str]] = []
-    """In place of `rows`, tasks with state, each with its place in the file."""
+    """In place of `rows`, tasks that are read already, each with its place in the file."""
     conditions: dict[str, str] = {}
     """What a score depends on besides the task and the arm, by name. Arms that are compared should agree on it."""
     delimiter: str = ""

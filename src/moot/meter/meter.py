@@ -39,6 +39,8 @@ class Call(Struct, frozen=True):
     scope: str
     quoted: Sequence[str]
     """Texts that the request may contain. They are stored already, so the store can point to them."""
+    speaker: str = ""
+    """The agent who makes it, if that is known. It is no part of the key."""
 
     @property
     def failure_key(self) -> str:
@@ -96,13 +98,20 @@ class Meter:
         """By model whose bounds allow for what the ledger knows of its server, what this meter last noted there."""
 
     async def call(
-        self, model: str, request: Request, call_keys: CallKeys, sample_id: SampleId, *, quoted: Sequence[str] = ()
+        self,
+        model: str,
+        request: Request,
+        call_keys: CallKeys,
+        sample_id: SampleId,
+        *,
+        quoted: Sequence[str] = (),
+        speaker: str = "",
     ) -> MeteredReply:
         """The reply to a request, with the key that it is stored under."""
         identity = self.identities[model]
         request = request.keeping_thinking_of(identity)
         key = call_keys.key(identity, request, sample_id)
-        call = Call(key, model, request, call_keys.task, call_keys.priority, call_keys.scope, quoted)
+        call = Call(key, model, request, call_keys.task, call_keys.priority, call_keys.scope, quoted, speaker)
         reply = await self.answer(call)
         if reply.thinking:
             reply = replace(reply, thinking=replace(reply.thinking, author=identity))

@@ -24,3 +24,8 @@ class Agent(Struct, frozen=True, kw_only=True):
     persona: str = ""
     evidence: tuple[Document, ...] = ()
     tools: tuple[str, ...] = ()
+
+    @property
+    def label(self) -> str:
+        """What a trace calls it."""
+        return self.name or ("judge" if self.seat is None else f"agent_{self.seat}")

@@ -13,9 +13,12 @@ from moot.report.data import ReportData
 from moot.report.decision import render_decision_record
 from moot.report.page import GENERATOR_TAG, render_page
 from moot.report.summary import render_summary
+from moot.report.traces import render_trace_page
 from moot.results.load import load_study
+from moot.results.traces import load_traces
 from moot.results.traffic import summarise_traffic
 from moot.schema.result import StudyResult
+from moot.schema.trace_result import TraceSummary
 from moot.store.store import Store
 from moot.study.run import build_result
 from moot.util.io import write_atomically
@@ -46,7 +49,7 @@ async def write_report(
     """
     with relaxed_gc(), Store(folder, write=False) as store:
         data = await _load_data(store)
-        data.result.traffic = summarise_traffic(folder)
+        data.result.traffic, data.result.traces = summarise_traffic(folder), load_traces(folder)
         data = data if text else data.without_text
         if show:
             show(data.result)
@@ -59,6 +62,13 @@ async def write_report(
             _write_with_checksum(folder / RECORD_FILE, render_decision_record(data), _keep_if_signed_or_edited, notes),
             notes,
         )
+
+
+def write_trace_report(folder: Path, summary: TraceSummary) -> list[str]:
+    """Write report.html for traces that have no golds, and return what to tell the user."""
+    notes: list[str] = []
+    page = _choose_path(folder / "report.html", _keep_if_foreign, notes)
+    return [*notes, f"Wrote {write_atomically(page, render_trace_page(summary, folder))}."]
 
 
 async def record_is_current(folder: Path) -> bool:

@@ -19,6 +19,7 @@ from moot.report.sections.probes import probe_blocks
 from moot.report.sections.routing import deployment_blocks
 from moot.report.sections.safety import safety_tables
 from moot.report.sections.setup import setup_blocks
+from moot.report.sections.traces import trace_blocks
 from moot.report.sections.traffic import traffic_blocks
 from moot.util.text import pluralise
 
@@ -32,20 +33,23 @@ def render_page(data: ReportData) -> Iterator[str]:
     script = "\n".join(
         map(read_asset, ("page.js", "transcript.js", "conversation.js", "repair.js", "preference.js", "explorer.js"))
     )
-    policy = (
-        f"default-src 'none'; script-src {_csp_hash(script)}; style-src {_csp_hash(style)}; img-src data:; "
-        "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
-    )
     return load_template("report.html").generate(
         data=data,
         result=data.result,
         opening=opening(data.result),
         sections=_sections(data),
         explorer=Explorer(data),
-        policy=policy,
+        policy=content_policy(style, script),
         style=style,
         script=script,
         version=version("moot"),
+    )
+
+
+def content_policy(style: str, script: str = "") -> str:
+    return (
+        f"default-src 'none'; script-src {_csp_hash(script)}; style-src {_csp_hash(style)}; img-src data:; "
+        "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
     )
 
 
@@ -90,6 +94,7 @@ def _details(data: ReportData) -> list[Block]:
         "Slices": differences.slice_blocks(result),
         "Labels": label_blocks(result),
         "Spending": [budget, spend.paid_paragraph(result.paid), *registration.tuning_blocks(result.tuning)],
+        "Traces": trace_blocks(result.traces),
         "Live traffic": traffic_blocks(result.traffic),
         "Predictions and limits": registration.registration_blocks(result.registration, so_far=not result.complete),
         "Broken tasks": [harms.left_out_table(result)],

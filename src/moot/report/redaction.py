@@ -13,6 +13,7 @@ from moot.analysis.labels import Confusion
 from moot.analysis.validation import Validation
 from moot.analysis.verdict import Verdict
 from moot.records.question import Task
+from moot.results.traces import traces_without_text
 from moot.schema.registration_result import EarlierRegistration, Limit, Prediction, Registration, TuningTrial
 from moot.schema.result import ArmResult, CheckResult, Comparison, StudyResult
 from moot.schema.routing_result import JudgedPolicy, Recommendation, Routing
@@ -75,6 +76,7 @@ def redact(result: StudyResult, aliases: Aliases) -> StudyResult:
 
     reasons = {c.team: _reason_without_text(c) for c in result.comparisons if c.reason != _reason_without_text(c)}
     routing = {team: _with_reason(policies, reasons.get(team)) for team, policies in result.routing.items()}
+    result = replace(result, traces=result.traces and traces_without_text(result.traces))
     plain: StudyResult = visit(replace(result, routing=routing, warnings=[left_out] if result.warnings else []))
     return plain
 

@@ -20,6 +20,7 @@ from moot.report.sections.judge import judge_blocks
 from moot.report.sections.probes import probe_blocks
 from moot.report.sections.ranking import DESCRIPTION, ranking_table
 from moot.report.sections.safety import safety_tables
+from moot.report.sections.traces import trace_blocks
 from moot.report.sections.traffic import describe_requests, traffic_blocks
 from moot.schema.result import StudyResult, designs_of, ranking_of
 from moot.util.text import join_names
@@ -52,17 +53,17 @@ def _one_screen(result: StudyResult, folder: Path | None) -> Groups:
     def layout(table: Sequence[Block] = (), text: Sequence[Block] = ()) -> Groups:
         return [top, [*table], [*text, *warnings], last]
 
-    if not _fits(layout()):
+    if not fits_one_screen(layout()):
         for length in range(5 * _COLUMNS, _COLUMNS - 1, -_COLUMNS // 2):
             brief: Groups = [top, [_shortened(warning, length) for warning in warnings], last]
-            if _fits(brief):
+            if fits_one_screen(brief):
                 break
         return brief
-    tables: Groups = [[table] for table in _tables(result, top) if _fits(layout([table]))] or [[]]
+    tables: Groups = [[table] for table in _tables(result, top) if fits_one_screen(layout([table]))] or [[]]
     extras: list[Block] = []
     for extra in _extras(result):
-        extras += extra if _fits(layout(tables[-1], [*extras, *extra])) else []
-    return next(groups for table in tables if _fits(groups := layout(table, extras)))
+        extras += extra if fits_one_screen(layout(tables[-1], [*extras, *extra])) else []
+    return next(groups for table in tables if fits_one_screen(groups := layout(table, extras)))
 
 
 def _tables(result: StudyResult, top: Sequence[Block]) -> Iterator[DataTable]:
@@ -77,7 +78,7 @@ def _tables(result: StudyResult, top: Sequence[Block]) -> Iterator[DataTable]:
             yield table
 
 
-def _fits(groups: Groups) -> bool:
+def fits_one_screen(groups: Groups) -> bool:
     text = io.StringIO()
     print_blocks(groups, Console(file=text, width=_COLUMNS, force_jupyter=False))
     return text.getvalue().count("\n") <= _LINES
@@ -144,6 +145,7 @@ def _everything(result: StudyResult) -> Iterator[list[Block]]:
     yield registration.registration_blocks(result.registration, so_far=not result.complete)
     yield from (routing.routing_blocks(team, policies) for team, policies in routing.sound_routing(result).items())
     yield routing.serving_blocks(result)
+    yield trace_blocks(result.traces)
     yield traffic_blocks(result.traffic)
     yield [Bullets(result.warnings, "warning")]
     yield [spend.paid_paragraph(result.paid)]

@@ -21,6 +21,7 @@ from moot.schema.probe_result import ProbeResult
 from moot.schema.registration_result import Registration, Tuning
 from moot.schema.routing_result import Budget, NoRecommendation, RankedDesign, Recommendation, Routing
 from moot.schema.search_result import Search
+from moot.schema.trace_result import TraceSummary
 from moot.schema.traffic_result import Traffic
 
 FORMAT = 1
@@ -243,6 +244,8 @@ class StudyResult(Struct, kw_only=True):
     """Why `recommendation` is None."""
     traffic: list[Traffic] = []
     """What `moot serve` has served from this folder. Only `moot report` fills it in."""
+    traces: TraceSummary | None = None
+    """What the traces show, if the folder was imported from them."""
     timing: dict[str, Timing]
     warnings: list[str]
     registration: Registration | None = None

@@ -96,7 +96,7 @@ class Endpoint:
             chat = self._service.deployment.parse(body, secrets.token_hex(16))
             if chat.stream:
                 return await self._stream(request, chat)
-            return _json(await self._service.answer(chat), headers={"X-Request-Id": chat.question.id})
+            return _json(await self._service.answer(chat, request.headers), headers={"X-Request-Id": chat.question.id})
         finally:
             self.in_flight -= 1
 
@@ -112,7 +112,10 @@ class Endpoint:
     async def _stream(self, request: web.Request, chat: ChatRequest) -> web.StreamResponse:
         """Stream the reply once it is decided. The stream opens late, so that most errors keep their HTTP status."""
         headers = {"Content-Type": EVENT_STREAM, "Cache-Control": "no-cache", "X-Request-Id": chat.question.id}
-        response, work = web.StreamResponse(headers=headers), asyncio.create_task(self._service.answer(chat))
+        response, work = (
+            web.StreamResponse(headers=headers),
+            asyncio.create_task(self._service.answer(chat, request.headers)),
+        )
         try:
             with suppress(ConnectionError):
                 while not (await asyncio.wait([work], timeout=KEEP_ALIVE_SECONDS))[0]:

@@ -1,6 +1,8 @@
 """Metering one request: it has its own cap within the cap on all traffic, and its calls are added up."""
 
+import time
 from math import inf
+from typing import NamedTuple
 
 from moot.meter.cap import Cap, TokensAndCost
 from moot.meter.meter import Call, Meter
@@ -14,6 +16,16 @@ from moot.util.hooks import Handler
 
 class TotalCapReached(CapReached):
     pass
+
+
+class TimedCall(NamedTuple):
+    call: Call
+    start: int
+    end: int
+    """Nanoseconds since the epoch, with any queueing and retries between them."""
+    reply: Reply | None
+    error: str = ""
+    """The type of the error, if there is no reply."""
 
 
 def make_cap(spec: CapSpec | None, spent: TokensAndCost = (0, 0)) -> Cap:
@@ -71,16 +83,22 @@ class RequestSpending:
         self.usage = NO_USAGE
         self.failures: dict[str, Exception] = {}
         """The latest failure of each model."""
+        self.calls: list[TimedCall] = []
         self._counted: set[bytes] = set()
 
     async def _count(self, call: Call, answer: Handler[Call, Reply]) -> Reply:
+        start = time.time_ns()
         try:
             reply = await answer(call)
-        except (ModelUnusable, TransportFailure) as failure:
-            self.failures[call.model] = failure
+        except BaseException as failure:
+            if isinstance(failure, ModelUnusable | TransportFailure):
+                self.failures[call.model] = failure
+            if not isinstance(failure, CapReached):
+                self.calls.append(TimedCall(call, start, time.time_ns(), None, type(failure).__name__))
             raise
         # A fallback replays the calls that it has in common with the arm before it.
         if call.key not in self._counted:
             self._counted.add(call.key)
             self.usage += reply.usage
+            self.calls.append(TimedCall(call, start, time.time_ns(), reply))
         return reply

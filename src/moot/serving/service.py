@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
@@ -43,6 +43,7 @@ from moot.serving.deployment import Deployment
 from moot.serving.metering import RequestSpending, TotalCapReached, make_cap
 from moot.serving.metrics import Metrics
 from moot.serving.replies import RequestState
+from moot.serving.spans import SpanWriter, open_span_writer
 from moot.table.context import RunContext, open_context
 from moot.tools.registry import register_tools
 from moot.util.errors import MootError
@@ -64,12 +65,14 @@ class _SkipArm(Exception):
 
 
 class Service:
-    def __init__(self, deployment: Deployment, context: RunContext, transcripts: TextStores, total: Cap) -> None:
+    def __init__(
+        self, deployment: Deployment, context: RunContext, transcripts: TextStores, total: Cap, spans: SpanWriter | None
+    ) -> None:
         self.deployment, self.settings = deployment, deployment.design.study.serve
         self.breaker = CircuitBreaker(deployment.design.arms, context.meter.clients)
         self.metrics = Metrics()
         self.notify = context.notify
-        self._context, self._transcripts, self._total = context, transcripts, total
+        self._context, self._transcripts, self._total, self._spans = context, transcripts, total, spans
         chain = deployment.chain
         rules = {name: arm.options.get("person") for name, arm in chain.items() if arm.protocol.traits.refers}
         self._classifiers = {name: TaskClassifier(rule, deployment.design.base) for name, rule in rules.items() if rule}
@@ -79,9 +82,9 @@ class Service:
         self.refused_at_total_cap = False
         """Whether the cap on all traffic has stopped an arm since the leading arm last replied."""
 
-    async def answer(self, request: ChatRequest) -> dict[str, Any]:
+    async def answer(self, request: ChatRequest, headers: Mapping[str, str]) -> dict[str, Any]:
         """Return a chat completion or raise `HttpError`, and store a trace either way. Cancelling cancels its calls."""
-        state, began = RequestState(request), time.monotonic()
+        state, began, start = RequestState(request), time.monotonic(), time.time_ns()
         with self._transcripts.writing() as store:
             spending = RequestSpending(self._context.meter, store, make_cap(self.settings.cap), self._total)
             try:
@@ -99,6 +102,9 @@ class Service:
                 raise
             finally:
                 self._record(state, spending, time.monotonic() - began)
+                if self._spans:
+                    arm = state.arm or self.deployment.deployed.arm
+                    self._spans.write(state, arm, spending.calls, (start, time.time_ns()), headers)
 
     async def _try_arms(self, state: RequestState, spending: RequestSpending) -> None:
         chain, breaker, priority = list(self.deployment.chain), self.breaker, next(self._arrivals)
@@ -274,6 +280,7 @@ async def open_service(
     with (
         sole_capped_server(deployment.folder, capped=bool(study.serve.total_cap or study.cap)),
         create_trace_store(deployment.folder, deployment.deployed) as figures,
+        open_span_writer(study.models, notify) as spans,
     ):
         async with open_context(figures, study.models, base=design.base, notify=notify) as context:
             # The grader gets no memo, since the store of figures is kept for good and must hold no text.
@@ -284,7 +291,7 @@ async def open_service(
                 for model in set(deployment.models):
                     recall_extras(ledger, context.meter.identities[model], context.meter.clients[model])
             await register_tools(context, [grant for arm in deployment.chain.values() for grant in arm.grants])
-            service = Service(deployment, context, transcripts, _total_cap(deployment))
+            service = Service(deployment, context, transcripts, _total_cap(deployment), spans)
             with source_of(study).at("serve", "disabled"):
                 service.breaker.disable(study.serve.disabled)
             sweeping = asyncio.create_task(_sweep(transcripts, service.checkpoints, notify))

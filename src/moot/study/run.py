@@ -25,6 +25,7 @@ from moot.results.load import LoadedStudy, load_study
 from moot.results.recommendation import with_recommendation
 from moot.results.routing import evaluate_routing
 from moot.results.summary import summarise
+from moot.results.traces import load_traces
 from moot.results.traffic import summarise_traffic
 from moot.runner.scheduler import Progress, Scheduler
 from moot.runner.session import Session, open_session
@@ -243,5 +244,5 @@ def build_result(loaded: LoadedStudy, stopped: str | None = None) -> StudyResult
 async def load_result(folder: Path) -> StudyResult:
     with relaxed_gc(), Store(folder, write=False) as store:
         result = build_result(await load_study(store))
-    result.traffic = summarise_traffic(folder)
+    result.traffic, result.traces = summarise_traffic(folder), load_traces(folder)
     return result

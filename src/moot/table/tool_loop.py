@@ -96,7 +96,7 @@ class ToolLoop:
         agent, turn = self.agent, self.turn
         request = make_request(agent, self.messages, self.tools.specs, self.schema)
         metered = await self.context.meter.call(
-            agent.model, request, self.call_keys, agent.sample_id, quoted=self.quoted
+            agent.model, request, self.call_keys, agent.sample_id, quoted=self.quoted, speaker=agent.label
         )
         self._calls.append(metered)
         turn.seconds += metered.reply.seconds

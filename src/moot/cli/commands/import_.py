@@ -11,10 +11,13 @@ from moot.util.io import log_stderr
 def command(
     files: Annotated[
         list[Path],
-        typer.Argument(metavar="FILE...", help="Debates, Inspect logs, tau-bench or tau2 results, samples or turns."),
+        typer.Argument(metavar="FILE...", help="Traces, debates, Inspect logs, tau results, samples or turns."),
     ],
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The new study folder. By default NAME.moot, here.")
+    ] = None,
+    tasks: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="For traces: questions and golds to grade them against.")
     ] = None,
     kind: Annotated[
         str | None, typer.Option("--kind", metavar="KIND", help="The kind of answer, if the golds do not show it.")
@@ -29,10 +32,10 @@ def command(
     verbose: VerboseFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Make a study folder from transcripts recorded elsewhere. It needs no model and no key."""
+    """Make a study folder from traces or transcripts recorded elsewhere. It needs no model and no key."""
     import asyncio
 
-    from moot.cli.running import print_result
+    from moot.cli.running import print_result, report_traces
     from moot.grading.kinds import KINDS
     from moot.importing.folder import import_transcripts
     from moot.study.run import load_result
@@ -40,8 +43,10 @@ def command(
 
     if kind is not None and kind not in KINDS:
         raise MootError(f"--kind: there is no kind {kind!r}. {did_you_mean(kind, KINDS)}")
-    folder = out or Path(f"{stem(files[0].resolve().name) or 'imported'}.moot")
+    folder = out or Path(f"{stem(files[0].resolve().name).removesuffix('.otlp') or 'imported'}.moot")
     golds = {"kind": kind, "decimal": decimal, "answer_as": answer_as}
-    asyncio.run(import_transcripts(files, folder, match=match, allow=parse_allow(allow), **golds))
+    asyncio.run(import_transcripts(files, folder, tasks=tasks, match=match, allow=parse_allow(allow), **golds))
+    if report_traces(folder, as_json=as_json, verbose=verbose):
+        return
     print_result(asyncio.run(load_result(folder)), folder, as_json=as_json, verbose=verbose)
     log_stderr(f"Imported into {folder}. `moot report` and `moot export` read it like any study folder.")

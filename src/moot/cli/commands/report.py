@@ -19,9 +19,11 @@ def command(
     """Print the verdict again, and write report.html, summary.md and decision.md. Calls no model."""
     import asyncio
 
-    from moot.cli.running import print_result
+    from moot.cli.running import print_result, report_traces
     from moot.report.files import write_report
 
+    if not against and report_traces(folder, as_json=as_json, verbose=verbose, text=not no_text):
+        return
     if not against and _print_traffic_only(folder, as_json=as_json):
         return
     changes = _changes_since_study(folder, against) if against else []

@@ -179,7 +179,8 @@ class Conversation:
         specs = (*self._tools[agent.seat].specs, *(tool.spec for tool in speaker.team_tools.values()))
         request = make_request(agent, [*speaker.start, *speaker.history], specs)
         saw, steps = tuple(turn.id for turn in self.last_turns), []
-        calls = (table.context.meter.call(agent.model, request, table.call_keys, sample) for sample in samples)
+        meter, keys = table.context.meter, table.call_keys
+        calls = (meter.call(agent.model, request, keys, sample, speaker=agent.label) for sample in samples)
         for metered in await table.together(calls):
             reply = metered.reply
             turn = Turn(id="", agent=agent.seat, round=self.round, role="action", model=agent.model, saw=saw)

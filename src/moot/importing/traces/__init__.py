@@ -1,0 +1,1 @@
+"""Production traces in OTLP JSON: from spans to calls and requests, and from those to figures and tasks."""
