@@ -86,7 +86,7 @@ def test_a_request_with_an_image_is_left_out(folder):
     parts = [{"type": "text", "content": "What is this?"}, {"type": "uri", "uri": "cat.png"}]
     asked = {"gen_ai.input.messages": json.dumps([{"role": "user", "parts": parts}])}
     assert (
-        "images or files are attached (1)"
+        "images or files are attached"
         in warnings_of(import_json(folder, [call("a", more=asked)])["traces"])["requests_left_out"]
     )
 
@@ -172,6 +172,18 @@ def test_a_team_that_spent_more_than_a_single_agent_does_not_win(folder, tmp_pat
     ]
     result = import_json(folder, team, solo, "--tasks", write(tmp_path / "golds.jsonl", rows))
     assert [(c["difference"], c["verdict"]) for c in result["contrasts"]] == [(0.75, "not comparable")]
+
+
+def test_a_pool_of_samples_gives_a_traced_team_a_matched_verdict(folder, tmp_path):
+    rows = [{"question": f"What is {n} + 1", "answer": n + 1} for n in range(40)]
+    team = requests(*([row["question"], f"Answer: {row['answer']}"] for row in rows))
+    pool = [
+        row | {"responses": [{"text": f"{k}. Answer: {(n + 1) * (n < 10)}", "output_tokens": 10} for k in range(3)]}
+        for n, row in enumerate(rows)
+    ]
+    golds = write(tmp_path / "golds.jsonl", rows)
+    result = import_json(folder, team, [row | {"input_tokens": 100} for row in pool], "--tasks", golds)
+    assert [(c["difference"], c["verdict"]) for c in result["comparisons"]] == [(0.75, "team wins")]
 
 
 def test_the_written_tasks_match_their_traces_once_they_have_golds(folder, tmp_path):

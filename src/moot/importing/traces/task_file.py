@@ -101,7 +101,7 @@ class TaskFile:
         count, asked = self._database.execute("SELECT count(*), total(seen) FROM tasks").fetchone()
         warnings = []
         if self._left_out:
-            why = "; ".join(f"{reason} ({number:,})" for reason, number in self._left_out.items())
+            why = " or ".join(reason for reason, _ in self._left_out.most_common())
             message = f"The task file leaves out {pluralise(self._left_out.total(), 'request')}, where {why}."
             warnings.append(TraceWarning(kind="requests_left_out", message=message))
         if asked > count:
