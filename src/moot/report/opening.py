@@ -24,6 +24,7 @@ from moot.report.plain_verdicts import verdicts_paragraph
 from moot.report.score_words import judge_name
 from moot.report.sections.advice import counted_checks
 from moot.report.sections.harms import does_more_harm, is_reviewed
+from moot.report.sections.ratings import ratings_paragraph
 from moot.report.sections.registration import describe_misses
 from moot.report.sections.verdict import leading_comparison
 from moot.schema.result import StudyResult, designs_of, score_margin
@@ -39,6 +40,7 @@ _NO_CHOICE = {
     "limits": "no option is shown to keep your limits",
     "unknown cost": "the costs are unknown",
     "no better than nothing": "no option does the job",
+    "people disagree": "people disagree with the judge",
 }
 _OBSTACLES = {
     "over budget": "is over your budget",
@@ -73,11 +75,15 @@ class Opening:
 def opening(result: StudyResult) -> Opening:
     judged = Paragraph(_whose_opinion(result), lead="Who judged.")
     caution = Paragraph(" ".join(cautions(result)), lead="Caution.", style="caution")
-    closing = [paragraph for paragraph in (verdicts_paragraph(result), judged, caution) if paragraph.text]
+    people = ratings_paragraph(result)
+    # What people found comes first if it goes against the rest, or takes a faulty judge's place.
+    first = [people] if people.style == "caution" else []
+    rest = verdicts_paragraph(result), judged, people, caution
+    closing = [paragraph for paragraph in rest if paragraph.text and paragraph not in first]
     if (advice := result.recommendation) is None or not advice.ranking:
         refusal = result.no_recommendation
         headline = f"Ship nothing yet: {_NO_CHOICE[refusal.cause]}" if refusal else "Ship nothing yet"
-        return Opening(headline, "none", [Paragraph(_why_none(result), lead="Why."), *closing])
+        return Opening(headline, "none", [Paragraph(_why_none(result), lead="Why."), *first, *closing])
     choice, condition = advice.ranking[0], qualifier(result)
     terms = " for now" * advice.provisional + f" ({condition})" * bool(condition)
     if len(choice.description) <= _SHORT_DESCRIPTION:
@@ -95,7 +101,7 @@ def opening(result: StudyResult) -> Opening:
         Paragraph(_cost(result, advice) + _teams_cost(result, advice, how_good), lead="What it costs."),
     ]
     tone: Tone = "provisional" if advice.provisional or condition else "sure"
-    return Opening(headline, tone, [paragraph for paragraph in (*paragraphs, *closing) if paragraph.text])
+    return Opening(headline, tone, [paragraph for paragraph in (*first, *paragraphs, *closing) if paragraph.text])
 
 
 def _whose_opinion(result: StudyResult) -> str:

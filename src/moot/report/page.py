@@ -16,6 +16,7 @@ from moot.report.sections.advice import fine_print
 from moot.report.sections.diagnosis import diagnosis_blocks, label_blocks, leading_arm, main_findings
 from moot.report.sections.judge import judge_blocks
 from moot.report.sections.probes import probe_blocks
+from moot.report.sections.ratings import rating_blocks
 from moot.report.sections.routing import deployment_blocks
 from moot.report.sections.safety import safety_tables
 from moot.report.sections.setup import setup_blocks
@@ -77,6 +78,7 @@ def _why(data: ReportData) -> list[Block]:
         *warnings[:_MAX_IN_THE_OPEN],
         Fold(pluralise(len(warnings) - _MAX_IN_THE_OPEN, "more warning"), warnings[_MAX_IN_THE_OPEN:]),
         Fold("The judge", judge_blocks(result, [*data.loaded.tasks.values()] if data.has_text else []), open=True),
+        Fold("People's ratings", rating_blocks(result), open=True),
         Fold(harm, harm_tables, open=len(result.arms) <= _MAX_IN_THE_OPEN),
         *([Heading(f"What happened inside {quote(name)}"), *findings] if findings else []),
     ]

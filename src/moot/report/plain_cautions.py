@@ -7,6 +7,7 @@ from moot.records.stops import CAP_REACHED, CAP_TOO_SMALL, CHECK_FAILED, RUN_OFF
 from moot.report.formatting import format_rounded, format_share, quote, quote_some
 from moot.report.sections.advice import counted_checks, failed_checks
 from moot.report.sections.harms import has_state
+from moot.report.sections.ratings import rating_conflict
 from moot.schema.result import StudyResult, designs_of, ranking_of
 from moot.util.text import join_names, pluralise
 
@@ -71,6 +72,8 @@ def qualifier(result: StudyResult) -> str:
         "a fault was overlooked": any(check.allowed for check in counted_checks(result)),
         "a price is too low": bool(result.underpriced),
         "a limit on the study is not met": _study_fails_limit(result),
+        "people's ratings contradict the scores": rating_conflict(result) == "contradicts",
+        "people's ratings do not confirm the scores": rating_conflict(result) == "doubts",
     }
     return join_names(text for text, holds in conditions.items() if holds)
 

@@ -8,11 +8,13 @@ from moot.report.blocks import Paragraph
 from moot.report.formatting import format_rounded, format_share, quote, quote_some
 from moot.report.plain_preferences import judge_preferred
 from moot.report.score_words import rival_tally
+from moot.report.sections.ratings import rating_conflict
 from moot.report.sections.verdict import best_baseline, leading_comparison
 from moot.schema.result import Comparison, StudyResult, ranking_of
 
 _MAX_CONTRASTS = 2
 _NOT_TESTED = "That was not tested at equal budgets: each option ran at its own cost."
+_DISPUTED = "That is in dispute. By the automatic scores alone: "
 _ANSWERS = {
     "team wins": "Yes.",
     "baseline wins": "No, one agent did better.",
@@ -44,15 +46,17 @@ def verdicts_paragraph(result: StudyResult) -> Paragraph:
         kinds = (traits_of(arm.protocol) for arm in result.arms.values())
         has_team = not all(traits.vote_rule or traits.baseline_as_arm for traits in kinds)
         return Paragraph(_NOT_TESTED * has_team, lead="Did a team beat one agent?")
+    disputed = _DISPUTED if rating_conflict(result) else ""
     if not result.comparisons:
-        return Paragraph(_contrasts(result), lead="Head to head.")
+        return Paragraph(disputed + _contrasts(result), lead="Head to head.")
     several = len(result.comparisons) > 1
     parts = [_tally(result.comparisons) if several else _ANSWERS[leading.verdict], _scores(result, leading)]
     if leading.more_tasks and result.complete and result.tasks >= MIN_PILOT_TASKS:
         parts.append(f"About {format_rounded(leading.more_tasks, 2)} more tasks would probably settle that.")
     if leading.verdict == "team wins" and result.recommendation and result.recommendation.choice.name != leading.team:
         parts.append("That does not change the choice above, which weighs every option and its cost.")
-    return Paragraph(" ".join(filter(None, parts)), lead=f"Did {'a' if several else 'the'} team beat one agent?")
+    lead = f"Did {'a' if several else 'the'} team beat one agent?"
+    return Paragraph(disputed + " ".join(filter(None, parts)), lead=lead)
 
 
 def _tally(comparisons: Sequence[Comparison]) -> str:

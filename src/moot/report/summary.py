@@ -8,6 +8,7 @@ from moot.report.sections import actions, advice, harms, registration, spend, ve
 from moot.report.sections.checks import verdict_with_checks
 from moot.report.sections.judge import judge_blocks
 from moot.report.sections.ranking import ranking_table
+from moot.report.sections.ratings import rating_blocks
 from moot.schema.result import StudyResult
 
 _MAX_ARMS = 40
@@ -62,6 +63,7 @@ def _summary_blocks(result: StudyResult, grader: str = "") -> list[Block]:
         registration.limit_table(result.registration, so_far=so_far),
         Fold("Verdicts", _verdicts(result, grader)),
         Fold("The judge", judge_blocks(result)),
+        Fold("People's ratings", rating_blocks(result)),
         Fold("Diagnosis", _diagnosis(result, leading.team) if leading else []),
         Fold("Predictions", [registration.prediction_table(result.registration, so_far=so_far)]),
         Fold("Budget", budget if len(result.arms) <= _MAX_ARMS else [Paragraph("See report.html.")]),

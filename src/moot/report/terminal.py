@@ -19,6 +19,7 @@ from moot.report.sections import actions, advice, diagnosis, differences, harms,
 from moot.report.sections.judge import judge_blocks
 from moot.report.sections.probes import probe_blocks
 from moot.report.sections.ranking import DESCRIPTION, ranking_table
+from moot.report.sections.ratings import rating_blocks
 from moot.report.sections.safety import safety_tables
 from moot.report.sections.traces import trace_blocks
 from moot.report.sections.traffic import describe_requests, traffic_blocks
@@ -129,6 +130,7 @@ def _everything(result: StudyResult) -> Iterator[list[Block]]:
         parts = verdict.verdict_blocks(result, comparison)
         summary = join_paragraphs(parts.measurement, parts.reason, parts.next_step)
         yield [parts.heading, summary, *parts.checks, *parts.notes]
+    yield rating_blocks(result)
     if result.tasks:
         yield judge_blocks(result)
         yield [*harms.harm_tables(result)]

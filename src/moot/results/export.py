@@ -49,7 +49,7 @@ async def export(
     return written
 
 
-def _csv_cell(value: object) -> str:
+def csv_cell(value: object) -> str:
     """A value as a CSV cell. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     if not isinstance(value, str | list):
         return "" if value is None else str(value).lower()
@@ -65,7 +65,7 @@ async def _write_csv(name: str, table: Batches, path: Path) -> int:
     with path.open("w", encoding="utf-8", newline="") as stream:
         stream.write(",".join(SCHEMAS[name]) + "\n")
         async for batch in table:
-            stream.writelines(",".join(_csv_cell(row[column]) for column in SCHEMAS[name]) + "\n" for row in batch)
+            stream.writelines(",".join(csv_cell(row[column]) for column in SCHEMAS[name]) + "\n" for row in batch)
             rows += len(batch)
     return rows
 

@@ -18,6 +18,7 @@ from moot.analysis.verdict import CheaperBaseline, ProvisionalChoice, Verdict
 from moot.records.call import FailedAttempts
 from moot.schema.judge_result import JudgeResult
 from moot.schema.probe_result import ProbeResult
+from moot.schema.rating_result import Ratings
 from moot.schema.registration_result import Registration, Tuning
 from moot.schema.routing_result import Budget, NoRecommendation, RankedDesign, Recommendation, Routing
 from moot.schema.search_result import Search
@@ -246,6 +247,8 @@ class StudyResult(Struct, kw_only=True):
     """What `moot serve` has served from this folder. Only `moot report` fills it in."""
     traces: TraceSummary | None = None
     """What the traces show, if the folder was imported from them."""
+    ratings: Ratings | None = None
+    """What people made of the answers, if any have used `moot rate`."""
     timing: dict[str, Timing]
     warnings: list[str]
     registration: Registration | None = None

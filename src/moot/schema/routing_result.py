@@ -125,7 +125,7 @@ class RankedDesign(Struct, frozen=True, kw_only=True):
 
 
 NoRecommendationCause = Literal[
-    "no tasks", "failed check", "over budget", "limits", "unknown cost", "no better than nothing"
+    "no tasks", "failed check", "over budget", "limits", "unknown cost", "no better than nothing", "people disagree"
 ]
 
 

@@ -22,6 +22,7 @@ from moot.registration.fingerprint import study_configuration
 from moot.results.bills import bills_for
 from moot.results.candidates import list_candidates
 from moot.results.load import LoadedStudy, load_study
+from moot.results.ratings.conflicts import with_ratings
 from moot.results.recommendation import with_recommendation
 from moot.results.routing import evaluate_routing
 from moot.results.summary import summarise
@@ -238,7 +239,8 @@ def build_result(loaded: LoadedStudy, stopped: str | None = None) -> StudyResult
     evaluations, bills = evaluate_routing(loaded), bills_for(loaded)
     result = check_registration(loaded, with_probes(summarise(loaded, evaluations, bills, stopped), loaded, stopped))
     designs = list(list_candidates(loaded, evaluations))
-    return with_recommendation(result, loaded, designs, apply_limits(loaded, result, designs), bills)
+    result = with_recommendation(result, loaded, designs, apply_limits(loaded, result, designs), bills)
+    return with_ratings(result, loaded, designs)
 
 
 async def load_result(folder: Path) -> StudyResult:

@@ -28,6 +28,7 @@ from moot.report.sections.checks import (
     failed_check_paragraphs,
 )
 from moot.report.sections.harms import has_state
+from moot.report.sections.ratings import disputed_suffix
 from moot.schema.result import BaselineResult, Comparison, StudyResult, ranking_of
 from moot.util.text import pluralise
 
@@ -58,7 +59,7 @@ def verdict_blocks(result: StudyResult, comparison: Comparison, grader: str = ""
     measured = comparison.difference is not None
     reason = "" if any(check.withholds for check in comparison.checks) else comparison.reason
     return VerdictBlocks(
-        heading=Heading(f"{title}: {comparison.verdict}{allowed_suffix(comparison.checks)}", comparison.verdict),
+        heading=Heading(f"{title}: {comparison.verdict}{_suffix(result, comparison)}", comparison.verdict),
         measurement=Paragraph(verdict_sentence(result, comparison, grader) if measured else ""),
         reason=Paragraph(reason, style="quiet" if measured else "plain"),
         checks=failed_check_paragraphs(comparison.checks),
@@ -120,7 +121,11 @@ def verdict_label(result: StudyResult, comparison: Comparison) -> str:
         label = _CONTRAST_LABELS[comparison.verdict].format(team=comparison.team, against=comparison.against)
     else:
         label = comparison.verdict.capitalize()
-    return label + allowed_suffix(comparison.checks)
+    return label + _suffix(result, comparison)
+
+
+def _suffix(result: StudyResult, comparison: Comparison) -> str:
+    return allowed_suffix(comparison.checks) + disputed_suffix(result, comparison.name)
 
 
 def verdict_line(result: StudyResult, comparison: Comparison) -> str:

@@ -1,0 +1,100 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from moot.util.errors import MootError
+from moot.util.io import log_stderr
+
+if TYPE_CHECKING:
+    from moot.results.ratings.pairs import BlindPair
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(help="A study folder.")],
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8500,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    export: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write a blind sheet to fill in.")] = None,
+    import_: Annotated[Path | None, typer.Option("--import", metavar="FILE", help="Store a filled-in sheet.")] = None,
+    automation_bias: Annotated[
+        bool, typer.Option("--automation-bias", help="Test whether an answer's stated source sways people.")
+    ] = False,
+) -> None:
+    """Serve a page on which people compare a study's answers blind, or do the same with a spreadsheet."""
+    import asyncio
+
+    from moot.results.ratings.sheet import import_sheet, write_sheet
+    from moot.util.text import pluralise
+
+    if sum(map(bool, (export, import_, automation_bias))) > 1:
+        raise MootError("Give only one of --export, --import and --automation-bias.")
+    pairs, seed = asyncio.run(_load_pairs(folder))
+    if export:
+        rows = write_sheet(folder, pairs, export, log_stderr)
+        log_stderr(
+            f"Wrote {pluralise(rows, 'pair')} to {export}. Fill in `rater` and `better` from the top, leaving no row "
+            "out, and stop anywhere. Then store it with --import."
+        )
+    elif import_:
+        import_sheet(folder, pairs, import_, log_stderr)
+        _print_ratings(folder)
+    else:
+        asyncio.run(_serve(folder, pairs, seed, host, port, automation_bias=automation_bias))
+
+
+async def _load_pairs(folder: Path) -> "tuple[list[BlindPair], int]":
+    from moot.results.load import load_study
+    from moot.results.ratings.log import read_entries
+    from moot.results.ratings.pairs import draw_pairs, pairs_to_rate
+    from moot.store.store import Store
+
+    with Store(folder, write=False) as store:
+        loaded = await load_study(store)
+        drawn = draw_pairs(loaded)
+    read_entries(folder)  # A damaged file is better found now than by the first rater.
+    if not drawn:
+        why = "no baseline and no contrast" if loaded.scoreboard.positions else "no finished task"
+        raise MootError(f"There is nothing to rate in {folder}: the study has {why}.")
+    if not (pairs := pairs_to_rate(drawn)):
+        raise MootError(f"There is nothing to rate in {folder}: no task has two different answers.")
+    if not loaded.scoreboard.complete:
+        log_stderr(
+            "Warning: the study is unfinished. Its later tasks will fall anywhere in the order of the pairs, and "
+            "ratings made now will then count only once the pairs before them are rated too."
+        )
+    return pairs, loaded.manifest.rules.seed
+
+
+def _print_ratings(folder: Path) -> None:
+    import asyncio
+
+    from moot.report.render.terminal import print_blocks
+    from moot.report.sections.ratings import rating_blocks, ratings_paragraph
+    from moot.study.run import load_result
+
+    result = asyncio.run(load_result(folder))
+    print_blocks([[ratings_paragraph(result)], rating_blocks(result)])
+
+
+async def _serve(
+    folder: Path, pairs: "list[BlindPair]", seed: int, host: str, port: int, *, automation_bias: bool
+) -> None:
+    import asyncio
+    import signal
+
+    from moot.serving.address import is_loopback
+    from moot.serving.rating.server import AutomationBiasSite, ComparisonSite
+
+    stop, loop = asyncio.Event(), asyncio.get_running_loop()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+    site = (AutomationBiasSite if automation_bias else ComparisonSite)(folder, pairs, seed)
+    async with site.serve(host, port) as address:
+        if not is_loopback(host):
+            log_stderr("Warning: the page has no TLS, so the secret and the answers cross the network in the clear.")
+        if automation_bias:
+            log_stderr("The sources that this page states are made up. Tell the raters so when they have finished.")
+        log_stderr(f"Rating {folder} at {address}")
+        log_stderr(f"Raters sign in with their own name and this secret: {site.secret}")
+        log_stderr("Each choice is saved at once, and `moot report` gives the result.")
+        await stop.wait()

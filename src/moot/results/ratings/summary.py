@@ -1,0 +1,130 @@
+"""What people's ratings say about each comparison."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from moot.analysis.agreement import agreement_among_raters, agreement_with_judge
+from moot.analysis.intervals import Interval
+from moot.analysis.prediction_powered import CorrectedMean, usable_prefix
+from moot.analysis.verdict import Verdict, too_few_clusters
+from moot.results.load import LoadedStudy
+from moot.results.ratings.automation_bias import automation_bias
+from moot.results.ratings.log import read_entries
+from moot.results.ratings.pairs import Matchup, Pair, draw_pairs, matchups_of, pairs_to_rate
+from moot.results.ratings.tally import Tally
+from moot.schema.rating_result import RatedComparison, Ratings
+
+_FOR_FIRST = {"first": 1, "tie": 0, "second": -1}
+
+
+def summarise_ratings(loaded: LoadedStudy) -> Ratings | None:
+    """None if nobody has rated anything."""
+    if not (entries := read_entries(loaded.store.folder)):
+        return None
+    pairs, alpha = draw_pairs(loaded), loaded.manifest.rules.alpha
+    to_rate = pairs_to_rate(pairs)
+    tally = Tally(to_rate, entries)
+    distinct = {pair.blind.id: pair for pair in pairs if pair.blind}.values()
+    judged = [(np.sign(pair.judged - 0.5), _values(pair, tally)) for pair in distinct if pair.judged is not None]
+    met = [(rater, pair.question) for pair in to_rate for rater in tally.choices[pair.id]]
+    matchups = list(matchups_of(loaded))
+    return Ratings(
+        raters=len(tally.raters),
+        ratings=sum(map(len, tally.choices.values())),
+        confidence=1 - alpha,
+        among_raters=agreement_among_raters(_values(pair, tally) for pair in distinct),
+        with_judge=agreement_with_judge(judged),
+        comparisons=[_compare(loaded, matchup, matchups, pairs, tally) for matchup in matchups] if tally.raters else [],
+        stale=tally.stale,
+        not_blind=tally.not_blind,
+        revealing=sum(pair.is_revealing for pair in to_rate if tally.choices[pair.id]),
+        repeated=len(met) - len(set(met)),
+        automation_bias=automation_bias(entries, alpha),
+    )
+
+
+def _values(pair: Pair, tally: Tally) -> list[int]:
+    """Each rater's verdict: 1 if the team won, 0 for a tie, and -1 if it lost."""
+    choices = tally.choices.get(pair.blind.id, {}) if pair.blind else {}
+    return [_FOR_FIRST[choice] * (1 if pair.team_is_first else -1) for choice in choices.values()]
+
+
+def _people(pairs: Sequence[Pair], tally: Tally) -> list[float]:
+    """People's mean verdict on each pair, as far as they have got. NaN is no rating."""
+    values = [_values(pair, tally) for pair in pairs]
+    identical = [bool(pair.blind and pair.blind.is_identical) for pair in pairs]
+    reached = max((place for place, rated in enumerate(values, start=1) if rated), default=0)
+    if all(same or not pair.blind for pair, same in zip(pairs[reached:], identical[reached:], strict=True)):
+        reached = len(pairs)
+    unrated = [0.0 if same else np.nan for same in identical]
+    return [sum(rated) / len(rated) if rated else unrated[place] for place, rated in enumerate(values[:reached])]
+
+
+def _compare(
+    loaded: LoadedStudy, matchup: Matchup, matchups: Sequence[Matchup], every_pair: Sequence[Pair], tally: Tally
+) -> RatedComparison:
+    rules, pairs = loaded.manifest.rules, [pair for pair in every_pair if pair.matchup == matchup]
+    people = _people(pairs, tally)
+    people = people[: usable_prefix([not np.isnan(value) for value in people])]
+    judged = [2 * pair.judged - 1 for pair in pairs if pair.judged is not None]
+    counts = RatedComparison(
+        comparison=matchup.comparison,
+        team=matchup.team,
+        rival=matchup.rival,
+        pairs=len(pairs),
+        rated=sum(bool(_values(pair, tally)) for pair in pairs),
+        sample=len(people),
+        gaps=int(np.isnan(people).sum()),
+        outside_sample=sum(bool(_values(pair, tally)) for pair in _first_met(every_pair, pairs[len(people) :])),
+        judge_difference=sum(judged) / len(judged) if judged else None,
+    )
+    if not people:
+        return counts
+    # The judge only has to predict, so a tie may stand in for a verdict that it did not give.
+    predicted = [0.0 if pair.judged is None else 2 * pair.judged - 1 for pair in pairs]
+    clusters = [pair.cluster for pair in pairs]
+    corrected = CorrectedMean(predicted, people, clusters)
+    # As in the study's verdict, teams share alpha, and a team can lose to any of its baselines.
+    alike = [other.comparison for other in matchups if other.is_contrast == matchup.is_contrast]
+    for_win = rules.alpha / len(set(alike))
+    for_loss = for_win / alike.count(matchup.comparison)
+    any_time = corrected.interval_at_any_look(for_win)[0], corrected.interval_at_any_look(for_loss)[1]
+    verdict = "not comparable" if _is_unfair(loaded, matchup) else _verdict(any_time, rules.margin)
+    size = corrected.sample_to_settle(rules.margin, for_win if corrected.estimate > 0 else for_loss)
+    return replace(
+        counts,
+        difference=corrected.estimate,
+        interval=corrected.interval(rules.alpha),
+        any_time_interval=any_time,
+        verdict=verdict,
+        more_ratings=_ratings_until(pairs[size - 1], every_pair, tally) if size and verdict == "inconclusive" else None,
+    )
+
+
+def _is_unfair(loaded: LoadedStudy, matchup: Matchup) -> bool:
+    """People replace a faulty judge, but a crash or an unequal budget would sway them as much as it."""
+    checked = (loaded.contrast_verdicts if matchup.is_contrast else loaded.verdicts)[matchup.comparison]
+    is_withheld = any(check.withholds and not check.name.startswith("judge_") for check in checked.checks)
+    return is_withheld or bool(too_few_clusters(loaded.scoreboard.clusters))
+
+
+def _first_met(every_pair: Sequence[Pair], among: Sequence[Pair]) -> list[Pair]:
+    """Two baselines may give the same answer. Its pair is rated when it first comes, which for the other is early."""
+    first = {pair.blind.id: pair for pair in reversed(every_pair) if pair.blind}
+    return [pair for pair in among if pair.blind and first[pair.blind.id] is pair]
+
+
+def _verdict(interval: Interval, margin: float) -> Verdict:
+    low, high = interval
+    if -margin < low and high < margin:
+        return "equivalent"
+    return "team wins" if low > 0 else "baseline wins" if high < 0 else "inconclusive"
+
+
+def _ratings_until(last: Pair, pairs: Sequence[Pair], tally: Tally) -> int:
+    """How many ratings the page will ask for before it has reached this pair."""
+    end = next(place for place, pair in enumerate(pairs, start=1) if pair is last)
+    ahead = pairs_to_rate(pairs[:end])
+    return max(1, sum(tally.lacks(pair) if len(tally.raters) > 1 else not tally.choices[pair.id] for pair in ahead))

@@ -1,0 +1,1 @@
+"""The page on which people rate a study's answers."""
