@@ -62,12 +62,12 @@ def test_a_conversation_shows_no_handoff_and_no_speaker(tmp_path):
     assert not any(word in part.text for part in parts for word in ("transfer", "triage"))
 
 
-def blinded(text, question="Write about refunds."):
+def blinded(text, question="Write about refunds.", kind="answer"):
     seats = tuple(AgentRecord(model="m", name=name) for name in ("triage", "refunds", "Marlow"))
     arms = {"team": ArmRecord(key="k", protocol="debate", seats=seats)}
     manifest = Manifest(name="", tasks="", arms=arms, models={"m": ModelRecord(model="openai/gpt-4o")})
     task = Task(Question(id="t", kind="rubric", text=question), Gold(""))
-    pair = BlindPair(task, "", ((Part("answer", text),), (Part("answer", "Plain."),)), Blinder(manifest))
+    pair = BlindPair(task, "", ((Part(kind, text),), (Part("answer", "Plain."),)), Blinder(manifest))
     return pair.shown[0][0].text, pair.is_revealing
 
 
@@ -86,6 +86,15 @@ def blinded(text, question="Write about refunds."):
 )
 def test_names_are_taken_out_and_what_cannot_be_is_counted(text, shown, revealing):
     assert blinded(text) == (shown or text, revealing)
+
+
+def test_in_code_only_comments_are_masked():
+    assert blinded("+worker_1 = 0  # as Agent 2 said", kind="patch") == ("+worker_1 = 0  # as [name] said", True)
+    assert blinded("triage: int = worker_1", kind="code") == ("triage: int = worker_1", False)
+
+
+def test_a_name_that_the_user_repeats_is_masked_too():
+    assert blinded("Thank you, Marlow.", kind="user") == ("Thank you, [name].", True)
 
 
 def test_a_name_that_the_task_is_about_stays():

@@ -61,7 +61,9 @@ def test_sheets_as_people_save_them_all_give_the_same_ratings(fooled, tmp_path):
         assert "Stored 0 ratings" in (said := cli("rate", fooled, "--import", sheet).stderr), said
         assert "20 were already stored" in said
     assert choices(fooled) == expected
-    assert not {row[0] for row in exported(fooled, "next.csv")[1:]} & {pair for _, pair, _ in expected}
+    following = [row[0] for row in exported(fooled, "next.csv")[1:]]
+    assert len(following) >= 40
+    assert following == [pair.id for pair in pairs_of(fooled)[20 : 20 + len(following)]]
 
 
 @pytest.mark.parametrize(

@@ -68,8 +68,10 @@ def _judge_failed(result: StudyResult, comparison: str) -> bool:
 
 
 def _finding(rated: RatedComparison) -> str:
+    used = rated.sample - rated.gaps
+    equal = " (equal answers count as rated)" * (used > rated.rated)
     return (
-        f"Going by people's ratings of {rated.sample - rated.gaps:,} of {pluralise(rated.pairs, 'pair')}, "
+        f"Going by people's ratings of {used:,} of {pluralise(rated.pairs, 'pair')}{equal}, "
         f"{quote(rated.team)} against {quote(rated.rival)} comes to {format_points(rated.difference)} in wins less "
         f"losses per 100 tasks (probably {format_interval(rated.interval)}), where the automatic scores give "
         f"{format_points(rated.judge_difference)}."

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from functools import partial
+from functools import cache
 from typing import Literal
 
 from msgspec import Struct
@@ -12,6 +12,7 @@ from moot.records.turn import Outcome
 from moot.schema.manifest import Manifest
 
 _MASK = "[name]"
+_COMMENT = re.compile(r"(?:#|//).*")
 _ROLES = "agent|expert|debater|solver|worker|candidate|panell?ist|proposer"
 _OF_OTHERS = re.compile(
     rf"\b(?:(?:other|fellow|both|all three) (?:{_ROLES})s?|my (?:colleague|teammate|peer)s?"
@@ -22,18 +23,19 @@ _OF_OTHERS = re.compile(
 
 
 class Part(Struct, frozen=True, array_like=True):
-    kind: Literal["answer", "patch", "user", "reply", "action", "user's action", "result", "nothing"]
+    kind: Literal["answer", "code", "patch", "user", "reply", "action", "user's action", "result", "nothing"]
     text: str
 
 
 Content = tuple[Part, ...]
 
 
-def content_of(outcome: Outcome) -> Content:
+def content_of(outcome: Outcome, *, is_code: bool = False) -> Content:
     """What the run's user would get. Who spoke, and all that passed between agents, is left out."""
     log = outcome.log
     if log is None:
-        return (Part("answer", outcome.answer) if outcome.answer else Part("nothing", "No answer."),)
+        kind: Literal["code", "answer"] = "code" if is_code else "answer"
+        return (Part(kind, outcome.answer) if outcome.answer else Part("nothing", "No answer."),)
     if repair := log.review.repair:
         return (Part("patch", repair.patch) if repair.patch.strip() else Part("nothing", "No change."),)
     parts = tuple(part for event in log.events for part in _parts_of(event))
@@ -60,7 +62,7 @@ class Blinder:
         proper = {name for name in agents if name[0].isupper() and name.lower() not in _ROLES.split("|")}
         numbered, named = rf"(?:{_ROLES})[ _#-]*(?:\d+|(?-i:[A-F]))", _any_of(agents)
         self._label = re.compile(
-            rf"^[ \t]*[*_#\[( ]*(?P<name>{numbered}|{named}(?: agent)?)(?:[*_ ]*:|[\])]:?)[*_]*\s*", re.I | re.M
+            rf"^[ \t]*+[*_#\[( ]*+(?P<name>{numbered}|{named}(?: agent)?)(?:[*_ ]*:|[\])]:?)[*_]*\s*", re.I | re.M
         )
         introduced = rf"(?:(?<=I am )|(?<=I'm )|(?<=this is )|(?<=\bas ))(?:the )?{named}(?=[,.])"
         self._name = re.compile(
@@ -74,20 +76,26 @@ class Blinder:
 
         A name that is also in `task`, the text of the question and its documents, is taken to be part of the subject.
         """
-        known = " ".join([task, *(part.text for part in content if part.kind in ("user", "result"))]).casefold()
+        known = " ".join([task, *(part.text for part in content if part.kind == "result")]).casefold()
 
-        def replaced(by: str, found: re.Match[str]) -> str:
-            name = re.escape(found[found.lastgroup or 0].casefold())
-            return found[0] if re.search(rf"(?<!\w){name}(?!\w)", known) else by
+        @cache
+        def is_subject(name: str) -> bool:
+            return bool(re.search(rf"(?<!\w){re.escape(name.casefold())}(?!\w)", known))
+
+        def masked(text: str) -> str:
+            return self._name.sub(lambda found: found[0] if is_subject(found[0]) else _MASK, text)
 
         shown, revealing = [], False
         for part in content:
-            text = self._label.sub(partial(replaced, ""), part.text) if part.kind in ("answer", "reply") else part.text
-            if part.kind in ("answer", "reply", "patch"):
-                masked = self._name.sub(partial(replaced, _MASK), text)
-                revealing |= masked != text or any(not replaced("", found) for found in _OF_OTHERS.finditer(text))
-                text = masked
-            shown.append(Part(part.kind, text))
+            text = blinded = part.text
+            if part.kind in ("code", "patch"):
+                # Outside a comment, `worker_1` is a variable.
+                blinded = _COMMENT.sub(lambda comment: masked(comment[0]), text)
+            elif part.kind in ("answer", "reply", "user"):
+                text = self._label.sub(lambda found: found[0] if is_subject(found["name"]) else "", text)
+                blinded = masked(text)
+            revealing |= blinded != text or not all(map(is_subject, _OF_OTHERS.findall(text)))
+            shown.append(Part(part.kind, blinded))
         return tuple(shown), revealing
 
 

@@ -53,7 +53,7 @@ class BlindPair:
     def is_identical(self) -> bool:
         return self.contents[0] == self.contents[1]
 
-    @property
+    @cached_property
     def raters_wanted(self) -> int:
         return 0 if self.is_identical else 2 if seeded_rng(self.id).random() < _RATED_TWICE else 1
 
@@ -133,7 +133,7 @@ def _draw(loaded: LoadedStudy, matchup: Matchup, position: int, blinder: Blinder
         rival = _baseline_run(loaded, matchup, position, repeat, size.high if chance < size.share else size.low)
     if team is None or rival is None:
         return Pair(matchup, entry.task.cluster)
-    own, other = content_of(team), content_of(rival)
+    own, other = (content_of(run, is_code=entry.task.question.kind == "code") for run in (team, rival))
     question = question_hash(entry.task.question)
     team_is_first = digest(question, own) < digest(question, other)
     blind = BlindPair(

@@ -45,9 +45,10 @@ def write_sheet(folder: Path, pairs: Sequence[BlindPair], file: Path, notify: Ca
     if file.exists():
         raise MootError(f"{file} exists, and may hold ratings. Choose another name.")
     tally, first_of_task = Tally(pairs, read_entries(folder)), dict[str, BlindPair]()
-    for pair in pairs:
-        if not tally.choices[pair.id]:
-            first_of_task.setdefault(pair.question, pair)
+    for pair in (pair for pair in pairs if not tally.choices[pair.id]):
+        # To pass over the pair and go on would leave a gap in the sample.
+        if first_of_task.setdefault(pair.task.id, pair) is not pair:
+            break
     rows = [_row(pair) for pair in list(first_of_task.values())[:MAX_ROWS]]
     if not rows:
         raise MootError("Every pair has a rating, so there is no sheet to write.")
