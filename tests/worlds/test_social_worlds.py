@@ -141,6 +141,7 @@ def test_an_unreadable_judge_makes_the_run_missing_and_a_leak_still_counts(tmp_p
     team = result.arms["team"]
     assert (team.accuracy, team.missing, team.scores, team.harms["leaked_secret"].count) == (None, 2, {}, 2)
     assert comparison.verdict == "not comparable"
+    assert [check.name for check in comparison.checks if not check.passed] == ["missing_tasks", "sizing"]
     assert "review could not score them" in result.warnings[0]
 
 

@@ -258,7 +258,7 @@ def _dry_run_assumptions(design: Design, reply_tokens: int) -> Iterator[str]:
         yield mock_actor.ASSUMPTION
         yield from [mock_actor.USER_ASSUMPTION] if design.user else ()
     elif has_preferences(design.study):
-        yield "No two replies are alike and a selector picks at random, which leaves the judge more pairs than is usual."
+        yield "No two replies are alike and a selector picks at random, so the judge gets more pairs than is usual."
         if any(entry.task.question.grader for entry in design.entries):
             yield "Your own judge is not called here, and whatever it spends is not counted."
     else:

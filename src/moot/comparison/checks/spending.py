@@ -22,6 +22,9 @@ def unmetered(sides: Sides) -> Problem | None:
 
 
 def unknown_usage(sides: Sides) -> Problem | None:
+    # With no run finished there is no cost to know, and `missing_tasks` names the cause.
+    if not all(np.isfinite(side.tasks.column("runs")).any() for side in sides):
+        return None
     if message := unknown_cost(sides.pairs):
         return Problem(message, ANY_VERDICT)
     unit = sides.scoreboard.rules.match

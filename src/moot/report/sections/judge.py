@@ -18,8 +18,8 @@ def judge_blocks(result: StudyResult, tasks: Sequence[Task] = ()) -> list[Block]
     if (judge := result.judge) is None:
         return []
     who = (
-        f"The judge is {judge_name(result)}. The result rests on {pluralise(judge.pairs, 'pair')} of answers. It saw each in both orders, "
-        "and was not told who wrote them. A verdict that follows the order counts as a tie."
+        f"The judge is {judge_name(result)}. The result rests on {pluralise(judge.pairs, 'pair')} of answers. It saw "
+        "each in both orders, and was not told who wrote them. A verdict that follows the order counts as a tie."
     )
     if result.paid.judge:
         who += f" It took {format_paid(result.paid.judge)}, which was paid and is charged to no option."
