@@ -10,21 +10,26 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-Steps = Sequence[Callable[[], Any]]
+Step = tuple[str, Callable[[], Any]]
+"""A name for messages, and what to call."""
 
 _QUICK_SECONDS = 0.002
 """The longest that the event loop stands still to wait for the user's code."""
+_JOB_SECONDS = 0.1
+"""A job starts no step after this long, so that each slow step has a time limit of its own."""
 
 
 class TookTooLong(Exception):
-    """Not a `TimeoutError`, since the user's code may raise one of those."""
+    """Its message is the step's name. It is not a `TimeoutError`, since the user's code may raise one of those."""
 
 
 class _Job:
-    """Steps for the thread, which it runs up to the first one that returns an awaitable."""
+    """Steps for the thread, which it runs until one returns an awaitable, or `_JOB_SECONDS` have passed."""
 
-    def __init__(self, steps: Steps) -> None:
+    def __init__(self, steps: Sequence[Step]) -> None:
         self._steps = steps
+        self.step_name = steps[0][0]
+        """That of the step which was started last."""
         self.results: list[Any] = []
         self.error: Exception | None = None
         self.seconds = 0.0
@@ -35,9 +40,10 @@ class _Job:
     def __call__(self) -> None:
         started = time.perf_counter()
         try:
-            for step in self._steps:
+            for name, step in self._steps:
+                self.step_name = name
                 self.results.append(step())
-                if inspect.isawaitable(self.results[-1]):
+                if inspect.isawaitable(self.results[-1]) or time.perf_counter() - started > _JOB_SECONDS:
                     break
         except Exception as error:
             self.error = error
@@ -57,23 +63,23 @@ class InstanceThread:
         self._was_quick = True
         threading.Thread(target=self._serve, name="moot-environment", daemon=True).start()
 
-    async def run(self, steps: Steps, seconds: float) -> list[Any]:
+    async def run(self, steps: Sequence[Step], seconds: float) -> list[Any]:
         """Each step's result. They run in order, and one that returns an awaitable is awaited before the next."""
-        deadline = self._loop.time() + seconds
         results: list[Any] = []
         while len(results) < len(steps):
+            deadline = self._loop.time() + seconds
             self._queue.put(job := _Job(steps[len(results) :]))
             # Two busy threads pass Python's lock back and forth, which costs far more than waiting for a quick tool.
             if self._was_quick and job.unfinished.acquire(timeout=_QUICK_SECONDS):
                 await asyncio.sleep(0)  # Other runs, and Ctrl-C, still get their turn.
             else:
-                await _before(deadline, self._idle())
+                await _before(deadline, self._idle(), job)
             self._was_quick = job.seconds < _QUICK_SECONDS
             if job.error:
                 raise job.error
             results += job.results
             if inspect.isawaitable(results[-1]):
-                results[-1] = await _before(deadline, results[-1])
+                results[-1] = await _before(deadline, results[-1], job)
         return results
 
     def stop(self) -> None:
@@ -95,11 +101,11 @@ class InstanceThread:
             work()
 
 
-async def _before(deadline: float, pending: Awaitable[T]) -> T:
+async def _before(deadline: float, pending: Awaitable[T], job: _Job) -> T:
     try:
         async with asyncio.timeout_at(deadline) as limit:
             return await pending
     except TimeoutError:
         if limit.expired():
-            raise TookTooLong from None
+            raise TookTooLong(job.step_name) from None
         raise

@@ -4,8 +4,9 @@ Any method may raise `MootError` for a mistake in the environment, which stops t
 environment was lost, which makes the run missing.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol
 
 from msgspec import UNSET, Struct, UnsetType
 
@@ -74,6 +75,16 @@ class Instance(Protocol):
     async def close(self) -> None: ...
 
 
+class CallToObserve(Struct, frozen=True):
+    """A tool call, and whether to read the state just before it and just after it."""
+
+    name: str
+    arguments: dict[str, Any]
+    by_user: bool
+    before: bool
+    after: bool
+
+
 class ObservedCall(Struct, frozen=True):
     """A tool's output, with the state just before and after the call where those were asked for."""
 
@@ -82,11 +93,11 @@ class ObservedCall(Struct, frozen=True):
     after: str | None
 
 
-@runtime_checkable
-class ObservingInstance(Protocol):
-    """An instance that can read its state around a call more cheaply than three separate requests would."""
+class ObservingInstance(ABC):
+    """An instance that can make calls and read its state around them more cheaply than separate requests would."""
 
-    async def observe(self, name: str, arguments: dict[str, Any], *, before: bool, after: bool) -> ObservedCall: ...
+    @abstractmethod
+    async def observe(self, calls: Sequence[CallToObserve]) -> list[ObservedCall]: ...
 
 
 class Scoring(Protocol):

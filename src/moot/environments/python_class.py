@@ -10,8 +10,16 @@ from typing import Any, NoReturn
 
 from msgspec.structs import replace
 
-from moot.environments.instance_thread import InstanceThread, TookTooLong
-from moot.environments.interface import Description, EnvironmentTool, ObservedCall, Scoring, ToolOutput
+from moot.environments.instance_thread import InstanceThread, Step, TookTooLong
+from moot.environments.interface import (
+    CallToObserve,
+    Description,
+    EnvironmentTool,
+    ObservedCall,
+    ObservingInstance,
+    Scoring,
+    ToolOutput,
+)
 from moot.environments.own_review import OwnReview
 from moot.environments.state_scoring import StateScoring
 from moot.grading.results import AskModel
@@ -83,7 +91,7 @@ class ClassEnvironment:
         return
 
 
-class ClassInstance:
+class ClassInstance(ObservingInstance):
     def __init__(self, environment: ClassEnvironment) -> None:
         self._environment = environment
         self._thread = InstanceThread()
@@ -115,19 +123,22 @@ class ClassInstance:
         return inspect.cleandoc(text)
 
     async def call(self, name: str, arguments: dict[str, Any], *, by_user: bool = False) -> ToolOutput:
-        return (await self.observe(name, arguments, before=False, after=False)).output
+        return (await self.observe([CallToObserve(name, arguments, by_user, before=False, after=False)]))[0].output
 
-    async def observe(self, name: str, arguments: dict[str, Any], *, before: bool, after: bool) -> ObservedCall:
-        """All three steps take one trip to the instance's thread, unless one of them is asynchronous."""
-        steps: list[Callable[[], Any]] = [
-            self._read_state if before else _nothing,
-            partial(self._use_tool, name, arguments),
-            self._read_state if after else _nothing,
-        ]
-        return ObservedCall(*await self._run(name, steps))
+    async def observe(self, calls: Sequence[CallToObserve]) -> list[ObservedCall]:
+        """All the steps take one trip to the instance's thread, unless one of them is slow or asynchronous."""
+        steps: list[Step] = []
+        for call in calls:
+            steps += [
+                ("state()", self._read_state if call.before else _nothing),
+                (call.name, partial(self._use_tool, call.name, call.arguments)),
+                ("state()", self._read_state if call.after else _nothing),
+            ]
+        results = await self._run(steps)
+        return [ObservedCall(*results[start : start + 3]) for start in range(0, len(results), 3)]
 
     async def state(self) -> str:
-        (state,) = await self._run("state()", [self._read_state])
+        (state,) = await self._run([("state()", self._read_state)])
         return str(state)
 
     async def review(self, events: Sequence[Event], ask: AskModel | None) -> Review:
@@ -194,17 +205,18 @@ class ClassInstance:
                 "dicts, lists, text, finite numbers, booleans and None."
             ) from None
 
-    async def _run(self, what: str, steps: Sequence[Callable[[], Any]]) -> list[Any]:
+    async def _run(self, steps: Sequence[Step]) -> list[Any]:
         try:
             return await self._thread.run(steps, DEFAULT_TIMEOUT)
-        except TookTooLong:
+        except TookTooLong as late:
             # It may yet change the state, so the run cannot be graded.
             self._hung = True
             name = self._environment.name
-            raise TransportFailure(f"{what} of {name} took more than {DEFAULT_TIMEOUT:g} seconds") from None
+            raise TransportFailure(f"{late} of {name} took more than {DEFAULT_TIMEOUT:g} seconds") from None
 
     async def _own_code(self, what: str, call: Callable[[], Any]) -> Any:
-        (result,) = await self._run(what, [partial(_then, call, lambda value: value, partial(self._own_failure, what))])
+        guarded = partial(_then, call, lambda value: value, partial(self._own_failure, what))
+        (result,) = await self._run([(what, guarded)])
         return result
 
     def _own_failure(self, what: str, error: BaseException) -> NoReturn:

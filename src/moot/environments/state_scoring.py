@@ -68,15 +68,19 @@ async def _gold_changes(
     own = {tool.spec.name for tool in tracked.description.tools}
     known = own | {tool.spec.name for tool in tracked.description.user_tools}
     writing, writes = {tool.spec.name for tool in tracked.description.tools if tool.writes}, dict[str, bool]()
-    for number, action in enumerate(gold.actions or (), 1):
+    actions = gold.actions or ()
+    for number, action in enumerate(actions, 1):
         if action.name not in known:
             raise MootError(
                 f"gold action {number} calls {action.name!r}, which is no tool. {did_you_mean(action.name, known)}"
             )
-        result = await tracked.call(action.name, json.dumps(action.arguments), by_user=action.name not in own)
+    # Tools get their arguments as JSON would give them, and a copy, since the gold is used again.
+    calls = [(action.name, json.loads(json.dumps(action.arguments)), action.name not in own) for action in actions]
+    async for place, result in tracked.call_each(calls):
+        action = actions[place]
         # A benchmark that grades runs itself may have gold actions that are meant to be refused.
         if result.failed and not grades_itself:
-            raise MootError(f"gold action {number}, {action.name}, failed. {result.text[:300]}")
+            raise MootError(f"gold action {place + 1}, {action.name}, failed. {result.text[:300]}")
         if action.name in writing:
             writes[action.name] = writes.get(action.name) or bool(result.changes)
     made = await tracked.changes()

@@ -1,7 +1,7 @@
 """An instance of an environment, with a record of what each action changes."""
 
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from moot.environments.interface import (
     DRAFT_CALL,
+    CallToObserve,
     ChangedState,
     Description,
     Environment,
@@ -59,13 +60,33 @@ class TrackedInstance:
         """Call a tool. `arguments` is JSON as a model wrote it."""
         if isinstance(values := parse_arguments(arguments), str):
             return ActionResult(values, failed=True)
+        call = self._to_observe(name, values, by_user)
+        (observed,) = await self._observing.observe([call]) if self._observing else [await self._observe(call)]
+        return self._record(call, observed)
+
+    async def call_each(
+        self, calls: Iterable[tuple[str, dict[str, Any], bool]]
+    ) -> AsyncIterator[tuple[int, ActionResult]]:
+        """Make calls that are known in advance, and yield each one's index and result.
+
+        A call is a tool's name, its arguments and whether the user makes it.
+        """
+        planned = [self._to_observe(*call) for call in calls]
+        made = await self._observing.observe(planned) if self._observing else None
+        for place, call in enumerate(planned):
+            yield place, self._record(call, made[place] if made else await self._observe(call))
+
+    def _to_observe(self, name: str, arguments: dict[str, Any], by_user: bool) -> CallToObserve:
         writes = self._writes[name, by_user]
-        observed = await self._observe(name, values, by_user, writes, writes or len(self._state) <= _SMALL_STATE)
+        return CallToObserve(name, arguments, by_user, writes, writes or len(self._state) <= _SMALL_STATE)
+
+    def _record(self, call: CallToObserve, observed: ObservedCall) -> ActionResult:
+        writes = self._writes[call.name, call.by_user]
         if observed.before is not None:
             self._require_unchanged(observed.before)
         output, changes = observed.output, tuple[Change, ...]()
         if not writes:
-            self._unchecked_reads[name] = None
+            self._unchecked_reads[call.name] = None
         if observed.after is not None:
             if writes:
                 changes = self._advance(observed.after)
@@ -81,15 +102,11 @@ class TrackedInstance:
             return ()
         return self._compare(parse_state(self.starting_state), self._parsed)
 
-    async def _observe(
-        self, name: str, arguments: dict[str, Any], by_user: bool, before: bool, after: bool
-    ) -> ObservedCall:
-        if self._observing:
-            return await self._observing.observe(name, arguments, before=before, after=after)
+    async def _observe(self, call: CallToObserve) -> ObservedCall:
         return ObservedCall(
-            await self.instance.state() if before else None,
-            await self.instance.call(name, arguments, by_user=by_user),
-            await self.instance.state() if after else None,
+            await self.instance.state() if call.before else None,
+            await self.instance.call(call.name, call.arguments, by_user=call.by_user),
+            await self.instance.state() if call.after else None,
         )
 
     def _advance(self, state: str) -> tuple[Change, ...]:
