@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakValueDictionary
 
 from moot.governance.actions.adoption import configure
+from moot.governance.actions.eligibility import warn_if_too_deep
 from moot.governance.actions.gateway import parse_policy
 from moot.governance.actions.keys import authenticate, enrol
 from moot.governance.approver import Approver
@@ -57,6 +58,7 @@ class Docket:
         application = Application.build(roles, *setup) if roles else None
         if policy or effects:
             parse_policy(policy)
+            warn_if_too_deep(policy)
         self.folder = Path(folder).resolve()
         self._log = AuditLog(self.folder, create=bool(roles), dry_run=dry_run)
         self._requester: ClaimRequester | None = None

@@ -30,4 +30,7 @@ MAX_DOCUMENTS = 1000
 MAX_POLICY_CHARACTERS = 100_000
 """For written rules, and for a policy drafted from them."""
 MAX_STATEMENT_CHARACTERS = 10_000
+MAX_POLICY_NESTING = 400
+"""For one statement of any policy. With a stack of 8 MB, Cedar crashes before 800."""
+MAX_POLICY_OPERATORS = 10_000
 MAX_POLICY_EXAMPLES = 1000

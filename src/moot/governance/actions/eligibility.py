@@ -10,9 +10,11 @@ from functools import lru_cache
 from itertools import combinations
 from typing import Any
 
+from moot.governance.actions.nesting import bracket_depth, mask_literals, require_parsable_depth
 from moot.governance.state.board import Board
 from moot.governance.state.events import ApproverEnrolled
 from moot.util.errors import import_extra
+from moot.util.io import log_stderr
 
 _NO, _MAYBE, _YES = 0, 1, 2
 _PERSON_KEYS = {"approver", "groups"}
@@ -20,6 +22,8 @@ _KNOWN_KEYS = {*_PERSON_KEYS, "approved", "contributors"}
 _ANY_SCOPE = {key: {"op": "All"} for key in ("principal", "action", "resource")}
 STRANGER = ApproverEnrolled("(any approver)", "")
 _Node = tuple[str, Any]
+_MAX_JSON_DEPTH = 500
+"""It is fixed, since an audit's answer must not depend on how much of Python's stack is left."""
 
 
 def _descendants(expression: Any) -> Iterator[Any]:
@@ -36,15 +40,15 @@ def _context_keys(expression: Any) -> set[str]:
 
 
 class _Outline:
-    """A policy set as trees of `and`, `or` and `not`, whose leaves Cedar can test without an action."""
+    """A policy set as trees of `and`, `or`, `not` and `if`, whose leaves Cedar can test without an action."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, as_json: str) -> None:
         self._cedar = import_extra("cedarpy", "governance")
         self._leaves: list[dict[str, Any]] = []
         self.names: set[str] = set()
         """The strings that the policy compares with an approver's name or groups."""
         self._rules: list[tuple[bool, _Node]] = []
-        for policy in json.loads(self._cedar.policies_to_json_str(text))["staticPolicies"].values():
+        for policy in json.loads(as_json)["staticPolicies"].values():
             parts = [self._leaf({key: policy[key] for key in _ANY_SCOPE}, [])]
             for condition in policy["conditions"]:
                 node = self._node(condition["body"])
@@ -66,8 +70,7 @@ class _Outline:
         if operator == "!":
             return "not", self._node(parts["arg"])
         if operator == "if-then-else":
-            test, then, otherwise = (self._node(parts[key]) for key in ("if", "then", "else"))
-            return "or", [("and", [test, then]), ("and", [("not", test), otherwise]), ("and", [then, otherwise])]
+            return "if", [self._node(parts[key]) for key in ("if", "then", "else")]
         keys = _context_keys(expression)
         if not keys <= _KNOWN_KEYS:
             return "against" if keys & _PERSON_KEYS else "unknown", None
@@ -80,22 +83,49 @@ class _Outline:
         """For each rule, whether it is on the person's side. All are against them if no action could be permitted."""
         answer = self._cedar.is_authorized(request, self._tests, entities)
         held = set(answer.diagnostics.id_annotations_by_reason.values())
-        ranks = [(permits, _evaluate(node, held)) for permits, node in self._rules]
+        ranks = [(permits, _evaluate(node, held)[0]) for permits, node in self._rules]
         possible = any(rank for permits, rank in ranks if permits) and all(r for permits, r in ranks if not permits)
         return [rank if possible and not answer.diagnostics.errors else _NO for _, rank in ranks]
 
 
-def _evaluate(node: _Node, held: set[str], worst: int = _NO) -> int:
-    """A condition that ties the person to the unknown action takes the value that is `worst` for them."""
+def _evaluate(node: _Node, held: set[str]) -> tuple[int, int]:
+    """Return a node's least and greatest value. They differ by the conditions that tie the person to the action."""
     kind, parts = node
+    if kind == "leaf":
+        return (_YES, _YES) if parts in held else (_NO, _NO)
+    if kind in ("unknown", "against"):
+        return (_MAYBE, _MAYBE) if kind == "unknown" else (_NO, _YES)
     if kind == "not":
-        return _YES - _evaluate(parts, held, _YES - worst)
-    if kind in ("and", "or"):
-        return (min if kind == "and" else max)(_evaluate(part, held, worst) for part in parts)
-    return {"leaf": _YES if kind == "leaf" and parts in held else _NO, "unknown": _MAYBE, "against": worst}[kind]
+        least, greatest = _evaluate(parts, held)
+        return _YES - greatest, _YES - least
+    lows, highs = zip(*[_evaluate(part, held) for part in parts], strict=True)
+    if kind == "if":
+        return _either_branch(_YES - highs[0], *lows), _either_branch(_YES - lows[0], *highs)
+    return (min(lows), min(highs)) if kind == "and" else (max(lows), max(highs))
 
 
-_outline = lru_cache(maxsize=16)(_Outline)
+def _either_branch(fails: int, holds: int, then: int, otherwise: int) -> int:
+    return max(min(holds, then), min(fails, otherwise), min(then, otherwise))
+
+
+@lru_cache(maxsize=16)
+def _outline(policy: str) -> _Outline | None:
+    """Return None if the policy nests too deeply to be taken apart."""
+    require_parsable_depth(policy)
+    try:
+        as_json = import_extra("cedarpy", "governance").policies_to_json_str(policy)
+        return _Outline(as_json) if bracket_depth(mask_literals(as_json)) <= _MAX_JSON_DEPTH else None
+    except ValueError:
+        # Cedar reads JSON only 128 levels deep.
+        return None
+
+
+def warn_if_too_deep(policy: str) -> None:
+    if _outline(policy) is None:
+        log_stderr(
+            "warning: The policy nests too deeply to tell whom it trusts most, so nobody may decide a case whose "
+            "action is missing or denied. Split its longest statement, or use a set of values."
+        )
 
 
 def cedar_request(board: Board, role: str, action: str, context: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:
@@ -122,7 +152,8 @@ def has_some_authority(board: Board, person: ApproverEnrolled, actions: list[tup
 
     They are compared with people whom the policy describes, enrolled or not, so a revocation promotes nobody.
     """
-    outline = _outline(board.config.policy)
+    if (outline := _outline(board.config.policy)) is None:
+        return False
 
     def rights(who: ApproverEnrolled) -> list[int]:
         requests = (cedar_request(board, role, action, person_context(board, who)) for role, action in actions)

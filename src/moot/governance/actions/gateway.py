@@ -6,6 +6,7 @@ from typing import Any
 
 from moot.governance.actions.blockers import open_exceptions
 from moot.governance.actions.eligibility import STRANGER, cedar_request, has_some_authority, person_context
+from moot.governance.actions.nesting import require_parsable_depth
 from moot.governance.claims.selector import is_live_and_verified, weigh_support
 from moot.governance.claims.verifiers import run_check
 from moot.governance.state.action import Action, Ruling
@@ -21,6 +22,7 @@ AWAITS_FOLLOW_UP = "The application has yet to follow up a person's last step, w
 @lru_cache(maxsize=16)
 def parse_policy(text: str) -> Any:
     cedar = import_extra("cedarpy", "governance")
+    require_parsable_depth(text)
     try:
         return cedar.PolicySet.from_str(text)
     except ValueError as error:

@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import Any
 
+from moot.governance.actions.nesting import mask_literals, nesting
 from moot.governance.state.events import DocketConfigured
 from moot.governance.state.source import TRUST_LEVELS
 from moot.util.errors import MootError, did_you_mean, import_extra
@@ -14,7 +14,6 @@ from moot.util.limits import MAX_NESTING, MAX_POLICY_CHARACTERS, MAX_STATEMENT_C
 
 Node = dict[str, Any]
 """An expression in Cedar's JSON form: one operator, and its parts."""
-_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"|//[^\n\r]*', re.DOTALL)
 _TEXT, _NUMBER, _FLAG = {"type": "String"}, {"type": "Long"}, {"type": "Boolean"}
 _TEXTS = {"type": "Set", "element": _TEXT}
 _TYPES = {"str": _TEXT, "int": _NUMBER, "bool": _FLAG, "list": _TEXTS}
@@ -126,7 +125,7 @@ def parse_statements(policy: str) -> list[Statement]:
     """Raises MootError, with a message that a model can act on, unless the text is one or more Cedar statements."""
     if len(policy) > MAX_POLICY_CHARACTERS:
         raise MootError(f"The policy is longer than {MAX_POLICY_CHARACTERS:,} characters.")
-    code = _STRING_OR_COMMENT.sub(lambda found: (" " if found[0][0] == "/" else "_") * len(found[0]), policy)
+    code = mask_literals(policy)
     ends = [found.end() for found in re.finditer(";", code)]
     if code[ends[-1] if ends else 0 :].strip():
         ends.append(len(code))
@@ -138,9 +137,7 @@ def parse_statements(policy: str) -> list[Statement]:
 
 def _statement(number: int, text: str, code: str) -> Statement:
     too_complex = MootError(f"Statement {number} is too long, or nests too deeply. Split it, or use a set of values.")
-    # Cedar's parser recurses without a limit, and would crash the process.
-    depth = max(accumulate((mark in "([{") - (mark in ")]}") for mark in code))
-    if len(text) > MAX_STATEMENT_CHARACTERS or max(depth, len(re.findall(r"\bif\b", code))) > MAX_NESTING:
+    if len(text) > MAX_STATEMENT_CHARACTERS or nesting(code) > MAX_NESTING:
         raise too_complex
     try:
         trees = policy_trees(text)
