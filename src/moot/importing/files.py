@@ -1,6 +1,7 @@
 """Finds the files to import, and detects each one's format from its content."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from moot.importing import plain, samples
@@ -9,6 +10,8 @@ from moot.importing.dylan import QUESTIONS_SUFFIX, is_dylan, read_dylan
 from moot.importing.inspect_archive import archive_records, is_archive
 from moot.importing.inspect_log import is_inspect, json_records, read_inspect
 from moot.importing.tau_results import is_tau2, is_tau_bench, read_tau2, read_tau_bench
+from moot.importing.traces.other_formats import describe_other_format
+from moot.importing.traces.otlp import is_otlp
 from moot.importing.transcript import Transcript
 from moot.tasks import column_names
 from moot.tasks.formats.json_rows import iter_json_values
@@ -24,27 +27,69 @@ _COLUMNS = (
 )
 
 
-def find_transcripts(paths: Sequence[Path]) -> list[Path]:
-    found: list[Path] = []
+@dataclass
+class FoundFiles:
+    traces: list[Path] = field(default_factory=list)
+    transcripts: list[Path] = field(default_factory=list)
+    ignored: list[Path] = field(default_factory=list)
+    """The files in a folder that are neither."""
+
+    def group_for(self, file: Path, *, is_given: bool) -> list[Path]:
+        # Only the content counts for traces, since rotation gives them names such as `traces.jsonl.1`.
+        if is_otlp(file):
+            return self.traces
+        return self.transcripts if is_given or _has_known_name(file) else self.ignored
+
+
+def find_files(paths: Sequence[Path], golds: Path | None) -> FoundFiles:
+    """Sort the files, and those in the folders, by kind. Each is listed once, and the file of golds not at all."""
+    found, seen = FoundFiles(), {golds.resolve()} if golds else set()
     for path in paths:
         if not path.exists():
             raise MootError(f"There is no file {path}.")
-        files = [file for file in sorted(path.rglob("*")) if _is_candidate(file, path)] if path.is_dir() else [path]
-        if not files:
-            raise MootError(f"{path} holds no JSON, JSON Lines, .eval or table files.")
-        found += files
-    return list({file.resolve(): file for file in found}.values())
+        if not (path.is_dir() or path.is_file()):
+            raise MootError(f"{path} is a pipe or a device, which cannot be read twice. Save it as a file.")
+        files = _visible_files(path) if path.is_dir() else [path]
+        groups = [found.group_for(file, is_given=file == path) for file in files]
+        if all(group is found.ignored for group in groups):
+            others = (f" {file} is {words}" for file in files if (words := describe_other_format(file)))
+            raise MootError(f"{path} holds no JSON, JSON Lines, .eval or table files.{next(others, '')}")
+        for file, group in zip(files, groups, strict=True):
+            if file.resolve() not in seen:
+                group.append(file)
+                seen.update(() if group is found.ignored else [file.resolve()])
+    if found.traces:
+        # A collector starts each new file empty.
+        found.transcripts = [file for file in found.transcripts if file.stat().st_size]
+    found.ignored = [file for file in found.ignored if file.resolve() not in seen and file.stat().st_size]
+    return found
 
 
-def _is_candidate(file: Path, folder: Path) -> bool:
-    if any(part.startswith((".", "~$")) or part.endswith(".moot") for part in file.relative_to(folder).parts):
-        return False
+def _visible_files(folder: Path) -> list[Path]:
+    return [
+        file
+        for file in sorted(folder.rglob("*"))
+        if not any(part.startswith((".", "~$")) or part.endswith(".moot") for part in file.relative_to(folder).parts)
+        if file.is_file()
+    ]
+
+
+def _has_known_name(file: Path) -> bool:
     companion = file.name.endswith(QUESTIONS_SUFFIX) or file.name in _INSPECT_INDEXES
-    return file.is_file() and not companion and (file.suffix == ".eval" or format_of(file) is not None)
+    return not companion and (file.suffix == ".eval" or format_of(file) is not None)
 
 
 def read_transcript(path: Path, file: str) -> Transcript:
     """Read one file in any supported format. `file` is its name in messages."""
+    try:
+        return _read_any_format(path, file)
+    except MootError:
+        if not is_archive(path) and (words := describe_other_format(path)):
+            raise MootError(f"{file} is {words}") from None
+        raise
+
+
+def _read_any_format(path: Path, file: str) -> Transcript:
     if is_archive(path):
         return read_inspect(archive_records(path, file), file)
     probe = Sheet(file=file, format=format_of(path) or "")

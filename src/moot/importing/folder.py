@@ -15,11 +15,11 @@ from moot.comparison.scoreboard import Scoreboard
 from moot.grading.grader import Grader
 from moot.grading.kinds import is_votable
 from moot.importing.arm_roles import FIRST_ANSWERS, assign_roles, contrast_arms
-from moot.importing.files import find_transcripts, read_transcript
+from moot.importing.files import FoundFiles, find_files, read_transcript
 from moot.importing.merge import MergedTranscripts
 from moot.importing.outcome_writer import OutcomeWriter
 from moot.importing.traces.matching import Matcher
-from moot.importing.traces.otlp import is_otlp
+from moot.importing.traces.other_formats import describe_other_format
 from moot.importing.traces.reading import read_traces
 from moot.records.call import Unit
 from moot.results.load import load_study
@@ -27,11 +27,14 @@ from moot.results.traces import save_traces
 from moot.runner.scoring import Scorer, grading_version
 from moot.schema import manifest as manifests
 from moot.schema.manifest import ComparisonRecord, Manifest, ModelRecord, Rules
+from moot.schema.trace_result import TraceWarning
 from moot.store.store import Store
+from moot.tasks.formats.sheet import join_first
 from moot.tasks.load import load_tasks
 from moot.tasks.spec import TaskSource
 from moot.util.errors import MootError
 from moot.util.hashing import fingerprint
+from moot.util.text import pluralise
 
 
 async def import_transcripts(
@@ -49,10 +52,8 @@ async def import_transcripts(
     """
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise MootError(f"{folder} already exists, and moot will not write over it. Choose another with --out.")
-    found = [file for file in find_transcripts(paths) if tasks is None or file.resolve() != tasks.resolve()]
-    traces = [file for file in found if is_otlp(file)]
-    # A collector starts each new file empty.
-    files = [file for file in found if file not in traces and (file.stat().st_size or not traces)]
+    found = find_files(paths, tasks)
+    traces, files = found.traces, found.transcripts
     _check_trace_options(traces, files, tasks, options)
     name_counts = Counter(file.name for file in files)
     merged = MergedTranscripts(TaskSource.model_validate({"path": str(folder), **options}))
@@ -61,7 +62,7 @@ async def import_transcripts(
     draft = target.with_name(f".{target.name}.{token_hex(4)}")
     try:
         if traces:
-            _import_traces(traces, draft, matcher, merged)
+            _import_traces(found, draft, matcher, merged)
         for file in files:
             merged.add(read_transcript(file, file.name if name_counts[file.name] == 1 else file.as_posix()))
         if merged.arms:
@@ -77,6 +78,9 @@ async def import_transcripts(
 def _check_trace_options(
     traces: Sequence[Path], others: Sequence[Path], tasks: Path | None, options: dict[str, str | None]
 ) -> None:
+    is_mismatch = (tasks and not traces) or (traces and not tasks)
+    if is_mismatch and others and (words := describe_other_format(others[0])):
+        raise MootError(f"{others[0]} is {words}")
     if tasks and not traces:
         raise MootError("--tasks gives golds to traces in OTLP JSON, and none of these files is that.")
     if traces and others and not tasks:
@@ -99,12 +103,16 @@ def _matcher(file: Path, options: dict[str, str | None], warnings: list[str]) ->
     return Matcher(loaded.tasks, file.name)
 
 
-def _import_traces(files: Sequence[Path], folder: Path, matcher: Matcher | None, merged: MergedTranscripts) -> None:
+def _import_traces(found: FoundFiles, folder: Path, matcher: Matcher | None, merged: MergedTranscripts) -> None:
     try:
         folder.mkdir(parents=True)
     except OSError as error:
         raise MootError(f"Cannot make a folder in {folder.parent}: {error.strerror}.") from None
-    summary, transcript = read_traces(files, folder, matcher)
+    summary, transcript = read_traces(found.traces, folder, matcher)
+    if found.ignored:
+        names = join_first([file.name for file in found.ignored], 3)
+        message = f"The figures leave out {pluralise(len(found.ignored), 'file')} with no OTLP JSON: {names}."
+        summary.warnings.insert(0, TraceWarning(kind="files_left_out", message=message))
     save_traces(folder, summary)
     if transcript:
         transcript.warnings += [warning.text for warning in summary.warnings]

@@ -8,6 +8,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -19,6 +20,9 @@ from moot.util.errors import MootError
 from moot.util.text import replace_surrogates
 
 _OPENING = re.compile(r'\s*\[?\s*\{\s*"resource(?:Spans|Logs|Metrics)"\s*:')
+_EXPORT_START = re.compile(r'\{"resource(?:Spans|Logs|Metrics)"\s*:')
+"""It cannot occur inside a JSON string, where the quotes would be escaped."""
+_LONGEST_FRAGMENT = 1 << 25
 _READ_ERRORS = (OSError, EOFError, zlib.error, UnicodeError)
 
 
@@ -102,40 +106,70 @@ def _open_text(path: Path) -> Iterator[TextIO]:
 
 
 def is_otlp(path: Path) -> bool:
+    return _first_export_line(path) is not None
+
+
+def _first_export_line(path: Path) -> int | None:
+    """1 if the file starts with an export, 2 if it starts inside one, as when it was split by size, or else None."""
     try:
         with _open_text(path) as text:
-            return bool(_OPENING.match(text.read(1000)))
+            start = text.read(1000)
+            if _OPENING.match(start):
+                return 1
+            if "\n" not in start:
+                start += text.readline(_LONGEST_FRAGMENT)
+            first, _, second = (start + text.read(100)).partition("\n")
+            # An archive's header has null bytes in it. A log that was truncated in place only starts with them.
+            return 2 if _EXPORT_START.match(second) and "\0" not in first.lstrip("\0") else None
     except _READ_ERRORS:
-        return False
+        return None
 
 
 def read_spans(path: Path, warnings: list[str]) -> Iterator[tuple[RawSpan, dict[str, Any], str, str]]:
     """Yield each span with its attributes, its service, and the instrumentation that wrote it."""
     try:
         with _open_text(path) as text:
-            for document, place in _documents(text, str(path), warnings):
+            for document, place in _documents(text, str(path), _first_export_line(path) == 1, warnings):
                 yield from _spans_of(document, place)
+    except EOFError:
+        warnings.append(f"{path} is an unfinished gzip file, so only its start was read.")
     except _READ_ERRORS as error:
-        raise MootError(f"Cannot read {path}, which may be damaged or unfinished: {error}.") from None
+        raise MootError(f"Cannot read {path}, which may be damaged: {error}.") from None
 
 
-def _documents(text: TextIO, file: str, warnings: list[str]) -> Iterator[tuple[list[_Export], str]]:
-    is_first = True
+def _documents(text: TextIO, file: str, starts_whole: bool, warnings: list[str]) -> Iterator[tuple[list[_Export], str]]:
+    may_be_one_document = starts_whole
     for number, line in enumerate(iter(lambda: text.readline(limits.FILE_BYTES + 1), ""), 1):
         if line.isspace():
             continue
         place = f"{file}, line {number:,}"
         limits.check_size(len(line), place)
+        if number == 1 and not starts_whole:
+            warnings.append(f"{place} is not a whole export, and was left out. If a file was split, join its parts.")
+            continue
         try:
             yield _parse(line, place), place
-        except json.JSONDecodeError as error:
-            if is_first:
+        except json.JSONDecodeError:
+            is_joined = line.startswith("{") and _EXPORT_START.search(line, 1)
+            if may_be_one_document and line.endswith("\n") and not is_joined:
                 yield _parse_whole("\n" * (number - 1) + line + text.read(limits.FILE_BYTES), file), file
-            elif line.endswith("\n"):
-                raise _not_json(place, error) from None
             else:
-                warnings.append(f"{place} is cut short, as in a file that is still being written, and was left out.")
-        is_first = False
+                yield _whole_exports(line, place, warnings), place
+        may_be_one_document = False
+
+
+def _whole_exports(line: str, place: str, warnings: list[str]) -> list[_Export]:
+    """Read a line whose writer stopped in the middle of an export. After a restart, the next follows on that line."""
+    starts = [0, *(found.start() for found in _EXPORT_START.finditer(line, 1))]
+    exports: list[_Export] = []
+    for start, end in pairwise([*starts, len(line)]):
+        try:
+            exports += _parse(line[start:end], place)
+        except json.JSONDecodeError as error:
+            if line[end - 1] == "\n":
+                raise _not_json(place, json.JSONDecodeError(error.msg, line, start + error.pos)) from None
+            warnings.append(f"{place} is cut short, as when its writer is running or was stopped, and was left out.")
+    return exports
 
 
 def _parse_whole(text: str, file: str) -> list[_Export]:

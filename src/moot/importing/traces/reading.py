@@ -34,6 +34,7 @@ def read_traces(files: Sequence[Path], folder: Path, matcher: Matcher | None) ->
                 raise MootError(
                     f"The traces have {pluralise(spool.spans, 'span')} and no model call. A call has "
                     "`gen_ai.operation.name` set to chat, or `openinference.span.kind` set to LLM."
+                    + "".join(f" {message}" for message in cut_files[:1])
                 )
             summary, transcript = tally.summary(spool, [file.name for file in files]), None
             if isinstance(requests, Matcher):
