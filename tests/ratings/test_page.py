@@ -74,6 +74,20 @@ def test_two_raters_at_once_see_nothing_that_reveals_the_arm(fooled):
     assert all(each.difference < 0 for each in ratings.comparisons)
 
 
+def test_keys_work_with_the_documents_open_after_scrolling_and_in_capitals(fooled, page):  # noqa: F811
+    with serving(fooled) as (address, secret):
+        sign_in(page, address, secret, "rater")
+        for is_open in (True, False, True):
+            page.keyboard.press("d")
+            assert page.get_by_text("Source text").is_visible() == is_open
+        press(page, "a")
+        expect(page.locator("[data-key=b]")).to_be_enabled()
+        page.keyboard.press("Space")
+        with page.expect_navigation():
+            page.keyboard.press("B")
+        assert page.inner_text("#done") == "2 saved"
+
+
 def test_undo_skip_reload_and_restart_lose_nothing(fooled, page):  # noqa: F811
     with serving(fooled) as (address, secret):
         sign_in(page, address, "wrong", "rater")

@@ -13,12 +13,16 @@ setTimeout(() => {
 // Someone who starts a sentence outside its field must not press a button with one of its letters.
 let lastStrayKey = -Infinity;
 
+// On a page with nothing to write, a fold is only for reading, the space bar only scrolls, and capitals are a slip.
+const hasField = document.querySelector("textarea") !== null;
+const FIELDS = "textarea, select, input:not([type=checkbox], [type=radio])" + (hasField ? ", details[open]" : "");
+
 document.addEventListener("keydown", (event) => {
-  const typing = event.target.closest("textarea, select, input:not([type=checkbox], [type=radio]), details[open]");
-  if (typing || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
-  const target = [...document.querySelectorAll("[data-key]")].find((element) => element.dataset.key === event.key);
+  if (event.target.closest(FIELDS) || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+  const key = hasField ? event.key : event.key.trim().toLowerCase();
+  const target = [...document.querySelectorAll("[data-key]")].find((element) => element.dataset.key === key);
   if (!target || event.timeStamp - lastStrayKey < 2 * PAUSE_MS) {
-    if (event.key.length === 1) lastStrayKey = event.timeStamp;
+    if (key.length === 1) lastStrayKey = event.timeStamp;
     return;
   }
   event.preventDefault();
