@@ -149,3 +149,14 @@ def test_a_study_can_stop_early_with_repeats(tmp_path):
     result = run(tmp_path, Writer(team_gain=4), tasks=100, stop_early=True, repeats=2)
     assert (result.comparisons[0].verdict, result.recommendation.choice.name) == ("team wins", "team")
     assert result.tasks < 60
+
+
+def test_a_lead_at_another_budget_is_in_wins_less_losses_against_the_team_itself(tmp_path):
+    price = {"input": 1, "output": 1}  # So the budget in money is the matched one, and must give the same lead.
+    writer = {"model": scripted(Writer(team_gain=1)), "price": price}
+    arms = {"trio": TEAM, "pair": TEAM | {"agents": ["writer"] * 2}}
+    result = run(tmp_path, models={"writer": writer, "judge": scripted(Judge())}, arms=arms)
+    for comparison in result.comparisons:
+        best_of = comparison.baselines[0]
+        assert abs(best_of.difference) > 0.1
+        assert best_of.other_units["cost"].difference == pytest.approx(best_of.difference, abs=0.01)

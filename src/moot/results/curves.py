@@ -1,7 +1,7 @@
 """A baseline's scores and costs at sizes below its matched one, from the runs that the study already made."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import get_args
 
 import numpy as np
@@ -38,14 +38,14 @@ class BudgetCurve:
                 self._sizes = [size for size in range(1, self._largest + 1) if size != 2]
             elif len(set(baseline.sizes)) == 1:
                 self._sizes = [runs for runs, _ in baseline.sizes[0].parts]
-        self._charge, self._accuracy = cache(self._mean_charge), cache(self._mean_score)
+        self._charge, self._accuracy = cache(self._mean_charge), cache(partial(self._mean_score, matching))
 
     def _mean_charge(self, size: int) -> Amounts:
         charges = [self._matching.charge(position, size) for position, _ in self._finished]
         return np.mean([charge for charge in charges if charge is not None], axis=0)  # type: ignore[no-any-return]
 
-    def _mean_score(self, size: int) -> float:
-        scores = [self._matching.score(position, size, within=self._largest) for position, _ in self._finished]
+    def _mean_score(self, matching: BudgetMatching, size: int) -> float:
+        scores = [matching.score(position, size, within=self._largest) for position, _ in self._finished]
         return float(np.mean([score for score in scores if score is not None]))
 
     def points(self) -> list[CurvePoint]:
@@ -85,10 +85,16 @@ class BudgetCurve:
             parts = ((sizes[low], 1 - share), (sizes[high], share))
             accuracy = sum(weight * self._accuracy(size) for size, weight in parts)
             runs = sum(weight * float(self._charge(size)[COLUMN["runs"]]) for size, weight in parts)
+            difference = sum(weight * self._team_lead(size) for size, weight in parts)
         except NeedMoreRuns:
             return None
-        team_accuracy = float(np.mean([score for _, score in self._finished]))
-        return AtBudget(round(runs, 9), accuracy, team_accuracy - accuracy)
+        return AtBudget(round(runs, 9), accuracy, difference)
+
+    def _team_lead(self, size: int) -> float:
+        """On the verdict's scale, which on preference tasks is wins less losses in the team's own meetings."""
+        if opponents := self._matching.opponents:
+            return 1 - 2 * self._mean_score(replace(self._matching, opponents=opponents[-1:]), size)
+        return float(np.mean([score for _, score in self._finished])) - self._accuracy(size)
 
 
 class ResizedBaseline:
