@@ -167,7 +167,7 @@ def _format_outcome(outcome: Outcome) -> str:
     if case is None or outcome.state not in ("written", "would write", "held"):
         return line
     line += f" -> {case.action.arguments['accounts'][1]}" if case.action else ""
-    reasons = [f"{found.kind}: {found.text[:160]}" for found in case.exceptions]
+    reasons = [f"{found.kind}: {found.text[:160]}".removeprefix("handoff: ") for found in case.exceptions]
     if case.ruling and (case.ruling.outcome == "denied" or not reasons):
         reasons += [f"{case.ruling.outcome}: {reason}" for reason in case.ruling.reasons]
     return "\n    ".join([line, *reasons]) if outcome.state == "held" else line

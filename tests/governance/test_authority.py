@@ -66,6 +66,43 @@ async def test_an_action_that_nobody_could_approve_can_still_be_rejected_by_the_
         assert case.status == "rejected"
 
 
+async def test_a_denial_does_not_blame_a_rule_that_stops_only_some_approvers(tmp_path):
+    reserved = '@id("reserved")' + forbid(f"context.approved && !{TREASURY}")
+    policy = POLICY + reserved + '@id("limit")' + forbid("context.arguments.cents > 900000")
+    async with Office(tmp_path, policy=policy) as office:
+        assert office.propose(900001).reasons == ('Forbidden by policy "limit".',)
+
+
+@pytest.mark.parametrize("decision", ["approved", "rejected"])
+async def test_the_second_of_two_people_is_told_who_decided_and_how(tmp_path, decision):
+    async with Office(tmp_path) as office:
+        office.propose(500000)
+        case, version, first = office.case, office.case.version, office.approver("first")
+        (first.approve if decision == "approved" else first.reject)(case, version=version, note="Seen.")
+        case.execute()
+        with pytest.raises(Refused, match=f"decided already: first {decision} it"):
+            office.approver("second").reject(case, version=version, note="No.")
+
+
+async def test_enrolling_warns_of_each_group_that_the_policy_does_not_name(tmp_path, command):
+    async with Office(tmp_path) as office:
+        groups = [f"--group={name}" for name in ("treasury", "policy-owners", "Treasury", "treasury,audit")]
+        done = command("review", office.folder, "--enrol", "new", *groups)
+        assert office.docket.sign_in("new", done.stdout).name == "new"
+    assert [line for line in done.stderr.splitlines() if line.startswith("warning")] == [
+        "warning: The policy in force does not name the group 'Treasury'.",
+        "warning: The policy in force does not name the group 'treasury,audit'. For several groups, repeat --group.",
+    ]
+
+
+async def test_the_audit_words_a_status_as_the_page_does_and_keeps_it_in_json(tmp_path, command):
+    async with Office(tmp_path) as office:
+        office.propose(500000)
+        office.propose(5, case=office.open("small"))
+    assert "as recorded: 1 waiting; 1 approved, not yet run." in command("audit", office.folder).stdout
+    assert '"inv-1": "escalated"' in command("audit", office.folder, "--json").stdout
+
+
 async def test_a_suggestion_removes_no_objection_until_an_eligible_person_accepts_it(tmp_path, command):
     async with Office(tmp_path) as office:
         case, intern, treasurer = office.case, office.approver("intern", groups=()), office.approver()

@@ -10,7 +10,7 @@ from moot.governance import Docket
 from moot.governance.actions.keys import SigningKey
 from moot.governance.state.events import DecisionRefused, PolicyAdopted
 from moot.governance.state.log import AuditLog
-from tests.governance.drafts import GOOD, PRESENT, RULES, Shop, propose
+from tests.governance.drafts import GOOD, LARGE, PRESENT, RULES, Shop, propose
 from tests.promises.folders import RELEASES
 from tests.support.cli import moot
 
@@ -51,8 +51,10 @@ def test_a_draft_binds_only_from_its_adoption_until_its_withdrawal(shop):
 
 def test_a_later_edit_to_the_applications_policy_is_not_silently_ignored(shop):
     shop.adopt()
-    with pytest.raises(MootError, match="officer adopted a policy"):
+    with pytest.raises(MootError, match=r"officer adopted a policy.* It now has: permit .* <= 10 "):
         shop.open(PRESENT.replace("2000", "10"))
+    with pytest.raises(MootError, match=r'It no longer has: @id."large"'):
+        shop.open(PRESENT.removesuffix(LARGE))
 
 
 @pytest.mark.parametrize(("person", "why"), [("lead", "not in the group policy-owners"), ("helpdesk", "answers for")])

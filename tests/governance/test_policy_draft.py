@@ -300,6 +300,7 @@ def test_examples_read_alike_however_they_were_saved(shop, name, content):
         ("a.csv", EXAMPLES + "1,DE,support,needs approval\n", "either allowed or denied"),
         ("a.csv", EXAMPLES.replace("groups", "grups"), "Did you mean 'groups'"),
         ("a.csv", "cents,expect\n1,allowed\n", "needs the argument 'country'"),
+        ("a.csv", "note,expect\nx,allowed\n", "needs the arguments 'cents' (int), 'country' (str)"),
         ("a.csv", "cents,country\n1,DE\n", "needs a column 'expect'"),
         ("a.csv", "action,cents,country,expect\nrefnd,1,DE,allowed\n", "Did you mean 'refund'"),
         ("a.csv", "role,cents,country,expect\nreader,1,DE,allowed\n", "reader may not propose refund"),
@@ -310,7 +311,7 @@ def test_examples_read_alike_however_they_were_saved(shop, name, content):
         ("a.yaml", "- &a {cents: 1}\n- *a", "alias"),
         ("a.yaml", "just words", "expected a list"),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_bad_examples_are_refused_before_any_call(shop, name, content, message):
     (shop.folder / name).write_text(content)

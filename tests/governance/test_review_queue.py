@@ -17,7 +17,7 @@ from moot.serving.review.cards import Cards, make_card
 from moot.serving.review.listing import Listing
 from moot.serving.review.proposal import pickers
 from moot.serving.review.server import serve_review_page
-from tests.governance.payments import INVOICE, Office, agent, says
+from tests.governance.payments import INVOICE, POLICY, Office, agent, says
 from tests.governance.people import OnThePage
 
 RELEASED = Path(__file__).parents[1] / "promises" / "releases" / "0.1" / "docket"
@@ -97,6 +97,7 @@ def test_naming_urgent_subjects_reorders_the_cases_that_are_there_already(office
         ({"q": " LATE  toner "}, ["late-1", "late-2"]),
         ({"q": "500001"}, ["plain"]),
         ({"q": "%"}, []),
+        ({"q": "FRÄUD"}, ["fraud"]),
         ({"reason": "Objection: fraud"}, ["fraud"]),
         ({"like": "inv-1"}, ["inv-1", "due"]),
         ({"show": "closed"}, ["small"]),
@@ -137,6 +138,12 @@ def test_a_docket_that_the_release_wrote_has_cards_and_is_left_unchanged(tmp_pat
 def test_a_purpose_cannot_hide_the_amount(office, purpose, words):
     office.case.propose("clerk", "pay", {"ledger": "books", "cents": 500}, purpose=purpose)
     assert make_card(office.case._board()).proposal == words
+
+
+def test_a_number_in_a_name_does_not_stand_for_the_amount(office):
+    office.case.propose("clerk", "pay", {"ledger": "Café 54", "cents": 54}, purpose="Pay Café 54.")
+    assert make_card(office.case._board()).proposal == "Pay Café 54 (cents: 54)"
+    assert listed(office, q="cafe", show="all") == ["inv-1"]
 
 
 async def test_the_choices_of_questions_add_up_until_the_application_offers_its_own(tmp_path):
@@ -219,3 +226,15 @@ async def test_a_suggestion_is_ruled_on_by_its_own_button(office, visit):
     assert await page.send(await page.look("plain"), second) == (False, "")
     board = office.docket.case("plain")._board()
     assert ([post.value for post in board.live_posts], len(board.events(e.SuggestionRuled))) == (["2"], 1)
+
+
+async def test_the_pages_give_the_ruling_of_the_policy_now_in_force(office, visit, tmp_path):
+    session = await visit()
+    assert "no policy permits it" in await read(session, "/case?case=plain")
+    with Office(tmp_path, sources=[INVOICE], policy='@id("all") permit (principal, action, resource);').docket:
+        page = html.unescape(await read(session, "/case?case=plain"))
+    assert 'would allow it now.</b> Permitted by policy "all"' in page and "The gateway holds it" not in page
+    frozen = POLICY + '@id("freeze") forbid (principal, action, resource);'
+    with Office(tmp_path, sources=[INVOICE], policy=frozen).docket:
+        card = html.unescape(await read(session, "/?q=fraud"))
+    assert "The account is new." in card and 'Denied: Forbidden by policy "freeze"' in card

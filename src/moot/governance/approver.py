@@ -20,8 +20,6 @@ from moot.governance.state.log import AuditLog, Transaction
 from moot.governance.state.source import Source
 from moot.util.errors import MootError
 
-_DECIDED = "This case has been decided already."
-
 
 def is_stale(board: Board, case: Case, person: str, version: str | None) -> bool:
     """Whether the person has missed a change. With no version, that is another person's step since `case` was read."""
@@ -40,6 +38,11 @@ def is_repeat(board: Board, person: str, version: str, note: str, resolved: Mapp
     if given is None or (given.by, given.version, given.note) != (person, version, note):
         return False
     return all(resolved.get(name, "").strip() == how for name, how in given.resolved.items())
+
+
+def _who_decided(board: Board) -> str:
+    decision = board.last_decision if case_status(board) == "rejected" else current_approval(board)
+    return f": {decision.by} {decision.decision} it" if decision else ""
 
 
 class Approver:
@@ -168,7 +171,7 @@ class Approver:
 
     def _require_current(self, board: Board, case: Case, version: str | None, *, deciding: bool = False) -> None:
         if board.closed or board.running or (deciding and case_status(board) == "approved"):
-            raise Refused(_DECIDED)
+            raise Refused(f"This case has been decided already{_who_decided(board)}.")
         if (deciding and version is None) or is_stale(board, case, self.name, version):
             raise Refused("The case has changed since you saw it. Look at it again.")
 

@@ -2,11 +2,11 @@
 
 import math
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
 from moot.records.question import Document
+from moot.util.text import fold_accents
 
 _MAX_DOCUMENTS = 3
 _MAX_CHARACTERS = 6000
@@ -29,7 +29,7 @@ def search(query: str, documents: Sequence[Document]) -> str:
 
 
 def _tokenize(text: str) -> list[str]:
-    return _WORD.findall(re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold())))
+    return _WORD.findall(fold_accents(text))
 
 
 def _rank(query: str, documents: Sequence[Document]) -> list[Document]:

@@ -1,6 +1,7 @@
 """Small helpers for text: making it safe to print and to store, and writing counts and lists."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -44,3 +45,8 @@ def substring_test(text: str) -> Callable[[str], bool]:
         return text.find(part, 0, start + len(part)) >= 0
 
     return is_in_text
+
+
+def fold_accents(text: str) -> str:
+    """Return the text in lower case and without accents, for searching."""
+    return re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))

@@ -39,6 +39,7 @@ def command(
 
 
 def _format_result(result: "AuditResult", source: str | None) -> Iterator[str]:
+    from moot.serving.review.cards import STATUS_WORDS
     from moot.serving.review.event_text import describe_event
 
     for entry in result.history:
@@ -52,7 +53,10 @@ def _format_result(result: "AuditResult", source: str | None) -> Iterator[str]:
         return
     yield f"The audit passed. The chain of {result.events:,} events holds."
     if result.cases:
-        counts = ", ".join(f"{count:,} {status}" for status, count in Counter(result.cases.values()).items())
+        found = Counter(result.cases.values())
+        counts = "; ".join(
+            f"{found[status]:,} {words.lower()}" for status, words in STATUS_WORDS.items() if found[status]
+        )
         yield f"Cases that replay as recorded: {counts}."
     if adopted := result.adopted:
         yield f"Event {adopted.number}, at {adopted.at}, still holds: {describe_event(adopted.event)}"

@@ -36,8 +36,26 @@ def _change_approvers(folder: Path, enrol: str | None, groups: list[str], revoke
         log_stderr(f"{revoke} is no longer an approver.")
     if enrol is not None:
         secret = enrol_signer(folder, enrol, groups)
-        log_stderr(f"{enrol} is an approver. This secret is theirs alone, and is not shown again:")
+        _warn_of_unknown_groups(folder, groups)
+        where = f" in {', '.join(map(repr, groups))}" if groups else ""
+        log_stderr(f"{enrol} is an approver{where}. This secret is theirs alone, and is not shown again:")
         print(secret)
+
+
+def _warn_of_unknown_groups(folder: Path, groups: list[str]) -> None:
+    """A misspelt group gives a person no rights, and lets them escape a `forbid` that names the real one."""
+    from contextlib import closing
+
+    from moot.governance.actions.adoption import ADOPTERS
+    from moot.governance.actions.gateway import policy_strings
+    from moot.governance.state.log import AuditLog
+
+    with closing(AuditLog(folder, create=False)) as log:
+        policy = log.board().config.policy
+    for group in groups:
+        if policy and group not in (ADOPTERS, *policy_strings(policy)):
+            hint = " For several groups, repeat --group." * ("," in group)
+            log_stderr(f"warning: The policy in force does not name the group {group!r}.{hint}")
 
 
 async def _serve(folder: Path, host: str, port: int) -> None:

@@ -25,12 +25,21 @@ def configure(log: AuditLog, config: e.DocketConfigured) -> None:
             board.configured.policy.strip(),
             board.config.policy.strip(),
         ):
+            edit = _first_edit(board.configured.policy, config.policy)
             raise MootError(
                 f"{board.adoption.by} adopted a policy for {log.folder}, so the change to the application's `policy` "
-                "would have no effect. Undo the change, or hand the docket back with `moot policy withdraw`."
+                f"would have no effect. Undo the change, or hand the docket back with `moot policy withdraw`. {edit}"
             )
         if board.configured != config:
             transaction.add(config)
+
+
+def _first_edit(before: str, after: str) -> str:
+    """Name a line that has changed, since an application may build its policy from settings."""
+    old, new = (dict.fromkeys(filter(None, map(str.strip, text.splitlines()))) for text in (before, after))
+    edits = [f"It now has: {line}" for line in new if line not in old]
+    edits += [f"It no longer has: {line}" for line in old if line not in new]
+    return edits[0][:500] if edits else "Only the layout or the order of its lines differs."
 
 
 def why_not_adopter(board: Board, person: str) -> str | None:

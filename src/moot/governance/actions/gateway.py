@@ -188,11 +188,22 @@ def authorise(board: Board, action: Action, check: Check | None, approver: Appro
         return Ruling("allowed", (why,))
     if permitted or eligible_approvers(board, action) or _is_approvable(board, action):
         return Ruling("needs approval", tuple(blockers))
-    return Ruling("denied", (evaluate_policy(board, action, STRANGER)[1],))
+    people = [*_possible_approvers(board), *board.approvers.values()]
+    answers = (evaluate_policy(board, action, person) for person in people)
+    # The shortest reason leaves out the rules that stop only some approvers.
+    return Ruling("denied", (min((why for permits, why in answers if not permits), key=len),))
+
+
+def policy_strings(policy: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(re.findall(r'(?<!::)"([^"\\]*)"|::"[^"]*"', policy)))
+
+
+def _possible_approvers(board: Board) -> list[ApproverEnrolled]:
+    """Return people who might yet be enrolled. Each string in the policy is tried as a name and a group."""
+    texts = policy_strings(board.config.policy)
+    people = [(STRANGER.name, ()), (STRANGER.name, texts), *((text, (text,)) for text in texts)]
+    return [ApproverEnrolled(name, "", groups) for name, groups in people]
 
 
 def _is_approvable(board: Board, action: Action) -> bool:
-    """Whether someone not yet enrolled could approve. Each string in the policy is tried as a name and a group."""
-    texts = tuple(dict.fromkeys(re.findall(r'(?<!::)"([^"\\]*)"|::"[^"]*"', board.config.policy)))
-    people = [(STRANGER.name, ()), (STRANGER.name, texts), *((text, (text,)) for text in texts)]
-    return any(evaluate_policy(board, action, ApproverEnrolled(name, "", groups))[0] for name, groups in people)
+    return any(evaluate_policy(board, action, person)[0] for person in _possible_approvers(board))

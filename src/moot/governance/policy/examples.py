@@ -165,8 +165,8 @@ def _arguments(cells: dict[str, Any], action: str, kinds: Mapping[str, str], pla
     for name in (*(str(name) for name in given if name not in kinds), *strays):
         problem = "is given twice" if name.removeprefix("arguments.") in kinds else f"is no argument of {action}"
         raise MootError(f"{place}: {quote_cell(name)} {problem}. Its arguments are: {', '.join(kinds) or 'none'}.")
-    if missing := [name for name in kinds if name not in given]:
-        raise MootError(f"{place}: {action} needs the argument {missing[0]!r} ({kinds[missing[0]]}).")
+    if missing := [f"{name!r} ({kind})" for name, kind in kinds.items() if name not in given]:
+        raise MootError(f"{place}: {action} needs the argument{'s' * (len(missing) > 1)} {', '.join(missing)}.")
     return {name: _convert(given[name], kind, name, place) for name, kind in kinds.items()}
 
 

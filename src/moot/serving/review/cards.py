@@ -12,6 +12,7 @@ from moot.governance.state.log import AuditLog
 from moot.serving.review.concerns import Concern, Priority, concerns_of, priority_of
 from moot.serving.review.facts import facts_of
 from moot.serving.review.proposal import denial, describe_action, last_check, mentions, proposed_value
+from moot.util.text import fold_accents
 
 STATUS_WORDS: dict[Status, str] = {
     "open": "With the application",
@@ -103,7 +104,7 @@ def make_card(board: Board) -> Card:
         denial=denial(board, last_check(board)) if undecided else "",
         awaits_follow_up=board.awaits_follow_up,
         deciders=gateway.deciders(board) if undecided else [],
-        searched="\n".join(texts).casefold(),
+        searched=fold_accents("\n".join(texts)),
     )
 
 

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 from moot.serving.pages.site import Fields
 from moot.serving.review.cards import Card
 from moot.serving.review.concerns import Priority
+from moot.util.text import fold_accents
 
 PAGE_SIZE = 50
 SHOWS = {
@@ -36,7 +37,7 @@ class Listing:
         self.like = self.by_case.get(self.query.get("like", ""))
         self._alike = Counter(card.likeness for card in cards if self.is_waiting(card))
 
-        words, like = self.query.get("q", "").casefold().split(), self.like and self.like.likeness
+        words, like = fold_accents(self.query.get("q", "")).split(), self.like and self.like.likeness
         found = [card for card in cards if all(word in card.searched for word in words)]
         found = [card for card in found if not like or card.likeness == like]
         self.reasons = Counter(reason for card in found if self._is_shown(card, self.show) for reason in card.reasons)

@@ -29,10 +29,13 @@ def describe_action(board: Board) -> str:
     purpose, posts = action.purpose.strip().rstrip(".") or action.name, board.posts.values()
     decided = {post.value for post in posts if post.value}.union(*board.choices.values())
     subjects, omitted = {post.subject for post in posts if post.value}, []
+    stated = [text for value in action.arguments.values() for text in _texts(value) if mentions(purpose, text)]
     for name, value in action.arguments.items():
         for text in _texts(value):
             matters = name in subjects or text in decided or isinstance(value, int) or _NUMBER.fullmatch(text)
-            if matters and not mentions(purpose, text):
+            # The name "Studio 54" does not state the amount 54.
+            hidden = any(len(other) > len(text) and mentions(other, text) for other in stated)
+            if matters and (hidden or text not in stated):
                 omitted.append(f"{name}: {text}")
     return f"{purpose} ({', '.join(omitted)})" if omitted else purpose
 

@@ -109,6 +109,7 @@ class _ReviewSite(Site):
             "board": board,
             "card": make_card(board),
             "check": check,
+            "ruling": board.action and gateway.authorise(board, board.action, check),
             "denial": proposal.denial(board, check),
             "facts": facts_of(board),
             "pickers": proposal.pickers(board),
