@@ -26,7 +26,7 @@ from moot.results.load import load_study
 from moot.results.traces import save_traces
 from moot.runner.scoring import Scorer, grading_version
 from moot.schema import manifest as manifests
-from moot.schema.manifest import ComparisonRecord, Manifest, ModelRecord, Rules
+from moot.schema.manifest import UNKNOWN_MODEL, ComparisonRecord, Manifest, ModelRecord, Rules
 from moot.schema.trace_result import TraceWarning
 from moot.store.store import Store
 from moot.tasks.formats.sheet import join_first
@@ -138,6 +138,13 @@ async def _write_study(store: Store, merged: MergedTranscripts, name: str, unit:
             warnings.append(f"{arm} has no turns on {missing:,} of the {len(entries):,} tasks; those are missing.")
     if roles.contrasts or any(not pool.first_answers_only for pool in roles.pools.values()):
         warnings.append("The arms were run elsewhere, so moot cannot check that they had the same model and prompt.")
+    named = {arm for arm, record in roles.arms.items() if any(seat.model != UNKNOWN_MODEL for seat in record.seats)}
+    if named & {match.team for match in roles.matches}:
+        warnings += [
+            f"The file of {arm} names no model, so it cannot be shown to be the team's. Add a `model` column."
+            for arm in roles.pools
+            if arm not in named
+        ]
     manifest = Manifest(
         name=name,
         tasks=f"tasks:{fingerprint(entries)}",

@@ -96,6 +96,8 @@ class OutcomeWriter:
                 calls=(call.hex(),) if logged.usage.calls else (),
             )
             await parse_turn(turn, entry.task.question, self._scorer.grader)
+            if turn.answer is None and logged.role_if_no_answer:
+                turn.role = logged.role_if_no_answer
             turns.append(turn)
         return turns
 

@@ -35,6 +35,8 @@ class ImportedTurn(LoggedTurn, kw_only=True):
     label: bool | None = None
     """Whether the file's own grader found it right."""
     tool_calls: tuple[ToolCall, ...] = ()
+    role_if_no_answer: str = ""
+    """Set where the file does not say whether the turn was meant to answer, as a planner's is not."""
 
 
 class ImportedRun(Struct, kw_only=True):

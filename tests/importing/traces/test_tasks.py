@@ -44,6 +44,48 @@ def test_a_later_turn_has_its_history_and_shares_a_cluster(folder):
     assert study["models"]["main"]["base_url"].startswith("http://127.0.0.1:")
 
 
+def test_turns_share_a_cluster_when_the_history_has_every_agents_reply(folder):
+    turn = messages(("user", "Hi?"), ("assistant", "Answer: 0"), ("assistant", "Hello."), ("user", "And you?"))
+    later = call("a", "", 50, 51, more={"gen_ai.input.messages": turn})
+    import_json(folder, [*request(0, "Hi?"), *request(1, "Bye?"), later])
+    first, other, second = (row["cluster"] for row in written(folder)[0])
+    assert first == second != other
+
+
+def _streamed_by_the_agents_sdk(name, start, output, base_url="https://me:secret@llm.example:8443/team/v1/?key=secret"):
+    attributes = {
+        "openinference.span.kind": "LLM",
+        "llm.system": "openai",
+        "llm.model_name": "own-model",
+        "llm.invocation_parameters": json.dumps({"base_url": base_url}),
+        "llm.input_messages.0.message.role": "user",
+        "llm.input_messages.0.message.content": "What is 1 + 1",
+        "output.value": json.dumps([{"id": "__fake_id__", "object": "response", "output": [output]}]),
+    }
+    return span(name, "root", start, start + 1, attributes=attributes)
+
+
+def test_the_agents_sdks_streamed_replies_are_read(folder, golds):
+    called = {"type": "function_call", "call_id": "c1", "name": "add", "arguments": "{}"}
+    said = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Answer: 2"}]}
+    lines = [_streamed_by_the_agents_sdk("a", 0, called), _streamed_by_the_agents_sdk("b", 1, said)]
+    result = import_json(folder, lines, "--tasks", golds)
+    assert (result["arms"]["shop"]["accuracy"], result["traces"]["tools"]) == (1, {"add": 1})
+    assert "no_text" not in warnings_of(result["traces"])
+
+
+def test_the_study_goes_to_the_recorded_base_url_without_its_secrets(folder):
+    traces = import_json(folder, [_streamed_by_the_agents_sdk("a", 0, {})])["traces"]
+    assert written(folder)[1]["models"]["main"]["base_url"] == "https://llm.example:8443/team/v1"
+    assert "unknown_server" not in warnings_of(traces)
+
+
+@pytest.mark.parametrize("base_url", [None, "http://[", 3])
+def test_an_unlisted_model_with_no_recorded_server_is_warned_of(folder, base_url):
+    traces = import_json(folder, [_streamed_by_the_agents_sdk("a", 0, {}, base_url)])["traces"]
+    assert "which server has own-model" in warnings_of(traces)["unknown_server"]
+
+
 def test_lone_calls_join_only_the_request_whose_reply_they_quote(folder):
     plan, lines = "First look it up, and then add it all together.", []
     for n, ask in enumerate(("Order one?", "Order two?")):
@@ -174,16 +216,59 @@ def test_a_team_that_spent_more_than_a_single_agent_does_not_win(folder, tmp_pat
     assert [(c["difference"], c["verdict"]) for c in result["contrasts"]] == [(0.75, "not comparable")]
 
 
-def test_a_pool_of_samples_gives_a_traced_team_a_matched_verdict(folder, tmp_path):
+def _echo(number, ask, reply):
+    at = {"trace": f"t{number}"}
+    return [call("a", agent="a", ask=ask, reply=reply, **at), call("b", "root", 1, 2, agent="b", reply=reply, **at)]
+
+
+def _side_by_side(number, ask, reply):
+    """The program picks the first of two replies."""
+    at = {"trace": f"t{number}"}
+    root = span("root", "", 0, 3, attributes={"output.value": reply}, **at)
+    other = call("b", end=2, agent="b", ask=ask, reply="Answer: -1", **at)
+    return [root, call("a", agent="a", ask=ask, reply=reply, **at), other]
+
+
+def _rubber_stamp(number, ask, reply):
+    at = {"trace": f"t{number}"}
+    root = span("root", "", 0, 3, attributes={"output.value": reply}, **at)
+    return [root, call("a", agent="a", ask=ask, reply=reply, **at), call("b", "root", 1, 2, agent="b", **at)]
+
+
+@pytest.mark.parametrize(
+    ("team", "model", "verdict", "failed"),
+    [
+        (request, "gpt-4o-mini", "team wins", []),
+        (_side_by_side, "gpt-4o-mini", "team wins", []),
+        (_echo, "gpt-4o-mini", "not comparable", ["first_answers"]),
+        (_rubber_stamp, "gpt-4o-mini", "not comparable", ["first_answers"]),
+        (request, None, "not comparable", ["models"]),
+    ],
+)
+def test_a_pool_of_samples_gives_a_traced_team_a_matched_verdict(folder, tmp_path, team, model, verdict, failed):
     rows = [{"question": f"What is {n} + 1", "answer": n + 1} for n in range(40)]
-    team = requests(*([row["question"], f"Answer: {row['answer']}"] for row in rows))
+    spans = [line for n, row in enumerate(rows) for line in team(n, row["question"], f"Answer: {row['answer']}")]
     pool = [
-        row | {"responses": [{"text": f"{k}. Answer: {(n + 1) * (n < 10)}", "output_tokens": 10} for k in range(3)]}
+        row
+        | {"responses": [{"text": f"{k}. Answer: {(n + 1) * (n < 10)}", "output_tokens": 10} for k in range(3)]}
+        | {"input_tokens": 100, "model": model}
         for n, row in enumerate(rows)
     ]
-    golds = write(tmp_path / "golds.jsonl", rows)
-    result = import_json(folder, team, [row | {"input_tokens": 100} for row in pool], "--tasks", golds)
-    assert [(c["difference"], c["verdict"]) for c in result["comparisons"]] == [(0.75, "team wins")]
+    result = import_json(folder, spans, pool, "--tasks", write(tmp_path / "golds.jsonl", rows))
+    (comparison,) = result["comparisons"]
+    assert (comparison["difference"], comparison["verdict"]) == (0.75, verdict)
+    assert [check["name"] for check in comparison["checks"] if check["withholds"]] == failed
+    assert any("Add a `model` column" in warning for warning in result["warnings"]) == (model is None)
+
+
+def test_an_opening_reply_is_graded_only_if_it_holds_an_answer(folder, golds):
+    plan = [call("a", agent="a", ask="What is 2 + 1", reply="Add them."), call("b", "root", 1, 2, reply="Answer: 3")]
+    import_json(folder, [*request(0, "What is 1 + 1", "Answer: 2"), *plan], "--tasks", golds)
+    moot("export", folder, "--format", "jsonl")
+    turns = map(json.loads, (folder / "export" / "turns.jsonl").read_text().splitlines())
+    assert sorted((turn["task"], turn["round"], turn["score"]) for turn in turns) == [
+        ("q1", 0, 0), ("q1", 1, 1), ("q2", 0, None), ("q2", 1, 1),
+    ]  # fmt: skip
 
 
 def test_the_written_tasks_match_their_traces_once_they_have_golds(folder, tmp_path):

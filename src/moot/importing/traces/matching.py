@@ -1,11 +1,13 @@
 """Matches requests to tasks by their text, and makes a run of each, to be graded like any imported one."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from moot.importing.traces.prices import usage_of
 from moot.importing.traces.requests import TracedRequest
+from moot.importing.traces.spans import Span
 from moot.importing.transcript import ImportedRun, ImportedTurn, Transcript, parse_finish
 from moot.records.call import NO_USAGE
 from moot.records.question import Task
@@ -31,6 +33,15 @@ def _stands_alone(question: str, text: str) -> bool:
     return bool(
         re.search(rf'(?:^|[:">`{_ENDS_A_SENTENCE}]\s|[">`])[ \t]*{words}{after}', text.casefold(), re.MULTILINE)
     )
+
+
+def _latest_turns(calls: Sequence[Span], time: float) -> tuple[int, ...]:
+    """The position of each agent's last call that had ended by then. Any of them may have been read."""
+    return tuple(sorted({call.agent: position for position, call in enumerate(calls) if call.end <= time}.values()))
+
+
+def _overlap(first: Span, second: Span) -> bool:
+    return first.start < second.end and second.start < first.end
 
 
 class Matcher:
@@ -104,12 +115,14 @@ class Matcher:
         if request.answer is None:
             return ImportedRun(arm=arm, task=0, turns=[], failure=request.no_answer)
         seats = self._seats[arm]
+        calls = sorted((call for call in request.calls if not call.failed), key=lambda call: call.end)
         turns = [
             ImportedTurn(
                 agent=seats.setdefault(call.agent, len(seats)),
                 round=0,
                 role="action" if any(reply.tool_calls for reply in call.reply.items) else "report",
                 text=call.reply.text,
+                saw=_latest_turns(calls[:position], call.start),
                 prompt=call.prompt.items,
                 model=call.model or UNKNOWN_MODEL,
                 usage=usage_of(call),
@@ -117,14 +130,23 @@ class Matcher:
                 seconds=call.seconds,
                 tool_calls=tuple(called for reply in call.reply.items for called in reply.tool_calls),
             )
-            for call in sorted(request.calls, key=lambda call: call.end)
-            if not call.failed
+            for position, call in enumerate(calls)
         ]
-        final = next((n for n in reversed(range(len(turns))) if turns[n].text == request.answer), len(turns))
-        if final == len(turns):
-            last = turns[-1] if turns else ImportedTurn(agent=0, round=0, text="")
-            turns.append(ImportedTurn(agent=last.agent, round=0, text=request.answer, model=last.model, usage=NO_USAGE))
+        final = next((n for n in reversed(range(len(turns))) if turns[n].text == request.answer), None)
+        if final is None or any(_overlap(calls[final], other) for other in calls if other is not calls[final]):
+            # The program wrote the answer, or chose it from replies made side by side, so it is no agent's own.
+            source = turns[-1 if final is None else final] if turns else ImportedTurn(agent=0, round=0, text="")
+            chosen = ImportedTurn(agent=source.agent, round=0, text=request.answer, model=source.model, usage=NO_USAGE)
+            chosen.saw, chosen.finish = _latest_turns(calls, math.inf), "unknown" if final is None else source.finish
+            final = len(turns)
+            turns.append(chosen)
         turns[final].role = "answer"
+        if len({turn.agent for turn in turns}) > 1:
+            # Replies made before any other are graded too, to show whether one agent alone was already as good.
+            for turn in turns:
+                turn.round = int(bool(turn.saw))
+                if not turn.saw and turn.role == "report":
+                    turn.role, turn.role_if_no_answer = "answer", "report"
         return ImportedRun(arm=arm, task=0, turns=turns, finalists=(final,))
 
     def finish(self) -> tuple[Transcript, TraceMatching, list[TraceWarning]]:

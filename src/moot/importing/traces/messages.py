@@ -66,6 +66,14 @@ def genai_messages(value: Any, instructions: Any = None) -> Messages:
     return _read(listed)
 
 
+def response_messages(response: dict[str, Any]) -> Messages:
+    """Read the output of a response in the form of OpenAI's Responses API."""
+    items = [item for item in _as_list(response.get("output")) if isinstance(item, dict)]
+    parts = [part for item in items if item.get("type") == "message" for part in _as_list(item.get("content"))]
+    calls = [item | {"id": item.get("call_id")} for item in items if item.get("type") == "function_call"]
+    return _read([{"role": "assistant", "parts": parts, "tool_calls": calls}])
+
+
 def flattened_messages(attributes: dict[str, Any], prefix: str) -> Messages:
     """Read attributes such as `PREFIX.0.message.role`."""
     tree: dict[str, Any] = {}

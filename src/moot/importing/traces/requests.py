@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from msgspec.structs import replace
 
@@ -14,7 +15,7 @@ from moot.util.hashing import fingerprint
 UNKNOWN_AGENT = "unknown agent"
 _PROMPT_AS_NAME = 200
 _FROM_OUTER = (
-    "prompt", "reply", "model", "provider", "host", "port", "finish", "error",
+    "prompt", "reply", "model", "provider", "host", "port", "base_url", "finish", "error",
     "input_tokens", "output_tokens", "reasoning_tokens", "cached_tokens", "written_tokens",
 )  # fmt: skip
 
@@ -90,8 +91,10 @@ class TracedRequest:
         if named := next((span.conversation for span in self.spans if span.conversation), ""):
             return fingerprint(named)[:12]
         history, message = self._dialogue
-        texts = [*(said.content.strip() for said in history), message, (self.answer or "").strip()]
-        return fingerprint(texts[:2])[:12]
+        # A team may leave several replies in the history. Its answer is the last before the user speaks again.
+        turns = [(role, [each.content.strip() for each in said]) for role, said in groupby(history, lambda m: m.role)]
+        texts = ["\n\n".join(said) if role == "user" else said[-1] for role, said in turns]
+        return fingerprint([*texts, message, (self.answer or "").strip()][:2])[:12]
 
 
 class _Tree:

@@ -2,6 +2,7 @@
 
 import re
 from typing import Any, Literal
+from urllib.parse import urlsplit
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,6 +14,7 @@ from moot.importing.traces.messages import (
     genai_messages,
     parse_json,
     plain_message,
+    response_messages,
 )
 from moot.importing.traces.otlp import RawSpan
 
@@ -64,6 +66,8 @@ class Span(Struct, kw_only=True, omit_defaults=True, gc=False):
     provider: str = ""
     host: str = ""
     port: int | None = None
+    base_url: str = ""
+    """With no user, password or query."""
     response_id: str = ""
     finish: str = ""
     input_tokens: int | None = None
@@ -111,6 +115,7 @@ def read_span(raw: RawSpan, attributes: dict[str, Any], service: str) -> Span:
         span.model = text("gen_ai.response.model", "llm.model_name", "gen_ai.request.model")
         span.provider = text("gen_ai.provider.name", "llm.provider", "gen_ai.system", "llm.system").lower()
         span.host, span.port = text("server.address"), _count(attributes, ("server.port",))
+        _read_base_url(span, attributes)
         reasons = attributes.get("gen_ai.response.finish_reasons")
         span.finish = as_text(reasons[0]) if reasons and isinstance(reasons, list) else text("llm.finish_reason")
         _read_usage(span, attributes)
@@ -125,6 +130,18 @@ def _langgraph_agent(attributes: dict[str, Any]) -> str:
     node = as_text(metadata.get("langgraph_node"))
     own = [name for name in (*path, node) if name and name not in _PREBUILT_NODES]
     return as_text(metadata.get("lc_agent_name")) or (own[-1] if own else "agent" if node else "")
+
+
+def _read_base_url(span: Span, attributes: dict[str, Any]) -> None:
+    """The Agents SDK records its server only among a call's parameters."""
+    parameters = parse_json(attributes.get("llm.invocation_parameters"))
+    try:
+        url = urlsplit(as_text(parameters.get("base_url")) if isinstance(parameters, dict) else "")
+    except ValueError:
+        return
+    if url.scheme in ("http", "https") and url.hostname:
+        span.host = span.host or url.hostname
+        span.base_url = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}"
 
 
 def _read_text(span: Span, attributes: dict[str, Any]) -> None:
@@ -150,7 +167,16 @@ def _read_text(span: Span, attributes: dict[str, Any]) -> None:
             flattened_messages(attributes, "llm.output_messages.")
             or flattened_messages(attributes, "gen_ai.completion.")
             or plain_message("assistant", get("llm.choices.0.completion.text"))
+            or _streamed_reply(get("output.value"))
         )
+
+
+def _streamed_reply(output: Any) -> Messages:
+    """The Agents SDK records a streamed reply only as a list that holds the whole response."""
+    match parse_json(output):
+        case [{"object": "response"} as response] | ({"object": "response"} as response):
+            return response_messages(response)
+    return Messages()
 
 
 def _plain_value(attributes: dict[str, Any], side: str) -> str | None:

@@ -10,7 +10,6 @@ from pathlib import Path
 from moot.importing.traces.prices import has_own_server, is_priced, provider_of
 from moot.importing.traces.requests import TracedRequest
 from moot.importing.traces.spans import Span
-from moot.results.arm_yaml import to_yaml
 from moot.schema.trace_result import STUDY_FILE, TASK_FILE, TraceWarning
 from moot.tasks.formats.limits import FIELD_CHARACTERS
 from moot.util.hashing import fingerprint
@@ -33,8 +32,9 @@ _STUDY = """\
   criteria:   # what the judge goes by; put in your own
     - It gives the user what they asked for, correctly.
 {instructions}
-# The model that production called most.
-{models}
+# The model that production called most. {where}
+models:
+  main: {{{model}}}
   # judge: PROVIDER/NAME
 grader: main   # A judge that no arm uses is fairer, so add one above, and name it here.
 
@@ -59,14 +59,20 @@ class TaskFile:
         self._models: Counter[tuple[str | None, str]] = Counter()
         self._servers: dict[str, str] = {}
         self._priced: set[str] = set()
+        self._located: set[str] = set()
+        """The models whose server some span names."""
         self._longest_reply = 0
 
     def add(self, request: TracedRequest) -> None:
         self._requests += 1
-        for call in request.calls:
-            self._learn_from(call)
-        self._agents.update({call.agent for call in request.calls} & self._steady_lines.keys())
         question, system = request.question, request.calls[0].prompt.system
+        roles = {call.agent: call.agent for call in request.calls}
+        if (first := request.calls[0].agent) in request.unnamed:
+            # Its name is the start of its prompt, which may vary. What varies is kept, as the task's context.
+            roles[first] = "first: " + system.partition("\n")[0]
+        for call in request.calls:
+            self._learn_from(call, roles[call.agent])
+        self._agents.update(self._steady_lines.keys() & roles.values())
         if request.prompt.is_cut or not request.message:
             self._left_out["text is missing"] += 1
         elif request.prompt.has_media:
@@ -80,18 +86,17 @@ class TaskFile:
                 (name, question, system, request.conversation),
             )
 
-    def _learn_from(self, call: Span) -> None:
+    def _learn_from(self, call: Span, role: str) -> None:
         if call.model.strip() and not call.failed:
             self._models[provider_of(call), call.model] += 1
             self._servers[call.model] = _server(call) or self._servers.get(call.model, "")
             self._priced.update([call.model] if is_priced(call) else [])
+            self._located.update([call.model] if call.host else [])
             self._longest_reply = max(self._longest_reply, call.output_tokens or 0)
-        is_room = call.agent in self._steady_lines or len(self._steady_lines) < _MAX_PROMPTS
+        is_room = role in self._steady_lines or len(self._steady_lines) < _MAX_PROMPTS
         if is_room and not call.prompt.is_cut and (lines := call.prompt.system.splitlines()):
             present = set(lines)
-            self._steady_lines[call.agent] = [
-                line for line in self._steady_lines.get(call.agent, lines) if line in present
-            ]
+            self._steady_lines[role] = [line for line in self._steady_lines.get(role, lines) if line in present]
 
     def write(self, folder: Path) -> tuple[int, list[TraceWarning]]:
         """Write both files, unless no request can be a task. Return the number of tasks, and what to say of them."""
@@ -107,10 +112,19 @@ class TaskFile:
         if asked > count:
             message = f"Equal requests are one task, so a study weighs {asked:,.0f} as {count:,}."
             warnings.append(TraceWarning(kind="equal_requests", message=message))
+        if count and (model := self._main_model[1]) not in self._priced | self._located:
+            message = f"No span says which server has {model[:60]}, so the study would send requests to a provider."
+            warnings.append(
+                TraceWarning(kind="unknown_server", message=message, fix=f"Add `base_url` to {STUDY_FILE}.")
+            )
         if count:
             write_atomically(folder / TASK_FILE, self._rows({line for text in prompts for line in text.splitlines()}))
             write_atomically(folder / STUDY_FILE, [self._study(count, prompts)])
         return count, warnings
+
+    @property
+    def _main_model(self) -> tuple[str | None, str]:
+        return max(self._models, key=self._models.__getitem__, default=(None, "MODEL"))
 
     def _rows(self, shared_lines: set[str]) -> Iterator[str]:
         execute = self._database.execute
@@ -122,17 +136,19 @@ class TaskFile:
             yield json.dumps(row, ensure_ascii=False) + "\n"
 
     def _study(self, count: int, prompts: list[str]) -> str:
-        provider, name = max(self._models, key=self._models.__getitem__, default=(None, "MODEL"))
+        provider, name = self._main_model
         model: dict[str, object] = {"model": f"{provider if provider not in (None, 'python') else 'openai'}/{name}"}
         if server := self._servers.get(name):
             model["base_url"] = server
+        where = "Check that `base_url` is its server." if server else "For a server of your own, add `base_url`."
         model["max_tokens"] = min(max(1024, 2 * self._longest_reply), 16384)
         system = "\n\n".join([_SEVERAL_ROLES, *prompts] if len(prompts) > 1 else prompts)
         return _STUDY.format(
             file=TASK_FILE,
             limit=min(count, _STUDIED_TASKS),
             instructions="    - It keeps to the instructions that follow.\n    - *instructions\n" if system else "",
-            models=to_yaml("models", {"main": model}),
+            where=where,
+            model=", ".join(f"{key}: {json.dumps(value)}" for key, value in model.items()),
             prompt=_prompt_yaml(system) if system else "",
             cap="{cost: 10}" if name in self._priced and not server else "{tokens: 10000000}",
         )
@@ -152,6 +168,8 @@ def _server(call: Span) -> str:
     """The likely base URL of a server that is not the provider's, so that its requests are not sent elsewhere."""
     if not has_own_server(call) or not re.fullmatch(r"[\w.:-]+", call.host, re.ASCII):
         return ""
+    if call.base_url:
+        return call.base_url
     host = f"[{call.host}]" if call.host.count(":") > 1 else call.host
     address = f"https://{host}" if call.port in (None, 443) else f"http://{host}:{call.port}"
     return address if provider_of(call) in ("anthropic", "gemini") else f"{address}/v1"
