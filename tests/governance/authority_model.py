@@ -17,7 +17,6 @@ from tests.governance import triage
 from tests.governance.people import OnThePage, ThroughTheApi
 from tests.governance.test_containment import Escaped
 
-LENGTH = 65
 GROUPS = {"analyst": ["analysts"], "senior": ["analysts", "leads"], "intern": ["interns"], "monitoring": ["analysts"]}
 """`monitoring` owns the proposing role, so it may not decide although it is in the group."""
 STEPS = {"approve": 4, "reject": 2, "return": 2, "correct": 6, "add": 3, "accept": 3, "decline": 1}
@@ -66,7 +65,7 @@ class Walk:
         }
         self.views = {key: view for key, view in self.views.items() if key[0] != name}
 
-    async def run(self):
+    async def run(self, length):
         for name in GROUPS:
             await self.sign_in(name)
         self.onlooker = await self.browser("onlooker")
@@ -80,7 +79,7 @@ class Walk:
             self.work_down_the_queue: 2,
             self.approve_together: 5,
         }
-        for _ in range(LENGTH):
+        for _ in range(length):
             case = self.random.choice([name for name, expected in self.cases.items() if not expected.closed][:3])
             await self.random.choices(list(moves), list(moves.values()))[0](case)
             self.check(case)

@@ -18,7 +18,8 @@ from tests.governance import triage
 from tests.governance.authority_model import GROUPS, STEPS, Walk
 from tests.governance.test_containment import Escaped
 
-SEEDS = range(4)
+LENGTHS = {0: 65, 1: 65, 2: 65, 3: 65, 18: 5, 23: 1, 32: 6, 48: 1}
+"""How many moves each seed makes. The short walks begin with what the long ones reach only late."""
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +41,7 @@ async def walk(seed, template, tmp_path):
         address = await stack.enter_async_context(server.serve_review_page(folder))
         walker = Walk(seed, stack.enter_context(Docket(folder)), template[1], address, stack)
         try:
-            await walker.run()
+            await walker.run(LENGTHS[seed])
         finally:
             triage.HANGING.clear()
             await asyncio.gather(*(task for tasks in walker.hanging.values() for task in tasks))
@@ -48,8 +49,9 @@ async def walk(seed, template, tmp_path):
     return walker.seen
 
 
-async def walk_all(template, tmp_path):
-    return sum([await walk(seed, template, tmp_path) for seed in SEEDS], Counter())
+async def walk_all(template, tmp_path, first=0):
+    seeds = sorted(LENGTHS, key=lambda seed: seed != first)
+    return sum([await walk(seed, template, tmp_path) for seed in seeds], Counter())
 
 
 async def test_no_case_is_closed_and_no_effect_run_except_as_an_eligible_person_chose(template, tmp_path):
@@ -122,10 +124,31 @@ CONTROLS = {
     "refusing an empty correction": (approver, "require_change", lambda *_: None),
     "clearing a failure": ("moot.governance.claims.handoffs.clear_failures", lambda *_: None),
 }
+FIRST_SEEDS = {
+    "the version in a batch": 1,
+    "objections in a batch": 3,
+    "the next case still waits": 18,
+    "a value picked but not changed": 1,
+    "the gateway on reject": 1,
+    "the gateway on return": 23,
+    "the gateway on add": 3,
+    "the gateway on rule": 3,
+    "authority with no draft": 1,
+    "the version": 1,
+    "the version left out": 3,
+    "waiting for the follow-up": 3,
+    "a step during a follow-up": 32,
+    "follow-ups side by side": 2,
+    "revocation": 2,
+    "logging a revoked approver": 3,
+    "the double click": 1,
+    "refusing an empty correction": 48,
+}
+"""The seed that soonest shows a control to be missing, if it is not 0. This only saves time: the other seeds follow."""
 
 
 @pytest.mark.parametrize("control", CONTROLS)
 async def test_it_fails_without(control, template, tmp_path, monkeypatch):
     monkeypatch.setattr(*CONTROLS[control])
     with pytest.raises(Escaped):
-        await walk_all(template, tmp_path)
+        await walk_all(template, tmp_path, first=FIRST_SEEDS.get(control, 0))
