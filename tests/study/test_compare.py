@@ -84,6 +84,22 @@ def test_a_copy_that_was_never_run_is_not_said_to_do_as_well(folder, tmp_path):
     assert "check that the study ran in the new folder" in compare(old, new)[1]["warnings"][0]
 
 
+def test_a_new_price_is_a_change(folder):
+    old, new = (folder(f"at-{n}", model={"model": wrong_on(()), "price": {"input": n, "output": 2}}) for n in (1, 50))
+    (change,) = compare(old, new)[1]["arms"]["bot"]["changes"]
+    assert change.endswith("changed from $1 input and $2 output to $50 input and $2 output.")
+
+
+def test_an_edited_task_file_is_not_taken_for_a_study_that_never_ran(folder):
+    (warning,) = compare(folder("old"), folder("new", tasks=rows(range(5), answer=1) + rows()[5:]))[1]["warnings"]
+    assert warning.startswith("Each folder has 40 tasks. Only the 35 that are the same in both count.")
+
+
+def test_an_arm_that_replaced_another_is_named_with_it(folder):
+    done = cli("compare", folder("old"), folder("new", range(20), arms=["cheap"]))
+    assert done.stdout.startswith("cheap (in place of bot) got worse.")
+
+
 def test_noise_passes_unless_strict_and_a_change_cannot_widen_its_own_margin(folder):
     old, new = folder("old", [0, 1]), folder("new", [2, 3, 4], margin=0.3)
     assert compare(old, new)[0] == 0

@@ -86,7 +86,8 @@ def _answer(arm: ArmChange) -> Paragraph:
     if arm.unchanged:
         same = f"Its setup is the same, and so is its score on each of {arm.tasks:,} tasks."
         return Paragraph(same, f"moot sees no change in {arm.new.name}.")
-    return Paragraph(" ".join(_sentences(arm)), _OPENINGS[arm.verdict].format(arm.new.name))
+    name = arm.new.name + f" (in place of {arm.old.name})" * (arm.old.name != arm.new.name)
+    return Paragraph(" ".join(_sentences(arm)), _OPENINGS[arm.verdict].format(name))
 
 
 def _sentences(arm: ArmChange) -> Iterator[str]:

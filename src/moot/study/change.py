@@ -114,7 +114,8 @@ def compare_studies(old: LoadedStudy, new: LoadedStudy) -> StudyChange:
         for label, version in (("old", before), ("new", after)):
             if version.failure_rate > _NOTABLE_RATE and version.describe_failures(label) not in arms[name].reason:
                 warnings.append(version.describe_failures(label))
-    if complete and all(arm.unchanged for arm in arms.values()):
+    # Other tasks are a change too, and have their own warning.
+    if complete and not paired_tasks.warnings and all(arm.unchanged for arm in arms.values()):
         warnings.append(_NOTHING_CHANGED)
     warnings += [f"In {study.store.folder}: {warning}" for study in (old, new) for warning in study.warnings]
     warnings = list(dict.fromkeys(warnings))
@@ -247,9 +248,25 @@ def _changes(old: _Version, new: _Version) -> Iterator[str]:
     for change in changes:
         setting = change.split(".", 2)[-1]
         yield f"Each agent's {setting}" if all(f"agents.{n}.{setting}" in changes for n in seats) else change
+    yield from _price_changes(old, new)
     for rule in ("seed", "repeats"):
         if (before := getattr(first.rules, rule)) != (after := getattr(second.rules, rule)):
             yield f"{rule} changed from {before} to {after}."
     was, now = (sorted(set[str]().union(*v.study.scoreboard.runs.observed[v.key].served.values())) for v in (old, new))
     if was and any(not any(same_model(name, earlier) for earlier in was) for name in now):
         yield f"The server answered as {join_names(now)}, and before as {join_names(was)}."
+
+
+def _price_changes(old: _Version, new: _Version) -> Iterator[str]:
+    def prices(version: _Version) -> dict[str, str]:
+        manifest, found = version.study.manifest, {}
+        for seat in manifest.arms[version.name].seats:
+            price = manifest.study["models"][seat.model].get("price") or {}
+            rates = [f"${rate:g} {kind.replace('_', ' ')}" for kind, rate in price.items() if rate is not None]
+            found[manifest.models[seat.model].model] = join_names(rates) or "none given"
+        return found
+
+    before = prices(old)
+    for model, price in prices(new).items():
+        if before.get(model, price) != price:
+            yield f"The price of {model} for a million tokens changed from {before[model]} to {price}."

@@ -87,6 +87,7 @@ def pair_tasks(old: LoadedStudy, new: LoadedStudy) -> Pairing[int]:
     if len(altered) > len(pairs):
         return Pairing(pairs, [], " ".join([*why, _SAME_TASKS]))
     sizes = f"The old folder has {pluralise(len(first), 'task')} and the new one {len(second):,}."
+    sizes = f"Each folder has {pluralise(len(first), 'task')}." if len(first) == len(second) else sizes
     warning = " ".join([sizes, f"Only the {len(pairs):,} that are the same in both count.", *why])
     return Pairing(pairs, [warning] if len(pairs) < max(len(first), len(second)) else [])
 
