@@ -24,7 +24,7 @@ _STYLES = {
     "Other option": SeriesStyle(0),
     "One agent, as a baseline": SeriesStyle(1),
     "Over the budget or a limit": SeriesStyle(5),
-    "Dropped in the search": SeriesStyle(3, filled=False),
+    "Dropped early, so only a rough estimate": SeriesStyle(3, filled=False),
 }
 RECOMMENDED, DESIGN, BASELINE, RULED_OUT, DROPPED = _STYLES
 
@@ -52,7 +52,9 @@ def frontier_chart(
 
 def _draw(points: Sequence[DesignPoint], x_axis: axes.Axis, budget: float | None, width: int, score: str) -> str:
     canvas = Canvas(_TITLE.format(score), width)
-    area = Box(58, 26, width - max(24, width // 6 - 50), min(240 + 6 * len(points), 520))
+    # The legend is on top, since the foot of the chart may be below the first screen.
+    top = _draw_legend(canvas, [kind for kind in _STYLES if any(point.kind == kind for point in points)]) + 6
+    area = Box(58, top + 26, width - max(24, width // 6 - 50), top + min(225 + 6 * len(points), 505))
     y_axis = axes.rates(score, (y for p in points for y in (p.accuracy, *(p.interval or ()))), tight=True)
     draw_axes(canvas, x_axis, y_axis, area)
 
@@ -67,9 +69,9 @@ def _draw(points: Sequence[DesignPoint], x_axis: axes.Axis, budget: float | None
     if budget is not None:
         x = x_of(budget)
         canvas.add("rect", x=x, y=area.top, width=area.right - x, height=area.bottom - area.top, opacity=0.06)
-        canvas.line(x, 18, x, area.bottom, 0.7, "5 3")
-        canvas.text(min(x, width - 30), 13, "Budget", "middle")
-        obstacles.append(Box(min(x, width - 30) - 28, 0, x + 28, 18))
+        canvas.line(x, top + 18, x, area.bottom, 0.7, "5 3")
+        canvas.text(min(x, width - 30), top + 13, "Budget", "middle")
+        obstacles.append(Box(min(x, width - 30) - 28, top, x + 28, top + 18))
     if len(best := sorted(place for place, point in zip(places, points, strict=True) if point.frontier)) > 1:
         path = f"M{best[0][0]:.1f} {best[0][1]:.1f}" + "".join(f"H{x:.1f}V{y:.1f}" for x, y in best[1:])
         canvas.add("path", d=path, stroke="currentColor", stroke_width=3, opacity=0.2, fill="none")
@@ -79,12 +81,12 @@ def _draw(points: Sequence[DesignPoint], x_axis: axes.Axis, budget: float | None
             low, high = map(y_of, point.interval)
             canvas.stroke(f"M{x - 3:.1f} {low:.1f}h6m-3 0V{high:.1f}m-3 0h6", _STYLES[point.kind], width=1.1)
             obstacles.append(Box(x - 1, high, x + 1, low))
-        tooltip = f"{point.name}: {format_percent(point.accuracy) if point.measured else 'the reference'}"
+        score_text = format_percent(point.accuracy) if point.measured else "the reference"
+        tooltip = f"{point.name}: {'roughly ' * (point.kind == DROPPED)}{score_text}"
         canvas.marker(x, y, _STYLES[point.kind], tooltip, 1.6 if point.kind == RECOMMENDED else 1)
-    placer = LabelPlacer(Box(area.left + 2, 2, width - 2, area.bottom - 1), places, obstacles)
+    placer = LabelPlacer(Box(area.left + 2, top + 2, width - 2, area.bottom - 1), places, obstacles)
     key = _draw_labels(canvas, placer, list(zip(points, places, strict=True)))
-    kinds = [kind for kind in _STYLES if any(point.kind == kind for point in points)]
-    return canvas.svg(_draw_key(canvas, kinds, key, area.bottom + 62) + 8)
+    return canvas.svg(_draw_key(canvas, key, area.bottom + 42) + 8)
 
 
 def _draw_labels(
@@ -125,18 +127,22 @@ def _draw_labels(
     return key + [f"Points named only in the table: {unnamed:,}"] * bool(unnamed)
 
 
-def _draw_key(canvas: Canvas, kinds: Sequence[str], numbered: Sequence[str], y: float) -> float:
-    x = 8.0
+def _draw_legend(canvas: Canvas, kinds: Sequence[str]) -> float:
+    x, y = 8.0, 14.0
     for kind in kinds:
         if x + text_width(kind) + 18 > canvas.width:
             x, y = 8, y + LINE_HEIGHT
         canvas.marker(x + 6, y - 4, _STYLES[kind])
         canvas.text(x + 18, y, kind, quiet=True).set("font-size", "12")
         x += text_width(kind) + 36
+    return y
+
+
+def _draw_key(canvas: Canvas, numbered: Sequence[str], y: float) -> float:
     widths = [text_width(text) + 12 for text in numbered]
     # The columns suit the usual name, and a longer one takes two.
     column = (canvas.width - 8) / max(1, (canvas.width - 8) // (median(widths or [1]) + 8))
-    x, y = canvas.width, y + 5 * bool(numbered)
+    x, y = float(canvas.width), y + 5 * bool(numbered)
     for text, width in zip(numbered, widths, strict=True):
         if x + width > canvas.width:
             x, y = 8, y + LINE_HEIGHT

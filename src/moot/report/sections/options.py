@@ -73,7 +73,8 @@ def _caption(points: list[DesignPoint], undrawn: int, *, has_dropped: bool) -> s
         "The grey steps show the best score for the money.": sum(p.frontier for p in points) > 1,
         "The bar is the choice's likely range.": any(point.interval for point in points),
         "The table gives each score with its own 95% interval.": True,
-        "Hollow points were dropped early. Their scores are rough, and the steps leave them out.": has_dropped,
+        "Hollow points were dropped early, on other tasks. Each is placed by how it did there against the leader, so "
+        "its height is rough.": has_dropped,
         f"The table also has {pluralise(undrawn, 'option')} not drawn here.": undrawn,
     }
     return " ".join(sentence for sentence, applies in sentences.items() if applies)
@@ -101,11 +102,14 @@ def _left_behind(result: StudyResult) -> list[SearchCandidate]:
 
 
 def _dropped(result: StudyResult, unit: str, scale: int) -> list[DesignPoint]:
-    candidates = _left_behind(result) if result.search and result.search.unit == unit else []
+    """Each is placed by its gap from the first finalist, since its own tasks may have been easier or harder."""
+    if not result.search or result.search.unit != unit:
+        return []
+    first = next((d.accuracy for d in ranking_of(result) if d.name == result.search.candidates[0].name), None)
     return [
-        DesignPoint(c.name, c.cost * scale, c.accuracy, frontier.DROPPED)
-        for c in candidates
-        if c.accuracy is not None and c.cost is not None
+        DesignPoint(c.name, c.cost * scale, min(max(first + c.difference, 0.0), 1.0), frontier.DROPPED)
+        for c in _left_behind(result)
+        if first is not None and c.difference is not None and c.cost is not None
     ]
 
 
