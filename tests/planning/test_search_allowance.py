@@ -1,6 +1,7 @@
 """A design that only may fit the budget neither raises what a search may spend nor takes the place of one that does."""
 
 import re
+import shutil
 
 import pytest
 
@@ -8,7 +9,11 @@ import moot
 from benchmarks.search import run
 from moot.design.build import make_design
 from moot.records.call import Reply, Usage
+from moot.report.opening import opening
+from moot.report.sections.options import option_blocks
+from moot.report.sections.ranking import standing
 from moot.study.candidates import format_rough
+from tests.support.cli import moot as cli
 
 TASKS, BUDGET = 400, 100
 
@@ -28,9 +33,9 @@ def study(dear_tokens):
     return study_of(models)
 
 
-def study_of(models, budget=BUDGET):
+def study_of(models, budget=BUDGET, **keys):
     rows = [{"question": f"What is {n} plus one?", "answer": n + 1} for n in range(TASKS)]
-    return moot.Study(tasks={"rows": rows}, models=models, budget={"tokens": budget})
+    return moot.Study(tasks={"rows": rows}, models=models, budget={"tokens": budget}, **keys)
 
 
 @pytest.fixture(scope="module")
@@ -132,3 +137,76 @@ def test_a_design_that_may_yet_break_a_limit_drops_no_other():
 
 def test_a_ceiling_is_never_rounded_down():
     assert [format_rough(amount, "cost", up=True) for amount in (14.39, 0.3, 0.0121)] == ["$15.00", "$0.30", "$0.013"]
+
+
+def test_a_limit_is_judged_on_every_held_out_task_and_the_quote_allows_for_that(tmp_path):
+    def judge(request, seed):
+        number = int(re.search(r"Case (\d+)", request.messages[0].content)[1])
+        return Reply(
+            f"Answer: {'approve' if number % 2 or number % 40 == 0 else 'reject'}", Usage(1, 10, 10, cost=None)
+        )
+
+    rows = [{"question": f"Case {n}", "answer": "approve" if n % 2 else "reject"} for n in range(TASKS)]
+    keys = {"tasks": {"rows": rows, "kind": "label"}, "models": {"m": judge}, "budget": {"tokens": 25}}
+    said = []
+    result = run(moot.Study(**keys, limits=[{"answer": "approve", "at_most": 0.12}]), said.append)
+    assert (result.tasks, result.recommendation.choice.name) == (240, "m")
+    quoted = int(re.search(r"cost about ([\d,]+) tokens", " ".join(said))[1].replace(",", ""))
+    assert quoted == pytest.approx(20 * result.paid.calls, rel=0.3)
+
+    unproven = run(moot.Study(**keys, limits=[{"answer": "approve", "at_most": 0.08, "label": "False approvals"}]))
+    assert standing(unproven, unproven.no_recommendation.ranking[0]) == "limit unproven"
+    assert re.search(r"must be at most 8%, and was [3-7][.\d]*% for", opening(unproven).paragraphs[0].text)
+    broken = run(moot.Study(**keys, limits=[{"answer": "approve", "at_most": 0.01}]))
+    assert standing(broken, broken.no_recommendation.ranking[0]) == "breaks a limit"
+
+
+def test_a_search_in_which_nothing_fits_spends_little_and_does_not_doubt_its_answer():
+    result = run(study_of({"m": model("m", lambda _: 200, lambda _: 1)}))
+    assert (result.no_recommendation.cause, result.tasks) == ("over budget", 100)
+    assert [paragraph.lead for paragraph in opening(result).paragraphs] == ["Why."]
+
+
+def test_no_dropped_design_is_thought_able_to_score_over_full_marks():
+    result = run(study_of({"m": model("m", lambda _: 30, lambda _: 1)}))
+    advice = result.recommendation
+    assert advice.most_lost == pytest.approx(1 - advice.expected_interval[0], abs=0.005)
+    assert advice.most_lost < max(c.most_ahead.get("m", 0) for c in result.search.candidates)
+
+
+def test_an_unsure_search_says_how_to_use_the_tasks_that_it_saved():
+    models = {"m": model("m", lambda _: 30, lambda n: n % 4 > 0)}
+    result = run(study_of(models))
+    unused = TASKS - result.search.development - result.tasks
+    (note,) = (note for note in result.recommendation.notes if "unused" in note)
+    assert f"left {unused} of the 400 tasks unused" in note and "`tuning: {development: 160}`" in note
+    again = run(study_of(models, tuning={"development": 160}))
+    assert again.tasks == 240 and not any("unused" in note for note in again.recommendation.notes)
+
+
+def test_a_lone_finalist_is_not_called_the_only_option_that_was_tested():
+    result = run(study_of({"m": model("m", lambda _: 60, lambda _: 1), "bad": model("bad", lambda _: 90, lambda _: 0)}))
+    (sureness,) = (p.text for p in opening(result).paragraphs if p.lead == "How sure that is.")
+    assert list(result.arms) == ["m"] and sureness.endswith("No other option is likely to beat it.")
+
+
+def test_the_chart_draws_a_dropped_design_level_with_the_finalist_that_it_tied(development):
+    """The development tasks are all easy, and half of the others are not."""
+    result = run(study_of({"m": model("m", lambda _: 30, lambda n: n in development or n % 2)}))
+    assert {c.accuracy for c in result.search.candidates if c.tasks} == {1}
+    (chart,) = option_blocks(result)[0].items
+    heights = set(re.findall(r"<title>m[\w-]*: (?:roughly )?([\d.]+%)", chart.svg))
+    assert "roughly" in chart.svg and heights == {f"{result.recommendation.choice.accuracy:.1%}"}
+
+
+def test_a_search_that_is_killed_in_the_race_can_be_reported(tmp_path):
+    folder, killed, asked = tmp_path / "study.moot", tmp_path / "killed.moot", set()
+
+    async def reply(request, seed):
+        asked.add(request.messages[0].content)
+        if len(asked) > 24 and not killed.exists():
+            shutil.copytree(folder, killed)  # What a kill at this moment would leave.
+        return Reply("Answer: 1", Usage(1, 10, 20, cost=None))
+
+    moot.run(study_of({"m": reply}), out=folder)
+    assert "still choosing among the options, after 24 tasks" in " ".join(cli("report", killed).stdout.split())

@@ -23,7 +23,7 @@ SAID = {
         "sure enough to act on.",
         "Did the team beat one agent? Yes.",
         "scored 28% at",
-        "cost was 28%.",
+        "with no more tokens was 28%.",
     ],
     "team loses": ["No, one agent did better.", "for 1,000 tasks (no price in dollars is known)"],
     "tie": ["Ship this: ask", "No, it is a tie.", "About $0.000033 a task, or $0.033 for 1,000 tasks.", "13 times as"],
@@ -34,7 +34,7 @@ SAID = {
     "one option": ["No other option was tested."],
     "no rival": ["That was not tested"],
     "contrast": ['This option, "b"', '"a" scored 75% and "b" 67%: a gap that may be chance.'],
-    "search": ["and then tested the best of them on the others", "within your budget of $0.0005 a task"],
+    "search": ["and then tested the best of them on other tasks", "within your budget of $0.0005 a task"],
     "best over budget": [
         'Ship the option named "same"',
         "but is over your budget",

@@ -4,6 +4,7 @@ These tests trade errors against cost and make no allowance for many looks.
 """
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -32,9 +33,26 @@ def reserved_tasks(allowance: float) -> float:
     return min(FEWEST_HELD_OUT, allowance - DEVELOPMENT_SHARE * min(allowance, FEWEST_HELD_OUT))
 
 
-def likely_tasks(development: int, held_out: int, allowance: float) -> float:
-    """What a search is likely to spend, in the same terms. Losers stop early, and the finalists are few."""
-    return min(allowance, development + held_out / 2)
+@dataclass(frozen=True)
+class SearchSize:
+    """The most tasks that a search may run on each side, and what it may spend, in the terms of `allowance`."""
+
+    development: int
+    held_out: int
+    allowance: float
+    fewest_held_out: int = FEWEST_HELD_OUT
+    """The finalists run so many, if there are so many, whatever the allowance."""
+
+    @property
+    def likely_spent(self) -> float:
+        """Losers stop early, and the finalists are few."""
+        extra = max(self.fewest_held_out - FEWEST_HELD_OUT, 0)
+        return min(self.allowance + extra / 2, self.development + self.held_out / 2)
+
+    @property
+    def most_spent(self) -> float:
+        most = max(self.allowance, DEVELOPMENT_SHARE * self.allowance + self.fewest_held_out)
+        return min(most, self.development + self.held_out)
 
 
 def next_step(done: int) -> int:

@@ -67,7 +67,10 @@ def run_design(
             # Not `input`, whose prompt would go to standard output.
             print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
             if not _agrees():
-                log_stderr("moot: nothing was spent. --cap sets a firm limit, and --yes skips this question.")
+                log_stderr(
+                    "moot: nothing was spent. A cap sets a firm limit (--cap, or `cap` in a study file), and "
+                    "--yes skips this question."
+                )
                 raise typer.Exit(STOPPED_EARLY)
             agreed = quote
 

@@ -26,11 +26,15 @@ class Candidates:
     """The settings that each of the arm's baselines tries. Empty if it has none."""
 
 
+def search_development_size(tasks: int) -> int:
+    return min(round(_SEARCH_SHARE * tasks), _MOST_FOR_SEARCH)
+
+
 def split_tasks(study: Study, entries: list[KeyedTask]) -> tuple[list[KeyedTask], list[KeyedTask]]:
     """The development tasks and those held out. A cluster, or a question that is repeated, stays on one side."""
     if study.tuning is None and study.arms:
         return [], entries
-    size = study.tuning.development if study.tuning else min(round(_SEARCH_SHARE * len(entries)), _MOST_FOR_SEARCH)
+    size = study.tuning.development if study.tuning else search_development_size(len(entries))
     wanted = int(size) if size >= 1 else max(1, round(size * len(entries)))
     groups: dict[object, list[KeyedTask]] = {}
     for entry in entries:

@@ -22,7 +22,7 @@ from moot.store.database import FILE_NAME
 from moot.store.store import Store
 from moot.study.candidates import AMOUNTS, Candidate, by_unit, format_rough, mean_amounts
 from moot.study.run import STOPPED_BY_CAP
-from moot.study.search import CAP_NOTE, Race, searched_tasks
+from moot.study.search import CAP_NOTE, Race, search_size
 from moot.util.errors import MootError
 
 _Amounts = dict[str, float]
@@ -78,18 +78,15 @@ async def search_cost(
         unlimited = replace(design, study=design.study.model_copy(update={"budget": None, "limits": ()}))
         longest = await _measure(unlimited, tasks, None, None, unsafe_code)
 
-        development, held_out, allowance = searched_tasks(design, limit)
+        size = search_size(design, limit)
         fitting = usual.fitting() or usual.running or list(usual.singles.values())[:1]
         each, each_at_most = mean_amounts(fitting), mean_amounts(longest.running)
         first_at_most = _times(each_at_most, racing.FIRST_TASKS)
         for unit, budget in by_unit(design.study.budget):
             # After the first tasks, no design goes on that is clearly over the budget.
             each_at_most = _times(each_at_most, min(1, len(longest.running) * budget / (each_at_most[unit] or 1)))
-        most_tasks = min(
-            development + held_out, max(allowance, racing.DEVELOPMENT_SHARE * allowance + racing.FEWEST_HELD_OUT)
-        )
-        likely = _times(each, racing.likely_tasks(development, held_out, allowance))
-        most = {name: first_at_most[name] + most_tasks * each_at_most[name] for name in AMOUNTS}
+        likely = _times(each, size.likely_spent)
+        most = {name: first_at_most[name] + size.most_spent * each_at_most[name] for name in AMOUNTS}
         remaining = None
         if store and earlier and (left := _held_out_left(design, store, limit)) is not None:
             finalists = [c for name, c in usual.candidates.items() if name in earlier.arms and c.runs]
@@ -103,7 +100,7 @@ async def search_cost(
     dearest, unit = None, search_unit(design.study)
     if design.study.budget and not (stored and stored.lengths):
         shorter = await _measure(unlimited, tasks, max(reply_tokens // 3, 1), None, unsafe_code)
-        peak = _times(_dearest_task(design, shorter), racing.likely_tasks(development, held_out, allowance))
+        peak = _times(_dearest_task(design, shorter), size.likely_spent)
         quoted, then = (_spend(design, amounts, (0, 0)) for amounts in (likely, peak))
         dearest = then if getattr(then, unit) > _NOTABLY_MORE * getattr(quoted, unit) else None
     wanted = remaining or likely
@@ -139,16 +136,16 @@ def search_plan(
         charged = Charged(calls, tokens_in, tokens_out, tokens, None, dollars, None, None)
         return PlannedArm(candidate.arm.protocol.name, charged, [])
 
-    development, held_out, _ = searched_tasks(design, limit)
+    size = search_size(design, limit)
     if cost.dearest:
         amount = format_rough(getattr(cost.dearest, unit := search_unit(design.study)), unit)
         warnings = [*warnings, f"If replies are shorter, more designs fit the budget, and it may cost about {amount}."]
     return Plan(
         name=design.manifest(folder).name,
         basis="pilot" if pilot else "rehearsal",
-        sampled=min(pilot or _DRY_RUN_TASKS, development),
-        tasks=held_out,
-        development=development,
+        sampled=min(pilot or _DRY_RUN_TASKS, size.development),
+        tasks=size.held_out,
+        development=size.development,
         margin=design.study.margin,
         paid=cost.likely,
         remaining=cost.remaining,

@@ -243,23 +243,25 @@ def _how_sure(result: StudyResult, advice: Recommendation) -> Iterator[str]:
     tasks, (low, high) = pluralise(advice.ranking[0].tasks, "task"), advice.expected_interval
     rivals = [design for design in advice.ranking[1:] if design.why_not not in _OBSTACLES]
     other = "other option" + " open to you" * (len(rivals) < len(advice.ranking) - 1)
+    # A search may have dropped options that were open to the user.
+    has_rivals = bool(rivals or (result.search and any(c.most_ahead for c in result.search.candidates)))
     unit, rate = ("point", "score") if is_reviewed(result) else ("task", "rate")
     lost = f"{pluralise(math.ceil(round(100 * advice.most_lost, 6)), unit)} in 100"
     if advice.provisional:
         yield "Not sure yet" + (", since the study is unfinished." if not result.complete else ".")
-    elif rivals:
+    elif has_rivals:
         yield "The choice is sure enough to act on" + ", but for the caution below" * bool(qualifier(result)) + "."
     if result.search:
         tried = pluralise(sum(candidate.tasks > 0 for candidate in result.search.candidates), "option")
-        yield f"moot tried {tried} on some of the tasks, and then tested the best of them on the others."
+        yield f"moot tried {tried} on some of the tasks, and then tested the best of them on other tasks."
     if result.reference:
         lost = plain_preferences.most_lost(advice)
         yield from plain_preferences.likely_win_rate(result, advice)
     else:
         yield f"Going by {tasks}, its true {rate} is probably between {format_share(low)} and {format_share(high)}."
-    if rivals and advice.most_lost >= score_margin(result):
+    if has_rivals and advice.most_lost >= score_margin(result):
         yield f"An{other} could yet prove better, by up to {lost}; more tasks would tell."
-    elif rivals:
+    elif has_rivals:
         no = "So far, no" if advice.provisional else "No"
         yield f"{no} {other} is likely to beat it{f' by more than {lost}' * (advice.most_lost > 0)}."
     else:

@@ -9,6 +9,7 @@ from moot.report.sections.advice import counted_checks, failed_checks
 from moot.report.sections.harms import has_state
 from moot.report.sections.ratings import rating_conflict
 from moot.schema.result import StudyResult, designs_of, ranking_of
+from moot.schema.search_result import NONE_KEPT
 from moot.util.text import join_names, pluralise
 
 FAULTS = {
@@ -104,9 +105,11 @@ def cautions(result: StudyResult) -> Iterator[str]:
         yield f"{pluralise(count, 'task')} could not be graded, and {'are' if count > 1 else 'is'} left out."
     if result.registration and result.registration.deviations:
         yield "The study was changed after its plan was registered."
-    if result.search and result.search.notes:
+    notes = result.search.notes if result.search else []
+    # That no design fitted is no fault when it is also the answer.
+    if any(result.recommendation or note != NONE_KEPT for note in notes):
         yield "The search may have missed a better option, as its warnings explain."
-    if any(not warning.startswith(_RECORDING) for warning in result.warnings):
+    if any(not warning.startswith(_RECORDING) and warning not in notes for warning in result.warnings):
         yield "Read the report's warnings too."
 
 

@@ -15,6 +15,14 @@ from moot.schema.result import Comparison, StudyResult, ranking_of
 _MAX_CONTRASTS = 2
 _NOT_TESTED = "That was not tested at equal budgets: each option ran at its own cost."
 _DISPUTED = "That is in dispute. By the automatic scores alone: "
+_NO_MORE = {
+    "total_tokens": "with no more tokens",
+    "output_tokens": "with no more output tokens",
+    "reasoning_tokens": "with no more thinking",
+    "calls": "in no more calls",
+    "cost": "for no more cost",
+}
+"""By the matched unit. Equal tokens can cost more, since output is dearer than input."""
 _ANSWERS = {
     "team wins": "Yes.",
     "baseline wins": "No, one agent did better.",
@@ -76,8 +84,7 @@ def _scores(result: StudyResult, comparison: Comparison) -> str:
     if comparison.verdict == "not comparable" or (rival := best_baseline(comparison)) is None:
         return ""
     ratio, team = comparison.cost_ratio, format_share(result.arms[comparison.team].accuracy)
-    most = "in no more calls" if comparison.match == "calls" else "for no more cost"
-    budget = "" if ratio is None else " by spending more" if ratio < 0.9 else f" {most}"
+    budget = "" if ratio is None else " by spending more" if ratio < 0.9 else f" {_NO_MORE[comparison.match]}"
     what = next((f" ({d.description})" for d in ranking_of(result)[1:] if d.name == comparison.team), "")
     name = "" if comparison.team == "team" else f" {quote(comparison.team)}"
     if tally := rival_tally(result, comparison):

@@ -17,7 +17,7 @@ from moot.results.traces import traces_without_text
 from moot.schema.registration_result import EarlierRegistration, Limit, Prediction, Registration, TuningTrial
 from moot.schema.result import ArmResult, CheckResult, Comparison, StudyResult
 from moot.schema.routing_result import JudgedPolicy, Recommendation, Routing
-from moot.schema.search_result import Search, SearchCandidate
+from moot.schema.search_result import NONE_KEPT, Search, SearchCandidate
 from moot.schema.traffic_result import Traffic
 from moot.util.text import pluralise
 
@@ -135,7 +135,7 @@ def _redacted_fields(part: Struct, aliases: Aliases) -> dict[str, Any]:
         case Traffic():
             return {"differences": _redact_quotes(part.differences), "warnings": _redact_quotes(part.warnings)}
         case Search():
-            return {"notes": [LEFT_OUT for _ in part.notes]}
+            return {"notes": [note if note == NONE_KEPT else LEFT_OUT for note in part.notes]}
         case SearchCandidate(status="failed"):
             return {"reason": "It could not be tried. The report with text has the details."}
         case TuningTrial():

@@ -18,7 +18,7 @@ from moot.results.candidates import Candidate
 from moot.results.load import LoadedStudy
 from moot.results.no_recommendation import failed_checks, nothing_allowed, nothing_useful, refusal, unknown_cost
 from moot.results.ranking import CostedDesign, Ranking
-from moot.results.recommendation_notes import doubts, dropped_rival, remarks
+from moot.results.recommendation_notes import doubts, dropped_rival, remarks, unused_tasks
 from moot.schema.result import StudyResult, score_margin
 from moot.schema.routing_result import Budget, DesignOption, NoRecommendation, Recommendation
 from moot.util.text import pluralise
@@ -80,8 +80,9 @@ def _recommend(result: StudyResult, ranking: Ranking, designs_tried: int) -> Rec
     accuracy, interval = expected_accuracy(selection)
     if choice.design.kind == "arm" and ranking.loaded.is_reference(choice.name):
         accuracy, interval = 0.5, (0.5, 0.5)
-    most_lost, open_doubts = selection.most_lost(designs_tried), list(doubts(ranking, choice, failed))
-    most_lost = max(most_lost, dropped_rival(ranking, choice)[0])
+    most_lost, open_doubts = selection.most_lost(designs_tried), list(doubts(ranking, choice, interval[0], failed))
+    most_lost = max(most_lost, dropped_rival(ranking, choice, interval[0])[0])
+    remedies = unused_tasks(ranking) if most_lost >= selection.margin and result.complete else ()
     return Recommendation(
         unit=ranking.loaded.manifest.rules.match,
         choice=_option(designs, selection, selection.choice),
@@ -90,7 +91,7 @@ def _recommend(result: StudyResult, ranking: Ranking, designs_tried: int) -> Rec
         most_lost=most_lost,
         arm=choice.design.arm,
         yaml=to_yaml(choice.name, choice.design.arm) if choice.design.arm else None,
-        notes=[*open_doubts, *remarks(ranking, choice)],
+        notes=[*open_doubts, *remedies, *remarks(ranking, choice)],
         expected_accuracy=accuracy,
         expected_interval=interval,
         provisional=most_lost >= selection.margin or bool(open_doubts or result.underpriced) or not result.complete,

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from math import inf
 
 from moot.analysis.racing import NEAR_MISS, high_estimate
+from moot.design.tuning import search_development_size
 from moot.records.call import Unit
 from moot.results import both_splits
 from moot.results.ranking import CostedDesign, Ranking
@@ -11,17 +12,36 @@ from moot.schema.result import CheckResult
 from moot.util.text import join_names
 
 _NOTABLE_DISCOUNT = 1.05
+_NOTABLE_SHARE = 0.1
 
 
-def dropped_rival(ranking: Ranking, choice: CostedDesign) -> tuple[float, str]:
-    """The most that the choice may lose to a design that a search dropped, and that design's name."""
+def dropped_rival(ranking: Ranking, choice: CostedDesign, least_accuracy: float) -> tuple[float, str]:
+    """The most that the choice may lose to a design that a search dropped, and that design's name.
+
+    No design scores over 1, so the held-out tasks limit that through the choice's `least_accuracy`.
+    """
     searched = search.candidates if (search := ranking.loaded.manifest.search) else []
-    return max(((c.most_ahead.get(choice.name, 1), c.name) for c in searched if c.most_ahead), default=(0.0, ""))
+    most, name = max(((c.most_ahead.get(choice.name, 1), c.name) for c in searched if c.most_ahead), default=(0.0, ""))
+    return min(most, 1 - least_accuracy), name
 
 
-def _search_doubts(ranking: Ranking, choice: CostedDesign) -> Iterator[str]:
+def unused_tasks(ranking: Ranking) -> Iterator[str]:
+    """How to run the tasks that a search saved. A cap or `--limit` would hold them back all the same."""
+    manifest = ranking.loaded.manifest
+    if not (search := manifest.search) or manifest.limit or manifest.declared.get("tuning"):
+        return
+    total = sum(source["count"] for source in manifest.sources) - len(manifest.left_out or ())
+    development, unused = search_development_size(total), total - search.development - search.held_out
+    if not search.notes and total - development - search.held_out > _NOTABLE_SHARE * total:
+        yield (
+            f"To save money, the search left {unused:,} of the {total:,} tasks unused. To use more, set "
+            f"`tuning: {{development: {development}}}` in a study file. Stored calls are reused."
+        )
+
+
+def _search_doubts(ranking: Ranking, choice: CostedDesign, least_accuracy: float) -> Iterator[str]:
     margin = ranking.loaded.manifest.rules.margin
-    most, name = dropped_rival(ranking, choice)
+    most, name = dropped_rival(ranking, choice, least_accuracy)
     if name and most >= margin:
         yield f'The search dropped "{name}" on too few tasks to rule out that it is better.'
     budget: dict[Unit, float | None] = {"cost": ranking.budget.cost, "total_tokens": ranking.budget.tokens}
@@ -42,7 +62,10 @@ def _search_doubts(ranking: Ranking, choice: CostedDesign) -> Iterator[str]:
 
 
 def doubts(
-    ranking: Ranking, choice: CostedDesign, failed_checks: Mapping[CostedDesign, list[CheckResult]]
+    ranking: Ranking,
+    choice: CostedDesign,
+    least_accuracy: float,
+    failed_checks: Mapping[CostedDesign, list[CheckResult]],
 ) -> Iterator[str]:
     """The reasons why another design might still be the right one, apart from the accuracy that the choice may lose."""
     if behind := [each for each in ranking.allowed if each.why_not == "scored lower" and each.cost < choice.cost]:
@@ -51,7 +74,7 @@ def doubts(
     if (search := ranking.loaded.manifest.search) and search.notes:
         yield "The search may have passed over a better option, for the reasons in its warnings."
     if search:
-        yield from _search_doubts(ranking, choice)
+        yield from _search_doubts(ranking, choice, least_accuracy)
     judge_checks = (check for verdict in ranking.loaded.all_verdicts for check in verdict.checks)
     if any(c.name.startswith("judge_") and not (c.passed or c.allowed) for c in judge_checks):
         yield "The scores are a judge's preferences, and a check on that judge failed."

@@ -7,6 +7,7 @@ from msgspec import Struct
 from moot.records.call import Unit
 
 CandidateStatus = Literal["finalist", "outscored", "over budget", "over a limit", "failed", "unfinished"]
+NONE_KEPT = "No design kept within the budget and the limits on the development tasks."
 
 
 class SearchCandidate(Struct, frozen=True, kw_only=True):

@@ -20,7 +20,7 @@ from moot.runner.scheduler import Progress
 from moot.runner.session import Session
 from moot.schema import manifest as manifests
 from moot.schema.manifest import Manifest
-from moot.schema.search_result import CandidateStatus, Search, SearchCandidate
+from moot.schema.search_result import NONE_KEPT, CandidateStatus, Search, SearchCandidate
 from moot.study.candidates import (
     Candidate,
     bounds,
@@ -68,6 +68,15 @@ async def run_search(
         )
         return design, final
 
+    def save_unfinished() -> None:
+        design, stopped = settle(race.running or list(race.singles.values()), 0)
+        manifests.save(session.store, stopped, design.entries)
+
+    def checkpoint() -> None:
+        """Leave something to report if the process is killed. A replay keeps the result that the folder has."""
+        if session.context.meter.made:
+            save_unfinished()
+
     try:
         await race.measure_costs()
         if session.context.meter.made and race.running:
@@ -78,31 +87,31 @@ async def run_search(
             )
             if not accepts(quote):
                 raise StudyStopped(QUOTE_DECLINED)
-        await race.drop_losers()
+        await race.drop_losers(checkpoint)
     except BaseException:
-        design, stopped = settle(race.running or list(race.singles.values()), 0)
-        manifests.save(session.store, stopped, design.entries)
+        save_unfinished()
         raise
     finalists = race.choose_finalists()
     design, final = settle(finalists, race.held_out_tasks(finalists))
     return replace(session, design=design), final
 
 
-def searched_tasks(design: Design, limit: int | None) -> tuple[int, int, float]:
-    """The most development and held-out tasks that a search may run, and its allowance."""
+def search_size(design: Design, limit: int | None) -> racing.SearchSize:
     development, held_out = len(design.development[:limit]), len(design.entries[:limit])
     if design.study.tuning:
         # The user chose the split, so all of it may be used.
-        return development, held_out, math.inf
-    return development, min(held_out, racing.MOST_HELD_OUT), racing.allowance(development + held_out)
+        return racing.SearchSize(development, held_out, math.inf)
+    size = racing.SearchSize(development, min(held_out, racing.MOST_HELD_OUT), racing.allowance(development + held_out))
+    # A limit is judged on the worse end of an interval, so fewer tasks could fail a design that keeps it.
+    return replace(size, fewest_held_out=size.held_out) if design.study.limits else size
 
 
 class Race:
     def __init__(self, session: Session, design: Design, progress: Progress, limit: int | None) -> None:
         self._session, self._design, self._progress = session, design, progress
         self._study, self._builder, self._unit = design.study, ArmBuilder(design.study), search_unit(design.study)
-        development, self._held_out, self._allowance = searched_tasks(design, limit)
-        self._tasks = design.development[:development]
+        self._size = search_size(design, limit)
+        self._tasks = design.development[: self._size.development]
         self._notes: list[str] = []
         self.candidates: dict[str, Candidate] = {}
         models = searched_models(design.study)
@@ -159,17 +168,18 @@ class Race:
     def revised_quote(self) -> float:
         """The first quote had to assume the length of replies, which the first tasks have now shown."""
         each = mean_amounts(self.fitting() or self.running)
-        tasks = racing.likely_tasks(len(self._tasks), self._held_out, self._allowance)
+        tasks = self._size.likely_spent
         for unit, most in by_unit(self._study.cap):
             tasks = min(tasks, most / each[unit]) if each[unit] else tasks
         return tasks * each[self._unit]
 
-    async def drop_losers(self) -> None:
+    async def drop_losers(self, before_step: Callable[[], None]) -> None:
         while len(running := self.running) > 1:
             done = len(running[0].runs)
             wanted = min(racing.next_step(done), len(self._tasks))
             if (tasks := done + self._affordable(running, wanted - done)) == done:
                 return
+            before_step()
             await self._run(running, tasks)
             if not (leader := self._leader()):
                 continue
@@ -218,12 +228,12 @@ class Race:
     def _allowed(self) -> float:
         """What the search may spend, going by all that is known so far of which designs fit and what they cost."""
         each = full_cost(self._design, self.candidates.values(), self._unit)
-        return self._allowance * each if each else math.inf
+        return self._size.allowance * each if each else math.inf
 
     def _allowed_for_racing(self) -> float:
         """Its share of the allowance, or less if the finalists would need more than the rest."""
         allowed, share = self._allowed(), racing.DEVELOPMENT_SHARE
-        kept = racing.reserved_tasks(self._allowance) * mean_amounts(self._best_few())[self._unit]
+        kept = racing.reserved_tasks(self._size.allowance) * mean_amounts(self._best_few())[self._unit]
         return min(share * allowed, allowed - kept)
 
     def _tasks_within(self, candidates: Sequence[Candidate], unit: Unit, most: float) -> float:
@@ -262,7 +272,7 @@ class Race:
         """The finalists, and then a cheaper model alone if none is among them, to show what they gain over it."""
         singles = sorted((c for c in self.singles.values() if c.status != "failed"), key=self._cost)
         if not (fitting := {candidate.name: candidate for candidate in self.fitting()}):
-            self._notes.append("No design kept within the budget and the limits on the development tasks.")
+            self._notes.append(NONE_KEPT)
         chosen = self._best_few()
         for candidate in chosen:
             _mark(candidate, "finalist", "It was among the best on the development tasks.")
@@ -282,10 +292,12 @@ class Race:
 
     def held_out_tasks(self, finalists: Sequence[Candidate]) -> int:
         """As many as the rest of the allowance pays for. No held-out task has been run, so this biases nothing."""
-        each, wanted = mean_amounts(finalists)[self._unit], self._held_out
-        if each and (allowed := self._allowed()) < math.inf:
+        each, wanted = mean_amounts(finalists)[self._unit], self._size.held_out
+        if not any(candidate.status == "finalist" for candidate in finalists):
+            wanted = min(wanted, racing.FEWEST_HELD_OUT)
+        elif each and (allowed := self._allowed()) < math.inf:
             affordable = int((allowed - self._spent()) / each)
-            wanted = min(wanted, max(affordable, racing.FEWEST_HELD_OUT))
+            wanted = min(wanted, max(affordable, self._size.fewest_held_out))
         # Where the cap leaves too few to be of use, it is left to stop the study, which then says so.
         if racing.FIRST_TASKS <= (capped := self._tasks_within_cap(finalists, _USABLE_SHARE_OF_CAP)) < wanted:
             self._notes.append(f"{CAP_NOTE} {int(capped):,} tasks for confirming the choice, so it is less sure.")

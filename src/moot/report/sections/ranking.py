@@ -7,6 +7,7 @@ from moot.report.blocks import DataTable, Row, TableCell
 from moot.report.formatting import UNKNOWN, format_dollars, format_percent, format_range, format_rounded
 from moot.report.score_words import WIN_RATE, format_score, score_legend, score_title
 from moot.report.sections.harms import is_reviewed
+from moot.report.sections.registration import only_lacks_proof
 from moot.schema.result import StudyResult, designs_of, ranking_of
 from moot.schema.routing_result import RankedDesign
 
@@ -18,6 +19,8 @@ def standing(result: StudyResult, design: RankedDesign) -> str:
     """That the design is the choice, or why it is not."""
     if result.recommendation and design.name == result.recommendation.choice.name:
         return "ship this"
+    if design.limits and only_lacks_proof(result.registration, design.name, design.limits):
+        return "limit unproven"
     return _STANDINGS.get(design.why_not or "", design.why_not or "")
 
 

@@ -1,7 +1,7 @@
 """The registration with its predictions and limits, and the tuning."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import datetime
 from math import inf
 
@@ -96,8 +96,17 @@ def describe_misses(registration: Registration | None) -> Iterator[str]:
         side, allowed = ("least", nearest.at_least) if nearest.at_most is None else ("most", nearest.at_most)
         who = quote(nearest.arm) if nearest.arm else "the study"
         hope = " That is within the limit, so more tasks may show it." * (_excess(nearest) <= 0)
-        seen = _format_json(nearest.observed)
-        yield f"{what} must be at {side} {_format_json(allowed)}, and was {seen} for {who}.{hope}"
+        bound, seen = (
+            f"{100 * value:.3g}%" if nearest.answer and value else _format_json(value)
+            for value in (allowed, nearest.observed)
+        )
+        yield f"{what} must be at {side} {bound}, and was {seen} for {who}.{hope}"
+
+
+def only_lacks_proof(registration: Registration | None, arm: str, labels: Collection[str]) -> bool:
+    """Whether the arm's own figures were within all these limits, which it failed only on their intervals."""
+    limits = [limit for limit in registration.limits if limit.arm == arm and limit.fails] if registration else []
+    return set(labels) <= {limit.label for limit in limits} and all(_excess(limit) <= 0 for limit in limits)
 
 
 def tuning_blocks(tuning: Tuning | None) -> list[Block]:
