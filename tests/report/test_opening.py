@@ -1,5 +1,6 @@
 """Every output opens with the same plain sentences, and the terminal holds them in one screen."""
 
+import json
 import re
 import shutil
 from functools import cache
@@ -192,3 +193,18 @@ def test_a_price_far_below_the_bill_is_not_called_within_the_budget(tmp_path):
         assert "(a price is too low)" in said and "1,000 times the price" in said and "within your" not in said
         result, said = run(10)
         assert not result.underpriced and "within your budget" in said and "too low" not in said
+
+
+@pytest.mark.parametrize(("missing", "said"), [(3, "Going by 37 tasks"), (9, "Import files that have them.")])
+def test_an_import_with_missing_tasks_counts_those_that_it_has_and_is_not_told_to_run_again(tmp_path, missing, said):
+    turns = [
+        {"task": task, "question": f"Q{task}", "gold": 1, "arm": arm, "agent": 0, "round": 0}
+        | {"reply": f"Answer: {int(arm == 'good')}", "input_tokens": 10, "output_tokens": 5}
+        for arm, count in (("good", 40 - missing), ("bad", 40))
+        for task in range(count)
+    ]
+    (tmp_path / "t.jsonl").write_text("".join(json.dumps(turn) + "\n" for turn in turns))
+    assert moot("import", tmp_path / "t.jsonl", "--out", tmp_path / "t.moot").returncode == 0
+    _, texts = outputs(tmp_path / "t.moot")
+    assert said in texts["verbose"]
+    assert not re.search(r"(?i)run (the study )?again", texts["verbose"])

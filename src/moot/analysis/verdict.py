@@ -153,6 +153,7 @@ def judge(
     clusters: Sequence[str | None] | None = None,
     sequential: bool = False,
     guarded: bool = True,
+    missing_remedy: str = "",
 ) -> Judgement:
     """Judge a team against the best of its baselines.
 
@@ -175,7 +176,7 @@ def judge(
     tests = [test for test in shown if test.pairs.competes] or shown
     best = min(tests, key=lambda test: (test.summary.difference is None, test.summary.difference or 0.0))
     interval = min(test.low for test in tests), min(test.high for test in tests)
-    verdict, reason = _decide(interval, tests, margin)
+    verdict, reason = _decide(interval, tests, margin, missing_remedy)
     ahead = [test.pairs for test in sorted(tests, key=lambda test: test.high) if test.high < 0]
     overspending = _overspending(verdict, [test.pairs for test in shown if test in tests or test.low > 0], ahead)
     if guarded and (
@@ -224,7 +225,7 @@ def too_many_missing(baselines: Sequence[PairedScores]) -> str:
         if missing > MAX_MISSING_SHARE * tasks + _TOLERANCE:
             return (
                 f"{missing:,} of {tasks:,} tasks are missing for the team or for {pairs.name}, "
-                f"which is over {MAX_MISSING_SHARE:.0%}. Run the study again to retry them."
+                f"which is over {MAX_MISSING_SHARE:.0%}."
             )
     return ""
 
@@ -268,7 +269,9 @@ def _overspending(verdict: Verdict, baselines: Sequence[PairedScores], ahead: Se
     return ""
 
 
-def _decide(interval: Interval, tests: Sequence[_PairedTest], margin: float) -> tuple[Verdict, str]:
+def _decide(
+    interval: Interval, tests: Sequence[_PairedTest], margin: float, missing_remedy: str
+) -> tuple[Verdict, str]:
     low, high = interval
     several = len(tests) > 1
     baseline = "the best baseline" if several else tests[0].pairs.name
@@ -295,7 +298,7 @@ def _decide(interval: Interval, tests: Sequence[_PairedTest], margin: float) -> 
     elif low > -margin:
         reason += f" There is no loss as large as {the_margin}."
     if missing := max(test.missing for test in tests):
-        reason += f" The interval allows for {pluralise(missing, 'missing task')}; run again to retry."
+        reason += f" The interval allows for {pluralise(missing, 'missing task')}. {missing_remedy}".rstrip()
     return "inconclusive", reason
 
 

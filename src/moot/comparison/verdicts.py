@@ -122,7 +122,15 @@ def _side(scoreboard: Scoreboard, name: str, record: ArmRecord, tasks: TaskScore
 
 def _judge(scoreboard: Scoreboard, alpha: float, *, sequential: bool) -> _Judge:
     margin, clusters = scoreboard.rules.margin, scoreboard.clusters
-    return partial(judge, margin=margin, alpha=alpha, clusters=clusters, sequential=sequential, guarded=False)
+    return partial(
+        judge,
+        margin=margin,
+        alpha=alpha,
+        clusters=clusters,
+        sequential=sequential,
+        guarded=False,
+        missing_remedy=scoreboard.manifest.missing_remedy,
+    )
 
 
 def _sizes_that_matter(

@@ -62,6 +62,13 @@ class Candidate:
     def accuracy(self) -> float:
         return rounded_nanmean(self.scores) or 0.0
 
+    @property
+    def tasks_scored(self) -> int:
+        try:
+            return int(np.count_nonzero(~np.isnan(self.scores)))
+        except NeedMoreRuns:
+            return 0
+
     @cached_property
     def is_measured(self) -> bool:
         """Whether it has a score on enough of its tasks to be judged."""

@@ -41,7 +41,7 @@ def nothing_allowed(ranking: Ranking) -> NoRecommendation:
     measured = [each for each in ranking.designs if each.design.is_measured]
     if not measured:
         return refusal(
-            ranking, "no tasks", "Every option is missing too many tasks. Run the study again to retry them."
+            ranking, "no tasks", f"Every option is missing too many tasks. {ranking.loaded.manifest.missing_remedy}"
         )
     if any(each.failed_limits for each in measured):
         return refusal(ranking, "limits", "No option is shown to keep the study's limits.")
@@ -49,7 +49,11 @@ def nothing_allowed(ranking: Ranking) -> NoRecommendation:
 
 
 def nothing_useful(ranking: Ranking) -> NoRecommendation:
-    which = "" if len(ranking.allowed) == len(ranking.designs) else " within the budget and the limits"
+    if names := join_names(e.quoted for e in ranking.designs if e.design.kind == "arm" and not e.design.is_measured):
+        reason = f"Too many tasks are missing to weigh {names}, and no other option will do."
+        return refusal(ranking, "no better than nothing", f"{reason} {ranking.loaded.manifest.missing_remedy}")
+    barred = any(each.why_not in ("over budget", "breaks a limit") for each in ranking.designs)
+    which = " within the budget and the limits" * barred
     what = "did better than doing nothing" if ranking.loaded.has_state else "got any task right"
     what = "won or tied on any task" if ranking.loaded.has_preferences else what
     return refusal(ranking, "no better than nothing", f"No option{which} {what}.")

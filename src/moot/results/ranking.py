@@ -97,7 +97,7 @@ class Ranking:
                 frontier=each.name in on_frontier,
                 servable=each.name in servable,
                 why_not=each.why_not,
-                tasks=len(each.design.tasks),
+                tasks=each.design.tasks_scored,
                 limits=each.failed_limits,
             )
             for each in sorted(self.designs, key=place)

@@ -80,7 +80,7 @@ def doubts(
         yield "The scores are a judge's preferences, and a check on that judge failed."
     unmeasured = [each for each in ranking.designs if each.why_not == "not measured" and each.design.kind == "arm"]
     if names := join_names(each.quoted for each in unmeasured if not each.design.is_measured):
-        yield f"Too many tasks are missing to weigh {names}. Run the study again to retry them."
+        yield f"Too many tasks are missing to weigh {names}. {ranking.loaded.manifest.missing_remedy}"
     if names := join_names(each.quoted for each in unmeasured if each.design.is_measured):
         yield f"Too little is known about the spending of {names} to weigh it against the others."
     # No mending would let a dearer arm beat a choice that is all but perfect.

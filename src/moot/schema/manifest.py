@@ -167,6 +167,11 @@ class Manifest(Struct, frozen=True, kw_only=True):
         return self.matches[0].team if self.matches else next(iter(self.arms))
 
     @property
+    def missing_remedy(self) -> str:
+        """What to do about missing tasks."""
+        return "Import files that have them." if self.imported else "Run the study again to retry them."
+
+    @property
     def allow(self) -> list[str]:
         """The checks whose failure the user accepts. It is no field, since a new field would void signed folders."""
         return list(self.study.get("allow", ()))

@@ -208,7 +208,9 @@ def _user_objection(old: LoadedStudy, new: LoadedStudy) -> str:
 def _broken(old: _Version, new: _Version, scored: int) -> str:
     """Why the absence of a loss would mean nothing, or "" if it would mean something."""
     if (missing := len(new.positions) - scored) > MAX_MISSING_SHARE * len(new.positions) + _TOLERANCE:
-        return f"{missing:,} of {len(new.positions):,} tasks have a missing run. Run the studies again to retry them."
+        lacking = max(old, new, key=lambda version: version.tasks.scores.count(None)).study
+        counted = f"{missing:,} of {len(new.positions):,} tasks have a missing run"
+        return f"{counted}, most of them in {lacking.store.folder}. {lacking.manifest.missing_remedy}"
     for label, version in (("new", new), ("old", old)):
         if version.failure_rate > _BROKEN_RATE:
             return f"{version.describe_failures(label)} `moot report {version.study.store.folder}` shows them."

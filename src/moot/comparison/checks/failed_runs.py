@@ -98,4 +98,4 @@ def _never_acted(sides: Sides) -> Problem | None:
 
 def missing_tasks(sides: Sides) -> Problem | None:
     message = too_many_missing(sides.pairs)
-    return Problem(message, ANY_VERDICT) if message else None
+    return Problem(f"{message} {sides.scoreboard.manifest.missing_remedy}", ANY_VERDICT) if message else None
