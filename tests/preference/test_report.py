@@ -13,6 +13,7 @@ from moot.design.descriptions import auto_selectors, describe_arm
 from moot.forecast.forecast import forecast
 from moot.records.question import Question
 from moot.report.opening import opening
+from moot.report.sections.verdict import best_baseline
 from moot.schema.manifest import AgentRecord, ArmRecord
 from tests.report.studies import HOSTILE, SECRET, read, report
 from tests.serving.agents import serving
@@ -114,7 +115,8 @@ def test_the_export_has_each_pair_with_its_reasons(studies):
 
 def test_the_explorer_shows_pairs_and_reasons_as_text_and_redacts_them(tmp_path):
     def judge(messages):
-        return f"{HOSTILE}\n{Judge(unreadable=0.3)(messages, 0)}"
+        is_stumped = "topic 3." in messages[-1].content
+        return f"{HOSTILE}\n{Judge(unreadable=is_stumped)(messages, 0)}"
 
     def writer(messages, seed):
         reply = Writer(team_gain=1)(messages, seed)
@@ -122,8 +124,11 @@ def test_the_explorer_shows_pairs_and_reasons_as_text_and_redacts_them(tmp_path)
 
     rows = [row | {"criteria": HOSTILE, "context": HOSTILE} for row in briefs(12)]
     models = {"writer": moot.ScriptedModel(writer), "judge": moot.ScriptedModel(judge)}
+    # Otherwise the draws would change with every edit to this file.
+    models["writer"].identity = "hostile writer"
     result = moot.run(writing_study(baselines=["vote"], models=models, source={"rows": rows}), out=tmp_path)
-    one = next(b for b in result.comparisons[0].baselines if b.name == "one-answer")
+    # The explorer unfolds the pair with the best baseline.
+    rival = best_baseline(result.comparisons[0])
     with chromium() as browser:
         for text in (True, False):
             files, trouble = report(tmp_path, text=text), []
@@ -131,16 +136,16 @@ def test_the_explorer_shows_pairs_and_reasons_as_text_and_redacts_them(tmp_path)
             page.on("pageerror", trouble.append)
             page.goto(files.page.as_uri())
             for title, count, verdict in (
-                ("Won against", one.better, "Preferred team"),
-                ("No verdict against", one.missing, "No usable verdict"),
+                ("Won against", rival.better, "Preferred team"),
+                ("No verdict against", rival.missing, "No usable verdict"),
             ):
-                option = page.locator("#filter option", has_text=f"{title} one-answer")
+                option = page.locator("#filter option", has_text=f"{title} {rival.name}")
                 assert option.inner_text().endswith(f"({count})")
                 page.get_by_label("Show").select_option(option.get_attribute("value"))
                 page.locator("#list button").first.click()
-                cards = page.locator("#transcript details[open]", has_text="Against one-answer").locator(".turn")
+                cards = page.locator("#transcript details[open]", has_text=f"Against {rival.name}").locator(".turn")
                 cards.filter(has_text=verdict).first.wait_for()
-                assert cards.locator("strong").all_inner_texts() == ["team", "one-answer", verdict, verdict]
+                assert cards.locator("strong").all_inner_texts() == ["team", rival.name, verdict, verdict]
                 assert ["<img src=x" in card for card in cards.all_inner_texts()] == [text] * 4
             assert page.evaluate("[window.hit, document.documentElement.scrollWidth]") == [None, PHONE["width"]]
             assert not trouble and (SECRET in files.page.read_text()) == text

@@ -43,8 +43,11 @@ def order_tasks(tasks: Sequence[Task], seed: int) -> list[KeyedTask]:
     return sorted(entries, key=lambda entry: digest(seed, entry.key))
 
 
-def make_design(study: Study, loaded: TaskSet | None = None) -> Design:
-    """Resolve and check a study. If `loaded` is given it replaces the study's tasks, whose files need not exist."""
+def make_design(study: Study, loaded: TaskSet | None = None, *, to_serve: bool = False) -> Design:
+    """Resolve and check a study. If `loaded` is given it replaces the study's tasks, whose files need not exist.
+
+    A design that is `to_serve` needs nothing to compare its arm with.
+    """
     source = source_of(study)
     inferred = tuple(with_inferred_kind(entry, source.base, has_judge=bool(study.grader)) for entry in study.tasks)
     written = study.tasks
@@ -75,7 +78,7 @@ def make_design(study: Study, loaded: TaskSet | None = None) -> Design:
             check_assignment(questions, arm.evidence, [seat.evidence for seat in arm.seats])
     can_vote = set(map(is_votable, questions))
     baselines = {name: baselines_for(builder, arms[name], *specs[name], votable=can_vote) for name in arms}
-    check_preference_tasks(study, loaded.tasks, compared=len(arms) > 1 or any(baselines.values()))
+    check_preference_tasks(study, loaded.tasks, compared=to_serve or len(arms) > 1 or any(baselines.values()))
     development, entries = split_tasks(study, order_tasks(loaded.tasks, study.seed))
     tuning_candidates(builder)
     _check_stopping(study, [entry.task for entry in entries], any(baselines.values()))

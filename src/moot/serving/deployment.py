@@ -132,7 +132,8 @@ def _deployment(
         if origin.written and origin.team_written:
             added[_team_copy_name(arm)] = origin.team_written
     tasks = _tasks(study, provenance)
-    design = make_design(_study_to_serve(study, added, provenance.manifest.tuning if provenance else None), tasks)
+    served = _study_to_serve(study, added, provenance.manifest.tuning if provenance else None)
+    design = make_design(served, tasks, to_serve=True)
     manifest = design.manifest(folder)
     differences = {arm: list(_differences(arm, manifest, provenance, origins.get(arm))) for arm in names}
     approver = _approver(decision, folder, manifest, origins, differences)
