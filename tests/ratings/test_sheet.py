@@ -107,3 +107,22 @@ def test_no_cell_runs_as_a_formula_or_overflows(tmp_path):
         assert (row[3][:2], row[4][:2]) == ("'=", "'@")
         assert row[7].endswith("[cut short]")
         assert len(row[7].encode("utf-16-le")) < 2 * 32_767
+
+
+def test_a_sheet_whose_columns_were_moved_apart_stores_nothing(fooled, tmp_path):
+    header, *body = filled(exported(fooled))
+    ids_sorted = [[pair, *row[1:]] for pair, row in zip(sorted(row[0] for row in body), body, strict=True)]
+    swapped = [[*row[:5], row[6], row[5], row[7]] for row in body]
+    for rows in (ids_sorted, swapped):
+        done = cli("rate", fooled, "--import", save(tmp_path / "bad.csv", [header, *rows]))
+        assert (done.returncode, "The texts in bad.csv, row" in done.stderr) == (2, True), done.stderr
+    assert not read_entries(fooled)
+    annotated = [[*row[:5], f"{row[5]} (good)", *row[6:]] for row in body]
+    assert "Stored 20" in cli("rate", fooled, "--import", save(tmp_path / "notes.csv", [header, *annotated])).stderr
+
+
+@pytest.mark.parametrize(("cell", "message"), [("b", "'Second rater' seems to hold ratings"), (2, "Stored 20")])
+def test_a_second_column_of_ratings_is_not_dropped_in_silence(fooled, tmp_path, cell, message):
+    header, *body = filled(exported(fooled))
+    rows = [[*header, "Second rater"], *([*row, cell] for row in body)]
+    assert message in cli("rate", fooled, "--import", save(tmp_path / "two.csv", rows)).stderr

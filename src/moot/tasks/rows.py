@@ -92,7 +92,7 @@ def _read_content(path: Path, table: Sheet, encoding: str | None, keep_returns: 
             raise MootError(f"{table.file} is a damaged or unfinished gzip file. Fetch or pack it again.") from None
     if data and (table.format in ("parquet", "xlsx", "xlsb", "ods") or start in (b"%PDF", b"\x89PNG")):
         raise MootError(f"{table.file} is damaged, or is not CSV, TSV, JSON, JSON Lines, Parquet or a workbook.")
-    text = decode(data, table.file, encoding, table.warnings, fix="save it as UTF-8, or set `encoding`")
+    text = decode(data, table.file, encoding, table.warnings, fix="save it as UTF-8, or for tasks set `encoding`")
     if not (keep_returns and "\n" in text):
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return _strip_code_fence(text.removesuffix("\x1a"))

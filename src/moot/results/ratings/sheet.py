@@ -87,6 +87,14 @@ def import_sheet(folder: Path, pairs: Sequence[BlindPair], file: Path, notify: C
             f"{sheet.file} needs a column `pair` and one column `better`, and has {join_first(sheet.columns, 8)}. "
             "`moot rate DIR --export FILE.csv` writes such a sheet."
         )
+    for other in (name for name in sheet.columns if name not in (*_COLUMNS, columns[0])):
+        written = [cell for row in sheet.rows if (cell := _cell(row, other))]
+        if 2 * sum(_choice(cell) in ("first", "second") for cell in written if not cell.isdigit()) > len(written):
+            raise MootError(
+                f"In {sheet.file}, the column {sheet.original_name(other)!r} seems to hold ratings too, and only "
+                f"{sheet.original_name(columns[0])!r} is read. Give each rater a sheet of their own, or delete that "
+                "column. Nothing was stored."
+            )
     filled = [row for row in sheet.rows if _cell(row, columns[0])]
     if not filled:
         raise MootError(f"{sheet.file} holds no rating: the column {sheet.original_name(columns[0])!r} is empty.")
@@ -97,6 +105,12 @@ def import_sheet(folder: Path, pairs: Sequence[BlindPair], file: Path, notify: C
         raise MootError(
             f"The study has no such pair as in {join_first(unknown, 3)}. The sheet is from another study, or from "
             "before the answers changed, or a cell was edited. Nothing was stored: delete those rows to store the rest."
+        )
+    if moved := _misplaced(ratings, pairs):
+        raise MootError(
+            f"The texts in {join_first(moved, 3)} are not those of that row's `pair`, or A and B have changed places. "
+            "Some columns may have been sorted or moved without the others. Nothing was stored: undo that, or copy "
+            "the ratings to a new sheet."
         )
     stored = latest_choices(read_entries(folder))
     before = {(rater, pair): r.choice for pair, raters in stored.items() for rater, r in raters.items()}
@@ -120,14 +134,41 @@ def _read_ratings(rows: Sequence[Row], column: str, names: set[str]) -> Iterator
             raise MootError(f"{row.place} has no name in the column `rater`. Say who rated it.")
         rater = _name(row) if _cell(row, "rater") else min(names)
         pair, written = _cell(row, "pair").casefold(), _cell(row, column)
-        word = written.casefold().strip("\"'.!() ")
-        choice = next((choice for choice, spelling in _SPELLINGS.items() if re.fullmatch(spelling, word)), None)
-        if choice is None:
+        if (choice := _choice(written)) is None:
             raise MootError(f"{row.place}: {quote_cell(written)} is not A, B, same or skip. Nothing was stored.")
         first, first_choice = earlier.setdefault((rater, pair), (row, choice))
         if first_choice != choice:
             raise MootError(f"{first.place} and {row.place} give two ratings of one pair by {rater}. Keep one.")
         yield row, Rating(rater=rater, pair=pair, choice=choice)
+
+
+def _choice(written: str) -> Choice | None:
+    word = written.casefold().strip("\"'.!() ")
+    return next((choice for choice, spelling in _SPELLINGS.items() if re.fullmatch(spelling, word)), None)
+
+
+def _misplaced(ratings: Sequence[tuple[Row, Rating]], pairs: Sequence[BlindPair]) -> list[str]:
+    """The places of the rows that hold a text which belongs elsewhere in the sheet.
+
+    A text that belongs nowhere passes, since spreadsheets and encodings alter characters, and raters add notes.
+    So does a number, which a spreadsheet may round to another.
+    """
+
+    def letters(text: str) -> str:
+        return re.sub(r"\W", "", text).casefold()
+
+    columns = ("question", "answer A", "answer B")
+    cells = {pair.id: dict(zip(_COLUMNS, _row(pair), strict=True)) for pair in pairs}
+    own = {pair: [letters(_fitted(row[column])) for column in columns] for pair, row in cells.items()}
+    known = {text for texts in own.values() for text in texts if text and not text.isdigit()}
+    return [
+        row.place
+        for row, rating in ratings
+        if any(
+            (found := letters(_cell(row, column))) != text and found in known
+            for column, text in zip(columns, own[rating.pair], strict=True)
+        )
+    ]
 
 
 def _name(row: Row) -> str:
