@@ -2,7 +2,9 @@ import json
 import shutil
 
 import pytest
+from msgspec.structs import replace
 
+from moot.report.sections.ratings import ratings_paragraph
 from moot.results.ratings.log import Rating, append_entries, ratings_file, read_entries
 from moot.store.store import Store
 from tests.ratings.studies import TEAM, pairs_of, rate, result_of, run_reports
@@ -40,7 +42,21 @@ def test_a_few_ratings_against_the_judge_make_the_choice_provisional(fooled):
     assert result.recommendation.provisional
     assert "for now (people's ratings do not confirm the scores)" in " ".join(printed(result).split())
     assert {rated.verdict for rated in result.ratings.comparisons} == {"inconclusive"}
-    assert min(rated.more_ratings for rated in result.ratings.comparisons) > 0
+
+
+def test_how_many_more_waits_for_ten_pairs_and_covers_every_rival_that_the_team_must_beat(tmp_path):
+    folder = run_reports(tmp_path / "study", merit=1.5)
+    rate(folder, pairs_of(folder)[:4])
+    result = result_of(folder)
+    assert [rated.more_ratings for rated in result.ratings.comparisons] == [None, None]
+    assert "It is too early to say" in ratings_paragraph(result).text
+    rate(folder, pairs_of(folder)[:26])
+    result = result_of(folder)
+    closest = result.ratings.comparisons[0]
+    assert f"About {closest.more_ratings} more ratings" in ratings_paragraph(result).text
+    slower = replace(closest, rival="slower", difference=0.9, more_ratings=77)
+    result.ratings = replace(result.ratings, comparisons=[closest, slower])
+    assert "About 77 more ratings" in ratings_paragraph(result).text
 
 
 def test_people_who_agree_with_the_judge_settle_a_contrast_and_change_nothing(tmp_path):

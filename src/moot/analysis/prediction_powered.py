@@ -93,8 +93,10 @@ class CorrectedMean:
     def sample_to_settle(self, margin: float, alpha: float = 0.05) -> int | None:
         """The sample that would show a winner or a tie four times in five, if the estimate is the truth.
 
-        None if even all the pairs would not.
+        None if even all the pairs would not, or if there are too few ratings for the estimate to mean anything.
         """
+        if len(self._rated) < FIRST_LOOK:
+            return None
         people, judge = self._people[self._rated], self._judge[self._rated]
         # Two made-up disagreements keep a lucky start from promising too much.
         spread, unexplained = (
@@ -110,7 +112,7 @@ class CorrectedMean:
             z = (z_early if size < self._pairs else z_critical(alpha)) + _NORMAL.inv_cdf(POWER)
             return z * error + gaps / size < max(abs(self.estimate), margin - abs(self.estimate))
 
-        sizes = range(max(self._sampled + 1, min(FIRST_LOOK, self._pairs)), self._pairs + 1)
+        sizes = range(self._sampled + 1, self._pairs + 1)
         found = bisect_left(sizes, True, key=settles)
         return sizes[found] if found < len(sizes) else None
 

@@ -178,7 +178,8 @@ def judge(
     interval = min(test.low for test in tests), min(test.high for test in tests)
     verdict, reason = _decide(interval, tests, margin, missing_remedy)
     ahead = [test.pairs for test in sorted(tests, key=lambda test: test.high) if test.high < 0]
-    overspending = _overspending(verdict, [test.pairs for test in shown if test in tests or test.low > 0], ahead)
+    beaten = [test.pairs for test in shown if test in tests or test.low > 0]
+    overspending = describe_overspending(verdict, beaten, ahead)
     if guarded and (
         objection := too_many_missing(baselines)
         or unknown_cost(baselines)
@@ -254,7 +255,7 @@ def too_few_clusters(clusters: Sequence[str | None] | None) -> str:
     )
 
 
-def _overspending(verdict: Verdict, baselines: Sequence[PairedScores], ahead: Sequence[PairedScores]) -> str:
+def describe_overspending(verdict: Verdict, baselines: Sequence[PairedScores], ahead: Sequence[PairedScores]) -> str:
     """`baselines` are those that a win is over. One that is only shown, and was not beaten, vouches for no budget."""
     if verdict == "team wins":
         matched = [pairs for pairs in baselines if pairs.matched]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from dataclasses import replace as changed
 from functools import partial
 
 import numpy as np
@@ -11,7 +12,7 @@ from moot.analysis.intervals import paired_interval
 from moot.analysis.matching import CHECKPOINTS, SINGLE_RUN_RULES, WHOLE_RUN_RULES, NeedMoreRuns
 from moot.analysis.missing_values import nan_to_none
 from moot.analysis.stopping import SETTLED_VERDICTS
-from moot.analysis.verdict import Judgement, PairedScores, judge, without_the_too_dear
+from moot.analysis.verdict import Judgement, PairedScores, Verdict, describe_overspending, judge, without_the_too_dear
 from moot.comparison import checks
 from moot.comparison.scoreboard import Scoreboard, TaskScores
 from moot.comparison.sides import Problem, Side, Sides
@@ -36,6 +37,17 @@ class CheckedVerdict:
     pairs: Sequence[PairedScores] = ()
     """The scores of the matched baselines, and the rule that judged them, for judging again at other costs."""
     decide: _Judge | None = None
+    sides: Sides | None = None
+
+    def withholding_if(self, verdict: Verdict, rival: str) -> set[str]:
+        """The checks that would withhold `verdict` against this rival, had the scores given it."""
+        if self.sides is None or self.decide is None:
+            return set()
+        competing, ahead = [p for p in self.pairs if p.competes], [p for p in self.pairs if p.name == rival]
+        overspending = describe_overspending(verdict, competing, ahead)
+        supposed = replace(self.sides.judgement, verdict=verdict, against=rival, overspending=overspending)
+        checked = _checked(changed(self.sides, judgement=supposed), self.decide, self.smaller)
+        return {check.name for check in checked.checks if check.withholds}
 
     @property
     def objection(self) -> str:
@@ -175,7 +187,7 @@ def _checked(sides: Sides, decide: _Judge, sizes: Sequence[SmallerSize]) -> Chec
         judgement = replace(
             judgement, verdict="not comparable", reason=reason, more_tasks=None, provisional=None, cheaper=None
         )
-    return CheckedVerdict(judgement, results, sizes, urgent, sides.pairs, decide)
+    return CheckedVerdict(judgement, results, sizes, urgent, sides.pairs, decide, sides)
 
 
 def _explanations(

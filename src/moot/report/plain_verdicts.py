@@ -8,7 +8,7 @@ from moot.report.blocks import Paragraph
 from moot.report.formatting import format_rounded, format_share, quote, quote_some
 from moot.report.plain_preferences import judge_preferred
 from moot.report.score_words import rival_tally
-from moot.report.sections.ratings import rating_conflict
+from moot.report.sections.ratings import peoples_answer, rating_conflict
 from moot.report.sections.verdict import best_baseline, leading_comparison
 from moot.schema.result import Comparison, StudyResult, ranking_of
 
@@ -58,7 +58,8 @@ def verdicts_paragraph(result: StudyResult) -> Paragraph:
     if not result.comparisons:
         return Paragraph(disputed + _contrasts(result), lead="Head to head.")
     several = len(result.comparisons) > 1
-    parts = [_tally(result.comparisons) if several else _ANSWERS[leading.verdict], _scores(result, leading)]
+    answer = _tally(result.comparisons) if several else peoples_answer(result, leading.name)
+    parts = [answer or _ANSWERS[leading.verdict], _scores(result, leading)]
     if leading.more_tasks and result.complete and result.tasks >= MIN_PILOT_TASKS:
         parts.append(f"About {format_rounded(leading.more_tasks, 2)} more tasks would probably settle that.")
     if leading.verdict == "team wins" and result.recommendation and result.recommendation.choice.name != leading.team:

@@ -46,7 +46,9 @@ async def _load_pairs(folder: Path) -> "tuple[list[BlindPair], int]":
     from moot.results.load import load_study
     from moot.results.ratings.log import read_entries
     from moot.results.ratings.pairs import draw_pairs, pairs_to_rate
+    from moot.results.ratings.telltale_lines import telltale_lines
     from moot.store.store import Store
+    from moot.tasks.formats.sheet import join_first, quote_cell
 
     with Store(folder, write=False) as store:
         loaded = await load_study(store)
@@ -61,6 +63,12 @@ async def _load_pairs(folder: Path) -> "tuple[list[BlindPair], int]":
         log_stderr(
             "Warning: the study is unfinished. Its later tasks will fall anywhere in the order of the pairs, and "
             "ratings made now will then count only once the pairs before them are rated too."
+        )
+    if lines := [quote_cell(line) for line in telltale_lines(drawn)]:
+        log_stderr(
+            f"Warning: raters and the judge can tell the sides apart, since only one side's answers usually have "
+            f"{join_first(lines, 3)}. Unless that is part of the work, take it out of the answers and run the study "
+            "again before people rate them."
         )
     return pairs, loaded.manifest.rules.seed
 

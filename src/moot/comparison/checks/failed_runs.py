@@ -13,6 +13,10 @@ _URGENT_RATE = 1 / 5
 """A failure that withholds a verdict, and is clearly more common than this, will not average out."""
 _SEVERE_RATE = 1 / 3
 """One that is clearly more common than this withholds the verdict, however few the tasks."""
+_UNJUDGED = (
+    "A task is missing if the judge gave no verdict on it. Running the study again retries a call that failed, but "
+    "a reply that could not be read needs another `grader` or a higher `max_tokens`."
+)
 
 
 def uneven_failures(failure: Failure, what: str, remedy: str, sides: Sides) -> Problem | None:
@@ -97,5 +101,7 @@ def _never_acted(sides: Sides) -> Problem | None:
 
 
 def missing_tasks(sides: Sides) -> Problem | None:
-    message = too_many_missing(sides.pairs)
-    return Problem(f"{message} {sides.scoreboard.manifest.missing_remedy}", ANY_VERDICT) if message else None
+    if not (message := too_many_missing(sides.pairs)):
+        return None
+    is_unjudged = any(each.points is None for rival in sides.rivals for _, each in sides.verdicts_against(rival))
+    return Problem(f"{message} {_UNJUDGED if is_unjudged else sides.scoreboard.manifest.missing_remedy}", ANY_VERDICT)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from moot.analysis.agreement import Agreement
+from moot.analysis.prediction_powered import FIRST_LOOK
 from moot.report.blocks import Block, Bullets, DataTable, Paragraph, Row, TableCell
 from moot.report.formatting import (
     format_confidence,
@@ -24,6 +25,11 @@ _VERDICTS = {
     "not comparable": "not comparable",
 }
 _ORDER = ("baseline wins", "not comparable", "inconclusive", "equivalent", "team wins")
+_PEOPLES_ANSWERS = {
+    "team wins": "Yes, going by people's ratings.",
+    "baseline wins": "No, going by people's ratings: one agent did better.",
+    "equivalent": "No, going by people's ratings: it is a tie.",
+}
 _LEADS = {
     "contradicts": "People contradict the automatic scores.",
     "doubts": "People do not confirm the automatic scores.",
@@ -51,7 +57,7 @@ def ratings_paragraph(result: StudyResult) -> Paragraph:
     if measured := [each for each in ratings.comparisons if each.difference is not None]:
         shown = min(measured, key=lambda each: (each.conflict != conflict, _ORDER.index(each.verdict), each.difference))
         alike = [each for each in ratings.comparisons if each.comparison == shown.comparison]
-        sentences += [_finding(shown), _how_settled(shown, alike)]
+        sentences += [_finding(shown, len(ratings.comparisons)), _how_settled(shown, alike)]
     sentences += [*_agreements(ratings), *_flaws(ratings)]
     if ratings.automation_bias:
         sentences.append(_bias_finding(ratings.automation_bias))
@@ -67,14 +73,23 @@ def _judge_failed(result: StudyResult, comparison: str) -> bool:
     return any(check.withholds and check.name.startswith("judge_") for check in checks)
 
 
-def _finding(rated: RatedComparison) -> str:
+def peoples_answer(result: StudyResult, comparison: str) -> str:
+    """Whether the team won, if people have settled that in place of a faulty judge. Otherwise it is empty."""
+    rated = [each for each in (result.ratings.comparisons if result.ratings else ()) if each.comparison == comparison]
+    if not (rated and _judge_failed(result, comparison)):
+        return ""
+    return _PEOPLES_ANSWERS.get(min((each.verdict for each in rated), key=_ORDER.index), "")
+
+
+def _finding(rated: RatedComparison, matchups: int) -> str:
     used = rated.sample - rated.gaps
     equal = " (equal answers count as rated)" * (used > rated.rated)
+    which = f", one of {matchups:,} comparisons," * (matchups > 1)
     return (
-        f"Going by people's ratings of {used:,} of {pluralise(rated.pairs, 'pair')}{equal}, "
-        f"{quote(rated.team)} against {quote(rated.rival)} comes to {format_points(rated.difference)} in wins less "
-        f"losses per 100 tasks (probably {format_interval(rated.interval)}), where the automatic scores give "
-        f"{format_points(rated.judge_difference)}."
+        f"{quote(rated.team)} against {quote(rated.rival)}{which} has ratings for {used:,} of its "
+        f"{pluralise(rated.pairs, 'pair')}{equal}. By those it comes to {format_points(rated.difference)} in wins "
+        f"less losses per 100 tasks (probably {format_interval(rated.interval)}), where the automatic scores "
+        f"give {format_points(rated.judge_difference)}."
     )
 
 
@@ -83,10 +98,16 @@ def _how_settled(rated: RatedComparison, with_each_rival: Sequence[RatedComparis
         return "That settles nothing, since the comparison itself was not fair."
     if rated.verdict != "inconclusive":
         return f"It is settled: people {_preference(rated, with_each_rival)}."
-    if rated.more_ratings:
-        return f"About {format_rounded(rated.more_ratings, 2)} more ratings would probably settle it."
     if rated.sample - rated.gaps == rated.pairs:
         return "That is not settled, and every pair is rated, so it would take more tasks."
+    # One rival can beat the team, but the team must beat them all.
+    unsettled = [each for each in with_each_rival if each.verdict == "inconclusive"]
+    needed = unsettled if (rated.difference or 0.0) > 0 else [rated]
+    if any(each.sample - each.gaps < min(FIRST_LOOK, each.pairs) for each in needed):
+        return f"It is too early to say: a comparison needs at least {FIRST_LOOK} rated pairs."
+    if all(each.more_ratings for each in needed):
+        more = format_rounded(max(each.more_ratings or 0 for each in needed), 2)
+        return f"About {more} more ratings would probably settle it, if the gap is as large as it looks."
     return "That is not settled, and even rating every pair may not settle it."
 
 
@@ -134,9 +155,9 @@ def _bias_finding(bias: AutomationBias) -> str:
     )
 
 
-def _distance_from_none(source: SourceAcceptance) -> float:
+def _distance_from_none(source: SourceAcceptance) -> tuple[float, float]:
     low, high = source.any_time_interval or (-1.0, 1.0)
-    return max(low, -high)
+    return max(low, -high), abs(source.difference or 0.0)
 
 
 def rating_blocks(result: StudyResult) -> list[Block]:
@@ -179,6 +200,8 @@ def _comparison_table(ratings: Ratings) -> DataTable:
         f"{pluralise(ratings.raters, 'rater')}, with {format_confidence(ratings.confidence)} intervals. The one at any "
         "look is wider, so that it holds however often you read it while ratings arrive. It alone settles a comparison."
     )
+    if len(rows) > 1 and any(each.more_ratings for each in ratings.comparisons):
+        caption += " The comparisons take turns, so more ratings counts those that go to the others meanwhile."
     return DataTable(headings, rows, text_columns=2, caption=caption)
 
 

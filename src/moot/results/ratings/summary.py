@@ -8,12 +8,13 @@ from msgspec.structs import replace
 from moot.analysis.agreement import agreement_among_raters, agreement_with_judge
 from moot.analysis.intervals import Interval
 from moot.analysis.prediction_powered import CorrectedMean, usable_prefix
-from moot.analysis.verdict import Verdict, too_few_clusters
+from moot.analysis.verdict import MAX_MISSING_SHARE, Verdict, too_few_clusters, unknown_cost
 from moot.results.load import LoadedStudy
 from moot.results.ratings.automation_bias import automation_bias
 from moot.results.ratings.log import read_entries
 from moot.results.ratings.pairs import Matchup, Pair, draw_pairs, matchups_of, pairs_to_rate
 from moot.results.ratings.tally import Tally
+from moot.results.ratings.telltale_lines import telltale_lines
 from moot.schema.rating_result import RatedComparison, Ratings
 
 _FOR_FIRST = {"first": 1, "tie": 0, "second": -1}
@@ -30,6 +31,7 @@ def summarise_ratings(loaded: LoadedStudy) -> Ratings | None:
     judged = [(np.sign(pair.judged - 0.5), _values(pair, tally)) for pair in distinct if pair.judged is not None]
     met = [(rater, pair.question) for pair in to_rate for rater in tally.choices[pair.id]]
     matchups = list(matchups_of(loaded))
+    marked = {pair for shown_in in telltale_lines(pairs).values() for pair in shown_in}
     return Ratings(
         raters=len(tally.raters),
         ratings=sum(map(len, tally.choices.values())),
@@ -39,7 +41,7 @@ def summarise_ratings(loaded: LoadedStudy) -> Ratings | None:
         comparisons=[_compare(loaded, matchup, matchups, pairs, tally) for matchup in matchups] if tally.raters else [],
         stale=tally.stale,
         not_blind=tally.not_blind,
-        revealing=sum(pair.is_revealing for pair in to_rate if tally.choices[pair.id]),
+        revealing=sum(pair.id in marked or pair.is_revealing for pair in to_rate if tally.choices[pair.id]),
         repeated=len(met) - len(set(met)),
         automation_bias=automation_bias(entries, alpha),
     )
@@ -91,7 +93,8 @@ def _compare(
     for_win = rules.alpha / len(set(alike))
     for_loss = for_win / alike.count(matchup.comparison)
     any_time = corrected.interval_at_any_look(for_win)[0], corrected.interval_at_any_look(for_loss)[1]
-    verdict = "not comparable" if _is_unfair(loaded, matchup) else _verdict(any_time, rules.margin)
+    verdict = _verdict(any_time, rules.margin)
+    verdict = "not comparable" if _is_unfair(loaded, matchup, verdict, pairs) else verdict
     size = corrected.sample_to_settle(rules.margin, for_win if corrected.estimate > 0 else for_loss)
     return replace(
         counts,
@@ -103,10 +106,19 @@ def _compare(
     )
 
 
-def _is_unfair(loaded: LoadedStudy, matchup: Matchup) -> bool:
-    """People replace a faulty judge, but a crash or an unequal budget would sway them as much as it."""
+def _is_unfair(loaded: LoadedStudy, matchup: Matchup, verdict: Verdict, pairs: Sequence[Pair]) -> bool:
+    """People replace a faulty judge, but a crash or an unequal budget would sway them as much as it.
+
+    Some faults count only against a winner, so people's own verdict is checked too.
+    """
     checked = (loaded.contrast_verdicts if matchup.is_contrast else loaded.verdicts)[matchup.comparison]
-    is_withheld = any(check.withholds and not check.name.startswith("judge_") for check in checked.checks)
+    withholding = {check.name for check in checked.checks if check.withholds}
+    if verdict != "inconclusive":
+        withholding |= checked.withholding_if(verdict, matchup.rival)
+    # People can rate a task that lacks only the judge's verdict.
+    if sum(not pair.blind for pair in pairs) <= MAX_MISSING_SHARE * len(pairs) and not unknown_cost(checked.pairs):
+        withholding -= {"missing_tasks"}
+    is_withheld = any(not name.startswith("judge_") for name in withholding)
     return is_withheld or bool(too_few_clusters(loaded.scoreboard.clusters))
 
 
