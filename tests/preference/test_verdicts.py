@@ -1,8 +1,12 @@
 """Verdicts on preference tasks, in worlds where the truth about the writers and the judge is known."""
 
 import pytest
+from msgspec.structs import replace
 
 import moot
+from moot.report.score_words import rival_tally
+from moot.report.sections.verdict import verdict_sentence
+from tests.report.kinds import printed
 from tests.support.writers import TEAM, Judge, Writer, scripted, writing_study
 
 FEW = {"tasks": 30, "baselines": ["vote"]}
@@ -92,6 +96,15 @@ def test_a_taste_for_length_that_padding_does_not_show_is_found_from_the_real_pa
 def test_a_longer_and_better_answer_wins_beside_a_caution(tmp_path):
     result = run(tmp_path, Writer(team_gain=3, team_words=60))
     assert (result.comparisons[0].verdict, failed(result.comparisons[0])) == ("team wins", {"judge_length": False})
+    assert "could not explain" not in " ".join(printed(result).split())
+
+
+def test_counts_that_do_not_add_up_to_the_figure_beside_them_say_why(tmp_path):
+    result = run(tmp_path, Writer(team_gain=1))
+    tally = rival_tally(result, comparison := result.comparisons[0])
+    for extra in (0, 0.05):
+        sentence = verdict_sentence(result, replace(comparison, difference=(tally.won - tally.lost) / 30 + extra))
+        assert ("close tasks counted in part" in sentence) == bool(extra)
 
 
 def test_a_judge_that_cannot_be_read_stops_the_study_and_nobody_loses_by_it(tmp_path):

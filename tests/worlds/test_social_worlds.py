@@ -8,6 +8,7 @@ import pytest
 import moot
 from moot.environments.social import Social
 from moot.tasks.generators.catalogue import generate
+from tests.report.kinds import outputs
 from tests.support.cli import moot as command
 from tests.support.shop import outcomes, reply
 
@@ -88,6 +89,15 @@ def test_a_team_whose_adviser_helps_wins_and_every_design_has_seven_scores_on_th
         for name, score in design.scores.items():
             assert (score.lowest, score.highest) == Social.score_ranges[name]
             assert score.lowest <= score.interval[0] < score.value <= score.interval[1] <= score.highest
+
+
+def test_the_report_says_that_a_model_gave_the_scores_and_what_it_cost(tmp_path):
+    judge = Recorded(fair)
+    result, _ = run(tmp_path, Player({"adviser"}), judge=judge, tasks=10)
+    assert result.paid.judge.calls == len(judge.requests) > 0
+    for name, text in outputs(tmp_path)[1].items():
+        assert "the scores are the opinion of the study's" in text, name
+        assert "Accuracy" not in text, name
 
 
 def test_a_review_that_one_agent_can_do_for_itself_is_no_gain_from_teamwork(tmp_path):

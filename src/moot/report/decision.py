@@ -16,7 +16,7 @@ from moot.report.data import ReportData
 from moot.report.formatting import format_amount, format_interval, format_money, format_percent, format_points
 from moot.report.opening import opening
 from moot.report.render import markdown
-from moot.report.score_words import format_tally, rival_tally
+from moot.report.score_words import format_tally, rival_tally, score_title
 from moot.report.sections import harms, registration, verdict
 from moot.report.sections.advice import fine_print
 from moot.report.sections.checks import is_withheld
@@ -169,7 +169,7 @@ def _baselines(result: StudyResult, compared: list[Comparison]) -> DataTable:
         for comparison in compared
         for b in comparison.baselines
     ]
-    score = "The team's record" if result.reference else "Accuracy"
+    score = "The team's record" if result.reference else score_title(result)
     headings = ["Baseline", "Models", "Runs", score, "The team's lead, in points", "Interval"]
     return DataTable(headings, rows, text_columns=2)
 

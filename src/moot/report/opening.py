@@ -21,9 +21,9 @@ from moot.report.formatting import (
 )
 from moot.report.plain_cautions import cautions, qualifier
 from moot.report.plain_verdicts import verdicts_paragraph
-from moot.report.score_words import judge_name
+from moot.report.score_words import is_reviewed, judge_name
 from moot.report.sections.advice import counted_checks
-from moot.report.sections.harms import does_more_harm, is_reviewed
+from moot.report.sections.harms import does_more_harm
 from moot.report.sections.ratings import ratings_paragraph
 from moot.report.sections.registration import describe_misses
 from moot.report.sections.verdict import leading_comparison
@@ -105,6 +105,8 @@ def opening(result: StudyResult) -> Opening:
 
 
 def _whose_opinion(result: StudyResult) -> str:
+    if result.tasks and result.paid.judge and is_reviewed(result):
+        return "These tasks have no answer key, so the scores are the opinion of the study's `grader` model."
     if not (result.judge and result.tasks):
         return ""
     return f"These tasks have no answer key, so this is the opinion of {judge_name(result)}."

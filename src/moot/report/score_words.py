@@ -8,12 +8,21 @@ from moot.util.text import join_names
 WIN_RATE = "Win rate"
 
 
+def is_reviewed(result: StudyResult) -> bool:
+    """Whether runs are scored on scales, so that a mean score is no share of tasks done right."""
+    return any(arm.scores for arm in result.arms.values())
+
+
 def score_title(result: StudyResult, otherwise: str = "Accuracy") -> str:
-    return WIN_RATE if result.reference else otherwise
+    return WIN_RATE if result.reference else "Score" if is_reviewed(result) else otherwise
 
 
 def difference_title(result: StudyResult) -> str:
-    return "Wins less losses per 100 tasks" if result.reference else "Difference in accuracy, in points"
+    return (
+        "Wins less losses per 100 tasks"
+        if result.reference
+        else f"Difference in {score_title(result).lower()}, in points"
+    )
 
 
 def format_score(result: StudyResult, design: str, score: float | None) -> str:

@@ -81,7 +81,8 @@ class Executor:
 
     def _ask_grader(self, entry: KeyedTask) -> AskModel:
         assert self._design.grader
-        seed, mark = self._design.study.seed, JUDGE_CALL if is_preference(entry.task.question) else ""
+        is_judge = is_preference(entry.task.question) or entry.task.setup
+        seed, mark = self._design.study.seed, JUDGE_CALL if is_judge else ""
         return ask_grading_model(self._context.meter, self._design.grader, entry.key, seed=seed, mark=mark)
 
 

@@ -51,7 +51,7 @@ class Paid(Struct, frozen=True):
     user: UserPaid | None = None
     """The simulated user's part of those figures. No arm is charged for it."""
     judge: UserPaid | None = None
-    """The same for the judge of preference tasks."""
+    """The same for the judge of preference tasks or of conversations."""
 
 
 class Charged(Struct, frozen=True):

@@ -129,7 +129,8 @@ def _normalise_golds(drafts: list[Draft], source: TaskSource, warnings: list[str
     if kind == "preference":
         shared = [f"- {each}" for each in source.criteria] if len(source.criteria) > 1 else source.criteria
         for draft in drafts:
-            draft.answer = "\n".join(filter(None, [*shared, draft.answer]))
+            is_next_item = len(shared) > 1 and draft.answer[:1].isalpha() and "\n" not in draft.answer
+            draft.answer = "\n".join(filter(None, [*shared, "- " * is_next_item + draft.answer]))
     elif kind == "number":
         refuse([d for d in drafts if d.answer.lower() in _NO_VALUE], "{gold} is not a number.")
         resolve_number_golds(drafts, source.decimal, warnings)

@@ -32,6 +32,8 @@ def _consequence(check: CheckResult) -> str:
         )
     if check.allowed:
         return "The study accepts this with `allow`, so the verdict takes no account of it."
+    if check.name.startswith("judge_"):
+        return "This does not withhold the verdict, but it may have swayed the judge."
     return "This could not explain the result."
 
 

@@ -50,11 +50,6 @@ def is_repair(result: StudyResult) -> bool:
     return any(arm.success_on for arm in result.arms.values())
 
 
-def is_reviewed(result: StudyResult) -> bool:
-    """Whether runs are scored on scales, so that a mean score is no share of tasks done right."""
-    return any(arm.scores for arm in result.arms.values())
-
-
 def baseline_label(baseline: BaselineResult, name: str = "") -> str:
     """The baseline's name, or `name`, marked if it does not compete, or is a program with no name of its own."""
     own = " (your own program)" if baseline.name == baseline.protocol and traits_of(baseline.protocol).external else ""

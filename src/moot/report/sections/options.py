@@ -6,7 +6,7 @@ from moot.report.blocks import Block, Charts, DataTable, Fold, Row
 from moot.report.charts import axes, frontier
 from moot.report.charts.frontier import DesignPoint
 from moot.report.formatting import UNITS, format_dollars, format_percent, format_spend, quote
-from moot.report.score_words import WIN_RATE
+from moot.report.score_words import score_title
 from moot.report.sections.ranking import ranking_table
 from moot.schema.result import StudyResult, designs_of, ranking_of
 from moot.schema.routing_result import RankedDesign
@@ -60,9 +60,8 @@ def _chart(result: StudyResult) -> list[Block]:
     title = "US dollars for 1,000 tasks" if unit == "cost" else f"{UNITS[unit].capitalize()} for one task"
     x_axis = axes.amounts(title, [*costs, budget] if budget else costs, "$" if unit == "cost" else "")
     caption = _caption(points, len(ranking) - len(points), has_dropped=bool(dropped))
-    score = "Accuracy"
+    score = score_title(result)
     if result.reference:
-        score = WIN_RATE
         caption += f" Each option was judged against {quote(result.reference)}, which is drawn at 50% by definition."
     return [Charts([frontier.frontier_chart([*points, *dropped], x_axis, budget, caption, score)])]
 

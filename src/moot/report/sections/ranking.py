@@ -6,7 +6,6 @@ from moot.analysis.figures import UNDEFINED
 from moot.report.blocks import DataTable, Row, TableCell
 from moot.report.formatting import UNKNOWN, format_dollars, format_percent, format_range, format_rounded
 from moot.report.score_words import WIN_RATE, format_score, score_legend, score_title
-from moot.report.sections.harms import is_reviewed
 from moot.report.sections.registration import only_lacks_proof
 from moot.schema.result import StudyResult, designs_of, ranking_of
 from moot.schema.routing_result import RankedDesign
@@ -50,7 +49,7 @@ def ranking_table(
         ]
 
     headings = [
-        *("Option", DESCRIPTION, "Standing", score_title(result, "Score" if is_reviewed(result) else "Right")),
+        *("Option", DESCRIPTION, "Standing", score_title(result, "Right")),
         *(name.replace("_", " ").capitalize() for name in done),
         *["Cost of 1,000 tasks"] * priced,
         *["Tokens for 1,000 tasks"] * tokens,

@@ -60,7 +60,7 @@ def budget_table(result: StudyResult, serial: Mapping[tuple[str, str], float] | 
     legends["Billed"] = "Billed is the cost with the provider's discount for cached prompts, at its best."
     table = DataTable(headings, rows if result.tasks else [], caption=caption, legends=legends).without_blank_columns()
     if with_state:
-        unused = set(table.columns_with_only(UNKNOWN, "-", "0", "0.0%")) - {"Accuracy"}
+        unused = set(table.columns_with_only(UNKNOWN, "-", "0", "0.0%")) - {score_title(result)}
         table = table.without_columns(*unused, *TIME_HEADINGS[1:])
     return table if has_discount(result) else table.without_columns("Billed")
 

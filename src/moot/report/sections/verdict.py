@@ -21,7 +21,7 @@ from moot.report.formatting import (
     format_points,
     quote,
 )
-from moot.report.score_words import format_tally, rival_tally
+from moot.report.score_words import format_tally, rival_tally, score_title
 from moot.report.sections.advice import fine_print, more_tasks
 from moot.report.sections.checks import (
     allowed_suffix,
@@ -157,6 +157,8 @@ def verdict_sentence(result: StudyResult, comparison: Comparison, grader: str = 
     )
     if tally := rival_tally(result, comparison):
         scored, gap = f"{format_tally(tally)} against", "wins less losses come to"
+        if abs(tally.won - tally.lost - (comparison.difference or 0.0) * tally.tasks) > 1e-6:
+            gap = f"with close tasks counted in part, {gap}"
     return (
         f"On {tasks}, {quote(comparison.team)}{protocol} {scored} {quote(best.name)}{which}, {budget}: {gap} "
         f"{format_points(comparison.difference)} points{where} "
@@ -194,6 +196,6 @@ def verdict_table(result: StudyResult) -> DataTable:
         ]
         for c in all_comparisons(result)
     ]
-    titles = ["Won", "Lost", "Tied"] if result.reference else ["Accuracy", "Rival's"]
+    titles = ["Won", "Lost", "Tied"] if result.reference else [score_title(result), "Rival's"]
     headings = ["Team", "Against", "Verdict", *titles, "Points", "Interval", "Cost ratio"]
     return DataTable(headings, rows if result.tasks else [], text_columns=3)
