@@ -96,6 +96,18 @@ def test_a_lead_that_the_held_out_tasks_cannot_show_counts_if_it_holds_over_both
     assert advice.ranking[1].why_not == ("scored lower" if leads_earlier else "no shown gain")
 
 
+def test_a_model_that_is_cheaper_than_every_finalist_gets_a_second_chance(development):
+    models = {
+        "cheap": model("c", lambda _: 40, lambda n: n not in development[:12]),
+        "middling": model("m", lambda _: 70, lambda n: n != development[20]),
+        "dear": model("d", lambda _: 95, lambda _: 1),
+    }
+    result = run(study_of(models, tuning={"development": 160}))
+    status = {candidate.name: candidate.status for candidate in result.search.candidates}
+    assert [status[name] for name in models] == ["outscored", "finalist", "finalist"]
+    assert result.recommendation.choice.name == "cheap"
+
+
 def test_a_gated_vote_is_not_dropped_for_escalating_on_all_the_first_tasks(development):
     def reply(request, seed):
         number = int(re.search(r"What is (\d+)", request.messages[0].content)[1])

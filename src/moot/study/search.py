@@ -269,7 +269,7 @@ class Race:
         return f"After {tasks} it had scored {scored} {leader.name}{dearer}."
 
     def choose_finalists(self) -> list[Candidate]:
-        """The finalists, and then a cheaper model alone if none is among them, to show what they gain over it."""
+        """The finalists, and then a model alone that is cheaper than the best, and than the cheapest, of them."""
         singles = sorted((c for c in self.singles.values() if c.status != "failed"), key=self._cost)
         if not (fitting := {candidate.name: candidate for candidate in self.fitting()}):
             self._notes.append(NONE_KEPT)
@@ -285,9 +285,10 @@ class Race:
                 _mark(candidate, passed[0], f"It was {passed[0]} on the development tasks.")
         if not chosen:
             return singles[:1] or list(self.singles.values())[:1]
-        cheaper = [single for single in singles if self._cost(single) < self._cost(chosen[0])]
-        if cheaper and not any(single in chosen for single in cheaper):
-            chosen.append(min(cheaper, key=lambda single: mean(single.behind(chosen[0]))))
+        for finalist in (chosen[0], min(chosen, key=self._cost)):
+            cheaper = [single for single in singles if self._cost(single) < self._cost(finalist)]
+            if cheaper and not any(single in chosen for single in cheaper):
+                chosen.append(min(cheaper, key=lambda single: mean(single.behind(chosen[0]))))
         return chosen
 
     def held_out_tasks(self, finalists: Sequence[Candidate]) -> int:
