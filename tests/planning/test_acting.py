@@ -77,7 +77,7 @@ def test_a_judge_that_cannot_read_the_mock_is_counted_and_loses_no_run(study, mo
             raise TransportFailure(f"cannot read {await ask('Was it polite?')}")
         return Review()
 
-    monkeypatch.setattr(ClassEnvironment, "needs_grader", True)
+    monkeypatch.setattr(ClassEnvironment, "needs_grader", property(lambda _: True, lambda *_: None), raising=False)
     monkeypatch.setattr(ClassInstance, "review", review)
     found = plan(study(tickets(1, dialogue=False), baselines=[], grader="customer"))
     assert (found.arms["team"].charged.calls, found.models["customer"].calls) == (4, 1)

@@ -111,7 +111,7 @@ def test_a_judge_that_cannot_be_read_stops_the_study_and_nobody_loses_by_it(tmp_
     result = run(tmp_path, judge=Judge(unreadable=1))
     (comparison,) = result.comparisons
     assert (comparison.verdict, comparison.difference, result.tasks) == ("not comparable", None, 10)
-    assert comparison.reason.startswith("The judge gave no usable verdict")
+    assert comparison.reason.startswith("The judge gave no usable verdict") and failed(comparison)["judge_replies"]
 
 
 def both_jobs(writer):

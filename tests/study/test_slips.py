@@ -51,7 +51,7 @@ def test_a_mistaken_flag_is_named(tmp_path, url, flag, value):
     [
         ({"team": {"agents": 3}}, "agents: should name a model for each agent"),
         ({"baselines": None}, "baselines: has no value"),
-        ({"cap": 20}, "cap: should be a mapping, whose keys may be tokens, cost."),
+        ({"cap": 20}, "cap: should name its unit, as in '{cost: 0.02}' for dollars or '{tokens: 3000}'."),
         ({"cap": {"cost": 20}}, "or cap on tokens."),
     ],
 )

@@ -11,6 +11,8 @@ ABOUT_ACTIONS = {"environment", "dialogue", "policy", "stateful_tools"}
 """Their worlds are in test_program_worlds.py."""
 ABOUT_SIZES = {"sizing"}
 """Its broken servers and their sound twin are in tests/study/test_more_thinking.py."""
+ABOUT_JUDGES = {"judge_replies", "judge_position", "judge_length", "judge_contestant", "judge_selector"}
+"""Their biased judges, and the fair one, are in tests/preference/test_verdicts.py."""
 
 
 def each(worlds):
@@ -20,7 +22,7 @@ def each(worlds):
 def test_every_check_that_can_withhold_has_a_world():
     assert {world.check for world in WORLDS} - {None} == {
         check.name for check in CHECKS
-    } - ONLY_WARN - ABOUT_ACTIONS - ABOUT_SIZES
+    } - ONLY_WARN - ABOUT_ACTIONS - ABOUT_SIZES - ABOUT_JUDGES
 
 
 # Many worlds share a twin, which is run once.
