@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from statistics import mean
 
 from side_by_side.rig import CONNECTIONS, HERE, Rig, Row, Run
 from side_by_side.warehouse import BINS, write_tasks
@@ -39,9 +40,13 @@ def tool_steps(rig: Rig) -> Iterator[Row]:
     tasks = rig.scaled(TASKS)
     _moot(rig, "acting-warm", 2)
     _inspect(rig, "acting-warm")
-    own, peer = _moot(rig, "acting", tasks), _inspect(rig, "acting")
-    assert own.calls == peer.calls
-    rates = [2 * BINS * tasks / run.wall for run in (own, peer)]
+    # A shared machine's speed wanders, and one run of moot is too short to average that out as Inspect's does.
+    before = [_moot(rig, f"acting-{letter}", tasks) for letter in "ab"]
+    peer = _inspect(rig, "acting-a")
+    runs = [*before, *(_moot(rig, f"acting-{letter}", tasks) for letter in "cd")]
+    assert {run.calls for run in runs} == {peer.calls}
+    rates = [2 * BINS * tasks / wall for wall in (mean(run.wall for run in runs), peer.wall)]
+    own = max(runs, key=lambda run: run.megabytes)
     name = f"Tool steps a second, {tasks:,} runs"
     yield Row(name, f"{rates[0]:,.0f}", f"Inspect {rates[1]:,.0f}", rates[0] / rates[1], least=10)
     yield Row(

@@ -3,8 +3,10 @@
 import json
 import re
 import shutil
+from copy import deepcopy
 from functools import cache
 
+import msgspec
 import pytest
 from msgspec.structs import replace
 
@@ -20,7 +22,7 @@ from tests.support.server import Server, completion
 JARGON = re.compile(r"(?i)\b(arms?|golds?|margin|baselines?|gated?|intervals?|verdicts?|protocols?|selector|alpha)\b")
 SAID = {
     "team wins": [
-        'named "same" What that is. Ask 3',
+        "Ship this: ask 3 copies",
         "sure enough to act on.",
         "Did the team beat one agent? Yes.",
         "scored 28% at",
@@ -28,16 +30,16 @@ SAID = {
     ],
     "team loses": ["No, one agent did better.", "for 1,000 tasks (no price in dollars is known)"],
     "tie": ["Ship this: ask", "No, it is a tie.", "About $0.000033 a task, or $0.033 for 1,000 tasks.", "13 times as"],
-    "undecided": ["for now", "Not sure yet.", "Not settled, since the gap may be chance."],
+    "undecided": ["for now", "Not sure yet that it is the best.", "Not settled, since the gap may be chance."],
     "one call wins": ['This option, "big"', "agent? Yes.", "That does not change the choice above"],
     "sweep": ["All 9 teams had no clear result.", "With only 4 tasks, every figure is rough."],
-    "plain options": ["Not sure yet."],
+    "plain options": ["Not sure yet that it is the best."],
     "one option": ["No other option was tested."],
     "no rival": ["That was not tested"],
     "contrast": ['This option, "b"', '"a" scored 75% and "b" 67%: a gap that may be chance.'],
     "search": ["and then tested the best of them on other tasks", "within your budget of $0.0005 a task"],
     "best over budget": [
-        'Ship the option named "same"',
+        "Ship this: ask 3 copies",
         "but is over your budget",
         "within your budget of $0.002 a task",
     ],
@@ -208,3 +210,11 @@ def test_an_import_with_missing_tasks_counts_those_that_it_has_and_is_not_told_t
     _, texts = outputs(tmp_path / "t.moot")
     assert said in texts["verbose"]
     assert not re.search(r"(?i)run (the study )?again", texts["verbose"])
+
+
+def test_a_description_too_long_for_the_headline_follows_the_options_name(studied):
+    result = deepcopy(studied("team wins")[1])
+    ranking = result.recommendation.ranking
+    ranking[0] = msgspec.structs.replace(ranking[0], description="ask again, " * 11 + "and stop")
+    headline, body = sentences(result)
+    assert headline == 'Ship the option named "same"' and body.startswith("What that is. Ask again,")

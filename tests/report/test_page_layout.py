@@ -111,5 +111,5 @@ def test_a_search_names_every_candidate_and_marks_those_that_it_dropped(visit, t
     assert {*measured, *result.arms} <= {text.split()[-1] for text in chart.locator("text").all_text_contents()}
     ranked = page.locator("#options td:first-child:visible").all_inner_texts()
     assert ranked == [design.name for design in ranking_of(result)]
-    page.get_by_text("that the search dropped, measured on fewer, other tasks").click()
+    page.get_by_text("that the search dropped before its final test").click()
     assert page.locator("#options details td:first-child").all_inner_texts() == [c.name for c in dropped]

@@ -60,6 +60,7 @@ _HARMS = {
 }
 _NOTABLE_LUCK = 0.015
 _SHORT_DESCRIPTION = 75
+_HEADLINE_DESCRIPTION = 110
 _SAME_COST = 1.05
 """Costs within this ratio are called about the same."""
 
@@ -86,7 +87,7 @@ def opening(result: StudyResult) -> Opening:
         return Opening(headline, "none", [Paragraph(_why_none(result), lead="Why."), *first, *closing])
     choice, condition = advice.ranking[0], qualifier(result)
     terms = " for now" * advice.provisional + f" ({condition})" * bool(condition)
-    if len(choice.description) <= _SHORT_DESCRIPTION:
+    if len(choice.description) <= _HEADLINE_DESCRIPTION:
         headline, action = f"Ship this{terms}: {choice.description}", ""
     else:
         headline = f"Ship the option named {quote(choice.name)}{terms}"
@@ -250,7 +251,7 @@ def _how_sure(result: StudyResult, advice: Recommendation) -> Iterator[str]:
     unit, rate = ("point", "score") if is_reviewed(result) else ("task", "rate")
     lost = f"{pluralise(math.ceil(round(100 * advice.most_lost, 6)), unit)} in 100"
     if advice.provisional:
-        yield "Not sure yet" + (", since the study is unfinished." if not result.complete else ".")
+        yield "Not sure yet" + (" that it is the best." if result.complete else ", since the study is unfinished.")
     elif has_rivals:
         yield "The choice is sure enough to act on" + ", but for the caution below" * bool(qualifier(result)) + "."
     if result.search:

@@ -63,10 +63,13 @@ def _over_budget(ranking: Ranking, over: Sequence[CostedDesign]) -> NoRecommenda
     budget = ranking.budget
     cheapest = min(over, key=lambda each: max(share or 0.0 for share in each.shares_of(budget)))
     which = " that keeps the limits" if any(each.failed_limits for each in ranking.designs) else ""
+    thousand = _amount(budget, *(each and 1000 * each for each in (cheapest.most_dollars, cheapest.tokens)))
+    score = "" if ranking.loaded.has_preferences else f" It scored {cheapest.design.accuracy:.0%}."
     reason = (
         f"No option{which} fits the budget of {_amount(budget, budget.cost, budget.tokens)} a task. The cheapest is "
         f"to {describe(ranking.loaded, cheapest.design)} ({cheapest.quoted}), at "
-        f"{_amount(budget, cheapest.most_dollars, cheapest.tokens)}. Raise the budget, or try a cheaper model."
+        f"{_amount(budget, cheapest.most_dollars, cheapest.tokens)} a task, or {thousand} for 1,000 tasks.{score} "
+        "Raise the budget, or try a cheaper model."
     )
     return refusal(ranking, "over budget", reason, cheapest.name)
 

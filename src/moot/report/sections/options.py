@@ -72,8 +72,7 @@ def _caption(points: list[DesignPoint], undrawn: int, *, has_dropped: bool) -> s
         "The grey steps show the best score for the money.": sum(p.frontier for p in points) > 1,
         "The bar is the choice's likely range.": any(point.interval for point in points),
         "The table gives each score with its own 95% interval.": True,
-        "Hollow points were dropped early, on other tasks. Each is placed by how it did there against the leader, so "
-        "its height is rough.": has_dropped,
+        "Hollow points were tried on only a few other tasks, so their heights are rough.": has_dropped,
         f"The table also has {pluralise(undrawn, 'option')} not drawn here.": undrawn,
     }
     return " ".join(sentence for sentence, applies in sentences.items() if applies)
@@ -130,5 +129,5 @@ def dropped_blocks(result: StudyResult) -> list[Block]:
         text_columns=3,
         caption="For one that ran no task, the cost is the least that it could be." * any(r[3] == "0" for r in rows),
     )
-    title = f"{pluralise(len(rows), 'option')} that the search dropped, measured on fewer, other tasks"
+    title = f"{pluralise(len(rows), 'option')} that the search dropped before its final test"
     return [Fold(title if result.tasks else "What the search has tried so far", [table], open=not result.tasks)]
