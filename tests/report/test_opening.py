@@ -6,7 +6,6 @@ import shutil
 from copy import deepcopy
 from functools import cache
 
-import msgspec
 import pytest
 from msgspec.structs import replace
 
@@ -215,6 +214,6 @@ def test_an_import_with_missing_tasks_counts_those_that_it_has_and_is_not_told_t
 def test_a_description_too_long_for_the_headline_follows_the_options_name(studied):
     result = deepcopy(studied("team wins")[1])
     ranking = result.recommendation.ranking
-    ranking[0] = msgspec.structs.replace(ranking[0], description="ask again, " * 11 + "and stop")
+    ranking[0] = replace(ranking[0], description="ask again, " * 11 + "and stop")
     headline, body = sentences(result)
     assert headline == 'Ship the option named "same"' and body.startswith("What that is. Ask again,")
