@@ -3,7 +3,9 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from moot.design.images import image_sets
 from moot.runner.session import Session
+from moot.util.errors import MootError
 
 
 @asynccontextmanager
@@ -12,6 +14,8 @@ async def use_cluster(session: Session, scheduler: str | None, *, unsafe_code: b
     if scheduler is None:
         yield session
         return
+    if image_sets(session.design):
+        raise MootError("Tasks with images cannot run on a cluster yet. Leave out --scheduler.")
     from moot.cluster.session import Cluster
 
     cluster = Cluster(session, scheduler, unsafe_code)

@@ -330,5 +330,5 @@ def question_hash(question: Question) -> str:
     """A hash that is equal for copies of a question, even with its options in another order."""
     text = " ".join(question.text.casefold().split())
     return fingerprint(
-        text, sorted(question.choices), question.evidence, question.starter, question.fields, *question.hidden
+        text, sorted(question.choices), question.evidence, question.starter, question.fields, *question.hashes
     )

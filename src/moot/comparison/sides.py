@@ -91,11 +91,12 @@ class Side:
         return {call.request.temperature for calls in self.sampled_calls.values() for call in calls}
 
     def inputs_read(self, position: int) -> set[str]:
-        """Which of a sampled task's documents and fields stood in its prompts."""
+        """Which of a sampled task's documents, images and fields stood in its prompts."""
         question, calls = self.scoreboard.entries[position].task.question, self.sampled_calls.get(position, ())
         text = normalise("\n".join(m.content for call in calls for m in call.request.messages if m.role != "assistant"))
         inputs = {f"the field {name!r}": str(value) for name, value in question.fields.items()}
         found = {name for name, value in inputs.items() if normalise(value) in text}
+        found |= {"images"} if question.images and any(call.request.images for call in calls) else set()
         return found | ({"documents"} if any(normalise(d.text) in text for d in question.evidence) else set())
 
     @cached_property

@@ -8,6 +8,7 @@ from moot.design.arms import Arm, ArmBuilder
 from moot.design.baselines import baselines_for
 from moot.design.design import Design
 from moot.design.environments import required_user
+from moot.design.images import refuse_text_only_models
 from moot.design.predictions import check_predictions
 from moot.design.preferences import check_preference_keys, check_preference_tasks, judge_takes_part, read_as_preference
 from moot.design.probes import resolve_probes
@@ -36,7 +37,7 @@ def order_tasks(tasks: Sequence[Task], seed: int) -> list[KeyedTask]:
     for task in tasks:
         question = task.question
         content = fingerprint(
-            question.text, question.choices, question.evidence, question.starter, question.fields, *question.hidden
+            question.text, question.choices, question.evidence, question.starter, question.fields, *question.hashes
         )
         entries.append(KeyedTask(fingerprint(content, seen[content])[:24], task))
         seen[content] += 1
@@ -105,6 +106,7 @@ def make_design(study: Study, loaded: TaskSet | None = None, *, to_serve: bool =
         required_user(study, loaded.tasks),
     )
     check_predictions(designed)
+    refuse_text_only_models(designed)
     return designed
 
 
@@ -145,8 +147,9 @@ def _models_alike(builder: ArmBuilder) -> list[str]:
 
 
 def _leaked_examples(arms: dict[str, Arm], tasks: Sequence[Task]) -> list[str]:
-    shown = {(e.question.text, e.question.choices) for arm in arms.values() for e in arm.prompt_set.example_tasks}
-    leaked = [task.id for task in tasks if (task.question.text, task.question.choices) in shown]
+    examples = (task.question for arm in arms.values() for task in arm.prompt_set.example_tasks)
+    shown = {(q.text, q.choices, q.images) for q in examples}
+    leaked = [task.id for task in tasks if ((q := task.question).text, q.choices, q.images) in shown]
     if not leaked:
         return []
     return [f"{len(leaked)} of the tasks, such as {leaked[0]!r}, are also worked examples, so every arm is told them."]

@@ -45,7 +45,10 @@ def hash_inputs(
         tasks={
             "count": len(entries),
             "questions": fingerprint(
-                [(q.kind, render_question(q, q.evidence), q.fields, q.public_tests, q.entry_point) for q in questions]
+                [
+                    (q.kind, render_question(q, q.evidence), q.fields, q.public_tests, q.entry_point, *q.images)
+                    for q in questions
+                ]
             ),
             "golds": fingerprint([task.gold for task in tasks]),
             "groups": fingerprint([(task.slice, task.cluster) for task in tasks]),

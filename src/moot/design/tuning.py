@@ -39,7 +39,7 @@ def split_tasks(study: Study, entries: list[KeyedTask]) -> tuple[list[KeyedTask]
     groups: dict[object, list[KeyedTask]] = {}
     for entry in entries:
         question = entry.task.question
-        alone = (question.text, question.choices, question.evidence, question.starter, question.hidden)
+        alone = (question.text, question.choices, question.evidence, question.starter, question.hashes)
         groups.setdefault(entry.task.cluster or alone, []).append(entry)
     if not study.arms and len(groups) < _FEWEST_FOR_SEARCH:
         counted = " (a cluster or a repeated question counts once)" if len(groups) < len(entries) else ""

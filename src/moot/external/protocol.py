@@ -19,6 +19,7 @@ from moot.external.turns import record_reply, record_turns
 from moot.grading.thinking import strip_thinking
 from moot.protocols.protocol import builtin
 from moot.protocols.traits import Traits
+from moot.records.call import Message
 from moot.records.stops import RUN_OFFLINE, NotStored
 from moot.records.turn import Decision, Outcome
 from moot.table.prompts import render_question
@@ -113,9 +114,15 @@ def _task_input(table: Table) -> dict[str, Any]:
         "choices": list(question.choices),
         "evidence": [{"id": d.id, "title": d.title, "text": d.text} for d in question.evidence if d.id in assigned],
         "fields": question.fields,
+        **({"images": [image.url for image in question.images]} if question.images else {}),
         **({"instructions": table.episode.description.instructions} if table.episode else {}),
-        **({"history": [{"role": m.role, "content": m.content} for m in table.preamble]} if table.preamble else {}),
+        **({"history": list(map(_earlier_message, table.preamble))} if table.preamble else {}),
     }
+
+
+def _earlier_message(message: Message) -> dict[str, Any]:
+    images = {"images": [image.url for image in message.images]} if message.images else {}
+    return {"role": message.role, "content": message.content, **images}
 
 
 async def _wait_for_limit(run_meter: RunMeter, timeout: float) -> None:

@@ -13,6 +13,7 @@ from moot.analysis.pools import COLUMN
 from moot.analysis.power import MIN_PILOT_TASKS
 from moot.comparison.scoreboard import cluster_repeats
 from moot.design.design import Design
+from moot.design.images import image_sets
 from moot.design.stored_models import design_for_folder, design_for_store
 from moot.environments.registry import is_only_talk
 from moot.forecast import context_windows, mock_actor, mock_coder, mock_model
@@ -38,6 +39,7 @@ from moot.schema.manifest import KeyedTask
 from moot.schema.study_spec import Study, has_preferences
 from moot.store.store import Store
 from moot.study.run import Callbacks, until_stopped
+from moot.study.vision import check_models_see
 
 _MAX_DRY_RUNS, _MIN_DRY_RUN_TASKS = 16, 4
 _MANY_CALLS = 2000
@@ -171,6 +173,7 @@ async def _pilot(
                 callbacks.progress(stage, done, total, session.context.meter.made)
 
             async def work() -> None:
+                await check_models_see(session)
                 samples.append(await run_sample(session, design, tasks, development, planned, progress))
 
             if stopped := await until_stopped(asyncio.create_task(work()), session, callbacks):
@@ -246,6 +249,8 @@ def _dry_run_assumptions(design: Design, reply_tokens: int) -> Iterator[str]:
         f"Each reply is {reply_tokens:,} tokens, thinking included, or its max_tokens if that is less "
         f"(--reply-tokens); {mock_model.BYTES_PER_TOKEN} bytes of text make a token."
     )
+    if image_sets(design):
+        yield "An image is 256 to 1,600 tokens, by its size. Some models count far more. --pilot measures it."
     if any(seat.reasoning_effort for arm in design.all_arms for seat in arm.seats):
         yield "A higher reasoning_effort makes no reply longer here, though it will in the study. --pilot measures it."
     if design.study.match == "reasoning_tokens":

@@ -102,6 +102,7 @@ class MockModel:
         read = sum(_TOKENS_PER_MESSAGE + count_tokens(message.content) for message in request.messages)
         read += sum(count_tokens(c.name + c.arguments) for message in request.messages for c in message.tool_calls)
         read += count_tokens(msgspec.json.encode(request.tools).decode()) if request.tools else 0
+        read += sum(image.typical_tokens for image in request.images)
         usage = Usage(1, read, written, reasoning_tokens=written if self._thinks else 0)
         usage = msgspec.structs.replace(usage, cost=client.price(usage))
         finish: Finish = "tool_calls" if calls else "stop"

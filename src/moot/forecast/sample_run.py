@@ -17,7 +17,7 @@ from moot.design.design import Design
 from moot.environments.workspace import WorkspaceEnvironment
 from moot.forecast.mock_actor import WithMockJudge
 from moot.forecast.mock_coder import RESULT_TOKENS, MockWorkspace
-from moot.forecast.mock_model import MockModel, filler, reveal_schema
+from moot.forecast.mock_model import BYTES_PER_TOKEN, MockModel, filler, reveal_schema
 from moot.forecast.stored_replies import StoredReplies
 from moot.meter.meter import Call, Meter
 from moot.probes.stage import run_probes
@@ -248,7 +248,12 @@ async def check_golds(design: Design, tasks: Sequence[KeyedTask], *, unsafe_code
 
 def task_length(entry: KeyedTask) -> int:
     task = entry.task
-    return len(render_question(task.question, task.question.evidence)) + _ACTION_LENGTH * len(task.gold.actions or ())
+    images = BYTES_PER_TOKEN * sum(image.typical_tokens for image in task.question.images)
+    return (
+        len(render_question(task.question, task.question.evidence))
+        + images
+        + _ACTION_LENGTH * len(task.gold.actions or ())
+    )
 
 
 def typical_tasks(entries: Sequence[KeyedTask], count: int) -> list[KeyedTask]:

@@ -1,5 +1,7 @@
 """The keys under which calls are stored."""
 
+from msgspec.structs import replace
+
 from moot.records.agent import SampleId
 from moot.records.call import Request
 from moot.util.errors import MootError
@@ -28,6 +30,9 @@ class CallKeys:
 
     def key(self, identity: str, request: Request, sample_id: SampleId) -> bytes:
         request = request.keeping_thinking_of(None)
+        if request.raw and request.images:
+            # The raw body holds them, and release 0.1 made its key from that alone.
+            request = replace(request, messages=tuple(replace(message, images=()) for message in request.messages))
         if len(self.keys) >= MAX_CALLS_IN_A_RUN:
             raise MootError(f"One run has made {MAX_CALLS_IN_A_RUN:,} calls, which is the limit. Does it ever end?")
         content = digest(identity, self.task, request, self.seed, self.repeat, self.scope, sample_id)

@@ -15,7 +15,7 @@ from moot.models.backend import Backend, HttpResponse
 from moot.models.connection import CONNECT_SECONDS, HttpConnection, read_body
 from moot.models.errors import AttemptError
 from moot.models.http_errors import parse_http_error
-from moot.models.openai_format import decode_json, parse_chat_completion, to_chat_body, with_served
+from moot.models.openai_format import content_parts, decode_json, parse_chat_completion, to_chat_body, with_served
 from moot.models.prices import with_cache_control
 from moot.models.providers import NATIVE_APIS, Provider
 from moot.models.request_adapter import RequestAdapter
@@ -95,7 +95,7 @@ class AnyLLMBackend(Backend):
     async def complete(self, request: Request, seed: int, slot: int) -> Reply:
         body = self._adapter.apply(with_cache_control(self.spec) | to_chat_body(request, seed))
         for message in body["messages"]:
-            if not message["content"].strip() and "tool_calls" not in message:
+            if not content_parts(message["content"]) and "tool_calls" not in message:
                 # These APIs refuse an empty message, which would make the rest of a debate fail.
                 message["content"] = "(empty)"
             for call in message.get("tool_calls", ()):

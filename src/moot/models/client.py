@@ -19,8 +19,10 @@ from moot.models.providers import OPENAI_COMPATIBLE
 from moot.models.retries import RetryLoop
 from moot.models.spec import ModelSpec
 from moot.models.usage import parse_usage
+from moot.models.vision import max_image_tokens, why_no_vision
 from moot.models.windows import check_window
 from moot.records.call import Reply, Request, Usage
+from moot.util.errors import MootError
 
 _MESSAGE_OVERHEAD = 8
 _TEMPLATE_OVERHEAD = 96
@@ -53,6 +55,10 @@ class Client:
     def _pricing(self) -> Pricing | None:
         return pricing_for(self.spec)
 
+    @cached_property
+    def why_no_vision(self) -> str | None:
+        return why_no_vision(self.spec, self._base)
+
     @property
     def priced(self) -> bool:
         return self._pricing is not None
@@ -78,6 +84,7 @@ class Client:
     def bound(self, request: Request) -> Usage:
         """The most tokens and money that the request can use."""
         input_tokens = _max_prompt_tokens(request) + self._hidden_input
+        input_tokens += sum(max_image_tokens(self.spec, image) for image in request.images)
         output_tokens = (request.max_tokens or self.spec.max_tokens) + self._hidden_output
         cost = self._markup * self._pricing.max_cost(input_tokens, output_tokens) if self._pricing else None
         return Usage(1, input_tokens, output_tokens, output_tokens, 0, cost)
@@ -88,6 +95,8 @@ class Client:
         `billing` is told of each attempt. A request without a temperature is sent without one, and a
         request without `max_tokens` gets the model's.
         """
+        if request.images and self.why_no_vision:
+            raise MootError(f"{self.spec.label} cannot be given images: {self.why_no_vision}.")
         backend, retry_loop = self._open()
         if request.max_tokens is None:
             request = replace(request, max_tokens=self.spec.max_tokens)

@@ -48,6 +48,8 @@ _MALFORMED = _any_of(
 )
 _MALFORMED_FINISH = re.compile(rb'finish_?reason":\s*"[^"]*MALFORMED_FUNCTION_CALL', re.IGNORECASE)
 _CHAT_TEMPLATE = _any_of(r"roles must alternate|system role.{0,20}not supported|only user and assistant roles")
+_NO_IMAGES = _any_of(r"image input is not supported|missing data required for image input|that support image input")
+"""llama-server and Ollama say this with HTTP 500, and OpenRouter with 404. The model still takes text."""
 
 
 def parse_http_error(status: int, headers: Mapping[str, str], body: bytes) -> AttemptError:
@@ -113,6 +115,8 @@ def _classify(status: int, text: str, codes: str, wait: float | None) -> ErrorKi
         return "over_limit" if _exceeds_limit_alone(text) else "busy"
     if status == 401 or _BAD_KEY.search(text):
         return "bad_key"
+    if status in (404, 500) and _NO_IMAGES.search(text):
+        return "rejected"
     if status == 500 and _SHARED_WINDOW_FULL.search(text):
         return "busy"
     if status == 413 or _OVERFLOW.search(text):

@@ -27,6 +27,9 @@ def to_native_body(body: dict[str, Any], window: int | None) -> dict[str, Any]:
 
 
 def _native_message(message: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
+    if isinstance(parts := message["content"], list):
+        images = [part["image_url"]["url"].partition(",")[2] for part in parts if "image_url" in part]
+        return message | {"content": "\n\n".join(part["text"] for part in parts if "text" in part), "images": images}
     if "tool_call_id" in message:
         return message | {"tool_name": names.get(message["tool_call_id"], "")}
     if "reasoning" in message:

@@ -47,8 +47,21 @@ def chat_tool_call(call_id: str, name: str, arguments: str) -> dict[str, Any]:
     return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
 
 
+def image_part(url: str) -> dict[str, Any]:
+    return {"type": "image_url", "image_url": {"url": url}}
+
+
+def content_parts(content: Any) -> list[dict[str, Any]]:
+    """A message's content as a list of parts. Blank text makes no part, since some APIs refuse one."""
+    if isinstance(content, list):
+        return content
+    return [{"type": "text", "text": content}] if content.strip() else []
+
+
 def _to_chat_message(message: Message) -> dict[str, Any]:
     result: dict[str, Any] = {"role": message.role, "content": message.content}
+    if message.images:
+        result["content"] = [*(image_part(image.url) for image in message.images), *content_parts(message.content)]
     if message.tool_calls:
         result["tool_calls"] = [chat_tool_call(call.id, call.name, call.arguments) for call in message.tool_calls]
     if message.tool_call_id is not None:

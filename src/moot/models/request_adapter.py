@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from moot.models.errors import EFFORT_REFUSED, AttemptError
+from moot.models.openai_format import content_parts
 from moot.models.thinking import THINKING
 
 _Json = dict[str, Any]
@@ -172,10 +173,16 @@ def _merge_same_role(messages: list[_Json]) -> list[_Json]:
     merged: list[_Json] = []
     for message in messages:
         if merged and merged[-1]["role"] == message["role"] and len(merged[-1]) == len(message) == 2:
-            merged[-1] = {"role": message["role"], "content": f"{merged[-1]['content']}\n\n{message['content']}"}
+            merged[-1] = {"role": message["role"], "content": _joined(merged[-1]["content"], message["content"])}
         else:
             merged.append(message)
     return merged
+
+
+def _joined(first: str | list[_Json], second: str | list[_Json]) -> str | list[_Json]:
+    if isinstance(first, str) and isinstance(second, str):
+        return f"{first}\n\n{second}"
+    return [*content_parts(first), *content_parts(second)]
 
 
 def _reply_after_tools(messages: list[_Json]) -> list[_Json]:

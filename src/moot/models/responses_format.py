@@ -36,8 +36,14 @@ def _items(message: _Json) -> list[_Json]:
     if message["role"] == "tool":
         return [{"type": "function_call_output", "call_id": message["tool_call_id"], "output": message["content"]}]
     calls = [{"type": "function_call", "call_id": c["id"], **c["function"]} for c in message.get("tool_calls", ())]
-    text = [{"role": message["role"], "content": message["content"]}] if message["content"] or not calls else []
-    return text + calls
+    content = list(map(_input_part, message["content"])) if isinstance(message["content"], list) else message["content"]
+    return ([{"role": message["role"], "content": content}] if content or not calls else []) + calls
+
+
+def _input_part(part: _Json) -> _Json:
+    if part["type"] == "image_url":
+        return {"type": "input_image", "image_url": part["image_url"]["url"], "detail": "auto"}
+    return {"type": "input_text", "text": part["text"]}
 
 
 def read_output(response: _Json) -> tuple[str, Finish, tuple[ToolCall, ...]]:

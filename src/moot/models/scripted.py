@@ -47,4 +47,5 @@ class ScriptedModel:
             words = words[: request.max_tokens]
             reply, finish = " ".join(words), "length"
         input_tokens = sum(len(message.content.split()) for message in request.messages)
+        input_tokens += sum(image.typical_tokens for image in request.images)
         return Reply(reply, Usage(1, input_tokens, len(words), cost=None), finish)

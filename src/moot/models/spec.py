@@ -63,6 +63,8 @@ class ModelSpec(BaseModel):
     requests_per_minute: _Amount | None = None
     tokens_per_minute: _Amount | None = None
     context_window: Annotated[_Count, Field(le=MAX_WINDOW)] | None = None
+    vision: Annotated[bool, Field(strict=True)] | None = None
+    """Whether it reads images. By default its server is asked, and a Python function is taken not to."""
     extra: dict[str, JsonValue] = {}
     _stored_as: StoredAs | None = None
 

@@ -6,6 +6,8 @@ from typing import Any, Literal, TypeVar, get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
+from moot.records.image import Image
+
 Unit = Literal["total_tokens", "output_tokens", "reasoning_tokens", "calls", "cost"]
 Finish = Literal["stop", "length", "tool_calls", "refusal", "overflow", "unknown"]
 """`overflow` means that the prompt did not fit the model's window, whether the server refused or truncated it.
@@ -110,6 +112,8 @@ class Message(Struct, frozen=True, omit_defaults=True):
     tool_call_id: str | None = None
     thinking: Thinking | None = None
     """Not part of a call's key, and not stored with the request: the earlier reply holds it."""
+    images: tuple[Image, ...] = ()
+    """A model reads them before the text. Only a user's message has any."""
 
 
 class RawRequest(Struct, frozen=True, omit_defaults=True):
@@ -138,6 +142,10 @@ class Request(Struct, frozen=True, omit_defaults=True):
     raw: RawRequest | None = None
     """If set, this is what is sent, and `messages` only describes it."""
     reasoning_effort: str | None = None
+
+    @property
+    def images(self) -> list[Image]:
+        return [image for message in self.messages for image in message.images]
 
     def keeping_thinking_of(self, author: str | None) -> "Request":
         """The request without the thinking of any other model. With None, it keeps no thinking at all."""

@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from moot.records.image import Image
 from moot.records.repair import RepairGold
 
 
@@ -37,6 +38,12 @@ class Question(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A user's own grader, as `module:name`."""
     hidden: tuple[str, ...] = ()
     """A hash of the task's setup, if it has one. It tells apart tasks that open with the same request."""
+    images: tuple[Image, ...] = ()
+
+    @property
+    def hashes(self) -> tuple[str, ...]:
+        """Hashes of its setup and its images, which tell apart questions with the same text."""
+        return (*self.hidden, *(image.sha256 for image in self.images))
 
 
 class Setup(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -17,6 +17,7 @@ from moot.records.turn import Outcome, Turn
 from moot.report.conversations import ConversationEncoder
 from moot.report.data import ReportData
 from moot.report.formatting import display_text
+from moot.report.images import preview_url
 from moot.report.judged_pairs import encode_pairs
 from moot.results.judge import meetings
 from moot.results.load import without_inferred_seats
@@ -142,6 +143,8 @@ class _RunEncoder:
 
     def task(self) -> dict[str, Any]:
         fields = _question(self._entry.task) if self._text else {}
+        if self._text and (images := self._entry.task.question.images):
+            fields["images"] = [preview_url(self._store.images.load(image)) for image in images]
         if not self._conversations:
             return fields
         instructions = "".join(found.instructions for found in stored_descriptions(self._store, [self._entry.task]))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from moot.design.arms import Arm, BaselineArm
 from moot.design.design import Design
+from moot.design.images import grader_images
 from moot.design.rubric_documents import hides_documents
 from moot.environments.episode import Episode
 from moot.environments.journal import NotRebuilt
@@ -83,7 +84,10 @@ class Executor:
         assert self._design.grader
         is_judge = is_preference(entry.task.question) or entry.task.setup
         seed, mark = self._design.study.seed, JUDGE_CALL if is_judge else ""
-        return ask_grading_model(self._context.meter, self._design.grader, entry.key, seed=seed, mark=mark)
+        images = grader_images(entry.task.question)
+        return ask_grading_model(
+            self._context.meter, self._design.grader, entry.key, seed=seed, mark=mark, images=images
+        )
 
 
 async def run_arm(arm: Arm, table: Table, run: int = 0) -> Outcome:

@@ -16,6 +16,7 @@ from moot.models.errors import TransportFailure
 from moot.protocols.outcome import make_outcome
 from moot.protocols.selection.plurality import count_votes
 from moot.records.call import Message, Request
+from moot.records.image import Image
 from moot.records.question import Task
 from moot.records.run_log import RunLog
 from moot.records.turn import Outcome
@@ -146,7 +147,9 @@ class Scorer:
         return await self.score(fresh, entry, is_baseline_run=is_baseline_run)
 
 
-def ask_grading_model(meter: Meter, model: str, task: str, *, seed: int, mark: str = "") -> AskModel:
+def ask_grading_model(
+    meter: Meter, model: str, task: str, *, seed: int, mark: str = "", images: tuple[Image, ...] = ()
+) -> AskModel:
     """A function that asks the grading model. Its calls' keys hold no arm, so equal answers get equal grades.
 
     With `mark`, each call gets a memo under that prefix, by which its cost can be told apart.
@@ -154,7 +157,7 @@ def ask_grading_model(meter: Meter, model: str, task: str, *, seed: int, mark: s
     call_keys, spec = CallKeys(task, seed=seed, scope="grading"), meter.clients[model].spec
 
     async def ask(prompt: str) -> str:
-        messages, temperature = (Message("user", prompt),), None if spec.temperature is None else 0.0
+        messages, temperature = (Message("user", prompt, images=images),), None if spec.temperature is None else 0.0
         request = Request(messages, temperature, spec.max_tokens, reasoning_effort=spec.reasoning_effort)
         metered = await meter.call(model, request, call_keys, "grader")
         if mark:

@@ -185,6 +185,7 @@ class KeyedTask(Struct, frozen=True, array_like=True):
 
 
 def save(store: Store, manifest: Manifest, entries: list[KeyedTask]) -> None:
+    store.images.put(image for entry in entries for image in entry.task.question.images)
     store.add_document(manifest.tasks, entries)
     store.add_document("manifest", manifest)
 

@@ -17,6 +17,7 @@ from moot.serving.chat_request import ChatRequest
 from moot.serving.metering import RequestSpending, TotalCapReached
 
 _REMEMBERED = 32
+_BYTES_PER_TOKEN = 4
 _CALLS_FOR_EACH_AGENT = 10
 """A guess, until the arm has finished a request. It can make a request wait, but never refuses one."""
 
@@ -43,6 +44,7 @@ class Admission:
             yield
             return
         size = len(msgspec.json.encode((request.question, request.preamble, request.history)))
+        size += _BYTES_PER_TOKEN * sum(image.typical_tokens for image in request.images)
         async with self._queue:
             while self._in_hand and not self._total.has_room(self._most([*self._in_hand, arm])):
                 self._left.clear()

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from moot.grading.kinds import KINDS
 from moot.models.openai_format import error_body
 from moot.records.call import Message, ToolCall
+from moot.records.image import MAX_IMAGES, BadImage, Image, decode_base64, is_data_url, read_image
 from moot.records.question import Document, Question
 from moot.tasks.options import split_inline_options
 from moot.util.errors import did_you_mean
@@ -42,9 +43,14 @@ def bad_request(message: str, param: str | None = None) -> HttpError:
     return HttpError(400, "invalid_request", message, param=param)
 
 
+class _ImageUrl(Struct):
+    url: str
+
+
 class _ContentPart(Struct):
     type: str
     text: str = ""
+    image_url: _ImageUrl | None = None
 
 
 class _Function(Struct):
@@ -119,6 +125,10 @@ class ChatRequest:
     history: tuple[Message, ...] = ()
     """For an arm that acts, the whole conversation. The preamble then holds only system prompts."""
 
+    @property
+    def images(self) -> tuple[Image, ...]:
+        return (*(image for message in self.preamble for image in message.images), *self.question.images)
+
 
 class AnswerKinds:
     """The kinds of answer that the study asked for, which decide the kind of each served question."""
@@ -154,11 +164,13 @@ class AnswerKinds:
 
 
 def to_message(message: _ChatMessage, *, with_tools: bool = False) -> Message:
-    content = message.content or ""
+    content, images = message.content or "", tuple[Image, ...]()
     if not isinstance(content, str):
-        if any(part.type != "text" for part in content):
-            raise bad_request("Only text can be sent: no images, audio or files.", "messages")
-        content = "\n".join(part.text for part in content)
+        others = [part for part in content if part.type != "text"]
+        if others and (with_tools or message.role != "user"):
+            sender = "to an arm that acts" if with_tools else f"in a message with the role {message.role}"
+            raise bad_request(f"Only text can be sent {sender}: no images, audio or files.", "messages")
+        content, images = "\n".join(part.text for part in content if part.type == "text"), tuple(map(_image, others))
     if message.role == "tool":
         if not with_tools:
             raise bad_request(_NO_CLIENT_TOOLS, "messages")
@@ -166,11 +178,25 @@ def to_message(message: _ChatMessage, *, with_tools: bool = False) -> Message:
     if with_tools and message.role == "assistant" and message.tool_calls:
         calls = tuple(ToolCall(call.id, call.function.name, call.function.arguments) for call in message.tool_calls)
         return Message("assistant", content, calls)
-    return Message("system" if message.role == "developer" else message.role, content)
+    return Message("system" if message.role == "developer" else message.role, content, images=images)
+
+
+def _image(part: _ContentPart) -> Image:
+    if part.type != "image_url" or part.image_url is None:
+        raise bad_request("Only text and images can be sent: no audio or files.", "messages")
+    if not is_data_url(part.image_url.url):
+        raise bad_request("Send each image as a data URL. moot fetches no address and opens no file.", "messages")
+    try:
+        return read_image(decode_base64(part.image_url.url), decode=True)
+    except BadImage as error:
+        raise bad_request(f"An image {error}.", "messages") from None
 
 
 def _check_sizes(chat: _ChatBody) -> None:
     extra = chat.moot or _MootField()
+    parts = (part for message in chat.messages if isinstance(message.content, list) for part in message.content)
+    if sum(part.type == "image_url" for part in parts) > MAX_IMAGES:
+        raise bad_request(f"A request may hold {MAX_IMAGES} images at most.", "messages")
     for param, count, limit in (
         ("messages", len(chat.messages), MAX_MESSAGES),
         ("moot.choices", len(extra.choices), MAX_LABELS),
@@ -204,5 +230,6 @@ def parse_request(body: bytes, request_id: str, kinds: AnswerKinds) -> ChatReque
     last = max((number for number, message in enumerate(messages) if message.role != "system"), default=None)
     if last is None or messages[last].role != "user" or not messages[last].content.strip():
         raise bad_request("The conversation must end with a question from the user.", "messages")
-    question = kinds.make_question(request_id, messages.pop(last).content, chat.moot or _MootField())
-    return chat.request(raw, question, [message for message in messages if message.content])
+    asked = messages.pop(last)
+    question = replace(kinds.make_question(request_id, asked.content, chat.moot or _MootField()), images=asked.images)
+    return chat.request(raw, question, [message for message in messages if message.content or message.images])

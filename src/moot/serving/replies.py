@@ -166,6 +166,7 @@ def request_record(state: RequestState) -> dict[str, Any]:
         "choices": request.question.choices,
         "evidence": [{"id": d.id, "title": d.title, "text": d.text} for d in request.question.evidence],
         "fields": request.question.fields,
+        **({"images": request.images} if request.images else {}),
         "history": [_chat_message(message) for message in (*request.preamble, *request.history)],
         "reply": state.reply,
     }

@@ -15,7 +15,9 @@ from moot.grading.grader import Grader
 from moot.meter.call_keys import CallKeys
 from moot.meter.cap import Cap
 from moot.meter.extras import recall_extras
-from moot.models.errors import ModelUnusable
+from moot.meter.meter import Meter
+from moot.meter.vision import NoVision, check_vision
+from moot.models.errors import ModelUnusable, TransportFailure
 from moot.protocols.outcome import make_outcome
 from moot.protocols.routing.reasons import MissingField, TaskClassifier
 from moot.protocols.routing.router import referral_decision
@@ -55,6 +57,7 @@ _STATUS = {
     "total_cap_reached": 402,
     "internal_error": 500,
     "conversation_lost": 409,
+    "images_not_supported": 400,
 }
 _OUTAGES = ("provider_failed", "deadline_exceeded")
 
@@ -78,6 +81,8 @@ class Service:
         self._classifiers = {name: TaskClassifier(rule, deployment.design.base) for name, rule in rules.items() if rule}
         self.admission = Admission(total, chain, context.meter.clients)
         self._arrivals = itertools.count()
+        self._seeing: set[str] = set()
+        """The models whose servers have shown that they read images."""
         self.checkpoints = Checkpoints()
         self.refused_at_total_cap = False
         """Whether the cap on all traffic has stopped an arm since the leading arm last replied."""
@@ -191,6 +196,7 @@ class Service:
         """Run the arm within `seconds`. Errors from a provider or the user's code are logged, and never sent on."""
         try:
             async with asyncio.timeout(seconds), self.admission.admit(name, state.request, spending):
+                await self._check_vision(name, state, spending.meter)
                 outcome = await run()
             if outcome.status != "missing":
                 return outcome
@@ -206,13 +212,27 @@ class Service:
             raise _SkipArm("conversation_lost", detail) from None
         except MissingField as error:
             raise bad_request(str(error), "moot.fields") from None
-        except ModelUnusable:
+        except NoVision as error:
+            self.notify(f"{name}, on request {state.id}: {error}")
+            raise _SkipArm("images_not_supported", "one of its models cannot take these images") from None
+        except (ModelUnusable, TransportFailure):
             pass
         except (MootError, StudyStopped) as error:
             self.notify(f"{name}, on request {state.id}: {error}")
             raise _SkipArm("internal_error", "it failed; the server's log says why") from None
         models = ", ".join(sorted(spending.failures))
         raise _SkipArm("provider_failed", f"the provider of {models or 'a tool'} failed")
+
+    async def _check_vision(self, name: str, state: RequestState, meter: Meter) -> None:
+        """Raise `NoVision` unless all the arm's models read the request's images, if it has any."""
+        arm, images = self.deployment.chain[name], state.request.images
+        models = sorted({seat.model for seat in (*arm.seats, arm.judge) if seat} - self._seeing) if images else []
+        for model in models:
+            if why := meter.clients[model].why_no_vision:
+                raise NoVision(f"{model!r} cannot be given images: {why}.")
+        for model in models:
+            await check_vision(meter, model, [images], state.id)
+            self._seeing.add(model)
 
     def _record(self, state: RequestState, spending: RequestSpending, seconds: float) -> None:
         deployed, outcome = self.deployment.deployed, state.outcome

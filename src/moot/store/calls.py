@@ -1,7 +1,7 @@
 """Stored calls, and what they cost."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from math import inf
 from typing import Any
 
@@ -22,7 +22,9 @@ from moot.records.call import (
     Usage,
     round_dollars,
 )
+from moot.records.image import Image
 from moot.store.database import Database
+from moot.store.images import Images
 from moot.store.texts import Pieces, Texts
 from moot.util.hashing import digest
 
@@ -34,6 +36,7 @@ class _PackedMessage(Struct, array_like=True, omit_defaults=True):
     content: Pieces
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str | None = None
+    images: tuple[Image, ...] = ()
 
 
 class _PackedRequest(Struct, array_like=True, omit_defaults=True):
@@ -67,20 +70,37 @@ class StoredCall(Struct):
     reply: Reply
 
 
+def _placeholder(image: Image) -> str:
+    """What stands for an image's base64 in the stored body of a program's request."""
+    return f"<image {image.sha256}>"
+
+
+def _replaced(raw: RawRequest | None, pairs: Iterable[tuple[str, str]]) -> RawRequest | None:
+    if raw:
+        for old, new in pairs:
+            raw = msgspec.structs.replace(raw, body=raw.body.replace(old, new))
+    return raw
+
+
 class Calls:
-    def __init__(self, database: Database, texts: Texts) -> None:
+    def __init__(self, database: Database, texts: Texts, images: Images) -> None:
         self._database = database
         self._texts = texts
+        self._images = images
 
     def put(
         self, key: bytes, task: str, model: str, identity: str, request: Request, reply: Reply, quoted: Sequence[str]
     ) -> None:
         put = self._texts.put
+        self._images.put(request.images)
         packed_request = _PackedRequest(
-            [_PackedMessage(m.role, put(m.content, quoted), m.tool_calls, m.tool_call_id) for m in request.messages],
+            [
+                _PackedMessage(m.role, put(m.content, quoted), m.tool_calls, m.tool_call_id, m.images)
+                for m in request.messages
+            ],
             request.temperature,
             request.max_tokens,
-            raw=request.raw,
+            raw=_replaced(request.raw, ((image.base64, _placeholder(image)) for image in request.images)),
             reasoning_effort=request.reasoning_effort,
         )
         if request.schema or request.tools:
@@ -156,10 +176,13 @@ class Calls:
         schema, tools = msgspec.json.decode(
             get(packed.schema_and_tools) or "[null, []]", type=tuple[dict[str, Any] | None, tuple[ToolSpec, ...]]
         )
-        messages = tuple(Message(m.role, get(m.content), m.tool_calls, m.tool_call_id) for m in packed.messages)
-        return Request(
-            messages, packed.temperature, packed.max_tokens, schema, tools, packed.raw, packed.reasoning_effort
+        load = self._images.load
+        messages = tuple(
+            Message(m.role, get(m.content), m.tool_calls, m.tool_call_id, images=tuple(map(load, m.images)))
+            for m in packed.messages
         )
+        raw = _replaced(packed.raw, ((_placeholder(image), image.base64) for m in messages for image in m.images))
+        return Request(messages, packed.temperature, packed.max_tokens, schema, tools, raw, packed.reasoning_effort)
 
     def latest_keys(self, identity: str, count: int) -> list[bytes]:
         sql = "SELECT key FROM calls WHERE identity = ? ORDER BY id DESC LIMIT ?"

@@ -40,6 +40,7 @@ MIGRATIONS = (
     ALTER TABLE unsettled ADD COLUMN identity TEXT;
     ALTER TABLE unsettled ADD COLUMN input_tokens INTEGER;
     """,
+    "CREATE TABLE images (id INTEGER PRIMARY KEY, sha256 TEXT NOT NULL UNIQUE, data BLOB NOT NULL);",
 )
 """Script i takes a store from format i to format i + 1. A released script never changes."""
 

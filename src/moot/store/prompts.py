@@ -6,8 +6,11 @@ import msgspec
 from msgspec import Raw, Struct
 
 from moot.records.call import RawRequest, Usage
+from moot.records.image import Image
 from moot.store.database import Database
 from moot.store.texts import Pieces, Texts
+
+_TOKENS_IN_A_HASH = 16
 
 
 class _Request(Struct, array_like=True):
@@ -44,6 +47,11 @@ class Prompts:
         return list(map(bytes, self._database.decode(b"[%b]" % records[:-1], list[Raw])))
 
     def text_of(self, record: bytes) -> str:
-        """A message's role, its content, and anything else that it carries, such as tool calls."""
+        """A message's role, its images, its content, and anything else that it carries, such as tool calls.
+
+        An image becomes a text of about as many tokens, since a prompt's tokens are shared out by length.
+        """
         role, content, *rest = self._database.decode(record, list[Any])
-        return f"{role}\n{self._texts.get(msgspec.convert(content, Pieces))}{rest if any(rest) else ''}"
+        images = msgspec.convert(rest.pop(2), list[Image]) if len(rest) > 2 else []
+        seen = "".join(image.sha256 * (image.typical_tokens // _TOKENS_IN_A_HASH) for image in images)
+        return f"{role}\n{seen}{self._texts.get(msgspec.convert(content, Pieces))}{rest if any(rest) else ''}"

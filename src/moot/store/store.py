@@ -10,6 +10,7 @@ import msgspec
 from moot.store.attempts import Attempts
 from moot.store.calls import Calls
 from moot.store.database import Database
+from moot.store.images import Images
 from moot.store.outcomes import Outcomes
 from moot.store.texts import Texts
 
@@ -26,7 +27,8 @@ class Store:
         self.folder = folder
         self.database = Database(folder, write=write)
         self.texts = Texts(self.database)
-        self.calls = Calls(self.database, self.texts)
+        self.images = Images(self.database)
+        self.calls = Calls(self.database, self.texts, self.images)
         self.attempts = Attempts(self.database)
         self.outcomes = Outcomes(self.database, self.texts)
         self._unwritten_memos: dict[str, str] = {}

@@ -37,6 +37,7 @@ from moot.study.search import run_search
 from moot.study.sizing import shrink_overspenders, size_baselines
 from moot.study.tuning import run_tuning
 from moot.study.unanswered import UnansweredModels
+from moot.study.vision import check_models_see
 from moot.util.errors import MootError
 from moot.util.relaxed_gc import relaxed_gc
 from moot.util.text import pluralise
@@ -133,6 +134,7 @@ async def _run_stages(session: Session, limit: int | None, callbacks: Callbacks)
         callbacks.progress(stage, finished, total, meter.made)
 
     try:
+        await check_models_see(session)
         wanted = limit and len(design.development) + limit
         prepared = await session.executor.episodes.prepare([*design.development, *design.entries], progress, wanted)
     except (StudyStopped, asyncio.CancelledError):

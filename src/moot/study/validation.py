@@ -11,6 +11,7 @@ from moot.analysis.validation import APPROVE, REJECT
 from moot.design.arms import ArmBuilder
 from moot.design.build import make_design
 from moot.design.design import Design
+from moot.design.images import image_sets
 from moot.grading.grader import Grader
 from moot.grading.kinds import has_state, is_model_graded
 from moot.results.load import load_study
@@ -45,6 +46,8 @@ def maker_design(study: Study, maker: str) -> Design:
             "Validation seeds defects into written answers, so it cannot use tasks with state. To test a checker on "
             "those, compare `maker-checker` with `solo` in `moot run`."
         )
+    if image_sets(design):
+        raise MootError("Validation cannot use tasks with images yet, since the checkers would not be shown them.")
     if has_preferences(design.study) or any(is_model_graded(entry.task.question) for entry in design.entries):
         raise MootError("A defect must be known for certain, so validation cannot use tasks that a model grades.")
     return design

@@ -117,4 +117,4 @@ class PromptSet:
         reply, ending = task.gold.working.strip() if working else "", format_answer(task.gold.answer, task.question)
         if not reply.endswith(ending):
             reply = f"{reply}\n{ending}".lstrip()
-        return Message("user", asked), Message("assistant", reply)
+        return Message("user", asked, images=task.question.images), Message("assistant", reply)

@@ -189,7 +189,7 @@ class Table:
         """One turn. `seeing` names the turns that `prompt` quotes, for the record; it adds nothing to the prompt.
 
         With `after`, the conversation that ended in that turn goes on. Otherwise a new one starts, with `system` added
-        to the study's system prompt and, for an answer, the study's worked examples.
+        to the study's system prompt and, for an answer, the study's worked examples. A new one gets the task's images.
         A reply that fails `check` is asked for again, at most `repairs` times, and may still fail it.
         """
         return await self.take_turn(
@@ -220,7 +220,9 @@ class Table:
         if examples is None:
             examples = self.context.prompt_set.examples() if request.role == "answer" and request.schema is None else ()
         before = self._conversations[after.id] if after else self.conversation_start(agent, request.system, examples)
-        messages = [*before, Message("user", request.prompt)]
+        # A conversation that goes on holds the images already.
+        images = () if after and before else self.question.images
+        messages = [*before, Message("user", request.prompt, images=images)]
         tools, steps = (
             self.tools_of(agent, writes=request.writes),
             ENVIRONMENT_TOOL_STEPS if self.episode else TOOL_STEPS,

@@ -12,6 +12,7 @@ from moot.grading.kinds import KINDS
 from moot.tasks import column_names
 from moot.tasks.cells import as_text, is_blank
 from moot.tasks.formats.sheet import Sheet, is_one_of, join_first, normalise_name
+from moot.tasks.images import find_image_columns
 from moot.tasks.spec import Column, Role, TaskSource, template_placeholders
 from moot.util.errors import MootError, did_you_mean
 from moot.util.text import join_names
@@ -227,6 +228,9 @@ class _ColumnFinder:
             # A column that holds only empty lists is a gold too.
             self.assign(role, [c for name in usual for c in self.sheet.columns if is_one_of(c, [name])][:1])
 
+    def find_images(self) -> None:
+        self.assign("image", find_image_columns(self.sheet, self.source, list(self.unassigned.values())))
+
     def find_groups(self) -> None:
         for role in ("id", "cluster"):
             self.assign_usual(role)
@@ -248,6 +252,7 @@ def find_columns(sheet: Sheet, source: TaskSource) -> Columns:
         finder.assign("choices", sheet.columns[1:-1])
         finder.assign("answer", sheet.columns[-1:])
     finder.find_question()
+    finder.find_images()
     if source.environment:
         finder.find_named(column_names.STATE_ROLES)
     elif source.kind == "preference":
@@ -290,6 +295,7 @@ def _find_repair_columns(sheet: Sheet, source: TaskSource) -> Columns:
     roles = column_names.REPAIR_ROLES
     finder.find_named({role: usual for role, usual in roles.items() if role != "question" or not source.template})
     finder.find_question()
+    finder.find_images()
     finder.find_groups()
     found = finder.found
     _refuse_misspelt(("patch", "test_patch", "pass_to_pass", "already_fixed"), finder)

@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from moot.records.image import Image
 from moot.records.question import Document, Gold, Question, Task
 from moot.tasks.formats.sheet import join_first, quote_cell
 from moot.tasks.options import Options
@@ -29,6 +30,7 @@ class Draft(Struct, kw_only=True):
     options: Options = Options()
     several: bool = False
     evidence: tuple[Document, ...] = ()
+    images: tuple[Image, ...] = ()
     fields: dict[str, Any] = {}
     starter: str = ""
     entry_point: str = ""
@@ -61,6 +63,7 @@ class Draft(Struct, kw_only=True):
             entry_point=self.entry_point,
             public_tests=self.public_tests,
             grader=grader,
+            images=self.images,
         )
         gold = Gold(self.answer, self.aliases, self.tests, self.facts, self.supporting, self.working)
         return Task(question, gold, self.slice or None, self.cluster or None)

@@ -9,6 +9,7 @@ from moot.tasks.columns import Columns
 from moot.tasks.documents import read_evidence
 from moot.tasks.draft import Draft, refuse, warn
 from moot.tasks.formats.sheet import Row, Sheet, is_one_of
+from moot.tasks.images import read_images
 from moot.tasks.options import Options, read_options, shuffle_options
 from moot.tasks.repair_tasks import read_repair
 from moot.tasks.spec import Role, TaskSource, fill_template
@@ -72,6 +73,7 @@ def _draft_row(row: Row, sheet: Sheet, columns: Columns, source: TaskSource, kin
         kind=source.kind or joined("kind").lower() or kind,
         text=_question_text(cells, sheet, columns, source.template),
         fields={name: _as_json_value(cells.get(column)) for name, column in columns.fields.items()},
+        images=read_images(row, columns["image"], sheet),
         slice=joined("slice"),
         cluster=joined("cluster"),
         aliases=tuple(filter(None, (as_text(a) for column in columns["aliases"] for a in as_list(cells.get(column))))),

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from moot.grading.kinds import gold_problem
 from moot.records.question import Task
 from moot.tasks.formats.sheet import join_first, normalise_name
+from moot.tasks.images import check_images
 from moot.tasks.repair_tasks import with_share_fixed
 from moot.tasks.source import LoadedSource, read_source
 from moot.tasks.spec import TaskSource
@@ -119,6 +120,7 @@ def _select_tasks(loaded: LoadedSource, source: TaskSource, limit: int | None, s
     elif limit is not None and limit > len(located):
         loaded.warnings.append(f"{loaded.name} has {len(located):,} tasks, fewer than the `limit` of {limit:,}.")
     for task, place in located:
+        check_images(task, place)
         if problem := gold_problem(task):
             raise MootError(f"{place}: {problem.rstrip('.')}. Correct it, or set another `kind`.")
     return located
@@ -141,7 +143,7 @@ def _duplicate_warnings(tasks: list[Task], places: list[str]) -> list[str]:
         question = task.question
         text = " ".join(question.text.casefold().split())
         choices = question.choices if question.kind == "choice" else ()
-        key = digest(text, choices, question.evidence, question.starter, question.public_tests, question.hidden)
+        key = digest(text, choices, question.evidence, question.starter, question.public_tests, question.hashes)
         earlier, earlier_place = first.setdefault(key, (task, place))
         if earlier is not task:
             found = repeats if _same_gold(earlier, task) else conflicts

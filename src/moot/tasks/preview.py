@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 
 from moot.records.question import Task
 from moot.tasks.diffs import changed_files
+from moot.tasks.images import describe_images
 from moot.tasks.load import SourceSummary, TaskSet
 from moot.tasks.repair_tasks import repository_of
 from moot.util.text import pluralise
@@ -32,6 +33,7 @@ def as_record(task: Task) -> dict[str, Any]:
         "slice": task.slice,
         "cluster": task.cluster,
         "evidence": question.evidence,
+        "images": question.images,
         "supporting": gold.supporting,
         "fields": question.fields,
         "starter": question.starter,
@@ -122,6 +124,7 @@ def _format_task(task: Task) -> str:
             ("question", _shorten(question.text, 2 * _WIDTH)),
             *((f"({chr(65 + position)})", _shorten(option)) for position, option in enumerate(options)),
             ("evidence", f"{pluralise(documents, 'document')}{supporting}" if documents else ""),
+            ("images", _shorten(describe_images(question.images))),
             ("starter", _shorten(question.starter)),
             ("public tests", _shorten("; ".join(question.public_tests))),
             ("hidden tests", _shorten("; ".join(gold.tests))),

@@ -115,7 +115,7 @@ def _read_source(source: TaskSource, base: Path, seed: int, examples: bool) -> L
         return _read_harbor(folders, source, loaded)
     _refuse_options(source, {"verifier_network"}, "tasks that are not Harbor's")
     if source.rows is not None:
-        return _read_sheets([_inline_sheet(source)], source, loaded, examples, name_files=False)
+        return _read_sheets([replace(_inline_sheet(source), folder=base)], source, loaded, examples, name_files=False)
     if source.python and (agent_benchmark := find_agent_benchmark(path)):
         return _read_agent_benchmark(agent_benchmark, source, base, examples)
     files = {} if path in GENERATORS else find_files(path, base, loaded.warnings)
@@ -250,7 +250,7 @@ def _read_sheets(
     for draft, name in zip(drafts, slices, strict=True):
         draft.slice = name
     if "cluster" not in source.columns and not any(draft.cluster for draft in drafts) and _cluster_by_passage(drafts):
-        loaded.columns["cluster"] = loaded.columns["evidence"]
+        loaded.columns["cluster"] = loaded.columns.get("evidence") or loaded.columns["image"]
     loaded.format = ", ".join(formats)
     loaded.tasks = [draft.task(source.grader) for draft in drafts]
     loaded.places = [draft.place for draft in drafts]
@@ -282,11 +282,14 @@ def _assign_ids(by_file: dict[str, list[Draft]], name_files: bool) -> None:
 
 
 def _cluster_by_passage(drafts: list[Draft]) -> bool:
-    """Cluster questions that share a passage, since their scores are correlated. Return whether it did.
+    """Cluster questions that share a passage or an image, since their scores are correlated. Return whether it did.
 
     Nothing is clustered if only a few passages are shared by all, which would leave too few clusters.
     """
-    keys = [fingerprint(draft.evidence)[:12] if draft.evidence else draft.id for draft in drafts]
+    keys = [
+        fingerprint(draft.evidence, *draft.images)[:12] if draft.evidence or draft.images else draft.id
+        for draft in drafts
+    ]
     counts = Counter(keys)
     if len(counts) < _MIN_CLUSTERS or len(counts) == len(keys):
         return False

@@ -53,6 +53,8 @@ async def _load_pairs(folder: Path) -> "tuple[list[BlindPair], int]":
     with Store(folder, write=False) as store:
         loaded = await load_study(store)
         drawn = draw_pairs(loaded)
+    if any(task.question.images for task in loaded.tasks.values()):
+        raise MootError(f"The tasks in {folder} have images, which raters cannot be shown yet.")
     read_entries(folder)  # A damaged file is better found now than by the first rater.
     if not drawn:
         why = "no baseline and no contrast" if loaded.scoreboard.positions else "no finished task"

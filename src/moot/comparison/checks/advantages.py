@@ -106,11 +106,24 @@ def inputs(sides: Sides) -> Problem | None:
     if not all(rival.is_program for rival in sides.rivals):
         del unseen["documents"]
     if not (lacking := sorted(name for name, tasks in unseen.items() if 2 * tasks > len(positions))):
-        return None
+        return _images_not_sent(sides, positions)
     return Problem(
         f"The prompts of {sides.team.name} held {join_names(lacking)}, and no baseline's did. Make a baseline's "
         "program send the same, or put a field into the question with the source's `template`.",
         NO_LOSS_FOR_TEAM,
+        urgent=True,
+    )
+
+
+def _images_not_sent(sides: Sides, positions: list[int]) -> Problem | None:
+    """A program gets a task's images beside its question, and may never pass them on."""
+    shown = [at for at in positions if any("images" in rival.inputs_read(at) for rival in sides.rivals)]
+    if not sides.team.is_program or not shown or any("images" in sides.team.inputs_read(at) for at in shown):
+        return None
+    return Problem(
+        f"The prompts of the baselines held the tasks' images, and those of {sides.team.name} did not. Make your "
+        "program send each data URL in the task's `images`.",
+        NO_WIN_FOR_TEAM,
         urgent=True,
     )
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from moot.models.openai_format import image_part
 from moot.records.call import Finish, ToolCall, Usage
 
 Json = dict[str, Any]
@@ -56,6 +57,25 @@ def content_text(content: Any, unsupported: list[str]) -> str:
         return content or ""
     unsupported += [f"{part.get('type')} content" for part in content if "text" not in part]
     return "\n".join(part["text"] for part in content if "text" in part)
+
+
+def chat_content(role: str, content: Any, unsupported: list[str]) -> str | list[Json]:
+    """A message's content for a chat request: its text, or a list of parts if it is a user's and has images."""
+    if role != "user" or not isinstance(content, list) or not any(map(_as_image_part, content)):
+        return content_text(content, unsupported)
+    content_text([part for part in content if not _as_image_part(part)], unsupported)
+    parts = ({"type": "text", "text": part["text"]} if "text" in part else _as_image_part(part) for part in content)
+    return [part for part in parts if part]
+
+
+def _as_image_part(part: Json) -> Json | None:
+    """An image of the Responses or the Messages API as a chat part. None for an uploaded file, or any other part."""
+    if part.get("type") == "input_image" and part.get("image_url"):
+        return {"type": "image_url", "image_url": {"url": part["image_url"], **pick_fields(part, "detail")}}
+    source = (part.get("source") or {}) if part.get("type") == "image" else {}
+    if source.get("type") == "base64":
+        return image_part(f"data:{source['media_type']};base64,{source['data']}")
+    return image_part(source["url"]) if source.get("type") == "url" else None
 
 
 def chat_tool(name: str, tool: Json, parameters: Any) -> Json:

@@ -1,11 +1,13 @@
 """OpenAI's chat completions and embeddings."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from moot.models.apis.api import Api, Json, ReplyChoice, content_text, other_fields
 from moot.models.openai_format import encode_json, parse_chat_completion
 from moot.models.sse import DONE, chat_chunks, encode_event
 from moot.records.call import Message, ToolCall
+from moot.records.image import BadImage, Image, decode_base64, is_data_url, read_image
 
 METADATA_FIELDS = {"user", "metadata", "store", "prompt_cache_key", "safety_identifier"}
 """Fields that do not affect the reply."""
@@ -23,28 +25,49 @@ _DEFAULTS: dict[str, tuple[object, ...]] = {
 _ROLES = {role: role for role in ("system", "user", "assistant", "tool")} | {"developer": "system", "function": "tool"}
 
 
-def unsupported_by_request(body: Json) -> list[str]:
-    """The parts of a chat request that moot's own `Request` cannot hold."""
+def unsupported_by_request(body: Json, *, with_images: bool) -> list[str]:
+    """The parts of a chat request that moot's own `Request` cannot hold. Images count, unless `with_images` is set."""
     has_schema = "json_schema" in (body.get("response_format") or ())
     supported = _REQUEST_FIELDS | METADATA_FIELDS | ({"response_format"} if has_schema else set())
     unsupported = other_fields(body, supported, _DEFAULTS)
     unsupported += [f"{tool.get('type')} tools" for tool in body.get("tools") or () if "function" not in tool]
     for message in body["messages"]:
-        content_text(message.get("content"), unsupported)
+        content = message.get("content")
+        if with_images and message["role"] == "user" and isinstance(content, list):
+            content = [part for part in content if not _inline_image(part) or _sets_detail(part)]
+        content_text(content, unsupported)
     return unsupported
 
 
 def parse_messages(body: Json) -> tuple[Message, ...]:
-    """The messages of a chat request, with their text only."""
+    """The messages of a chat request, with their text and the images that they hold inline."""
     return tuple(
         Message(
             _ROLES[message["role"]],  # type: ignore[arg-type]
             content_text(message.get("content"), []),
             tuple(_tool_call(call["id"], call["function"]) for call in _function_calls(message)),
             str(message["tool_call_id"]) if "tool_call_id" in message else None,
+            images=_inline_images(message),
         )
         for message in body["messages"]
     )
+
+
+def _inline_images(message: Json) -> tuple[Image, ...]:
+    parts = message.get("content")
+    return tuple(filter(None, map(_inline_image, parts))) if isinstance(parts, list) else ()
+
+
+def _inline_image(part: Json) -> Image | None:
+    """The image in a part's data URL. One that moot cannot read is left for the model's server to judge."""
+    url = part["image_url"].get("url") if isinstance(part.get("image_url"), dict) else None
+    with suppress(BadImage):
+        return read_image(decode_base64(url)) if isinstance(url, str) and is_data_url(url) else None
+    return None
+
+
+def _sets_detail(part: Json) -> bool:
+    return part["image_url"].get("detail") not in (None, "auto")
 
 
 def _function_calls(message: Json) -> list[Json]:

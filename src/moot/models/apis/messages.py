@@ -2,7 +2,17 @@
 
 from collections.abc import Iterator
 
-from moot.models.apis.api import Api, ApiError, Json, ReplyChoice, chat_tool, content_text, other_fields, pick_fields
+from moot.models.apis.api import (
+    Api,
+    ApiError,
+    Json,
+    ReplyChoice,
+    chat_content,
+    chat_tool,
+    content_text,
+    other_fields,
+    pick_fields,
+)
 from moot.models.openai_format import chat_tool_call, decode_json, encode_json
 from moot.models.sse import encode_event, split_deltas
 from moot.records.call import Finish, ToolCall, Usage
@@ -51,7 +61,7 @@ def _to_chat_messages(message: Json, unsupported: list[str]) -> list[Json]:
             text = content_text(block.get("content"), unsupported)
             results.append({"role": "tool", "tool_call_id": block["tool_use_id"], "content": text})
     rest = [block for block in blocks if block["type"] not in ("tool_result", "tool_use")]
-    chat_message: Json = {"role": message["role"], "content": content_text(rest, unsupported)}
+    chat_message: Json = {"role": message["role"], "content": chat_content(message["role"], rest, unsupported)}
     if calls := _tool_calls(blocks):
         chat_message["tool_calls"] = [chat_tool_call(call.id, call.name, call.arguments) for call in calls]
     return [*results, chat_message] if rest or calls else results

@@ -30,6 +30,7 @@ from moot.models.openai_format import (
 )
 from moot.models.providers import CLOUDS, OPENAI_COMPATIBLE
 from moot.models.usage import checked_against_output, parse_usage, with_cost
+from moot.models.vision import MAX_IMAGE_TOKENS
 from moot.records.call import NO_USAGE, Message, RawReply, Reply, Request, Usage, total_usage
 from moot.util.errors import MootError
 from moot.util.hashing import seeded_rng
@@ -41,7 +42,6 @@ _NATIVE_ROUTES = {"anthropic": ("messages",), "gemini": ("embeddings",), "local"
 _NO_SUCH_ROUTE = (404, 405, 501)
 _INLINE_IMAGE = re.compile(r'"data:image/[^"]*"|"media_type":"image/\w+","data":"[^"]*"')
 _ATTACHMENT = re.compile(r'"type":"(image|image_url|input_image|file|input_file|document)"')
-_ATTACHMENT_TOKENS = 50_000
 
 _refused: WeakKeyDictionary[Client, set[object]] = WeakKeyDictionary()
 """For each model: the routes that its server lacks, and the added fields that it refused for each shape of request."""
@@ -67,7 +67,7 @@ class Relay:
         text = request.raw.body
         body = decode_json(text.encode())
         schema = pick_fields(body, "tools", "functions", "response_format", "text", "output_config") or None
-        padding = " " * (_ATTACHMENT_TOKENS * len(_ATTACHMENT.findall(text)))
+        padding = " " * (MAX_IMAGE_TOKENS * len(_ATTACHMENT.findall(text)))
         prompt = Message("user", _INLINE_IMAGE.sub("", text) + padding)
         per_choice = self._client.bound(Request((prompt,), None, request.max_tokens or 1, schema))
         return total_usage([per_choice] * (body.get("n") or 1))
@@ -139,10 +139,13 @@ class _RelayedCall:
         provider = self.client.spec.provider
         if provider in OPENAI_COMPATIBLE:
             return await self._forward(CHAT, body)
-        if not (unsupported := unsupported_by_request(body)):
+        # A `Request` puts a message's images before its text, so a route that keeps their order is better.
+        has_no_route = provider in ("python", *CLOUDS)
+        with_images = has_no_route and bool(self.request.images) and not self.client.why_no_vision
+        if not (unsupported := unsupported_by_request(body, with_images=with_images)):
             return await self._complete_as_request(body)
         # The embedded engine's own route would drop the tools of a model whose template has none.
-        if provider in ("python", *CLOUDS) or (provider == "local" and body.get("tools")):
+        if has_no_route or (provider == "local" and body.get("tools")):
             return self._unsupported_reply(CHAT, unsupported)
         return await self._forward(CHAT, body)
 

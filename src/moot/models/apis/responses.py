@@ -2,7 +2,16 @@
 
 from collections.abc import Iterator
 
-from moot.models.apis.api import Api, Json, ReplyChoice, chat_tool, content_text, other_fields, pick_fields
+from moot.models.apis.api import (
+    Api,
+    Json,
+    ReplyChoice,
+    chat_content,
+    chat_tool,
+    content_text,
+    other_fields,
+    pick_fields,
+)
 from moot.models.apis.chat import METADATA_FIELDS
 from moot.models.openai_format import chat_tool_call
 from moot.models.responses_format import INCOMPLETE_REASONS, read_output
@@ -67,7 +76,7 @@ def _to_chat_messages(items: list[Json], unsupported: list[str]) -> list[Json]:
         kind = item.get("type", "message")
         if kind == "message":
             role = "system" if item["role"] == "developer" else item["role"]
-            messages.append({"role": role, "content": content_text(item["content"], unsupported)})
+            messages.append({"role": role, "content": chat_content(role, item["content"], unsupported)})
         elif kind == "function_call":
             if not messages or messages[-1]["role"] != "assistant":
                 messages.append({"role": "assistant", "content": None})

@@ -28,7 +28,9 @@ def _donors(probe: ProbeContext) -> list[Turn]:
     unrelated = [
         entry
         for entry in probe.entries[max(0, probe.position - _DONORS) : probe.position]
-        if entry.task.question.text != task.question.text or entry.task.question.evidence != task.question.evidence
+        if entry.task.question.text != task.question.text
+        or entry.task.question.evidence != task.question.evidence
+        or entry.task.question.images != task.question.images
         if task.cluster is None or entry.task.cluster != task.cluster
     ]
     return [turn for entry in unrelated for turn in probe.outcome_on(entry).turns if turn.text]

@@ -63,6 +63,7 @@ function preferenceTaskView(task, arm, documents, filter) {
   filtered.open = true;
   const runs = task.runs[arm.key];
   return [
+    imagesView(task),
     task.question && element("div", "text", task.question),
     task.gold && element("p", "text", element("strong", "", "The judge's criteria:\n"), task.gold),
     documents.length && fold("Documents", ...documents),

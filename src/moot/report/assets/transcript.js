@@ -90,6 +90,11 @@ function rivalView(rival, runs) {
   );
 }
 
+function imagesView(task) {
+  const view = (src, number) => Object.assign(element("img", ""), { src, alt: `Image ${number + 1} of the task` });
+  return task.images && element("div", "images", ...task.images.map(view));
+}
+
 function taskView(task, arms, armNumber, filter) {
   const arm = arms[armNumber];
   if (task.fix) return repairTaskView(task, arms, armNumber);
@@ -99,6 +104,7 @@ function taskView(task, arms, armNumber, filter) {
   if (task.judged) return preferenceTaskView(task, arm, documents, filter);
   const rivals = task.rivals[armNumber];
   return [
+    imagesView(task),
     task.question && element("div", "text", [task.question, ...task.choices].join("\n")),
     task.gold && element("p", "text", element("strong", "", "Correct answer: "), task.gold),
     documents.length && fold("Evidence", ...documents),

@@ -1,0 +1,32 @@
+"""The first stage of a study with images: each model's server must show that it reads them."""
+
+from moot.design.images import image_sets, models_shown_images
+from moot.meter.vision import check_vision
+from moot.models.errors import ModelUnusable, TransportFailure
+from moot.records.call import Usage
+from moot.records.image import Image
+from moot.runner.session import Session
+
+
+async def check_models_see(session: Session) -> None:
+    """Raise a `MootError` for the first model that cannot take the study's images. The cheapest is asked first."""
+    design, meter = session.design, session.context.meter
+    models = [] if meter.offline else models_shown_images(design)
+    samples = _samples(image_sets(design)) if models else []
+    for model in sorted(models, key=lambda name: meter.clients[name].price(Usage(1, 1000, 10)) or 0):
+        try:
+            await check_vision(meter, model, samples, "")
+        except TransportFailure as failure:
+            cause = str(failure).rstrip(".")
+            raise ModelUnusable(f"moot could not check that {model!r} reads images ({cause}). Run again.") from None
+
+
+def _samples(sets: list[tuple[Image, ...]]) -> list[tuple[Image, ...]]:
+    """The images of the task with the largest file, and of one more task for each media type that it lacks."""
+    samples: list[tuple[Image, ...]] = []
+    covered: set[str] = set()
+    for images in sorted(sets, key=lambda images: max((image.size, image.sha256) for image in images), reverse=True):
+        if not covered >= (types := {image.media_type for image in images}):
+            samples.append(images)
+            covered |= types
+    return samples

@@ -1,0 +1,189 @@
+"""Finds the columns that hold a task's images, and reads their cells: paths, data URLs, base64 and bytes."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from moot.records.image import (
+    MAX_IMAGES,
+    BadImage,
+    Image,
+    check_image_size,
+    decode_base64,
+    is_data_url,
+    read_image,
+    starts_as_image,
+)
+from moot.records.question import Task
+from moot.tasks.cells import as_code, is_blank, parse_collection
+from moot.tasks.formats.sheet import Row, Sheet, normalise_name, quote_cell
+from moot.tasks.spec import TaskSource
+from moot.util.errors import MootError
+
+_IMAGE_COLUMN = re.compile(
+    r"(decoded|question|input|query)?(image|img|picture|photo|figure|screenshot)s?"
+    r"(path|file|filename|name|url|bytes|data|base64)?s?\d*"
+)
+_FILE_COLUMN = re.compile(r"file(name|path)?s?|paths?|attachments?")
+_IMAGE_SUFFIX = re.compile(r"\.(png|jpe?g|webp|gif|bmp|tiff?|heic|avif|svg)\Z", re.IGNORECASE)
+_ANY_SUFFIX = re.compile(r"\.[a-z]{2,5}\Z", re.IGNORECASE)
+_WEB_ADDRESS = re.compile(r"(https?|s3|gs|hf)://", re.IGNORECASE)
+_BASE64_IMAGE = re.compile(r"(iVBORw0KGg|/9j/|R0lGOD|UklGR)[A-Za-z0-9+/\s]{24}")
+_NEXT_PATH = re.compile(r"(?<=\.(?:png|jpg|gif))\s*[\n|;,]\s*|(?<=\.(?:jpeg|webp))\s*[\n|;,]\s*", re.IGNORECASE)
+
+
+def find_image_columns(sheet: Sheet, source: TaskSource, free: Sequence[str]) -> list[str]:
+    """Return the columns that hold images, among those in `free`, which have no other role.
+
+    Images that a task cannot be given are refused, so that none is dropped.
+    """
+    columns = [column for column in free if column not in source.fields and not _is_part(column, sheet)]
+    embedded = [column for column in columns if any(map(_is_embedded, _column_items(sheet, column)))]
+    acts = bool(source.environment or source.is_repair)
+    if "image" in source.columns:
+        found = []
+    else:
+        # Some files give each image twice: as bytes, and as the path that it once had.
+        found = embedded or [column for column in columns if _names_images(sheet, column, strictly=acts)]
+    if acts and (found or source.columns.get("image")):
+        kind = "repair tasks" if source.is_repair else "tasks with state"
+        raise MootError(
+            f"{sheet.file} has images, and {kind} cannot have them yet. "
+            "To run the tasks without them, set `columns: {image: null}`."
+        )
+    for column in found:
+        if not _is_usual_name(column):
+            raise MootError(
+                f"{sheet.file}: the column {sheet.original_name(column)!r} holds images. List the columns that agents "
+                f"should see, as in `columns: {{image: [{', '.join(found)}]}}`, or set `columns: {{image: null}}`."
+            )
+    return found
+
+
+def _is_usual_name(column: str) -> bool:
+    name = normalise_name(column.rpartition(".")[2])
+    return bool(_IMAGE_COLUMN.fullmatch(name) or _FILE_COLUMN.fullmatch(name))
+
+
+def _is_part(column: str, sheet: Sheet) -> bool:
+    """Check whether a column such as "image.path" was lifted out of an object that is one image."""
+    outer = column.rpartition(".")[0]
+    return column in sheet.nested and any(_is_image_object(row.cells.get(outer), outer) for row in sheet.rows)
+
+
+def _is_image_object(cell: object, column: str) -> bool:
+    return isinstance(cell, dict) and ("bytes" in cell or _is_usual_name(column))
+
+
+def _names_images(sheet: Sheet, column: str, *, strictly: bool) -> bool:
+    """Check whether a column names image files. One called `image` may also name containers, or say "yes"."""
+    if not _is_usual_name(column):
+        return False
+    texts = [item for item in _column_items(sheet, column) if isinstance(item, str)]
+    if strictly or not _IMAGE_COLUMN.fullmatch(normalise_name(column.rpartition(".")[2])):
+        return any(map(_IMAGE_SUFFIX.search, texts))
+    return any(
+        _ANY_SUFFIX.search(text) or _WEB_ADDRESS.match(text) or is_data_url(text) or os.path.isfile(_path(text, sheet))
+        for text in texts
+    )
+
+
+def _column_items(sheet: Sheet, column: str) -> Iterator[Any]:
+    return (item for row in sheet.rows for item in _items(row.cells.get(column)))
+
+
+def _items(cell: Any) -> Iterator[Any]:
+    """Yield each image of a cell as bytes or text. Anything else is yielded as it is."""
+    value = parse_collection(os.fspath(cell) if isinstance(cell, os.PathLike) else cell)
+    if is_blank(value):
+        return
+    if isinstance(value, list):
+        for item in value:
+            yield from _items(item)
+    elif isinstance(value, dict) and (keys := [k for k in ("bytes", "path", "url", "src", "image_url") if k in value]):
+        yield from _items(next((value[key] for key in keys if not is_blank(value[key])), None))
+    elif isinstance(value, str):
+        text = as_code(value).strip()
+        yield from [text] if _is_embedded(text) else filter(None, _NEXT_PATH.split(text))
+    elif value != b"":
+        yield value
+
+
+def _is_embedded(item: object) -> bool:
+    if isinstance(item, str):
+        return item[:11].lower() == "data:image/" or _BASE64_IMAGE.match(item) is not None
+    return (isinstance(item, bytes) and starts_as_image(item)) or hasattr(item, "getpixel")
+
+
+def _path(text: str, sheet: Sheet) -> Path:
+    return (sheet.folder or Path()).absolute() / text.replace("\\", "/")
+
+
+def read_images(row: Row, columns: Sequence[str], sheet: Sheet) -> tuple[Image, ...]:
+    """Return a row's images in order. Only their headers are checked; `check_images` does the rest."""
+    items = [item for column in columns for item in _items(row.cells.get(column))]
+    if len(items) > MAX_IMAGES:
+        raise MootError(f"{row.place}: the task has {len(items):,} images, and the limit is {MAX_IMAGES}.")
+    images = []
+    for item in items:
+        is_name = isinstance(item, str) and not (is_data_url(item) or _is_embedded(item))
+        try:
+            images.append(_read_file(item, sheet) if is_name else _read_embedded(item))
+        except BadImage as error:
+            name = f" {quote_cell(item)}" if is_name else f" number {len(images) + 1}" * (len(items) > 1)
+            hint = " To run these tasks without images, set `columns: {image: null}`." * is_name
+            raise MootError(f"{row.place}: the image{name} {error}.{hint}") from None
+    return tuple(images)
+
+
+def _read_embedded(item: object) -> Image:
+    if not isinstance(item, str | bytes):
+        raise BadImage(f"should be a path, a data URL or bytes, not {type(item).__name__}")
+    return read_image(decode_base64(item) if isinstance(item, str) else item)
+
+
+def _read_file(name: str, sheet: Sheet) -> Image:
+    if _WEB_ADDRESS.match(name):
+        raise BadImage("is a web address, which moot does not fetch. Download it, and give its path")
+    path = _path(name, sheet)
+    image = read_image(_file_bytes(path))
+
+    # The bytes are read again at each use, so that a large set of images is never in memory.
+    def read() -> bytes:
+        try:
+            data = _file_bytes(path)
+        except BadImage as error:
+            raise MootError(f"The image {path} {error}.") from None
+        if hashlib.sha256(data).hexdigest() != image.sha256:
+            raise MootError(f"The image {path} changed after the tasks were loaded. Run again.")
+        return data
+
+    return image.with_reader(read)
+
+
+def _file_bytes(path: Path) -> bytes:
+    # Reading a pipe or a device might never end.
+    if not os.path.isfile(path):
+        raise BadImage(f"is missing: there is no file {str(path)[:300]!r}")
+    try:
+        check_image_size(path.stat().st_size)
+        return path.read_bytes()
+    except OSError as error:
+        raise BadImage(f"cannot be read: {error.strerror}") from None
+
+
+def check_images(task: Task, place: str) -> None:
+    """Decode each of a task's images whole. That is slow, so it is done only for the tasks that a study keeps."""
+    images = task.question.images
+    for number, image in enumerate(images, 1):
+        try:
+            read_image(image.data, decode=True)
+        except BadImage as error:
+            raise MootError(f"{place}: the image{f' number {number}' * (len(images) > 1)} {error}.") from None
+
+
+def describe_images(images: Sequence[Image]) -> str:
+    return ", ".join(f"{image.media_type} {image.width}×{image.height}" for image in images)
