@@ -5,6 +5,7 @@ import json
 import polars
 
 from moot.tasks.benchmarks import BENCHMARKS
+from tests.support.images import draw
 
 COMMIT = "a" * 40
 SUBJECTS = [f"high_school_{name}" for name in ("biology", "geography", "macroeconomics", "psychology")]
@@ -82,3 +83,33 @@ def _put(cache, benchmark, part, rows, subject=""):
         polars.DataFrame(rows).write_parquet(file)
     else:
         file.write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+
+def write_m3mad(folder):
+    """A file for each of M3MAD-Bench's data sets, in the forms that its own script writes."""
+    options = "What is 2 + 2?\n\nChoose the correct answer from the following options:\n(A) three\n(B) four\n(C) five"
+    lettered, plain = (options, "(B)"), ("What is two plus two?", "4")
+    in_image = ("Which of the four is it? Choose the correct answer from the image.", "(B)")
+    text = {
+        "MMLU": [lettered],
+        "MMLU-Pro": [(options, "The answer is (B) four")],
+        "MATH": [plain],
+        "GSM-Hard": [(plain[0], "4.0")],
+        "MedQA": [(options, "The correct answer is: (B) four")],
+        "MedMCQA": [(options, "The correct answer is: (B) four")],
+        "GPQA": [("What is two and two?\n(A) four\n(B) three\n(C) five", "(A) four")],
+    }
+    with_images = {
+        "MME": [("Is it red? Please answer yes or no.", "Yes")],
+        "MathVista": [plain, ("Question: What is 2 + 2?\nChoices:\n(A) three\n(B) four", "(B)")],
+        "MathVision": [plain, lettered, in_image],
+        "PathVQA": [("is it red?", "yes"), ("where is the mill's wheel?", "harbour")],
+        "MME-reasoning": [plain, (in_image[0], "B"), ("Fill in the grid.", "[[1, 2], [2, 1]]")],
+        "VisualPuzzles": [lettered, in_image],
+    }
+    folder.mkdir()
+    (folder / "1.png").write_bytes(draw())
+    for name, pairs in (text | with_images).items():
+        image = {"image_path": str(folder / "1.png")} if name in with_images else {}
+        rows = [image | {"query": f"{name}: {q}", "gt": gt, "tag": [name, "math"], "source": name} for q, gt in pairs]
+        (folder / f"{name}.json").write_text(json.dumps(rows))

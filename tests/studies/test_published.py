@@ -17,6 +17,8 @@ from moot.cli.main import main
 from moot.grading.grader import Grader
 from moot.sandbox.chess_engine import find_engine
 from moot.schema.study_file import read_study
+from moot.tasks.load import load_tasks
+from moot.tasks.spec import TaskSource
 from moot.util.errors import MootError
 from tests.studies import made_up
 from tests.studies.scripted import reply
@@ -62,7 +64,15 @@ def as_a_user_would(name, folder, server):
     if name == "du/chess-moves.yaml":
         games = [f"{made_up.GAME} 14. a4 *", f"{made_up.GAME.replace('Nd8', 'Nb8')} 14. a4 *"]
         (folder / "positions.jsonl").write_text(positions(folder, games))
+    if name.startswith("m3mad/"):
+        prepare_m3mad(folder)
     return folder / original.name
+
+
+def prepare_m3mad(folder):
+    made_up.write_m3mad(folder / "theirs")
+    with contextlib.redirect_stdout(io.StringIO()):
+        runpy.run_path(str(STUDIES / "m3mad/prepare.py"))["main"](folder / "theirs", folder / "data")
 
 
 def positions(folder, games):
@@ -146,6 +156,26 @@ def test_every_study_is_on_its_page_and_every_page_in_the_index():
         assert f"({file})" in (STUDIES / folder / "README.md").read_text()
         assert f"({folder}/README.md)" in (STUDIES / "README.md").read_text()
         assert next(iter(YAML().load(STUDIES / name))) == "models"
+
+
+def test_m3mads_mixed_answers_each_get_their_kind(tmp_path):
+    prepare_m3mad(tmp_path)
+
+    def read(name):
+        loaded = load_tasks([TaskSource(path=f"data/{name}.jsonl")], base=tmp_path)
+        assert all(task.question.images for task in loaded.tasks)
+        return [(task.question.kind, len(task.question.choices), task.gold.answer) for task in loaded.tasks]
+
+    assert read("MathVision") == [("math", 0, "4"), ("choice", 3, "B"), ("choice", 4, "B")]
+    assert read("MME-reasoning") == [("number", 0, "4"), ("choice", 4, "B")]
+    assert read("PathVQA") == [("boolean", 0, "yes"), ("text", 0, "harbour")]
+
+
+def test_gpqas_right_option_is_not_left_first():
+    as_task = runpy.run_path(str(STUDIES / "m3mad/prepare.py"))["as_task"]
+    rows = [as_task({"query": f"{n}?\n(A) right\n(B) b\n(C) c", "gt": "(A) right"}, "GPQA", "D") for n in range(20)]
+    assert {row["choices"]["ABC".index(row["answer"])] for row in rows} == {"right"}
+    assert {row["answer"] for row in rows} == set("ABC")
 
 
 def test_a_position_is_thirteen_moves_of_a_longer_game_and_is_asked_once(tmp_path):
