@@ -124,3 +124,19 @@ def test_a_bad_row_is_named(grade, row, message):
 
 def test_a_missing_column_is_named(grade):
     assert "no reply column among 'gold', 'said'" in grade([{"gold": "1", "said": "1"}], status=2)
+
+
+@pytest.mark.parametrize(
+    ("middle", "end"),
+    [
+        ("", "Total,5,\n"),
+        ("", ",Total:,2\n"),
+        ("", "Total,5,5\nMean,2,2\n"),
+        ("Sums Total,2,\n", "Grand Total,5,\n"),
+    ],
+)
+def test_a_spreadsheets_totals_are_not_graded(tmp_path, middle, end):
+    (tmp_path / "a.csv").write_text(f"question,gold,reply\n1 + 1?,2,Answer: 2\n{middle}1 + 2?,3,3\n{end}")
+    graded = moot("grade", tmp_path / "a.csv", "--json")
+    assert [json.loads(line)["score"] for line in graded.stdout.splitlines()] == [1, 1]
+    assert graded.stderr.count("looks like a total") == (middle + end).count("\n")

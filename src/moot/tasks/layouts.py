@@ -6,16 +6,15 @@ from typing import Any
 from moot.tasks import column_names
 from moot.tasks.cells import as_text, is_blank
 from moot.tasks.formats.sheet import Row, Sheet
-from moot.tasks.numbers import is_number
 from moot.tasks.options import shuffle_options
+from moot.tasks.totals import drop_totals
 
-_TOTAL = re.compile(r"(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|average|count):?", re.IGNORECASE)
 _PASSAGES = ("article", "context", "passage", "story")
 _AGIEVAL_QUERY = re.compile(r"(.*?)(?:Q: |问题：)(.*?)\s*(?:Answer Choices:|选项：) ?\(A\)", re.DOTALL)
 
 
 def flatten(sheet: Sheet) -> None:
-    _drop_totals(sheet)
+    drop_totals(sheet)
     if sheet.delimiter:
         return
     before = {key for row in sheet.rows for key in row.cells}
@@ -30,14 +29,6 @@ def flatten(sheet: Sheet) -> None:
         _flatten_objects(row.cells, sheet)
     after = dict.fromkeys(key for row in sheet.rows for key in row.cells)
     sheet.columns = [c for c in sheet.columns if c in after] + [c for c in after if c not in before]
-
-
-def _drop_totals(sheet: Sheet) -> None:
-    last = sheet.rows[-1]
-    words = [text for cell in last.cells.values() if (text := as_text(cell)) and not is_number(text)]
-    if len(sheet.rows) > 1 and len(words) == 1 and _TOTAL.fullmatch(words[0]) and not sheet.format.startswith("json"):
-        sheet.warnings.append(f"{last.place} looks like a total, not a task, and was left out.")
-        sheet.rows.pop()
 
 
 def _split_questions(row: Row) -> list[Row]:

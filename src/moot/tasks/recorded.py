@@ -19,6 +19,7 @@ from moot.tasks.golds import resolve_golds
 from moot.tasks.options import Options, read_options
 from moot.tasks.rows import read_rows
 from moot.tasks.spec import TaskSource
+from moot.tasks.totals import drop_totals
 from moot.util.errors import MootError, did_you_mean
 
 _NAMES_BY_ROLE: dict[Any, tuple[str, ...]] = {
@@ -47,6 +48,7 @@ def read_recorded(source: TaskSource, *, kind: str | None, warnings: list[str]) 
     path, grader = Path(str(source.path)), source.grader
     expected = [name for usual in _NAMES_BY_ROLE.values() for name in usual]
     sheet = read_rows(path, expect=[*expected, *_FLAGS, *column_names.BOARD])
+    drop_totals(sheet)
     warnings += sheet.warnings
     kinds = {as_text(row.cells.get("kind")).lower() or kind for row in sheet.rows}
     if "state" in kinds or (kinds == {None} and _holds_runs_with_state(sheet)):
