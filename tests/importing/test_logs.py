@@ -62,7 +62,7 @@ def test_epochs_are_a_pool_and_a_scorers_calls_are_not_charged(imported, tmp_pat
     arm = result.arms["sums"]
     assert (arm.accuracy, arm.missing, arm.rounds[0].agents) == (1, 1, [1, 1, 0])
     assert arm.cut_off == pytest.approx(1 / 3)
-    assert (result.paid.calls, result.paid.input_tokens, result.paid.cached_tokens) == (3, 30, 9)
+    assert (result.paid.calls, result.paid.input_tokens, result.paid.cached_tokens) == (4, 40, 12)
 
 
 def test_conversations_become_agents_and_quotations_show_who_saw_whom(imported, folder, tmp_path):
@@ -83,6 +83,27 @@ def test_conversations_become_agents_and_quotations_show_who_saw_whom(imported, 
         (None, 1, ["t2", "t3"], True),
     ]
     assert (result.arms["sums"].charged.calls, result.paid.calls) == (5, 10)
+
+
+@pytest.mark.parametrize("logged", [0, 1, 2], ids=["no call logged", "one call", "two calls"])
+@pytest.mark.parametrize("epochs", [1, 2])
+def test_a_sample_that_reached_its_limit_has_no_answer_and_is_charged(imported, tmp_path, logged, epochs):
+    good = sample([call([user(QUESTION)], "ANSWER: 4")])
+    # The totals include the scorer's call.
+    totals = {"mock/small": {"input_tokens": 1010, "output_tokens": 19005}}
+    limited = good | {"id": 2, "input": "And 1 + 3?", "output": {"choices": []}, "model_usage": totals}
+    limited |= {"limit": {"type": "token", "limit": 500}, "events": good["events"][:1] * logged + good["events"][1:]}
+    samples = [each | {"epoch": epoch + 1} for each in (good, limited) for epoch in range(epochs)]
+    result = imported(save(tmp_path / "log.json", samples, "json"))
+    arm = result.arms["sums"]
+    assert (arm.accuracy, arm.missing, result.paid.output_tokens) == (0.5, 0, 19005 * epochs)
+    assert arm.charged.total_tokens == 20015 / 2 * (1 if logged == 2 else epochs)
+
+
+def test_a_log_without_events_has_a_call_for_each_reply(imported, tmp_path):
+    messages = [user(QUESTION), assistant("5"), user("Check it."), assistant("ANSWER: 4")]
+    samples = [sample([call([], "ANSWER: 4")], events=[], messages=messages)]
+    assert imported(save(tmp_path / "log.json", samples, "json")).arms["sums"].charged.calls == 2
 
 
 def test_a_damaged_log_names_the_sample(imported, tmp_path):

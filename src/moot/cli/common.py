@@ -37,6 +37,16 @@ def parse_allow(names: list[str] | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names or ()))
 
 
+def parse_columns(pairs: list[str]) -> dict[str, list[str | int] | None]:
+    columns: dict[str, list[str | int] | None] = {}
+    for pair in pairs:
+        role, equals, name = pair.partition("=")
+        if not equals:
+            raise MootError(f"--column {pair} should look like answer=NAME. Write id= to turn a column off.")
+        columns[role] = [*(columns.get(role) or []), int(name) if name.isdecimal() else name] if name else None
+    return columns
+
+
 def print_json(value: object, *, indent: int = 0) -> None:
     """Print one JSON value, on one line unless `indent` is set."""
     import msgspec

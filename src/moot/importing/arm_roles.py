@@ -52,6 +52,8 @@ def assign_roles(imported: dict[str, ImportedArm]) -> ArmRoles:
     teams = [name for name, arm in imported.items() if not all(run.independent for run in arm.finished)]
     # With no team in the files, revising alone is the design under test.
     teams = teams or [name for name, record in roles.arms.items() if traits_of(record.protocol).revision_control]
+    # Failing that, it is a system of which only the last reply was saved.
+    teams = teams or [name for name, arm in imported.items() if arm.hides_calls]
     if not teams:
         return roles
     others = {
@@ -62,7 +64,7 @@ def assign_roles(imported: dict[str, ImportedArm]) -> ArmRoles:
         tasks = imported[team].runs.keys()
         baselines = [pool.baseline for name, pool in others.items() if tasks & imported[name].runs.keys()]
         if all(baseline.rule == "once" for baseline in baselines):
-            if imported[team].traced:
+            if imported[team].traced or imported[team].hides_calls:
                 for baseline in baselines:
                     roles.contrasts[f"contrast {len(roles.contrasts) + 1}"] = team, baseline.name
                 continue
@@ -87,7 +89,7 @@ def _has_later_rounds(arm: ImportedArm) -> bool:
 
 def _arm_record(name: str, arm: ImportedArm) -> ArmRecord:
     seats, protocol = _seats(arm), arm.protocol
-    if not arm.traced and all(run.independent for run in arm.finished):
+    if not (arm.traced or arm.hides_calls) and all(run.independent for run in arm.finished):
         protocol = "self-revision" if _has_later_rounds(arm) else "vote" if len(seats) > 1 else "cot"
     return ArmRecord(key=fingerprint("imported", name), protocol=protocol, seats=seats)
 

@@ -5,14 +5,17 @@ from typing import Any
 
 from moot.grading.thinking import strip_thinking
 from moot.importing.transcript import ImportedRun, ImportedTurn, Transcript, reply_text
+from moot.importing.usage import read_counts
 from moot.records.call import Message
+from moot.tasks import column_names
 from moot.tasks.files import stem
-from moot.tasks.formats.sheet import Row, quote_cell
+from moot.tasks.formats.sheet import Row, is_one_of, quote_cell
 from moot.util.errors import MootError
 
 # Their MMLU script keys each debate by its whole first prompt.
 _PROMPT_PREFIX = re.compile(r"Can you answer the following question as accurately as possible\?\s*")
 _PROMPT_SUFFIX = re.compile(r"\s*(?:Answer in English only\.\s*)?Explain your answer, putting the answer[^\n]*\Z")
+_QUESTIONS = column_names.BY_ROLE["question"]
 _OPTION_MARKERS = (": A) ", ", B) ", ", C) ", ", D) ")
 _MENTIONS_PEERS = re.compile(r"other agents?\b", re.IGNORECASE)
 
@@ -23,7 +26,8 @@ def _is_conversations(value: Any) -> bool:
 
 
 def is_du(value: Any) -> bool:
-    entries = value.values() if isinstance(value, dict) else ()
+    # One debate with its question and gold beside it is a row, and not a map from questions to debates.
+    entries = value.values() if isinstance(value, dict) and not any(is_one_of(key, _QUESTIONS) for key in value) else ()
     return any(isinstance(e, list) and e and (_is_conversations(e[0]) or _is_conversations(e)) for e in entries)
 
 
@@ -37,9 +41,8 @@ def read_du(debates: dict[str, Any], file: str) -> Transcript:
         if not (isinstance(entry, list) and len(entry) == 2 and isinstance(entry[0], list) and entry[0]):
             raise MootError(f"{place}: expected [[each agent's messages], gold], not {quote_cell(entry)}.")
         transcript.rows.append(Row(_parse_task(question) | {"gold": entry[1]}, place))
-        by_agent = [_read_turns(messages, seat, f"{place}, agent {seat}") for seat, messages in enumerate(entry[0])]
-        turns = sorted((turn for own in by_agent for turn in own), key=lambda turn: turn.round)
-        assumed += sum(not _infer_saw(turn, turns) for turn in turns)
+        turns, unquoted = read_debate(entry[0], place)
+        assumed += unquoted
         transcript.runs.append(ImportedRun(arm=stem(file), task=number, turns=turns))
     if assumed:
         transcript.warnings.append(
@@ -47,6 +50,13 @@ def read_du(debates: dict[str, Any], file: str) -> Transcript:
             "Those agents are taken to have seen every reply of the round before."
         )
     return transcript
+
+
+def read_debate(conversations: list[Any], place: str) -> tuple[list[ImportedTurn], int]:
+    """Return the turns in each agent's messages, and for how many of them it had to be assumed whom they saw."""
+    by_agent = [_read_turns(messages, seat, f"{place}, agent {seat}") for seat, messages in enumerate(conversations)]
+    turns = sorted((turn for own in by_agent for turn in own), key=lambda turn: turn.round)
+    return turns, sum(not _infer_saw(turn, turns) for turn in turns)
 
 
 def _parse_task(prompt: str) -> dict[str, Any]:
@@ -70,7 +80,8 @@ def _read_turns(messages: Any, seat: int, place: str) -> list[ImportedTurn]:
             raise MootError(f"{place}, message {number}: expected a `role` and a `content`, not {quote_cell(message)}.")
         text = reply_text(message.get("content"), f"{place}, message {number}")
         if message["role"] == "assistant":
-            turns.append(ImportedTurn(agent=seat, round=len(turns), text=text, prompt=tuple(history)))
+            usage = read_counts(message, f"{place}, message {number}").usage()
+            turns.append(ImportedTurn(agent=seat, round=len(turns), text=text, prompt=tuple(history), usage=usage))
         history.append(Message(message["role"], text))
     if not turns:
         raise MootError(f"{place} has no reply.")

@@ -3,28 +3,29 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from moot.importing import plain, samples
+from moot.importing import layout
+from moot.importing.columns import ColumnFlags
 from moot.importing.du import is_du, read_du
 from moot.importing.dylan import QUESTIONS_SUFFIX, is_dylan, read_dylan
 from moot.importing.inspect_archive import archive_records, is_archive
 from moot.importing.inspect_log import is_inspect, json_records, read_inspect
+from moot.importing.lm_eval import is_lm_eval, is_lm_eval_summary, read_lm_eval
+from moot.importing.plain import read_plain
+from moot.importing.samples import read_samples
 from moot.importing.tau_results import is_tau2, is_tau_bench, read_tau2, read_tau_bench
 from moot.importing.traces.other_formats import describe_other_format
 from moot.importing.traces.otlp import is_otlp
 from moot.importing.transcript import Transcript
-from moot.tasks import column_names
+from moot.tasks.cells import as_text
 from moot.tasks.formats.json_rows import iter_json_values
-from moot.tasks.formats.sheet import Sheet, join_first
+from moot.tasks.formats.sheet import Sheet, normalise_name
 from moot.tasks.rows import OPENS_AS_JSON, format_of, read_rows, read_text
+from moot.tasks.totals import drop_totals
 from moot.util.errors import MootError
 
 _INSPECT_INDEXES = ("logs.json", "listing.json", "eval-set.json")
-_COLUMNS = (
-    *plain.COLUMNS,
-    *samples.COLUMNS,
-    *(n for group in column_names.BY_ROLE.values() for n in group if "." not in n),
-)
 
 
 @dataclass
@@ -75,40 +76,43 @@ def _visible_files(folder: Path) -> list[Path]:
 
 
 def _has_known_name(file: Path) -> bool:
-    companion = file.name.endswith(QUESTIONS_SUFFIX) or file.name in _INSPECT_INDEXES
+    companion = file.name.endswith(QUESTIONS_SUFFIX) or file.name in _INSPECT_INDEXES or is_lm_eval_summary(file)
     return not companion and (file.suffix == ".eval" or format_of(file) is not None)
 
 
-def read_transcript(path: Path, file: str) -> Transcript:
+def read_transcript(path: Path, file: str, flags: ColumnFlags) -> Transcript:
     """Read one file in any supported format. `file` is its name in messages."""
     try:
-        return _read_any_format(path, file)
+        return _read_any_format(path, file, flags)
     except MootError:
         if not is_archive(path) and (words := describe_other_format(path)):
             raise MootError(f"{file} is {words}") from None
         raise
 
 
-def _read_any_format(path: Path, file: str) -> Transcript:
+def _read_any_format(path: Path, file: str, flags: ColumnFlags) -> Transcript:
     if is_archive(path):
         return read_inspect(archive_records(path, file), file)
     probe = Sheet(file=file, format=format_of(path) or "")
     if transcript := _read_nested_json(read_text(path, probe), path, file):
         transcript.warnings += probe.warnings
         return transcript
-    sheet = read_rows(path, expect=_COLUMNS, name=file)
-    has_turns = any(column in sheet.columns for column in ("agent", "round", "arm"))
-    if has_turns and ("reply" in sheet.columns or not samples.reply_columns(sheet)):
-        transcript = plain.read_plain(sheet)
-    elif samples.reply_columns(sheet) and "round" not in sheet.columns:
-        transcript = samples.read_samples(sheet)
+    expect = [*(name for name in flags.names if isinstance(name, str)), *layout.COLUMNS]
+    known = set(map(normalise_name, expect))
+    by_position = bool(flags.names) and all(isinstance(name, int) for name in flags.names)
+
+    def starts_with_data(grid: list[list[Any]]) -> bool:
+        return by_position and known.isdisjoint(normalise_name(as_text(cell)) for cell in grid[0])
+
+    sheet = read_rows(path, expect=expect, name=file, headless=starts_with_data)
+    drop_totals(sheet)
+    named = flags.resolve(sheet)
+    if is_lm_eval(sheet):
+        transcript = read_lm_eval(sheet, named, path)
     else:
-        raise MootError(
-            f"{file} is in no format that moot imports: OTLP JSON traces, Du et al.'s, DyLAN's, an Inspect AI log, "
-            "results of tau-bench or tau2-bench, rows with `responses`, "
-            "or a row for each turn with task, question, gold, arm, agent, round and reply. "
-            f"It has: {join_first([column[:40] for column in sheet.columns], 12)}."
-        )
+        roles = layout.find_roles(sheet, named)
+        transcript = (read_plain if layout.has_row_for_each_turn(sheet, roles) else read_samples)(sheet, roles)
+        transcript.warnings += layout.unread_warnings(sheet, roles, transcript)
     transcript.warnings += sheet.warnings
     transcript.delimiter = sheet.delimiter
     return transcript

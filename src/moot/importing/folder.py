@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from secrets import token_hex
 
@@ -15,6 +15,7 @@ from moot.comparison.scoreboard import Scoreboard
 from moot.grading.grader import Grader
 from moot.grading.kinds import is_votable
 from moot.importing.arm_roles import FIRST_ANSWERS, assign_roles, contrast_arms
+from moot.importing.columns import ColumnFlags
 from moot.importing.files import FoundFiles, find_files, read_transcript
 from moot.importing.merge import MergedTranscripts
 from moot.importing.outcome_writer import OutcomeWriter
@@ -28,6 +29,7 @@ from moot.runner.scoring import Scorer, grading_version
 from moot.schema import manifest as manifests
 from moot.schema.manifest import UNKNOWN_MODEL, ComparisonRecord, Manifest, ModelRecord, Rules
 from moot.schema.trace_result import TraceWarning
+from moot.schema.validation_errors import from_flags
 from moot.store.store import Store
 from moot.tasks.formats.sheet import join_first
 from moot.tasks.load import load_tasks
@@ -44,6 +46,7 @@ async def import_transcripts(
     tasks: Path | None = None,
     match: Unit = "total_tokens",
     allow: Sequence[str] = (),
+    columns: dict[str, list[str | int] | None] | None = None,
     **options: str | None,
 ) -> None:
     """Write a new study folder. Nothing here calls a model. `options` say how to read the golds, as in `tasks:`.
@@ -54,17 +57,21 @@ async def import_transcripts(
         raise MootError(f"{folder} already exists, and moot will not write over it. Choose another with --out.")
     found = find_files(paths, tasks)
     traces, files = found.traces, found.transcripts
-    _check_trace_options(traces, files, tasks, options)
+    _check_trace_options(traces, files, tasks, {**options, "column": columns})
+    # Beside traces alone, the only columns are those of the golds.
+    flags = ColumnFlags(columns if columns and files else {}, one_file=len(files) == 1)
+    gold_options = {**options, "columns": {} if files else columns or {}}
     name_counts = Counter(file.name for file in files)
     merged = MergedTranscripts(TaskSource.model_validate({"path": str(folder), **options}))
-    matcher = _matcher(tasks, options, merged.warnings) if tasks else None
+    matcher = _matcher(tasks, gold_options, merged.warnings) if tasks else None
     target = folder.resolve()
     draft = target.with_name(f".{target.name}.{token_hex(4)}")
     try:
         if traces:
             _import_traces(found, draft, matcher, merged)
         for file in files:
-            merged.add(read_transcript(file, file.name if name_counts[file.name] == 1 else file.as_posix()))
+            merged.add(read_transcript(file, file.name if name_counts[file.name] == 1 else file.as_posix(), flags))
+        flags.check_all_found()
         if merged.arms:
             with Store(draft) as store:
                 await _write_study(store, merged, target.stem, match, allow)
@@ -76,7 +83,7 @@ async def import_transcripts(
 
 
 def _check_trace_options(
-    traces: Sequence[Path], others: Sequence[Path], tasks: Path | None, options: dict[str, str | None]
+    traces: Sequence[Path], others: Sequence[Path], tasks: Path | None, options: Mapping[str, object]
 ) -> None:
     is_mismatch = (tasks and not traces) or (traces and not tasks)
     if is_mismatch and others and (words := describe_other_format(others[0])):
@@ -92,8 +99,8 @@ def _check_trace_options(
         raise MootError(f"--{given[0].replace('_', '-')} says how to read golds, and traces have none. Add --tasks.")
 
 
-def _matcher(file: Path, options: dict[str, str | None], warnings: list[str]) -> Matcher:
-    loaded = load_tasks([TaskSource.model_validate({"path": str(file), **options})], base=Path())
+def _matcher(file: Path, options: Mapping[str, object], warnings: list[str]) -> Matcher:
+    loaded = load_tasks([from_flags(TaskSource, {"path": str(file), **options})], base=Path())
     if other := next((task for task in loaded.tasks if task.setup or not is_votable(task.question)), None):
         raise MootError(
             f"{file} has tasks of the kind {other.question.kind}, which an import cannot grade, since it uses no "

@@ -4,9 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
 from moot.importing.inspect_records import InspectHeader, InspectSample
 from moot.importing.inspect_turns import message_text, sample_turns
-from moot.importing.transcript import ImportedRun, Transcript, convert_record
+from moot.importing.transcript import ImportedRun, ImportedTurn, Transcript, convert_record
+from moot.records.call import NO_USAGE
 from moot.tasks.formats.sheet import Row
 from moot.util.errors import MootError
 
@@ -64,12 +67,17 @@ def _question_text(sample: InspectSample, place: str) -> str:
 
 def _read_run(sample: InspectSample, question: str, header: InspectHeader, place: str) -> ImportedRun:
     run = ImportedRun(arm=header.eval.task, task=0, turns=[])
-    if sample.error is not None:
-        run.failure = f"the sample failed: {str(sample.error.get('message', ''))[:200]}"
-        return run
     turns, final = sample_turns(sample, question, header.eval.model, place)
+    if sample.error is not None:
+        run.failure, run.unscored = f"the sample failed: {str(sample.error.get('message', ''))[:200]}", turns
+        return run
+    if final is None and (sample.limit or sample.scores):
+        # Inspect scores such a sample. Calling it missing would hide the failures that cost the most.
+        run.stopped = f"reached its {sample.limit.get('type', '')} limit" if sample.limit else "gave no output"
+        run.turns = turns or [ImportedTurn(agent=0, round=0, text="", model=header.eval.model, usage=NO_USAGE)]
+        return run
     if final is None:
-        run.failure = "the sample has no output"
+        run.failure, run.unscored = "the sample has no output", turns
         return run
     score = next(iter((sample.scores or {}).values()), {})
     turns[final].label = _LABELS.get(str(score.get("value")))
@@ -78,7 +86,14 @@ def _read_run(sample: InspectSample, question: str, header: InspectHeader, place
 
 
 def _pool_epochs(runs: list[ImportedRun]) -> ImportedRun:
-    turns = [turn for run in runs for turn in run.turns]
+    # A reply that a limit kept from being the output has no vote.
+    turns = [replace(turn, text="") if run.stopped else turn for run in runs for turn in run.turns]
     for seat, turn in enumerate(turns):
         turn.agent = seat
-    return ImportedRun(arm=runs[0].arm, task=0, turns=turns) if turns else runs[0]
+    pool = (
+        runs[0]
+        if not turns or (len(runs) == 1 and runs[0].stopped)
+        else ImportedRun(arm=runs[0].arm, task=0, turns=turns)
+    )
+    pool.unscored = [turn for run in runs for turn in run.unscored]
+    return pool

@@ -71,6 +71,8 @@ class InspectSample(Struct):
     attachments: dict[str, str] = {}
     model_usage: dict[str, InspectUsage] = {}
     error: dict[str, Any] | None = None
+    limit: dict[str, Any] | None = None
+    messages: list[dict[str, Any]] = []
 
 
 class InspectEval(Struct):

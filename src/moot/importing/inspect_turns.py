@@ -1,13 +1,14 @@
 """Converts one Inspect sample's model calls to turns. A log names no agents, so each conversation counts as one."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from moot.external.conversations import link_logged_turn
 from moot.importing.inspect_records import InspectMessage, InspectSample, ModelEvent
 from moot.importing.transcript import UNKNOWN_USAGE, ImportedTurn, convert_record, parse_finish, reply_text
-from moot.records.call import NO_USAGE, Message, total_usage
+from moot.importing.usage import Counts, charge_at_least
+from moot.records.call import NO_USAGE, Message, Usage, total_usage
 
 _ATTACHMENT_PREFIX = "attachment://"
 
@@ -25,51 +26,77 @@ def message_text(message: InspectMessage, sample: InspectSample, place: str) -> 
     return reply_text([part | {"text": resolve(part.get("text"))} for part in content], place)
 
 
-def _solver_calls(sample: InspectSample, place: str) -> Iterator[ModelEvent]:
-    """Yield the solver's model calls. A scorer's calls come after them, and are charged to no arm."""
+def _model_events(sample: InspectSample, place: str) -> tuple[list[ModelEvent], list[ModelEvent]]:
+    """Return the solver's model calls, and the scorer's, which come after them and are charged to no arm."""
+    solver, scorer = list[ModelEvent](), list[ModelEvent]()
+    current = solver
     for number, event in enumerate(sample.events, 1):
         if event.get("event") in ("span_begin", "step") and event.get("type") in ("scorers", "scorer"):
-            return
+            current = scorer
         if event.get("event") == "model":
             call = convert_record(event, ModelEvent, f"{place}, event {number}")
-            if call.output.choices and not call.error and not call.pending:
-                shared = sample.events_data.messages if sample.events_data else []
-                call.input = call.input or [message for a, b in call.input_refs or () for message in shared[a:b]]
-                yield call
+            shared = sample.events_data.messages if sample.events_data else []
+            call.input = call.input or [message for a, b in call.input_refs or () for message in shared[a:b]]
+            current.append(call)
+    return solver, scorer
+
+
+def _unlogged_usage(sample: InspectSample, calls: Sequence[ModelEvent]) -> Usage:
+    """Return what the sample's totals hold beyond these calls, such as a call that a limit cut short."""
+    whole = [usage for tokens in sample.model_usage.values() if (usage := tokens.usage()).total_tokens]
+    parts = [usage for call in calls if call.output.usage and (usage := call.output.usage.usage()).total_tokens]
+    total, logged = total_usage(whole), total_usage(parts)
+    if not logged.calls:
+        return total
+    read = max(0, (total.input_tokens or 0) - (logged.input_tokens or 0))
+    written = max(0, (total.output_tokens or 0) - (logged.output_tokens or 0))
+    return Usage(1, read, written, None, None, None) if read or written else NO_USAGE
+
+
+def _turn_without_events(sample: InspectSample, usage: Usage, model: str) -> ImportedTurn:
+    """Return one turn for all that the solver did. Each reply among its messages was a call."""
+    given = [] if isinstance(sample.input, str) else [message.role for message in sample.input]
+    replies = sum(message.get("role") == "assistant" for message in sample.messages) - given.count("assistant")
+    if not usage.calls:
+        usage = sample.output.usage.usage() if sample.output and sample.output.usage else UNKNOWN_USAGE
+    return ImportedTurn(agent=0, round=0, text="", model=model, usage=replace(usage, calls=max(1, replies)))
 
 
 def sample_turns(sample: InspectSample, question: str, model: str, place: str) -> tuple[list[ImportedTurn], int | None]:
     """Return the turns, and the position of the one that is the sample's output, or None if it has no output."""
     turns: list[ImportedTurn] = []
     ids: dict[str | None, int] = {}
-    for call in _solver_calls(sample, place):
-        choice, tokens = call.output.choices[0], call.output.usage
+    solver, scorer = _model_events(sample, place)
+    solver = [call for call in solver if call.output.choices and not call.error and not call.pending]
+    for call in solver:
+        reply, tokens = call.output.choices[0], call.output.usage
         turn = ImportedTurn(
             agent=None,
             round=0,
-            text=message_text(choice.message, sample, place),
-            role="tool use" if choice.message.tool_calls else "answer",
+            text=message_text(reply.message, sample, place),
+            role="tool use" if reply.message.tool_calls else "answer",
             model=call.model,
             usage=tokens.usage() if tokens else UNKNOWN_USAGE,
-            finish=parse_finish(choice.stop_reason),
+            finish=parse_finish(reply.stop_reason),
             seconds=call.output.time or 0.0,
             prompt=tuple(Message(message.role, message_text(message, sample, place)) for message in call.input),
         )
         authors = [ids.get(message.id) if message.id else None for message in call.input]
         link_logged_turn(turn, turns, authors, question)
-        ids[choice.message.id] = len(turns)
+        ids[reply.message.id] = len(turns)
         turns.append(turn)
-    if sample.output is None or not sample.output.choices:
+    rest = _unlogged_usage(sample, [*solver, *scorer])
+    choice = sample.output.choices[0] if sample.output and sample.output.choices else None
+    if not turns and (choice or rest.calls):
+        turns.append(_turn_without_events(sample, rest, model))
+        turns[0].finish = parse_finish(choice and choice.stop_reason)
+    elif rest.calls:
+        unknown = [turn for turn in turns if turn.usage.total_tokens is None]
+        charge_at_least(unknown, Counts(input_tokens=rest.input_tokens, output_tokens=rest.output_tokens))
+        turns[-1].usage += NO_USAGE if unknown else rest
+    if choice is None:
         return turns, None
-    choice = sample.output.choices[0]
     text = message_text(choice.message, sample, place)
-    if not turns:
-        usage = total_usage(tokens.usage() for tokens in sample.model_usage.values())
-        usage = sample.output.usage.usage() if sample.output.usage and not usage.calls else usage
-        usage = replace(usage, calls=1) if usage.calls else UNKNOWN_USAGE
-        return [
-            ImportedTurn(agent=0, round=0, text=text, model=model, usage=usage, finish=parse_finish(choice.stop_reason))
-        ], 0
     if len(turns) == 1:
         # A solver that shuffles the options maps the letter back only in the sample's output.
         turns[0].text, turns[0].role = text, "answer"

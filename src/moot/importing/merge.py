@@ -14,7 +14,7 @@ from moot.schema.manifest import KeyedTask
 from moot.tasks.cells import as_text, is_blank
 from moot.tasks.files import stem
 from moot.tasks.formats.json_rows import fill_from_objects
-from moot.tasks.formats.sheet import Sheet, quote_cell
+from moot.tasks.formats.sheet import Sheet, normalise_name, quote_cell
 from moot.tasks.load import SourceSummary
 from moot.tasks.options import split_inline_options
 from moot.tasks.source import LoadedSource, read_sheet
@@ -23,6 +23,7 @@ from moot.util.errors import MootError, did_you_mean
 from moot.util.text import join_names
 
 _MIN_OPTIONS = 5
+_OPTIONS = re.compile(r".|.*(?:options?|choices?|endings?|candidates).?|(?:answer|ans|opt?)[a-j\d]")
 
 
 @dataclass
@@ -34,6 +35,10 @@ class ImportedArm:
     """Maps a task's key to one run for each repeat."""
     traced: bool = False
     """Whether it comes from traces, which show neither its protocol nor any answer but the last."""
+
+    @property
+    def hides_calls(self) -> bool:
+        return any(run.hides_calls for run in self.finished)
 
     @property
     def finished(self) -> list[ImportedRun]:
@@ -139,7 +144,8 @@ def _read_tasks(transcript: Transcript, source: TaskSource) -> LoadedSource:
         if (named := as_text(row.cells.get("kind")).lower()) and named not in KINDS:
             raise MootError(f"{row.place}: there is no kind {quote_cell(named)}. {did_you_mean(named, KINDS)}")
     fill_from_objects(list(transcript.rows), sheet, ())
-    loaded = read_sheet(sheet, source.model_copy(update={"path": transcript.file}))
+    columns = {role: names or None for role, names in transcript.columns.items()}
+    loaded = read_sheet(sheet, source.model_copy(update={"path": transcript.file, "columns": columns}))
     if len(loaded.tasks) != len(transcript.rows):
         raise MootError(f"{transcript.file}: a record holds several questions, so its replies cannot be told apart.")
     return loaded
@@ -147,12 +153,18 @@ def _read_tasks(transcript: Transcript, source: TaskSource) -> LoadedSource:
 
 def _add_placeholder_options(transcript: Transcript) -> None:
     """Add placeholder options where the golds are letters but no options were saved. Grading needs only the letter."""
-    bare = [row.cells for row in transcript.rows if is_blank(row.cells.get("choices")) and "gold" in row.cells]
-    bare = [cells for cells in bare if as_text(cells.get("kind")).lower() in ("", "choice")]
-    letters = [re.fullmatch(r"\(?([A-J])\)?", as_text(cells["gold"])) for cells in bare]
-    if not bare or not all(letters) or any(len(column) == 1 or column == "options" for column in bare[0]):
+    gold = next(iter(transcript.columns.get("answer", ())), "gold")
+    if transcript.columns.get("choices"):
         return
-    if all((split := split_inline_options(as_text(cells.get("question")))) and split[0] for cells in bare):
+    question = next(iter(transcript.columns.get("question", ())), "question")
+    bare = [row.cells for row in transcript.rows if is_blank(row.cells.get("choices")) and gold in row.cells]
+    bare = [cells for cells in bare if as_text(cells.get("kind")).lower() in ("", "choice")]
+    letters = [re.fullmatch(r"\(?([A-J])\)?", as_text(cells[gold])) for cells in bare]
+    if any(isinstance(cells.get(question), dict) for cells in bare):
+        return
+    if not bare or not all(letters) or any(_OPTIONS.fullmatch(normalise_name(column)) for column in bare[0]):
+        return
+    if all((split := split_inline_options(as_text(cells.get(question)))) and split[0] for cells in bare):
         return
     count = max(_MIN_OPTIONS, *(ord(letter[1]) - 64 for letter in letters if letter))
     for cells in bare:

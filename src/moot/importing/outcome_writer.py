@@ -34,6 +34,11 @@ class OutcomeWriter:
                 for repeat in range(self._repeats):
                     run = runs[repeat] if repeat < len(runs) else None
                     await self._write_run(name, run, entry, repeat, roles)
+                for repeat, run in enumerate(runs):
+                    left_out = [*run.turns, *run.user_turns] if repeat >= self._repeats else []
+                    for position, logged in enumerate([*run.unscored, *left_out]):
+                        if logged.usage.calls:
+                            self._store_call(digest(name, entry.key, repeat, "unscored", position), entry, logged, [])
 
     async def _write_run(
         self, name: str, run: ImportedRun | None, entry: KeyedTask, repeat: int, roles: ArmRoles
@@ -48,8 +53,10 @@ class OutcomeWriter:
             if run.stopped:
                 outcome = make_outcome(entry.task.id, turns, Decision(turn=None, stopped=run.stopped), repeat=repeat)
             else:
-                finalists = [turns[position] for position in run.finalists] or _last_answers(turns)
-                outcome = _voted_outcome(turns, finalists, entry, repeat, 0)
+                finalists = [turns[position] for position in run.finalists]
+                if (run.last_answer_decides or run.hides_calls) and not finalists:
+                    finalists = [turn for turn in turns if turn.answer is not None][-1:] or turns[-1:]
+                outcome = _voted_outcome(turns, finalists or _last_answers(turns), entry, repeat, 0)
             await self._score_and_store(key, entry, replace(outcome, log=run.log))
             for position, said in enumerate(run.user_turns):
                 call = digest(name, entry.key, repeat, "user", position)
@@ -57,9 +64,11 @@ class OutcomeWriter:
                 self._store.remember(USER_CALL + call.hex(), "")
             self._compare_labels(name, run, turns, entry)
         if pool := roles.pools.get(name):
-            await self._write_pool(pool, turns, entry, repeat)
+            await self._write_pool(pool, turns, entry, repeat, run.stopped if run else "")
 
-    async def _write_pool(self, pool: BaselinePool, turns: list[Turn], entry: KeyedTask, repeat: int) -> None:
+    async def _write_pool(
+        self, pool: BaselinePool, turns: list[Turn], entry: KeyedTask, repeat: int, stopped: str
+    ) -> None:
         """Store each agent's turns as one run of the baseline."""
         chains: dict[int | None, list[Turn]] = {}
         for turn in turns:
@@ -68,7 +77,12 @@ class OutcomeWriter:
                 chains.setdefault(turn.agent, []).append(replace(turn, agent=0, saw=saw))
         key = pool.baseline.pool.key
         for number, chain in enumerate(chains.values()):
-            await self._score_and_store(key, entry, _voted_outcome(chain, _last_answers(chain), entry, repeat, number))
+            if stopped and not pool.first_answers_only:
+                decision = Decision(turn=None, stopped=stopped)
+                outcome = make_outcome(entry.task.id, chain, decision, repeat=repeat, run=number)
+            else:
+                outcome = _voted_outcome(chain, _last_answers(chain), entry, repeat, number)
+            await self._score_and_store(key, entry, outcome)
         if len(chains) < (pool.baseline.recorded or 1):
             cause = "the transcripts have no more samples of this task"
             missing = Outcome(task=entry.task.id, repeat=repeat, run=len(chains), status="missing", cause=cause)
@@ -83,7 +97,8 @@ class OutcomeWriter:
                 self._store_call(call, entry, logged, quoted)
             turn = Turn(
                 id=f"t{position}",
-                agent=logged.agent,
+                # A system's last reply is no agent's first answer.
+                agent=None if run.hides_calls else logged.agent,
                 round=logged.round,
                 role=logged.role,
                 model=logged.model,

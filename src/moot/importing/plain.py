@@ -1,31 +1,24 @@
 """Reads moot's plain format, which has a row for each turn."""
 
+import re
 from collections import defaultdict
 from typing import Any
 
 from msgspec import Struct
 
-from moot.importing.transcript import (
-    ImportedRun,
-    ImportedTurn,
-    Transcript,
-    parse_count,
-    parse_finish,
-    parse_usage,
-    reply_text,
-)
+from moot.importing.columns import COUNT_ROLES, TASK_ROLES, TURN_ROLES, Roles
+from moot.importing.paths import look_up
+from moot.importing.transcript import ImportedRun, ImportedTurn, Transcript, parse_finish, reply_text
+from moot.importing.usage import parse_count, read_counts
+from moot.records.call import Usage
 from moot.schema.manifest import UNKNOWN_MODEL
-from moot.tasks.cells import as_identifier, as_list, as_text, is_blank, parse_collection
+from moot.tasks.cells import as_identifier, as_list, as_text, fold_text, is_blank, parse_collection
 from moot.tasks.formats.sheet import Row, Sheet, quote_cell
 from moot.tasks.labels import unify_spellings
 from moot.util.errors import MootError
 
-_TASK_COLUMNS = ("question", "gold", "kind", "choices", "slice", "cluster")
-COLUMNS = (
-    "task", *_TASK_COLUMNS, "arm", "agent", "round", "reply", "input_tokens", "output_tokens", "reasoning_tokens",
-    "model", "saw", "final", "finish",
-)  # fmt: skip
-_REQUIRED = ("task", "question", "gold", "arm", "agent", "round", "reply")
+COLUMNS = ("task", "gold", "reply", *TURN_ROLES, *COUNT_ROLES)
+_ROUND_LABEL = re.compile(r"\A(?:round|r)[ _]?(?=\d)", re.IGNORECASE)
 _SELF_REVISION = "self-revision"
 
 
@@ -34,48 +27,68 @@ class _TurnRecord(Struct):
     task: int
     agent: str
     round: int
+    usage: Usage
 
     @property
     def final(self) -> bool:
         mark = as_identifier(self.row.cells.get("final")).lower()
-        if mark not in ("", "true", "false", "1", "0"):
+        if mark not in ("", "true", "false", "yes", "no", "1", "0"):
             raise MootError(f"{self.row.place}: `final` should be true or false, not {quote_cell(mark)}.")
-        return mark in ("true", "1")
+        return mark in ("true", "yes", "1")
 
 
-def read_plain(sheet: Sheet) -> Transcript:
-    for needed in ("question", "gold", "reply"):
-        if needed not in sheet.columns:
-            raise MootError(f"{sheet.rows[0].place}: `{needed}` is missing. A turn has {', '.join(_REQUIRED)}.")
-    transcript = Transcript(file=sheet.file, format="plain")
-    positions: dict[str, int] = {}
+def read_plain(sheet: Sheet, roles: Roles) -> Transcript:
+    about_task = {role: roles[role] for role in TASK_ROLES if roles.get(role)}
+    transcript = Transcript(file=sheet.file, format="plain", columns=about_task)
+    task_columns = [column for role, columns in about_task.items() if role != "id" for column in columns]
+    about_turn = {role: roles[role][0] for role in ("id", "reply", *TURN_ROLES) if roles.get(role)}
+    rows = [Row({role: look_up(row.cells, name) for role, name in about_turn.items()}, row.place) for row in sheet.rows]
+
+    def names(role: str, default: str) -> list[str]:
+        return [_required_cell(row, role, about_turn[role]) if role in about_turn else default for row in rows]
+
+    positions: dict[object, int] = {}
     arms: dict[str, list[_TurnRecord]] = defaultdict(list)
-    arm_names = [_required_cell(row, sheet, "arm", "team") for row in sheet.rows]
-    arm_names = unify_spellings(arm_names, f"{sheet.file}, arms", transcript.warnings)
-    for row, arm in zip(sheet.rows, arm_names, strict=True):
-        name = _required_cell(row, sheet, "task", "") or as_text(row.cells.get("question"))
-        if positions.setdefault(name, len(positions)) == len(transcript.rows):
-            transcript.rows.append(Row({"id": name} if "task" in sheet.columns else {}, row.place))
-        _merge_task_cells(transcript.rows[positions[name]], row)
-        number = parse_count(_required_cell(row, sheet, "round", "0"), "round", row.place) or 0
-        arms[arm].append(_TurnRecord(row, positions[name], _required_cell(row, sheet, "agent", "0"), number))
+    arm_names = unify_spellings(names("arm", "team"), f"{sheet.file}, arms", transcript.warnings)
+    questions = [tuple(as_text(look_up(row.cells, column)) for column in roles["question"]) for row in sheet.rows]
+    spellings: dict[object, str] = {}
+    for written, row, arm, name, question, agent, number in zip(
+        sheet.rows, rows, arm_names, names("id", ""), questions, names("agent", "0"), names("round", "0"), strict=True
+    ):
+        name = spellings.setdefault((fold_text(name), question), name)
+        task = positions.setdefault(name or question, len(positions))
+        if task == len(transcript.rows):
+            transcript.rows.append(Row({about_turn["id"]: name} if name else {}, row.place))
+        _merge_task_cells(transcript.rows[task], written, task_columns)
+        usage = read_counts(written.cells, row.place, roles).usage()
+        arms[arm].append(
+            _TurnRecord(row, task, agent, parse_count(_ROUND_LABEL.sub("", number), "round", row.place) or 0, usage)
+        )
     for arm, records in arms.items():
+        _unify_agents(arm, records, transcript.warnings)
         _read_arm(arm, records, transcript)
     return transcript
 
 
-def _required_cell(row: Row, sheet: Sheet, column: str, default: str) -> str:
+def _unify_agents(arm: str, records: list[_TurnRecord], warnings: list[str]) -> None:
+    """Make `a` and `A` one agent, unless both speak in one round of one task."""
+    turns = {(record.task, record.round, record.agent) for record in records}
+    if len({(task, number, fold_text(agent)) for task, number, agent in turns}) == len(turns):
+        agents = unify_spellings([record.agent for record in records], f"{arm}, agents", warnings)
+        for record, agent in zip(records, agents, strict=True):
+            record.agent = agent
+
+
+def _required_cell(row: Row, role: str, column: str) -> str:
     """Return the cell's text. A column may be left out of the whole file, but not out of one row."""
-    if column not in sheet.columns:
-        return default
-    if is_blank(cell := row.cells.get(column)) or isinstance(cell, list | dict):
+    if is_blank(cell := row.cells[role]) or isinstance(cell, list | dict):
         raise MootError(f"{row.place}: `{column}` is missing, or is not a name or a number.")
     return as_identifier(cell)
 
 
-def _merge_task_cells(task: Row, row: Row) -> None:
-    for column in _TASK_COLUMNS:
-        if not is_blank(cell := row.cells.get(column)):
+def _merge_task_cells(task: Row, row: Row, columns: list[str]) -> None:
+    for column in columns:
+        if not is_blank(cell := look_up(row.cells, column)):
             known = task.cells.setdefault(column, cell)
             if known != cell and as_identifier(known) != as_identifier(cell):
                 raise MootError(
@@ -140,6 +153,8 @@ def _read_run(arm: str, task: int, records: list[_TurnRecord], seats: dict[str, 
         if peers is None:
             latest = [name for name, turn in visible.items() if judge or records[turn].round == record.round - 1]
             peers = [] if arm == _SELF_REVISION else latest
+        spelt = {fold_text(name): name for name in visible}
+        peers = [name if name in visible else spelt.get(fold_text(name), name) for name in peers]
         if unknown := [name for name in peers if name not in visible]:
             raise MootError(
                 f"{place}: `saw` names agent {quote_cell(unknown[0])}, who has no turn in an earlier round."
@@ -151,7 +166,7 @@ def _read_run(arm: str, task: int, records: list[_TurnRecord], seats: dict[str, 
                 text=reply_text(cells.get("reply"), place),
                 saw=tuple(sorted({visible[name] for name in (*peers, record.agent) if name in visible})),
                 model=as_text(cells.get("model")) or UNKNOWN_MODEL,
-                usage=parse_usage(cells, place),
+                usage=record.usage,
                 finish=parse_finish(cells.get("finish")),
             )
         )

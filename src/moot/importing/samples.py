@@ -1,101 +1,244 @@
-"""Reads pools of samples: task files whose rows also hold one reply or several."""
+"""Reads files with a row for each task, whose replies are one text, a pool of samples or a conversation."""
 
+import re
+from collections import defaultdict
 from typing import Any
 
-from moot.importing.transcript import (
-    ImportedRun,
-    ImportedTurn,
-    Transcript,
-    parse_finish,
-    parse_usage,
-    reply_text,
-)
+from msgspec.structs import replace
+
+from moot.importing.columns import COUNT_ROLES, TASK_ROLES, Roles, flags
+from moot.importing.conversations import is_conversation, read_conversation, read_turn, text_key
+from moot.importing.layout import LABELS, REPLIES
+from moot.importing.paths import look_up, walk
+from moot.importing.transcript import ImportedRun, ImportedTurn, Transcript, reply_text
+from moot.importing.usage import Counts, charge_at_least, count_role, is_total, read_counts
+from moot.records.call import NO_USAGE
 from moot.schema.manifest import UNKNOWN_MODEL
 from moot.tasks import column_names
-from moot.tasks.cells import as_identifier, as_text, parse_collection
+from moot.tasks.cells import as_identifier, as_text, is_blank, parse_collection
 from moot.tasks.files import stem
-from moot.tasks.formats.sheet import Row, Sheet, normalise_name, quote_cell
+from moot.tasks.formats.sheet import Row, Sheet, is_one_of, join_first, normalise_name
+from moot.tasks.labels import unify_spellings
+from moot.tasks.numbers import is_number
 from moot.util.errors import MootError
 
-COLUMNS = (
-    "responses", "samples", "replies", "completions", "generations", "outputs", "response", "reply", "generated_text",
-    "completion", "generation", "model_output", "output",
-)  # fmt: skip
-_TEXT_KEYS = ("reply", "text", "content", "response", "completion", "solution")
-_LABELS = ("is_correct", "correct", "score", "scores")
-_OUTPUT_COUNTS = ("output_tokens", "completion_tokens", "reasoning_tokens", "usage")
-_PER_SAMPLE = (*_LABELS, *_OUTPUT_COUNTS, "input_tokens", "prompt_tokens", "finish", "finish_reason", "model")
+_TASK_COLUMNS = (
+    *column_names.BOARD,
+    *(
+        n
+        for role, names in column_names.BY_ROLE.items()
+        if role not in ("question", "answer", "working")
+        for n in names
+    ),
+)
+_NUMBERED = re.compile(
+    r"[a-z]|(?:options?|choices?|answer|ans|opt?|ending|alternative|context|passage|document|doc|evidence|paragraph)"
+    r"(?:[a-z]|\d+)|(?:incorrect|wrong|distractor).*"
+)
+_LONGEST_COMPUTED_ANSWER = 40
 
 
-def reply_columns(sheet: Sheet) -> dict[str, str]:
-    """Map each arm to the column of its replies. A column with a usual name is one arm; otherwise each model's is."""
-    if usual := [column for column in COLUMNS if column in sheet.columns]:
-        return {stem(sheet.file): usual[0]}
-    task_columns = {normalise_name(name) for group in column_names.BY_ROLE.values() for name in group}
-    return {
-        column: column
-        for column, cell in sheet.rows[0].cells.items()
-        if isinstance(cell, dict) and cell.keys() & _TEXT_KEYS and cell.keys() & {*_LABELS, *_OUTPUT_COUNTS}
-        if normalise_name(column) not in task_columns
-    }
-
-
-def read_samples(sheet: Sheet) -> Transcript:
-    """Read each row's replies as independent samples. Rows with the same task add to one pool."""
-    arms = reply_columns(sheet)
-    questions = [column for column in column_names.BY_ROLE["question"] if column in sheet.columns]
-    if not questions:
-        raise MootError(f"{sheet.rows[0].place} has replies but no `question`. Each row needs that and its `gold`.")
-    ignored = {*arms.values(), *questions[1:], *COLUMNS, *_PER_SAMPLE}
-    ids = [column for column in column_names.BY_ROLE["id"] if column in sheet.columns][:1]
-    identity = [*ids, questions[0], *column_names.BY_ROLE["choices"], *column_names.BY_ROLE["evidence"]]
-    identity += [*column_names.ANSWERS, *(column for column in sheet.columns if len(column) == 1)]
-    transcript = Transcript(file=sheet.file, format="samples")
+def read_samples(sheet: Sheet, roles: Roles) -> Transcript:
+    """Rows with the same task add to one pool. If they hold conversations, they are repeats."""
+    about_task = {role: roles[role] for role in TASK_ROLES if role in roles}
+    transcript = Transcript(file=sheet.file, format="samples", columns=about_task)
+    ids = roles.get("id", [column for column in column_names.BY_ROLE["id"] if column in sheet.columns][:1])
+    identity = [*ids, *roles["question"], *roles["answer"], *roles.get("choices", column_names.BY_ROLE["choices"])]
+    identity += [*roles.get("evidence", column_names.BY_ROLE["evidence"])]
+    identity += [column for column in sheet.columns if len(column) == 1 and _is_task_column(column, roles)]
+    kept = [column for column in sheet.columns if _is_task_column(column, roles)]
+    kept += [column for columns in about_task.values() for column in columns]
+    reader = _RowReader(sheet, roles, transcript)
     positions: dict[tuple[str, ...], int] = {}
-    runs: dict[tuple[str, int], ImportedRun] = {}
-    for row in sheet.rows:
-        task = positions.setdefault(tuple(as_identifier(row.cells.get(column)) for column in identity), len(positions))
-        if task == len(transcript.rows):
-            transcript.rows.append(Row({k: cell for k, cell in row.cells.items() if k not in ignored}, row.place))
-        for arm, column in arms.items():
-            turns = runs.setdefault((arm, task), ImportedRun(arm=arm, task=task, turns=[])).turns
-            for cells, place in _row_samples(row, column, list_as_text=bool(sheet.delimiter) and column.endswith("s")):
-                turns.append(_read_turn(cells, len(turns), place))
-    transcript.runs = list(runs.values())
+    for row, arm in zip(sheet.rows, _arm_names(sheet, roles, transcript.warnings), strict=True):
+        key = tuple(as_identifier(look_up(row.cells, column)) for column in identity)
+        if (task := positions.setdefault(key, len(positions))) == len(transcript.rows):
+            cells = {column: cell for column in kept if (cell := look_up(row.cells, column)) is not None}
+            transcript.rows.append(Row(dict.fromkeys(roles["answer"]) | cells, row.place))
+        for column in roles["reply"]:
+            reader.read(row, column, task, arm)
+    for arm, models in reader.models.items():
+        if len(models) > 1 and any(len({turn.model for turn in run.turns}) > 1 for run in reader.pools.values()):
+            transcript.warnings.append(
+                f"{arm}: the replies of {join_first(sorted(models))} are put to one vote. To compare the models, add "
+                f"{flags(('arm', roles.get('model', ('model',))[0]))}."
+            )
+    transcript.warnings = list(dict.fromkeys(transcript.warnings))
     return transcript
 
 
-def _row_samples(row: Row, column: str, *, list_as_text: bool) -> list[tuple[dict[str, Any], str]]:
-    """Return each reply in the row, with its own share of the row's per-sample columns, and its location."""
-    cell = parse_collection(row.cells.get(column)) if list_as_text else row.cells.get(column)
-    if cell is None or cell == []:
-        raise MootError(f"{row.place}: `{column}` holds no reply.")
-    replies = cell if isinstance(cell, list) else [cell]
-    samples = [dict(reply) if isinstance(reply, dict) else {"reply": reply} for reply in replies]
-    for name in row.cells.keys() & _PER_SAMPLE:
-        value = parse_collection(row.cells[name])
-        if isinstance(value, list):
-            if len(value) != len(samples):
-                raise MootError(f"{row.place}: there are {len(samples)} replies, but `{name}` has {len(value)} items.")
-        elif len(samples) > 1 and name in (*_LABELS, *_OUTPUT_COUNTS):
-            continue  # One value for several replies could be each one's, their mean or their sum.
+def _is_task_column(column: str, roles: Roles) -> bool:
+    """Whether a column that has no role here may have one in a task file, as an option's has."""
+    if any(column in columns for columns in roles.values()) or is_one_of(column, (*REPLIES, *LABELS)):
+        return False
+    return is_one_of(column, _TASK_COLUMNS) or _NUMBERED.fullmatch(normalise_name(column)) is not None
+
+
+def _arm_names(sheet: Sheet, roles: Roles, warnings: list[str]) -> list[str]:
+    if not roles.get("arm"):
+        return [""] * len(sheet.rows)
+    names = [as_identifier(look_up(row.cells, roles["arm"][0])) for row in sheet.rows]
+    if "" in names:
+        raise MootError(f"{sheet.rows[names.index('')].place}: `{roles['arm'][0]}` is missing.")
+    return unify_spellings(names, f"{sheet.file}, arms", warnings)
+
+
+class _RowReader:
+    def __init__(self, sheet: Sheet, roles: Roles, transcript: Transcript) -> None:
+        self._sheet, self._roles, self._transcript = sheet, roles, transcript
+        self._seats: dict[str, dict[str, int]] = defaultdict(dict)
+        self.pools: dict[tuple[str, int], ImportedRun] = {}
+        self.models: dict[str, set[str]] = defaultdict(set)
+
+    def read(self, row: Row, column: str, task: int, arm: str) -> None:
+        cell = look_up(row.cells, column)
+        parsed = parse_collection(cell) if self._sheet.delimiter else cell
+        if cell is None or parsed == []:
+            raise MootError(f"{row.place}: `{column}` holds no reply.")
+        is_talk = is_conversation(parsed)
+        # A folder with a file for each conversation is one team.
+        name = "team" if is_talk and len(self._sheet.rows) == 1 else stem(self._sheet.file)
+        if len(self._roles["reply"]) > 1 or _is_one_models(cell, column):
+            arm = f"{arm} {column}".strip()
+        arm = arm or name
+        outside = {k: v for k, v in row.cells.items() if k not in self._roles["reply"]}
+        if is_talk:
+            self._read_conversation(parsed, row, outside, arm, task)
         else:
-            value = [value] * len(samples)
-        for sample, sample_value in zip(samples, value, strict=True):
-            sample.setdefault(name, sample_value)
-    return [(sample, f"{row.place}, reply {number}") for number, sample in enumerate(samples, 1)]
+            self._read_pool(parsed if column.endswith("s") else cell, row, outside, arm, task)
+
+    def _read_conversation(self, cell: Any, row: Row, outside: dict[str, Any], arm: str, task: int) -> None:
+        question = as_text(look_up(row.cells, self._roles["question"][0]))
+        run, assumed = read_conversation(cell, question, self._seats[arm], row.place)
+        run.arm, run.task, self._transcript.format = arm, task, "conversations"
+        self._add_final(run, row)
+        if assumed and not run.independent and not (run.finalists and run.last_answer_decides):
+            self._transcript.warnings.append(f"{arm}: {assumed}")
+        for turn in run.turns:
+            turn.model = self._cell(row, "model") or turn.model if turn.model == UNKNOWN_MODEL else turn.model
+        label = next((row.cells[name] for name in LABELS if isinstance(row.cells.get(name), bool)), None)
+        if run.finalists:
+            run.turns[run.finalists[0]].label = label
+        self._charge(run.turns, read_counts(outside, row.place, self._roles), row, arm)
+        self._transcript.runs.append(run)
+
+    def _cell(self, row: Row, role: str) -> str:
+        return as_text(look_up(row.cells, self._roles[role][0])) if self._roles.get(role) else ""
+
+    def _add_final(self, run: ImportedRun, row: Row) -> None:
+        if not self._roles.get("final"):
+            return
+        text = reply_text(look_up(row.cells, self._roles["final"][0]) or "", row.place) or self._cell(row, "final")
+        same = [position for position, turn in enumerate(run.turns) if turn.text.strip() == text.strip()]
+        if not same:
+            # A short answer or a quotation was picked out by a program. Anything else took a call to write.
+            is_computed = len(text) <= _LONGEST_COMPUTED_ANSWER or any(text.strip() in turn.text for turn in run.turns)
+            latest = {turn.agent: position for position, turn in enumerate(run.turns)}
+            last = max(turn.round for turn in run.turns)
+            final = ImportedTurn(agent=None, round=last, text=text, saw=tuple(sorted(latest.values())))
+            run.turns.append(replace(final, usage=NO_USAGE) if is_computed else final)
+        run.finalists = (same[-1] if same else len(run.turns) - 1,)
+
+    def _read_pool(self, cell: Any, row: Row, outside: dict[str, Any], arm: str, task: int) -> None:
+        replies = cell if isinstance(cell, list) else [cell]
+        if isinstance(cell, dict) and text_key(cell) is None and cell and all(map(_is_text, cell.values())):
+            replies = list(cell.values())
+        samples = [dict(reply) if isinstance(reply, dict) else {"reply": reply} for reply in replies]
+        shares, whole = self._split_counts(outside, len(samples), row.place)
+        self._deal_columns(row, samples)
+        if (arm, task) not in self.pools:
+            self.pools[arm, task] = ImportedRun(arm=arm, task=task, turns=[])
+            self._transcript.runs.append(self.pools[arm, task])
+        run = self.pools[arm, task]
+        start = len(run.turns)
+        for number, (sample, share) in enumerate(zip(samples, shares, strict=True), 1):
+            turn = read_turn(sample, len(run.turns), 0, f"{row.place}, reply {number}")
+            turn.label = next((sample[name] for name in LABELS if isinstance(sample.get(name), bool)), None)
+            charge_at_least([turn], share)
+            run.turns.append(turn)
+            self.models[arm].add(turn.model)
+        self._add_final(run, row)
+        self._charge(run.turns[start:], whole, row, arm)
+        run.hides_calls = len(run.turns) == 1 and run.turns[0].usage.calls > 1
+
+    def _deal_columns(self, row: Row, samples: list[dict[str, Any]]) -> None:
+        """Give each sample its own item of the row's lists of labels, models and reasons for stopping."""
+        columns = {name: name for name in LABELS if name in row.cells}
+        columns |= {role: self._roles[role][0] for role in ("model", "finish") if self._roles.get(role)}
+        for name, column in columns.items():
+            value = parse_collection(look_up(row.cells, column))
+            if not isinstance(value, list):
+                # One label for several replies could be their vote's.
+                value = [None if name in LABELS and len(samples) > 1 else value] * len(samples)
+            _check_length(value, len(samples), column, row.place)
+            for sample, own in zip(samples, value, strict=True):
+                sample.setdefault(name, own)
+
+    def _split_counts(self, outside: dict[str, Any], size: int, place: str) -> tuple[list[Counts], Counts]:
+        """Return each sample's own counts, and those of the row as a whole."""
+        if len(self._roles["reply"]) > 1:
+            self._refuse_shared_counts(read_counts(outside, place, self._roles), place)
+        if size == 1:
+            return [Counts()], read_counts(outside, place, self._roles)
+        named = {column for role in COUNT_ROLES for column in self._roles.get(role, ())}
+        cells = outside | {column: look_up(outside, column) for column in named}
+        lists = {
+            column: value
+            for column, cell in cells.items()
+            if isinstance(value := parse_collection(cell), list)
+            and (
+                column in named or any(count_role(path) and is_number(as_text(v)) for path, v in walk(value, (column,)))
+            )
+            and (len(value) == size or not all(isinstance(item, dict) for item in value))
+            and not any(isinstance(item, str) and not is_number(item) for item in value)
+        }
+        for column, value in lists.items():
+            _check_length(value, size, column, place)
+        rest = {k: v for k, v in cells.items() if k not in lists and not any(c.startswith(f"{k}.") for c in lists)}
+        each: dict[str, Any] = {}
+        if not read_counts(rest, place, self._roles).calls:
+            # A bare count of input is the prompt's, which every sample read. One of output could be a sum or a mean.
+            bare = {k: v for k, v in rest.items() if count_role((k,)) and not is_total((k,)) and k not in named}
+            bare = {k: v for k, v in bare.items() if not isinstance(parse_collection(v), dict)}
+            each = {k: v for k, v in bare.items() if count_role((k,)) == "input_tokens"}
+            rest = {k: v for k, v in rest.items() if k not in bare}
+        shares = [read_counts(each | {c: v[n] for c, v in lists.items()}, place, self._roles) for n in range(size)]
+        return shares, read_counts(rest, place, self._roles)
+
+    def _refuse_shared_counts(self, counts: Counts, place: str) -> None:
+        if counts != Counts():
+            raise MootError(
+                f"{place}: the row has one count of calls or tokens, but several arms. Import one `reply` column at a "
+                f"time, or leave the counts out with {flags(*((role, '') for role in COUNT_ROLES))}."
+            )
+
+    def _charge(self, turns: list[ImportedTurn], recorded: Counts, row: Row, arm: str) -> None:
+        columns = [*self._roles.get("asides", ()), *self._roles.get("calls", ())]
+        texts = [v for c in columns for _, v in walk(parse_collection(look_up(row.cells, c))) if _is_text(v)]
+        if asides := sum(not is_blank(text) and not is_number(text) for text in texts):
+            calls = sum(turn.usage.calls for turn in turns) + asides
+            recorded = replace(recorded, calls=max(recorded.calls or 0, calls))
+        if asides and self._roles.get("asides"):
+            self._transcript.warnings.append(
+                f"{arm}: each text in {join_first(list(map(repr, self._roles['asides'])))} counts as a call. If no "
+                f"model wrote them, add {flags(('calls', ''))}."
+            )
+        if charge_at_least(turns, recorded):
+            self._transcript.warnings.append(
+                f"{arm}: calls or tokens that are recorded for a whole task are shared evenly among its replies. "
+                "Totals are exact, but the spending of one round, agent or sample is an estimate."
+            )
 
 
-def _read_turn(cells: dict[str, Any], seat: int, place: str) -> ImportedTurn:
-    key = next((key for key in _TEXT_KEYS if key in cells), None)
-    if key is None:
-        raise MootError(f'{place}: expected text, or an object such as {{"text": ...}}, not {quote_cell(cells)}.')
-    return ImportedTurn(
-        agent=seat,
-        round=0,
-        text=reply_text(cells[key], place),
-        model=as_text(cells.get("model")) or UNKNOWN_MODEL,
-        usage=parse_usage(cells, place),
-        finish=parse_finish(cells.get("finish", cells.get("finish_reason"))),
-        label=next((cells[name] for name in _LABELS if isinstance(cells.get(name), bool)), None),
-    )
+def _is_text(cell: Any) -> bool:
+    return isinstance(cell, str)
+
+
+def _is_one_models(cell: Any, column: str) -> bool:
+    """Whether the column is named for a model, as in GSM8K's example solutions."""
+    return isinstance(cell, dict) and text_key(cell) is not None and column not in REPLIES
+
+
+def _check_length(items: list[Any], size: int, column: str, place: str) -> None:
+    if len(items) != size:
+        raise MootError(f"{place}: there are {size} replies, but `{column}` has {len(items)} items.")

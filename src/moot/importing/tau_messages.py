@@ -8,7 +8,8 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from moot.importing.transcript import UNKNOWN_USAGE, ImportedRun, ImportedTurn, parse_finish, parse_usage
+from moot.importing.transcript import UNKNOWN_USAGE, ImportedRun, ImportedTurn, parse_finish
+from moot.importing.usage import read_counts
 from moot.records.call import NO_USAGE, ToolCall
 from moot.records.run_log import Event, Review, RunLog
 from moot.schema.manifest import UNKNOWN_MODEL
@@ -99,13 +100,22 @@ def read_conversation(arm: str, task: int, recorded: Conversation, place: str) -
     return run
 
 
+def metered_turns(messages: Sequence[TauMessage], agent_model: str, user_model: str, place: str) -> list[ImportedTurn]:
+    """Return the calls of a run that failed, as far as its messages record their usage."""
+    return [
+        replace(_turn(message, message.content or "", 0, place), model=user_model if by_user else agent_model)
+        for message in messages
+        if message.usage and ((by_user := message.role == "user") or message.role == "assistant")
+    ]
+
+
 def _name_and_arguments(call: _ToolCall) -> tuple[str, str]:
     arguments = call.arguments if isinstance(call.arguments, str) else json.dumps(call.arguments, ensure_ascii=False)
     return call.name, arguments
 
 
 def _turn(message: TauMessage, text: str, round: int, place: str) -> ImportedTurn:
-    usage = parse_usage({"usage": message.usage}, place)
+    usage = read_counts({"usage": message.usage}, place).usage()
     # tau2-bench writes 0 where it has no price for the model, and a call cannot have read nothing.
     if usage.input_tokens == 0:
         usage = UNKNOWN_USAGE

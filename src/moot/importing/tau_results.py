@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from moot.importing.tau_messages import Conversation, TauMessage, read_conversation
+from moot.importing.tau_messages import Conversation, TauMessage, metered_turns, read_conversation
 from moot.importing.transcript import ImportedRun, Transcript, convert_record
 from moot.records.question import Action, Gold, Setup, Task
 from moot.schema.manifest import IMPORTED, UNKNOWN_MODEL
@@ -214,7 +214,8 @@ def read_tau2(value: Any, file: str) -> Transcript:
             raise MootError(f"{place}: its task, {quote_cell(run.task_id)}, is not among the file's `tasks`.")
         if run.termination_reason == "infrastructure_error" or run.reward_info is None:
             failure = f"the run has no reward, and ended with {run.termination_reason}"
-            imported = ImportedRun(arm=arm, task=position, turns=[], failure=failure)
+            paid = metered_turns(run.messages or (), model, user.llm or UNKNOWN_MODEL, place)
+            imported = ImportedRun(arm=arm, task=position, turns=[], failure=failure, unscored=paid)
         elif run.messages is None:
             raise MootError(f"{place} has no `messages`. moot reads runs in text, and not the ticks of a voice run.")
         else:

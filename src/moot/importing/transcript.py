@@ -1,6 +1,6 @@
 """The common form that every format is read into: a row for each task, and the runs on those tasks."""
 
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -10,7 +10,7 @@ from moot.records.call import Finish, ToolCall, Usage
 from moot.records.question import Task
 from moot.records.run_log import RunLog
 from moot.schema.manifest import IMPORTED, UNKNOWN_MODEL
-from moot.tasks.cells import as_code, as_identifier, is_blank
+from moot.tasks.cells import as_code
 from moot.tasks.formats.sheet import Row, quote_cell
 from moot.util.errors import MootError
 
@@ -55,12 +55,18 @@ class ImportedRun(Struct, kw_only=True):
     log: RunLog | None = None
     user_turns: list[ImportedTurn] = []
     """The simulated user's calls, which were paid for but are not the arm's."""
+    unscored: list[ImportedTurn] = []
+    """The calls of attempts that failed, which were paid for but have no score."""
+    last_answer_decides: bool = False
+    """Whether, with no `finalists`, the last turn that gives an answer is final, as in a group chat."""
+    hides_calls: bool = False
+    """Whether its one turn is the last reply of a system that made several calls."""
 
     @property
     def independent(self) -> bool:
         """Whether every agent worked alone, and the final answer is their vote."""
         agents = {turn.agent for turn in self.turns}
-        if None in agents or (self.finalists and len(agents) > 1):
+        if None in agents or ((self.finalists or self.last_answer_decides) and len(agents) > 1):
             return False
         return all(self.turns[seen].agent == turn.agent for turn in self.turns for seen in turn.saw)
 
@@ -71,6 +77,8 @@ class Transcript(Struct, kw_only=True):
     protocol: str = IMPORTED
     """The name to show for a team's protocol, which few files record."""
     rows: list[Row] = []
+    columns: dict[str, tuple[str, ...]] = {}
+    """The columns of `rows` that have been given a role."""
     tasks: list[tuple[Task, str]] = []
     """In place of `rows`, tasks that are read already, each with its place in the file."""
     conditions: dict[str, str] = {}
@@ -96,27 +104,6 @@ def reply_text(value: object, place: str) -> str:
     if value is None or isinstance(value, list | dict):
         raise MootError(f"{place}: a reply should be text, not {'null' if value is None else quote_cell(value)}.")
     return as_code(value)
-
-
-def parse_count(value: object, column: str, place: str) -> int | None:
-    if is_blank(value):
-        return None
-    text = as_identifier(value)
-    if not (text.isascii() and text.isdecimal() and len(text) < 16):
-        raise MootError(f"{place}: `{column}` should be a whole number from 0, not {quote_cell(value)}.")
-    return int(text)
-
-
-def parse_usage(cells: dict[str, Any], place: str) -> Usage:
-    """Read one call's token counts, under moot's names or OpenAI's, from the cells or from their `usage`."""
-    fields = cells | cells["usage"] if isinstance(cells.get("usage"), dict) else cells
-
-    def tokens(*names: str) -> int | None:
-        counts = (parse_count(fields.get(name), name, place) for name in names)
-        return next((count for count in counts if count is not None), None)
-
-    input_tokens, output_tokens = tokens("input_tokens", "prompt_tokens"), tokens("output_tokens", "completion_tokens")
-    return Usage(1, input_tokens, output_tokens, tokens("reasoning_tokens"), None, None)
 
 
 def parse_finish(reason: object) -> Finish:

@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from moot.cli.common import AllowFlag, AnswerAsFlag, DecimalFlag, JsonFlag, VerboseFlag, parse_allow
+from moot.cli.common import AllowFlag, AnswerAsFlag, DecimalFlag, JsonFlag, VerboseFlag, parse_allow, parse_columns
 from moot.util.errors import MootError, did_you_mean
 from moot.util.io import log_stderr
 
@@ -11,7 +11,7 @@ from moot.util.io import log_stderr
 def command(
     files: Annotated[
         list[Path],
-        typer.Argument(metavar="FILE...", help="Traces, debates, Inspect logs, tau results, samples or turns."),
+        typer.Argument(metavar="FILE...", help="Traces, chats, debates, evaluation logs, samples or turns."),
     ],
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The new study folder. By default NAME.moot, here.")
@@ -21,6 +21,10 @@ def command(
     ] = None,
     kind: Annotated[
         str | None, typer.Option("--kind", metavar="KIND", help="The kind of answer, if the golds do not show it.")
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option("--column", metavar="ROLE=NAME", help="What a column holds, as in reply=model_text. Repeatable."),
     ] = None,
     decimal: DecimalFlag = None,
     answer_as: AnswerAsFlag = None,
@@ -45,7 +49,10 @@ def command(
         raise MootError(f"--kind: there is no kind {kind!r}. {did_you_mean(kind, KINDS)}")
     folder = out or Path(f"{stem(files[0].resolve().name).removesuffix('.otlp') or 'imported'}.moot")
     golds = {"kind": kind, "decimal": decimal, "answer_as": answer_as}
-    asyncio.run(import_transcripts(files, folder, tasks=tasks, match=match, allow=parse_allow(allow), **golds))
+    columns = parse_columns(column or [])
+    asyncio.run(
+        import_transcripts(files, folder, tasks=tasks, match=match, allow=parse_allow(allow), columns=columns, **golds)
+    )
     if report_traces(folder, as_json=as_json, verbose=verbose):
         return
     print_result(asyncio.run(load_result(folder)), folder, as_json=as_json, verbose=verbose)

@@ -2,7 +2,7 @@ from typing import Annotated, Any
 
 import typer
 
-from moot.cli.common import AnswerAsFlag, DecimalFlag, JsonFlag, UnsafeCodeFlag, print_json
+from moot.cli.common import AnswerAsFlag, DecimalFlag, JsonFlag, UnsafeCodeFlag, parse_columns, print_json
 from moot.util.errors import MootError
 from moot.util.io import log_stderr
 from moot.util.text import escape_controls
@@ -55,7 +55,7 @@ def command(
 
     options = {
         "kind": kind,
-        "columns": _parse_columns(column or []),
+        "columns": parse_columns(column or []),
         "template": template and template.replace("\\n", "\n"),
         "labels": labels and [label.strip() for label in labels.split(",")],
         "decimal": decimal,
@@ -100,13 +100,3 @@ def command(
             typer.echo("\nA judge will compare answers in pairs. For a study file to start from: moot init preference")
     for warning in loaded.warnings:
         log_stderr(f"warning: {warning}")
-
-
-def _parse_columns(pairs: list[str]) -> dict[str, list[str | int] | None]:
-    columns: dict[str, list[str | int] | None] = {}
-    for pair in pairs:
-        role, equals, name = pair.partition("=")
-        if not equals:
-            raise MootError(f"--column {pair} should look like answer=NAME. Write id= to turn a column off.")
-        columns[role] = [*(columns.get(role) or []), int(name) if name.isdecimal() else name] if name else None
-    return columns

@@ -112,9 +112,7 @@ class Matcher:
         return [*(question.choices if question.kind == "choice" else ()), *lines]
 
     def _run(self, request: TracedRequest, arm: str) -> ImportedRun:
-        if request.answer is None:
-            return ImportedRun(arm=arm, task=0, turns=[], failure=request.no_answer)
-        seats = self._seats[arm]
+        seats = {} if request.answer is None else self._seats[arm]
         calls = sorted((call for call in request.calls if not call.failed), key=lambda call: call.end)
         turns = [
             ImportedTurn(
@@ -132,6 +130,8 @@ class Matcher:
             )
             for position, call in enumerate(calls)
         ]
+        if request.answer is None:
+            return ImportedRun(arm=arm, task=0, turns=[], failure=request.no_answer, unscored=turns)
         final = next((n for n in reversed(range(len(turns))) if turns[n].text == request.answer), None)
         if final is None or any(_overlap(calls[final], other) for other in calls if other is not calls[final]):
             # The program wrote the answer, or chose it from replies made side by side, so it is no agent's own.

@@ -1,0 +1,261 @@
+"""Decides what each column of a transcript holds, from `--column`, its name or its content."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+from typing import Any
+
+from moot.importing import plain
+from moot.importing.columns import COUNT_ROLES, TURN_ROLES, Roles, flags, unclear_layout
+from moot.importing.conversations import TEXT_KEYS, first_question, is_conversation, is_prompt
+from moot.importing.paths import look_up, walk
+from moot.importing.transcript import Transcript
+from moot.importing.usage import count_role, name_words, total_only_warning
+from moot.tasks import column_names
+from moot.tasks.cells import as_text, fold_text, is_blank, parse_collection
+from moot.tasks.formats.sheet import Sheet, is_one_of, join_first
+
+REPLIES = (
+    "responses", "samples", "replies", "completions", "generations", "outputs", "response", "reply", "generated_text",
+    "completion", "generation", "model_output", "output", "model_outputs", "model_response", "model_responses",
+    "generated_answer", "generated_answers", "llm_output", "llm_response", "raw_response", "raw_output",
+    "model_answer", "prediction", "predictions",
+)  # fmt: skip
+LABELS = ("is_correct", "correct", "score", "scores")
+COLUMNS = (*plain.COLUMNS, *REPLIES, *(n for group in column_names.BY_ROLE.values() for n in group if "." not in n))
+
+_FINALS = ("final_response", "final_output", "team_answer", "consensus", "final_answer")
+_DOUBTFUL_GOLDS = ("final_answer", "answer")
+"""Names that a transcript may give to the gold, or to the model's answer."""
+_SURE_GOLDS = ("gt", "gt_answer", "gold_label", "true_label", "golden_answer")
+_ASIDES = re.compile(r"summar|critique|feedback|reflection", re.IGNORECASE)
+_SETS_ROWS_APART = {
+    "arm": {"arm", "method", "protocol", "condition", "strategy", "setting", "variant", "architecture", "approach"},
+    "round": {"round", "turn", "step", "iteration", "stage", "phase"},
+}
+_AGENTS = ("agent_id", "agent_name", "speaker", "sender", "name", "role")
+_HARMLESS = {"system", "prompt", "instruction", "instructions", "template", "gt", "gold", "path", "url", "hash"}
+_MARKS = {"true", "false", "0", "1", "yes", "no"}
+_HINTS = {
+    "question": {"question", "problem", "query", "prompt", "input", "task", "q", "instruction"},
+    "reply": {"reply", "response", "responses", "output", "pred", "generated", "model", "llm", "completion", "cot"},
+    "answer": {"gold", "truth", "true", "correct", "expected", "target", "label", "gt", "reference", "ref", "key"},
+}
+_LONG_TEXT = 80
+_SAMPLED_ROWS = 200
+
+
+class _Finder:
+    def __init__(self, sheet: Sheet, named: Roles) -> None:
+        self.sheet, self.roles = sheet, dict(named)
+
+    def cells(self, column: str) -> list[Any]:
+        found = (look_up(row.cells, column) for row in self.sheet.rows[:_SAMPLED_ROWS])
+        return [cell for cell in found if not is_blank(cell)]
+
+    def free(self, names: Iterable[str] | None = None) -> list[str]:
+        """Return the columns that have no role yet, in the order of `names` if they are given."""
+        taken = {column for columns in self.roles.values() for column in columns}
+        columns = [column for column in self.sheet.columns if column not in taken]
+        return columns if names is None else [c for name in names for c in columns if is_one_of(c, [name])]
+
+    def assign(self, role: str, columns: Sequence[str]) -> None:
+        if columns:
+            self.roles.setdefault(role, tuple(columns))
+
+    def holds_conversations(self, column: str) -> bool:
+        cells = [parse_collection(cell) for cell in self.cells(column)]
+        return any(is_conversation(cell) and not is_prompt(cell) for cell in cells)
+
+    def find_reply(self) -> None:
+        if "reply" in self.roles:
+            return
+        task_columns = [name for group in column_names.BY_ROLE.values() for name in group if name not in REPLIES]
+        others = [column for column in self.free() if not is_one_of(column, task_columns)]
+        usual = sorted(self.free(REPLIES), key=lambda column: not self.cells(column))
+        if self.roles.keys() & {"agent", "round", "arm"}:
+            usual.sort(key=lambda column: column != "reply")
+        talks = [column for column in others if self.holds_conversations(column)] if "round" not in self.roles else []
+        talks = [column for column in talks if not usual or self.has_keys(column) or column in usual]
+        if len(talks) > 1:
+            problem = f"{self.sheet.file} has several columns that may hold the turns: {join_first(talks)}."
+            raise unclear_layout(
+                self.sheet, problem, {"reply": talks[0]}, ["Several `reply` columns are several arms."]
+            )
+        self.assign("reply", talks or usual[:1])
+        first = self.sheet.rows[0].cells
+        self.assign("reply", [column for column in others if _is_graded_reply(first.get(column))])
+
+    def has_keys(self, column: str) -> bool:
+        """Beside a column of replies, lists of lists of texts are more often options or notes than turns."""
+        return any(path for cell in self.cells(column) for path, _ in walk(parse_collection(cell)))
+
+    def find_gold(self) -> None:
+        names = dict.fromkeys([*column_names.BY_ROLE["answer"], *_SURE_GOLDS])
+        golds = [column for column in self.free(names) if self.cells(column)]
+        # Whether the reply was right is no gold.
+        golds = [c for c in golds if c not in LABELS or not {as_text(x).lower() for x in self.cells(c)} <= _MARKS]
+        if "answer" in self.roles or not golds:
+            return
+        chosen = golds[0]
+        if chosen in _DOUBTFUL_GOLDS:
+            rivals = [c for c in golds[1:] if is_one_of(c, (*_SURE_GOLDS, "answer", "target", "reference", "label"))]
+            for rival in rivals:
+                agree = [_agree(row.cells.get(chosen), row.cells.get(rival)) for row in self.sheet.rows]
+                if not all(agree) and is_one_of(rival, _SURE_GOLDS):
+                    self.sheet.warnings.append(f"{self.sheet.file}: the gold is {rival!r}, and not {chosen!r}.")
+                    chosen = rival
+                    break
+                if not all(agree) and (any(agree) or rival in ("answer", "target")):
+                    problem = f"{self.sheet.file}: {chosen!r} and {rival!r} differ, and either could be the gold."
+                    raise unclear_layout(self.sheet, problem, {"answer": rival})
+        self.assign("answer", [chosen])
+
+    def guess(self, role: str) -> str:
+        """Return the free column that looks most like the role's, to suggest it."""
+        paths: dict[str, list[str]] = defaultdict(list)
+        free = self.free()
+        for row in self.sheet.rows[:_SAMPLED_ROWS]:
+            for path, value in walk({column: row.cells.get(column) for column in free}):
+                if not is_blank(value) and not isinstance(value, bool) and not count_role(path):
+                    paths[".".join(path)].append(as_text(value))
+        taken = {column for columns in self.roles.values() for column in columns}
+        hints = _HINTS[role]
+
+        def rank(name: str) -> tuple[object, ...]:
+            texts, words = paths[name], name_words(name)
+            length, others = fmean(map(len, texts)), set().union(*(w for r, w in _HINTS.items() if r != role))
+            is_id = bool(words & {"id", "idx", "index"})
+            fits = {"question": any("?" in text for text in texts), "reply": length > 20, "answer": length < 40}[role]
+            varies = len(set(texts)) > 1
+            named = len(words & hints) - len(words & others - hints) / 2
+            return not is_id, varies, fits + named, -length if role == "answer" else length
+
+        return max((name for name in paths if name not in taken), key=rank, default="NAME")
+
+
+def _is_graded_reply(cell: Any) -> bool:
+    return (
+        isinstance(cell, dict)
+        and bool(cell.keys() & TEXT_KEYS)
+        and any(key in LABELS or key == "usage" or count_role((key,)) for key in cell)
+    )
+
+
+def _agree(first: Any, second: Any) -> bool:
+    """Whether two golds are the same, or one is a worked solution that ends with the other."""
+    short, long = sorted((fold_text(as_text(first)), fold_text(as_text(second))), key=len)
+    return short == long or (bool(short) and len(long) > len(short) + 4 and short in long[-len(short) - 12 :])
+
+
+def find_roles(sheet: Sheet, named: Roles) -> Roles:
+    """Return each role's columns. A layout that is not clear is refused, with the flags that would settle it."""
+    finder = _Finder(sheet, named)
+    roles = finder.roles
+    for role in TURN_ROLES:
+        finder.assign(role, finder.free([role, "finish_reason"] if role == "finish" else [role])[:1])
+    finder.find_reply()
+    has_talk = any(map(finder.holds_conversations, roles.get("reply", ())))
+    questions = [column for column in finder.free(column_names.BY_ROLE["question"]) if finder.cells(column)]
+    both = finder.free(("instruction", "input"))
+    finder.assign("question", both if len(both) == 2 and questions and questions[0] in both else questions[:1])
+    finder.find_gold()
+    if has_talk:
+        finder.assign("final", [c for c in finder.free((*_FINALS, *REPLIES)) if _all_text(finder.cells(c))][:1])
+        finder.assign("asides", [c for c in finder.free() if _ASIDES.search(c) and "calls" not in roles])
+    if "question" not in roles and has_talk:
+        chats = [parse_collection(look_up(row.cells, roles["reply"][0])) for row in sheet.rows]
+        if all(asked := list(map(first_question, chats))):
+            for row, question in zip(sheet.rows, asked, strict=True):
+                row.cells["question"] = question
+            roles["question"] = ("question",)
+    _require(finder)
+    if has_row_for_each_turn(sheet, roles):
+        finder.assign("id", finder.free(["task"]))
+        finder.assign("agent", finder.free(_AGENTS[:4])[:1])
+        for role in ("choices", "kind", "slice", "cluster"):
+            finder.assign(role, finder.free([role, "options"] if role == "choices" else [role])[:1])
+    _refuse_mixed_rows(finder)
+    return roles
+
+
+def _all_text(cells: Sequence[Any]) -> bool:
+    return bool(cells) and not any(isinstance(cell, list | dict | bool) for cell in cells)
+
+
+def _require(finder: _Finder) -> None:
+    sheet, roles = finder.sheet, finder.roles
+    missing = [role for role in ("question", "reply", "answer") if not roles.get(role)]
+    if not missing:
+        return
+    guesses: dict[str, str] = {}
+    if missing == ["answer"] and is_one_of(roles["reply"][0], column_names.BY_ROLE["answer"]):
+        # As in Alpaca's layout, where `output` is the gold.
+        guesses = {"answer": roles["reply"][0], "reply": other[0]} if (other := finder.free(REPLIES)) else {}
+    for role in missing:
+        roles[role] = (guesses.setdefault(role, finder.guess(role)),)
+    if missing == ["reply"] and guesses["reply"] == "NAME":
+        problem = f"{sheet.file} is in no format that moot imports: it has no column of replies."
+    else:
+        nouns = {"question": "the question", "reply": "the replies", "answer": "the gold answer"}
+        problem = f"{sheet.file}: it is not clear which column holds {' or '.join(nouns[role] for role in missing)}."
+    also = ["Replies cannot be graded without a gold. If the file has none, add a column."] * ("answer" in missing)
+    raise unclear_layout(sheet, problem, guesses, also)
+
+
+def has_row_for_each_turn(sheet: Sheet, roles: Roles) -> bool:
+    if roles.get("round"):
+        return True
+    cells = [look_up(row.cells, roles["reply"][0]) for row in sheet.rows]
+    is_text = len(roles["reply"]) == 1 and not any(is_conversation(parse_collection(cell)) for cell in cells)
+    return is_text and bool(roles.get("agent")) and (roles["reply"] == ("reply",) or bool(roles.get("final")))
+
+
+def _refuse_mixed_rows(finder: _Finder) -> None:
+    """Rows of one task would be pooled and put to a vote, which is wrong if they are different arms or rounds."""
+    sheet, roles = finder.sheet, finder.roles
+    identity = [*roles["question"], *roles["answer"], *roles.get("arm", ()), *roles.get("round", ())]
+    guesses: dict[str, str] = {}
+    for role, words in _SETS_ROWS_APART.items():
+        for column in (c for c in finder.free() if role not in roles and name_words(c) & words):
+            if not name_words(column) <= words | {"id", "idx", "index", "name", "number", "num", "no", "debate"}:
+                continue
+            values: dict[tuple[str, ...], set[str]] = defaultdict(set)
+            for row in sheet.rows:
+                values[tuple(as_text(look_up(row.cells, c)) for c in identity)].add(as_text(row.cells.get(column)))
+            if any(len(found) > 1 for found in values.values()):
+                guesses.setdefault(role, column)
+    if guesses:
+        problem = f"{sheet.file}: rows of one task differ in {join_first(list(map(repr, guesses.values())))}."
+        off = flags(*((role, "") for role in guesses))
+        if "round" in guesses and "agent" not in roles and (agents := finder.free(_AGENTS)):
+            guesses["agent"] = agents[0]
+        raise unclear_layout(sheet, problem, guesses, [f"If the rows are samples of one design, write {off} instead."])
+
+
+def unread_warnings(sheet: Sheet, roles: Roles, transcript: Transcript) -> list[str]:
+    """Say which columns were passed over although they may record calls or tokens."""
+    warnings: list[str] = []
+    turns = [turn for run in transcript.runs for turn in run.turns]
+    if all(turn.usage.output_tokens is None for turn in turns) and not roles.keys() & COUNT_ROLES[1:]:
+        warnings += filter(None, [total_only_warning(sheet.rows[0].cells, sheet.file)])
+    finder = _Finder(sheet, roles)
+    usual = [name for names in column_names.BY_ROLE.values() for name in names if name not in REPLIES]
+    replies = {turn.text.strip() for turn in turns}
+    unread = []
+    for column in finder.free():
+        if is_one_of(column, usual) or name_words(column) & _HARMLESS or any(map(is_prompt, finder.cells(column))):
+            continue
+        if any(name.startswith(f"{column}.") for names in roles.values() for name in names):
+            continue
+        texts = [value.strip() for _, value in walk(finder.cells(column)) if isinstance(value, str)]
+        if any(len(text) > _LONG_TEXT and text not in replies for text in texts):
+            unread.append(sheet.original_name(column))
+    if unread:
+        warnings.append(
+            f"moot did not read the text in {join_first(list(map(repr, unread)))}. If a model wrote it, the calls are "
+            f"too few: {flags(('calls', unread[0]))} counts a call for each text, and `reply` in place of `calls` "
+            "grades it."
+        )
+    return warnings
