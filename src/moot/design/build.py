@@ -8,6 +8,7 @@ from moot.design.arms import Arm, ArmBuilder
 from moot.design.baselines import baselines_for
 from moot.design.design import Design
 from moot.design.environments import required_user
+from moot.design.hidden_profiles import uneven_deals, with_private_dealt
 from moot.design.images import refuse_text_only_models
 from moot.design.predictions import check_predictions
 from moot.design.preferences import check_preference_keys, check_preference_tasks, judge_takes_part, read_as_preference
@@ -66,6 +67,8 @@ def make_design(study: Study, loaded: TaskSet | None = None, *, to_serve: bool =
                 raise source.error(("contrasts", name, number), f"there is no arm {side!r}. {did_you_mean(side, arms)}")
     with source.at("tasks"):
         loaded = loaded or load_tasks(study.tasks, base=source.base, seed=study.seed)
+    if (dealt := with_private_dealt(study, loaded.tasks)) is not study:
+        return make_design(with_source(dealt.model_copy(update={"tasks": written}), source), loaded, to_serve=to_serve)
     if not study.arms:
         for name, proposal in propose(builder, loaded.tasks, searched_models(study)).items():
             specs[name] = proposal.spec.model_copy(update={"baselines": ()}), ("budget",)
@@ -97,6 +100,7 @@ def make_design(study: Study, loaded: TaskSet | None = None, *, to_serve: bool =
             *read_as_preference(written, study),
             *judge_takes_part(study, grader, arms.values(), builder.identities, only_talk=builder.only_talk),
             *graded_without_documents(study),
+            *uneven_deals(study, arms, loaded.tasks),
             *_leaked_examples(arms, loaded.tasks),
             *_models_alike(builder),
         ],

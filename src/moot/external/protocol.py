@@ -112,7 +112,11 @@ def _task_input(table: Table) -> dict[str, Any]:
         # With any starter code and public tests, which the baselines see too.
         "question": render_question(replace(question, kind="", choices=())),
         "choices": list(question.choices),
-        "evidence": [{"id": d.id, "title": d.title, "text": d.text} for d in question.evidence if d.id in assigned],
+        "evidence": [
+            {"id": d.id, "title": d.title, "text": d.text} | ({"private": True} if d.private else {})
+            for d in question.evidence
+            if d.id in assigned
+        ],
         "fields": question.fields,
         **({"images": [image.url for image in question.images]} if question.images else {}),
         **({"instructions": table.episode.description.instructions} if table.episode else {}),

@@ -14,6 +14,8 @@ class Document(Struct, frozen=True, omit_defaults=True):
     id: str
     text: str
     title: str = ""
+    private: bool = False
+    """In a hidden profile, private documents are dealt among the agents, and every agent holds the others."""
 
 
 class Question(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -170,7 +170,10 @@ def _study_to_serve(study: Study, added: Mapping[str, ArmDict], tuning: Tuning |
     for search in tuning.searches if tuning and study.tuning else ():
         if search.baseline is None and search.team in arms:
             arms[search.team] = arm_with(ArmBuilder(study), search.team, search.trials[search.chosen].settings)
-    arms |= {name: validate(ArmSpec, arm, source, ("arms", name)) for name, arm in added.items()}
+    # These are written out in full, so one with no `evidence` must not be dealt a hidden profile's documents.
+    arms |= {
+        name: validate(ArmSpec, {"evidence": "shared"} | arm, source, ("arms", name)) for name, arm in added.items()
+    }
     kept = {key: getattr(study, key) for key in ("tasks", "models", "prompt", "grader", "user", "seed", "cap", "serve")}
     return with_source(Study(**kept, arms=arms, baselines=()), source)
 

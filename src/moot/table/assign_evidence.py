@@ -69,6 +69,7 @@ def assign_documents(
     """The documents of each seat, in the task's order.
 
     Under a partition, the seats with no selection divide the documents that no other seat has selected by name.
+    If the task has private documents they divide only those, and all hold the rest.
     """
     everything = range(len(question.evidence))
     held = {
@@ -79,7 +80,9 @@ def assign_documents(
     sharers = [seat for seat, selection in enumerate(selections) if selection is None]
     if sharers and spec.partitioned:
         named = {place for seat, positions in held.items() if selections[seat] != "all" for place in positions}
-        held |= _divide([place for place in everything if place not in named], sharers, spec.overlap, rng)
+        dealt = [place for place in everything if question.evidence[place].private] or everything
+        hands = _divide([place for place in dealt if place not in named], sharers, spec.overlap, rng)
+        held |= {seat: hand | set(everything).difference(dealt) for seat, hand in hands.items()}
     assigned = (held.get(seat, everything) for seat in range(len(selections)))
     return [tuple(question.evidence[place] for place in sorted(positions)) for positions in assigned]
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from moot.tasks import column_names
 from moot.tasks.cells import as_code, as_text, is_blank, parse_collection
-from moot.tasks.columns import Columns
 from moot.tasks.draft import Draft, refuse
+from moot.tasks.roles import Columns
 
 _COMPLETION_QUESTION = "Complete this Python function."
 

@@ -1,5 +1,7 @@
 """The usual names of columns. Within a role, earlier names win; case, spaces and punctuation do not count."""
 
+import re
+
 from moot.tasks.spec import Role
 
 MESSAGES = ("text", "body", "message", "ticket", "review", "comment", "description", "sentence", "utterance", "content")
@@ -17,7 +19,7 @@ PROGRAMS = ("canonical_solution", "reference_solution", "solution", "code")
 CRITERIA = ("criteria", "criterion", "rubric")
 KIND_OF_COLUMN = {"rubric": "rubric", "criteria": "rubric", "facts": "facts", "best_move": "chess"}
 
-_QUESTIONS = (
+QUESTIONS = (
     "question.stem", "question", "problem", "question_text", "problem_statement", "prompt", "query", "input", "inputs",
     "instruction", "stem", "questions", "frage", "pregunta", "pergunta", "domanda", "vraag", "вопрос", "问题", "题目",
 )  # fmt: skip
@@ -28,16 +30,20 @@ ANSWERS = (
 )  # fmt: skip
 
 BY_ROLE: dict[Role, tuple[str, ...]] = {
-    "question": (*_QUESTIONS, *MESSAGES, "task", "q"),
+    "question": (*QUESTIONS, *MESSAGES, "task", "q", "ctx"),
     "answer": (
-        *ANSWERS, *KIND_OF_COLUMN, "answers.text", *ALTERNATIVES, *POSITIONS, *LABELS[1:5], "label", "correct",
-        "reference", "gt", "antwort", "lösung", "réponse", "respuesta", "resposta", "risposta", "antwoord", "ответ",
-        "答案", "solution", "output", "result", "completion",
+        *ANSWERS, "best_answer", *KIND_OF_COLUMN, "answers.text", *ALTERNATIVES, *POSITIONS, *LABELS[1:5],
+        "label", "correct", "reference", "gt", "antwort", "lösung", "réponse", "respuesta", "resposta", "risposta",
+        "antwoord", "ответ", "答案", "solution", "output", "result", "completion", "outputs", "final_decision", "ans",
     ),
     "choices": ("question.choices", "choices", "options", "answer_choices", "answer_options", "endings", "candidates"),
     "evidence": (
         "context", "contexts", "passage", "passages", "paragraphs", "paragraph", "documents", "document", "article",
-        "story", "evidence",
+        "story", "shared_information", "shared_facts", "shared_evidence", "shared_documents", "evidence",
+    ),
+    "private": (
+        "hidden_information", "private_information", "unshared_information", "hidden_facts", "private_facts",
+        "private_evidence", "private_documents",
     ),
     "id": ("question_unique_id", "id", "task_id", "question_id", "problem_id", "unique_id", "ticket_id", "qid", "uid"),
     "slice": (
@@ -84,3 +90,49 @@ ANSWER_LEAKS = (*POSITIONS, "canonical_solution", "question_decomposition", "cha
 """Columns that give the answer away even where moot has no use for them."""
 SETUP = ("test_imports", "test_setup_code")
 BOARD = ("fen", "moves")
+
+STATEMENTS = (
+    "premise", "premises", "hypothesis", "body", "text", "background", "scenario", "situation", "vignette", "theory",
+    "rules", "dialogue",
+)  # fmt: skip
+"""Beside a question, these hold what it asks about, and are joined to it."""
+TABLES = ("table", "tables")
+DOCUMENT_PARTS = ("pre_text", *TABLES, "post_text")
+"""These are evidence together with any other."""
+METADATA = ("metadata", "meta", "extra", "extra_info", "info")
+
+ANSWER_WORDS = {
+    "answer", "answers", "ans", "gold", "label", "labels", "target", "targets", "truth", "correct", "expected",
+    "solution", "solutions", "output", "outputs", "decision", "verdict",
+}  # fmt: skip
+ALIAS_WORDS = {"alias", "aliases", "normalized", "normalised", "tokens", "entities"}
+_WORKING_WORDS = {
+    "exp", "rationales", "explanations", "reason", "reasoning", "justification", "working", "workings", "steps", "cot",
+    "proof", "proofs", "derivation", "decomposition", "equation", "equations", "formula", "program", "analysis",
+    "supporting", "incorrect", "wrong", "reply", "response", "responses", "completion", "prediction", "pred",
+    "generation", "tests",
+}  # fmt: skip
+_FILING_WORDS = {
+    "ids", "idx", "index", "uid", "uuid", "source", "src", "url", "urls", "link", "file", "filename", "path", "author",
+    "annotator", "annotation", "annotations", "reviewer", "validator", "writer", "date", "time", "timestamp", "created",
+    "updated", "version", "split", "license", "licence", "canary", "note", "notes", "comment", "comments", "remark",
+    "remarks", "feedback", "tag", "tags", "keywords", "category", "subcategory", "subject", "topic", "domain",
+    "subdomain", "type", "level", "difficulty", "grade", "skill", "language", "lang", "name", "title", "template",
+}  # fmt: skip
+_TASK_WORDS = {
+    "text", "code", "passage", "context", "document", "article", "table", "sentence", "case", "clinical", "patient",
+}  # fmt: skip
+
+
+def name_words(column: str) -> set[str]:
+    """Return the words of a name in any style, such as `lSolutions` or `meta.source_url`."""
+    return {word.casefold() for word in re.findall(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*", column)}
+
+
+def is_annotation(column: str) -> bool:
+    """Check whether the name says that a column is about the task or its gold, and so is no part of the question."""
+    found = name_words(column)
+    if found & {*ANSWER_WORDS, *METADATA[:2], "id", "test", "explanation", "rationale"}:
+        return True
+    # `source_text` and `clinical_note` are what a question asks about.
+    return bool(found & (_WORKING_WORDS | _FILING_WORDS | ALIAS_WORDS)) and not found & _TASK_WORDS

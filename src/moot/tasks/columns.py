@@ -4,23 +4,27 @@ import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from string import ascii_lowercase
-from typing import Any, get_args
-
-from msgspec import Struct
+from typing import Any
 
 from moot.grading.kinds import KINDS
 from moot.tasks import column_names
+from moot.tasks.advice import leaf_columns, missing_column_error
 from moot.tasks.cells import as_text, is_blank
+from moot.tasks.documents import holds_references
 from moot.tasks.formats.sheet import Sheet, is_one_of, join_first, normalise_name
+from moot.tasks.headers import as_columns
 from moot.tasks.images import find_image_columns
+from moot.tasks.prose import MIN_WORDS, opens_within, usual_length
+from moot.tasks.roles import Columns, refuse_leaks
 from moot.tasks.spec import Column, Role, TaskSource, template_placeholders
+from moot.tasks.tables import format_table
 from moot.util.errors import MootError, did_you_mean
 from moot.util.text import join_names
 
 _OPTION = re.compile(r"(|option|options|choice|choices|answer|ans|opt|op|ending|alternative)([a-z]|\d\d?)")
+_OPTION_PREFIX = re.compile(r"^(?:q|question|mc|mcq|ans|answer)[ _.-](?=op|choice)", re.IGNORECASE)
 _WRONG_OPTION = re.compile(r"(?:incorrect|wrong)(?:answers?|options?|choices?)?\d*|distractors?\d*")
 _DOCUMENT = re.compile(r"(?:context|passage|document|doc|evidence|paragraph)\d+")
-_REPAIR_LEAK = re.compile(r"patch|hint|topass|tofail|solution|evalscript|fix(?:ed|commit)")
 
 
 class NeedsRepairKind(MootError):
@@ -33,56 +37,6 @@ class NeedsEnvironment(MootError):
 
 class NeedsGold(MootError):
     """A file has questions and no golds, and its source does not say that they are preference tasks."""
-
-
-class Columns(Struct):
-    """The columns of each role that a sheet has."""
-
-    roles: dict[Role, tuple[str, ...]]
-    option_labels: tuple[str, ...] = ()
-    """The options' labels in the header, if each option has its own column."""
-    wrong_options: bool = False
-    """The choices columns hold only the wrong options."""
-    fields: dict[str, str] = {}
-    placeholders: dict[str, str] = {}
-
-    def __getitem__(self, role: Role) -> tuple[str, ...]:
-        return self.roles.get(role, ())
-
-    def first(self, role: Role) -> str:
-        return next(iter(self[role]), "")
-
-
-def _as_tuple(value: Column | tuple[Column, ...] | None) -> tuple[Column, ...]:
-    return () if value is None else value if isinstance(value, tuple) else (value,)
-
-
-def _configured_columns(source: TaskSource) -> list[Column]:
-    return [column for value in source.columns.values() for column in _as_tuple(value)]
-
-
-def expected_names(source: TaskSource) -> list[str]:
-    """Return the column names by which a header row is recognised."""
-    configured = [column for column in _configured_columns(source) if isinstance(column, str)]
-    usual = [name for group in column_names.BY_ROLE.values() for name in group if "." not in name]
-    usual += [name for group in column_names.STATE_ROLES.values() for name in group if source.environment]
-    usual += [name for group in column_names.REPAIR_ROLES.values() for name in group if source.is_repair]
-    placeholders = template_placeholders(source.template or "")
-    return [*configured, *placeholders, *source.fields, *usual, *column_names.CLASSES, *column_names.BOARD]
-
-
-def starts_with_data(grid: list[list[Any]], source: TaskSource) -> bool:
-    """Check whether a table has no header: it is laid out as MMLU is, or the user gave columns by position."""
-    known = set(map(normalise_name, expected_names(source)))
-    configured = _configured_columns(source)
-    if configured and all(isinstance(column, int) for column in configured):
-        return not any(isinstance(cell, str) and normalise_name(cell) in known for cell in grid[0])
-    is_known = [normalise_name(as_text(cell)) in known for cell in grid[0]]
-    if configured or is_known[0] or sum(is_known) > 2:
-        return False
-    ends = [[text for cell in cells if (text := as_text(cell))] for cells in grid[:50]]
-    lettered = [len(cells) > 3 and re.fullmatch("[A-Ja-j]", cells[-1]) is not None for cells in ends]
-    return lettered[0] and sum(lettered) > len(lettered) / 2
 
 
 def holds_repair_tasks(sheet: Sheet, source: TaskSource) -> bool:
@@ -115,7 +69,7 @@ class _ColumnFinder:
         placeholders = template_placeholders(source.template or "")
         self.found = Columns(
             {
-                role: tuple(_resolve_column(c, sheet, "columns") for c in _as_tuple(configured))
+                role: tuple(_resolve_column(c, sheet, "columns") for c in as_columns(configured))
                 for role, configured in source.columns.items()
             },
             placeholders={name: _resolve_column(name, sheet, "template") for name in placeholders},
@@ -123,6 +77,7 @@ class _ColumnFinder:
         )
         taken = {*self.found.placeholders.values(), *(c for columns in self.found.roles.values() for c in columns)}
         self.unassigned: dict[str, str] = {}
+        self.input_object = ""
         for column in sheet.columns:
             if column not in taken and not all(map(is_blank, self.cells(column))):
                 self.unassigned.setdefault(normalise_name(column), column)
@@ -133,6 +88,9 @@ class _ColumnFinder:
     def holds_objects(self, column: str) -> bool:
         return any(isinstance(cell, dict) for cell in self.cells(column))
 
+    def holds_tables(self, column: str) -> bool:
+        return any(map(format_table, self.sheet.sample(column)))
+
     def available(self, usual: Sequence[str]) -> list[str]:
         return [self.unassigned[name] for name in dict.fromkeys(map(normalise_name, usual)) if name in self.unassigned]
 
@@ -140,7 +98,27 @@ class _ColumnFinder:
         if columns and role not in self.found.roles:
             self.found.roles[role] = tuple(columns)
             for column in columns:
-                self.unassigned.pop(normalise_name(column), None)
+                self.release(column)
+
+    def release(self, column: str) -> None:
+        self.unassigned = {name: other for name, other in self.unassigned.items() if other != column}
+
+    def parts(self, parent: str) -> list[str]:
+        return [c for c in self.sheet.columns if c in self.sheet.nested and c.rpartition(".")[0] == parent]
+
+    def open_object(self, usual: Sequence[str]) -> str:
+        """Let the parts of the object that holds a role go by their own names. Return the object, if there is one."""
+        named = self.available(usual)
+        if named and not self.parts(named[0]):
+            return ""
+        nested = [c for c in self.unassigned.values() if c in self.sheet.nested]
+        inside = (c.rpartition(".")[0] for name in usual for c in nested if is_one_of(c.rpartition(".")[2], [name]))
+        parent = named[0] if named else next((c for c in inside if not is_one_of(c, column_names.METADATA)), "")
+        self.release(parent)
+        for part in self.parts(parent):
+            if part in nested:
+                self.unassigned.setdefault(normalise_name(part.rpartition(".")[2]), part)
+        return parent
 
     def assign_usual(self, role: Role, usual: Sequence[str] | None = None) -> None:
         self.assign(role, self.available(usual or column_names.BY_ROLE[role])[:1])
@@ -151,24 +129,60 @@ class _ColumnFinder:
     def find_question(self) -> None:
         if self.source.template is not None or "question" in self.found.roles:
             return
-        candidates = self.available(column_names.BY_ROLE["question"])
+        usual = column_names.BY_ROLE["question"]
+        if is_one_of(parent := self.open_object(usual), usual):
+            self.input_object = parent
+        candidates = self.available(usual) or self.named_as_question()
         if len(both := self.available(("instruction", "input"))) == 2 and candidates[0] in both:
             self.assign("question", both)
         elif candidates and is_one_of(candidates[0], column_names.MESSAGES) and not self.available(("question",)):
             self.assign("question", [*self.available(column_names.HEADINGS)[:1], candidates[0]])
         else:
             self.assign("question", candidates[:1])
-        chosen = self.found["question"]
-        if others := [column for column in candidates if column not in chosen and not self.holds_objects(column)]:
-            self.warn(
-                f"the question is {chosen[-1]!r}; {others[0]!r} is not shown to agents. `template` can join them."
-            )
+
+    def named_as_question(self) -> list[str]:
+        """Return the one column of text with a name such as `sQuestion` or `problem_text`, if there is just one."""
+        free = dict.fromkeys(c for c in self.unassigned.values() if not column_names.is_annotation(c))
+        named = [c for c in free if column_names.name_words(c) & {"question", "problem"} and not self.parts(c)]
+        named = [c for c in named if all(isinstance(cell, str | None) for cell in self.sheet.sample(c))]
+        texts = [column for column in named if usual_length(self.sheet.sample(column)) >= MIN_WORDS]
+        return texts if len(texts) == 1 else []
+
+    def complete_question(self) -> None:
+        """Add to a question that moot chose the rest of its input object, and the statements that it asks about."""
+        if self.source.template is not None or "question" in self.source.columns:
+            return
+        asked = self.found["question"]
+        free = [c for c in leaf_columns(self.sheet) if c in self.unassigned.values()]
+        free = [c for c in free if c not in self.found.fields.values()]
+        added = [c for c in free if self.input_object and c.startswith(f"{self.input_object}.")]
+        added = [c for c in added if not any(c.startswith(f"{used}.") for used in self.taken())]
+        if asked and "evidence" not in self.source.columns and not self.found["tests"]:
+            added += [c for c in self.available(column_names.STATEMENTS) if c in free and self.is_statement(c)]
+        if added:
+            self.found.roles["question"] = tuple(dict.fromkeys([*(c for c in free if c in added), *asked]))
+
+    def taken(self) -> list[str]:
+        return [column for columns in self.found.roles.values() for column in columns]
+
+    def is_statement(self, column: str) -> bool:
+        """Check for sentences that are not the question again, and that come before the gold, as inputs do."""
+        order, cells = leaf_columns(self.sheet), self.sheet.sample(column)
+        if column in order and self.found.first("answer") in order[: order.index(column)]:
+            return False
+        pairs = zip(self.sheet.sample(self.found["question"][-1]), cells, strict=True)
+        repeats = sum(opens_within(asked, cell) or opens_within(cell, asked) for asked, cell in pairs)
+        return usual_length(cells) > MIN_WORDS and repeats < len(cells) / 2
 
     def find_choices(self) -> None:
         self.assign_usual("choices")
+        if self.available(("correct_answer",)):
+            # Without a correct one beside them, these may be the golds.
+            self.assign_usual("choices", ["possible_answers"])
         series: dict[str, dict[str, str]] = {}
         for column in self.sheet.columns:
-            if (match := _OPTION.fullmatch(normalise_name(column))) and (match[1] or match[2].isalpha()):
+            match = _OPTION.fullmatch(normalise_name(_OPTION_PREFIX.sub("", column)))
+            if match and (match[1] or match[2].isalpha()):
                 series.setdefault(match[1], {})[match[2]] = column
         for labelled in series.values():
             for order in (ascii_lowercase, [str(n) for n in range(27)], [str(n) for n in range(1, 27)]):
@@ -194,6 +208,12 @@ class _ColumnFinder:
     def find_answer(self) -> None:
         if "answer" in self.found.roles:
             return
+        usual = column_names.BY_ROLE["answer"]
+        named = self.available(usual)
+        parts = [part.rpartition(".")[2] for column in named[:1] for part in self.parts(column)]
+        graded_whole = self.source.grader or self.source.kind in column_names.KIND_OF_COLUMN.values()
+        if not named or (any(is_one_of(part, usual) for part in parts) and not graded_whole):
+            self.open_object(usual)
         rivals = [column for column in self.available(column_names.ANSWERS) if not self.holds_objects(column)]
         named_for_kind = [name for name, kind in column_names.KIND_OF_COLUMN.items() if kind == self.source.kind]
         self.assign_usual("answer", named_for_kind)
@@ -212,8 +232,14 @@ class _ColumnFinder:
                 self.warn(f"the gold is {classes[0]!r}. Set `columns: {{answer: {classes[1]}}}` if that is wrong.")
 
     def find_evidence(self) -> None:
-        self.assign_usual("evidence")
-        self.assign("evidence", [column for name, column in self.unassigned.items() if _DOCUMENT.fullmatch(name)])
+        self.assign_usual("private")
+        named = self.available(column_names.BY_ROLE["evidence"])
+        documents = [column for column in named if not any(map(holds_references, self.sheet.sample(column)))][:1]
+        documents = documents or [column for name, column in self.unassigned.items() if _DOCUMENT.fullmatch(name)]
+        if self.source.template is None and "question" not in self.source.columns:
+            parts = [c for c in self.available(column_names.DOCUMENT_PARTS) if c not in self.found.fields.values()]
+            documents += [c for c in parts if usual_length(self.sheet.sample(c)) >= MIN_WORDS or self.holds_tables(c)]
+        self.assign("evidence", documents)
 
     def find_other_roles(self) -> None:
         self.find_evidence()
@@ -251,6 +277,12 @@ def find_columns(sheet: Sheet, source: TaskSource) -> Columns:
         finder.assign("question", sheet.columns[:1])
         finder.assign("choices", sheet.columns[1:-1])
         finder.assign("answer", sheet.columns[-1:])
+    elif numbered and not source.columns and source.template is None and len(sheet.columns) == 2:
+        question, answer = sorted(sheet.columns, key=lambda column: -usual_length(sheet.sample(column)))
+        if question == "1" or usual_length(sheet.sample(answer)) < MIN_WORDS:
+            finder.assign("question", [question])
+            finder.assign("answer", [answer])
+            finder.warn(f"there is no header, so column {question} is the question and column {answer} the gold.")
     finder.find_question()
     finder.find_images()
     if source.environment:
@@ -264,14 +296,16 @@ def find_columns(sheet: Sheet, source: TaskSource) -> Columns:
         finder.find_answer()
         finder.find_other_roles()
     finder.find_groups()
+    if not source.environment:
+        finder.complete_question()
     found = finder.found
     if source.kind == "chess" or (source.kind is None and "fen" in finder.unassigned):
         found.fields |= {normalise_name(c): c for c in sheet.columns if is_one_of(c, column_names.BOARD)}
     board = found.fields.keys() & column_names.BOARD
     if not (found["question"] or found.placeholders or found["starter"] or board):
-        raise _missing_column_error("question", sheet)
+        raise missing_column_error("question", sheet, finder.taken())
     if source.environment:
-        _warn_of_unread_state(found, sheet, list(finder.unassigned.values()))
+        _warn_of_unread_state(found, sheet, list(dict.fromkeys(finder.unassigned.values())))
         _refuse_misspelt(column_names.STATE_ROLES, finder)
     elif not (found["answer"] or found["tests"] or board or source.grader or source.kind == "preference"):
         has = {
@@ -283,10 +317,11 @@ def find_columns(sheet: Sheet, source: TaskSource) -> Columns:
                 f'`tasks: {{path: {sheet.file}, environment: "shop:Shop"}}`.'
             )
         raise NeedsGold(
-            f"{_missing_column_error('answer', sheet)} If the work has no right answer, set `kind: preference` "
-            "(--kind preference), and a judge compares the answers in pairs."
+            f"{missing_column_error('answer', sheet, finder.taken())}\n"
+            "If the work has no right answer, set `kind: preference` (--kind preference), and a judge "
+            "compares the answers in pairs."
         )
-    _refuse_leaks(found, sheet)
+    refuse_leaks(found, sheet)
     return found
 
 
@@ -306,7 +341,7 @@ def _find_repair_columns(sheet: Sheet, source: TaskSource) -> Columns:
                 f"{sheet.file} has no column {roles[role][0]!r}, which repair tasks need. "
                 f"Add it, or name it with `columns: {{{role}: NAME}}`.{why}"
             )
-    _refuse_leaks(found, sheet)
+    refuse_leaks(found, sheet)
     return found
 
 
@@ -325,53 +360,3 @@ def _refuse_misspelt(roles: Iterable[Role], finder: _ColumnFinder) -> None:
                     f"{finder.sheet.file}: is the column {column!r} meant to be {role!r}? Rename it, or say so with "
                     f"`columns: {{{role}: {column}}}`. If it is not, set `columns: {{{role}: null}}`."
                 )
-
-
-def _missing_column_error(role: Role, sheet: Sheet) -> MootError:
-    for column in sheet.columns:
-        if is_one_of(column, column_names.BY_ROLE[role]) and all(is_blank(r.cells.get(column)) for r in sheet.rows):
-            place = sheet.rows[0].place
-            return MootError(f"{place}: the {role} is missing; the column {column!r} is empty throughout.")
-    seen = ", ".join(repr(sheet.original_name(column)[:40]) for column in sheet.columns[:20])
-    return MootError(
-        f"{sheet.file} has no {role} column among {seen}. Call one {role!r}, or name it with "
-        f"`columns: {{{role}: NAME}}`; without a header, give positions from 1."
-    )
-
-
-def _refuse_leaks(found: Columns, sheet: Sheet) -> None:
-    secret = {column for role in column_names.GOLD_ROLES for column in found[role]}
-    secret |= {column for column in sheet.columns if is_one_of(column, column_names.ANSWER_LEAKS)}
-    if is_one_of(found.first("answer"), column_names.POSITIONS):
-        secret |= {column for column in sheet.columns if is_one_of(column, column_names.ANSWERS)}
-    if found["repo"]:
-        secret |= {column for column in sheet.columns if _REPAIR_LEAK.search(normalise_name(column))}
-    shown = {
-        "template": found.placeholders.values(),
-        "fields": found.fields.values(),
-        "columns": (*found["question"], *found["evidence"], *found["starter"]),
-    }
-    for option, columns in shown.items():
-        for column in columns:
-            # A column of objects would show every key inside it, and raw documents carry their supporting flags.
-            inside = any(name.startswith(f"{column}.") for name in secret)
-            flagged = option != "columns" and "is_supporting" in str(sheet.rows[0].cells.get(column))
-            may_copy = option != "columns" or bool(found["patch"])
-            if column in secret or inside or flagged or (may_copy and _copies_gold(column, found, sheet)):
-                raise MootError(f"{sheet.file}: {column!r} gives the answer away, so `{option}` may not show it.")
-
-
-def _copies_gold(column: str, found: Columns, sheet: Sheet) -> bool:
-    gold = found.first("answer") or found.first("patch")
-    return bool(gold) and all(as_text(row.cells.get(column)) == as_text(row.cells.get(gold)) for row in sheet.rows)
-
-
-def describe_columns(found: Columns, sheet: Sheet) -> tuple[dict[str, str], list[str]]:
-    """Return each role's columns as the file spells them, and the columns that were not read."""
-    roles: dict[str, tuple[str, ...]] = {role: found[role] for role in get_args(Role) if found[role]}
-    used = {"template": tuple(found.placeholders.values()), **roles, "fields": tuple(found.fields.values())}
-    read = {column.partition(".")[0] for columns in used.values() for column in columns}
-    read |= {*column_names.SETUP} if found["tests"] else set()
-    unread = [c for c in sheet.columns if c.partition(".")[0] not in read and c not in sheet.nested]
-    by_role = {role: ", ".join(map(sheet.original_name, columns)) for role, columns in used.items() if columns}
-    return by_role, list(map(sheet.original_name, unread))

@@ -5,19 +5,23 @@ from typing import Any
 from moot.tasks import column_names
 from moot.tasks.cells import as_identifier, as_list, as_text, is_blank, is_error
 from moot.tasks.code_tasks import read_program
-from moot.tasks.columns import Columns
 from moot.tasks.documents import read_evidence
 from moot.tasks.draft import Draft, refuse, warn
 from moot.tasks.formats.sheet import Row, Sheet, is_one_of
+from moot.tasks.gold_cells import unwrap_golds
 from moot.tasks.images import read_images
 from moot.tasks.options import Options, read_options, shuffle_options
+from moot.tasks.prose import MIN_WORDS, usual_length
 from moot.tasks.repair_tasks import read_repair
+from moot.tasks.roles import Columns
 from moot.tasks.spec import Role, TaskSource, fill_template
 from moot.tasks.state_tasks import read_state
+from moot.tasks.tables import format_table
 from moot.tasks.worked_solutions import strip_answer_line
 from moot.util.errors import MootError
 
 _CHESS_QUESTION = "Choose a move for the side to play in this chess position."
+_WHOLE_GOLD_KINDS = ("code", "rubric", "facts", "custom", "preference", "chess")
 
 
 def draft_rows(sheet: Sheet, columns: Columns, source: TaskSource) -> list[Draft]:
@@ -27,19 +31,40 @@ def draft_rows(sheet: Sheet, columns: Columns, source: TaskSource) -> list[Draft
     drafts, unresolved = [], []
     for row in sheet.rows:
         draft = _draft_row(row, sheet, columns, source, kind)
-        if columns["evidence"]:
-            documents = [row.cells.get(column) for column in columns["evidence"]]
+        if columns["evidence"] or columns["private"]:
+            documents = [_as_documents(column, row.cells.get(column)) for column in columns["evidence"]]
+            private = [row.cells.get(column) for column in columns["private"]]
             supporting = row.cells.get(columns.first("supporting"))
-            draft.evidence, draft.supporting, resolved = read_evidence(documents, supporting, row.place)
+            draft.evidence, draft.supporting, resolved = read_evidence(documents, private, supporting, row.place)
             unresolved += [] if resolved else [draft]
         drafts.append(draft)
+    warn(unresolved, "a supporting document is named that the evidence does not hold.", sheet.warnings)
+    if not (source.environment or source.is_repair or source.grader):
+        unwrap_golds([draft for draft in drafts if draft.kind not in _WHOLE_GOLD_KINDS], sheet)
+    return drafts
+
+
+def refuse_incomplete(drafts: list[Draft], columns: Columns) -> None:
     refuse(
         [d for d in drafts if not d.text or is_error(d.text)], "the question is missing. Fill it in, or delete the row."
     )
     if columns["id"]:
         refuse([d for d in drafts if not d.id], "the id is missing. Fill it in, or set `columns: {id: null}`.")
-    warn(unresolved, "a supporting document is named that the evidence does not hold.", sheet.warnings)
-    return drafts
+
+
+def _as_documents(column: str, cell: Any) -> Any:
+    """Return a table, or the sentences on one side of it, as one document. Other cells stay as they are."""
+    name = column.rpartition(".")[2]
+    if is_one_of(name, column_names.TABLES):
+        return format_table(cell) or cell
+    return _readable(cell) if is_one_of(name, column_names.DOCUMENT_PARTS) else cell
+
+
+def _readable(cell: Any) -> str:
+    """Return the cell as text, with a line for each sentence of a list."""
+    if isinstance(cell, list) and all(isinstance(item, str) for item in cell) and usual_length(cell) >= MIN_WORDS:
+        return "\n".join(map(as_text, cell))
+    return as_text(cell)
 
 
 def _implied_kind(columns: Columns, source: TaskSource) -> str | None:
@@ -71,7 +96,7 @@ def _draft_row(row: Row, sheet: Sheet, columns: Columns, source: TaskSource, kin
         cell=answers[0] if len(answers) == 1 else [answer for answer in answers if not is_blank(answer)],
         id=joined("id"),
         kind=source.kind or joined("kind").lower() or kind,
-        text=_question_text(cells, sheet, columns, source.template),
+        text=_question_text(cells, sheet, columns, source),
         fields={name: _as_json_value(cells.get(column)) for name, column in columns.fields.items()},
         images=read_images(row, columns["image"], sheet),
         slice=joined("slice"),
@@ -99,14 +124,17 @@ def _as_json_value(cell: Any) -> Any:
     return None if is_blank(cell) else cell if isinstance(cell, int | float | list | dict) else as_text(cell)
 
 
-def _question_text(cells: dict[str, Any], sheet: Sheet, columns: Columns, template: str | None) -> str:
-    if template is not None:
+def _question_text(cells: dict[str, Any], sheet: Sheet, columns: Columns, source: TaskSource) -> str:
+    named = "question" in source.columns
+    if (template := source.template) is not None:
         values = {name: as_text(cells.get(column)) for name, column in columns.placeholders.items()}
         return fill_template(template, values) if any(values.values()) else ""
-    parts = {column: text for column in columns["question"] if (text := as_text(cells.get(column)))}
+    parts = {column: text for column in columns["question"] if (text := _readable(cells.get(column)))}
     if len(columns["question"]) == 1 or columns["question"] == ("instruction", "input"):
         return "\n\n".join(parts.values())
-    return "\n".join(f"{column[:1].upper()}{column[1:]}: {text}" for column, text in parts.items())
+    names = [column.rpartition(".")[2] if column in sheet.nested and not named else column for column in parts]
+    pairs = zip(names, parts.values(), strict=True)
+    return "\n".join(f"{name[:1].upper()}{name[1:]}: {text}" for name, text in pairs)
 
 
 def _with_board(draft: Draft) -> str:
@@ -123,7 +151,9 @@ def _with_board(draft: Draft) -> str:
 
 def _mix_options(draft: Draft, cells: list[Any]) -> None:
     """Shuffle the right option in with the wrong ones, for files such as GPQA that keep them in separate columns."""
-    right = as_text(draft.cell)
+    several = isinstance(draft.cell, list) or is_one_of(draft.column, column_names.ALTERNATIVES)
+    # Of several right answers only one is shown, or that option would stand out.
+    right = as_text(next(iter(as_list(draft.cell)), "") if several else draft.cell)
     wrong = [text for cell in (as_list(cells[0]) if len(cells) == 1 else cells) if (text := as_text(cell))]
     if right and wrong:
         options = shuffle_options([right, *wrong], draft.text)

@@ -5,39 +5,50 @@ from typing import Any
 
 from moot.tasks import column_names
 from moot.tasks.cells import as_text, is_blank
-from moot.tasks.formats.sheet import Row, Sheet
+from moot.tasks.chat import rewrite_chat
+from moot.tasks.formats.sheet import Row, Sheet, is_one_of
 from moot.tasks.options import shuffle_options
 from moot.tasks.totals import drop_totals
 
 _PASSAGES = ("article", "context", "passage", "story")
+_PARALLEL = {"questions": "question", "options": "options", "choices": "choices", "answers": "answer"}
 _AGIEVAL_QUERY = re.compile(r"(.*?)(?:Q: |问题：)(.*?)\s*(?:Answer Choices:|选项：) ?\(A\)", re.DOTALL)
 
 
 def flatten(sheet: Sheet) -> None:
     drop_totals(sheet)
-    if sheet.delimiter:
-        return
     before = {key for row in sheet.rows for key in row.cells}
+    if sheet.delimiter:
+        for row in sheet.rows:
+            rewrite_chat(row)
+        if any("question" in row.cells for row in sheet.rows[:1]) and "question" not in before:
+            _update_columns(sheet, before)
+        return
     shared = {key: sheet.metadata[key] for key in _PASSAGES if key in sheet.metadata}
     sheet.rows = [inner for row in sheet.rows for inner in _split_questions(Row(shared | row.cells, row.place))]
     for row in sheet.rows:
         _rewrite_key_value(row.cells, sheet)
-        _rewrite_chat(row.cells)
+        rewrite_chat(row)
         _rewrite_big_bench(row.cells, sheet)
         _rewrite_agieval(row.cells)
         _rewrite_musique(row.cells)
+        _join_spans(row.cells)
         _flatten_objects(row.cells, sheet)
+    _update_columns(sheet, before)
+
+
+def _update_columns(sheet: Sheet, before: set[str]) -> None:
     after = dict.fromkeys(key for row in sheet.rows for key in row.cells)
     sheet.columns = [c for c in sheet.columns if c in after] + [c for c in after if c not in before]
 
 
 def _split_questions(row: Row) -> list[Row]:
-    """Return one row for each question, since QuALITY and SQuAD keep several under one passage."""
-    for key in ("questions", "qas", "paragraphs"):
-        inner = row.cells.get(key)
+    """Return one row for each question, where a row keeps several under one passage."""
+    _zip_questions(row.cells)
+    for key, inner in row.cells.items():
         if not (isinstance(inner, list) and inner and all(isinstance(item, dict) for item in inner)):
             continue
-        if "qas" in inner[0] or ("question" in inner[0] and "question" not in row.cells):
+        if "qas" in inner[0] or _holds_questions(key, inner[0], row.cells):
             outer = {name: cell for name, cell in row.cells.items() if name not in (key, "id")}
             noun = "paragraph" if key == "paragraphs" else "question"
             rows = [Row(outer | item, f"{row.place}, {noun} {number}") for number, item in enumerate(inner, 1)]
@@ -46,6 +57,26 @@ def _split_questions(row: Row) -> list[Row]:
     if "question_unique_id" in row.cells and isinstance(position, int) and 1 <= position <= 26:
         row.cells["gold_label"] = chr(64 + position)  # QuALITY counts from 1.
     return [row]
+
+
+def _holds_questions(key: str, item: dict[str, Any], cells: dict[str, Any]) -> bool:
+    """Check whether a list's objects are the row's questions, and not its examples or the steps of its own."""
+    if key in ("questions", "qas", "paragraphs") and "question" in item:
+        return "question" not in cells
+    has_gold = any(is_one_of(name, column_names.BY_ROLE["answer"]) for name in cells)
+    asks = [any(is_one_of(name, ("question", "query", "q")) for name in each) for each in (item, cells)]
+    return asks == [True, False] and not has_gold
+
+
+def _zip_questions(cells: dict[str, Any]) -> None:
+    """Rewrite parallel lists of questions, options and answers as one list of objects."""
+    questions = cells.get("questions")
+    if "question" in cells or not (isinstance(questions, list) and all(isinstance(each, str) for each in questions)):
+        return
+    lists = [key for key in _PARALLEL if isinstance(cells.get(key), list) and len(cells[key]) == len(questions)]
+    if questions and "answers" in lists:
+        rows = zip(*map(cells.pop, lists), strict=True)
+        cells["questions"] = [dict(zip(map(_PARALLEL.get, lists), row, strict=True)) for row in rows]
 
 
 def _rewrite_key_value(cells: dict[str, Any], sheet: Sheet) -> None:
@@ -57,24 +88,6 @@ def _rewrite_key_value(cells: dict[str, Any], sheet: Sheet) -> None:
             cells |= {"id": key, "question": question, "facts": value}
         else:
             cells |= {"question": key, "answer": value}
-
-
-def _rewrite_chat(cells: dict[str, Any]) -> None:
-    """Rewrite chat messages, as in OpenAI's evals and fine-tuning files. A final assistant message is the answer."""
-    for key in ("messages", "input", "prompt", "question"):
-        messages = cells.get(key)
-        if not (isinstance(messages, list) and messages):
-            continue
-        if all(isinstance(message, dict) and isinstance(message.get("content"), str) for message in messages):
-            if messages[-1].get("role") == "assistant":
-                cells.setdefault("completion", messages[-1]["content"])
-                messages = messages[:-1]
-            dialogue = any(message.get("role") == "assistant" for message in messages)
-            del cells[key]
-            cells["question"] = "\n\n".join(
-                f"{message.get('role')}: {message['content']}" if dialogue else message["content"]
-                for message in messages
-            )
 
 
 def _rewrite_big_bench(cells: dict[str, Any], sheet: Sheet) -> None:
@@ -98,6 +111,12 @@ def _rewrite_musique(cells: dict[str, Any]) -> None:
     if "question_decomposition" in cells and cells.keys().isdisjoint(column_names.BY_ROLE["slice"]):
         hops = re.match(r"\dhop", as_text(cells.get("id")))
         cells |= {"slice": hops[0]} if hops else {}
+
+
+def _join_spans(cells: dict[str, Any]) -> None:
+    """Join a list that the row marks as the pieces of one answer, since any one item of a list would count as right."""
+    if isinstance(cells.get("answer"), list) and as_text(cells.get("answer_type")).startswith("multi-span"):
+        cells["answer"] = ", ".join(map(as_text, cells["answer"]))
 
 
 def _flatten_objects(cells: dict[str, Any], sheet: Sheet) -> None:

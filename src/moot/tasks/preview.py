@@ -15,6 +15,7 @@ from moot.tasks.repair_tasks import repository_of
 from moot.util.text import pluralise
 
 _TASKS_SHOWN = 3
+_DOCUMENTS_SHOWN = 3
 _WIDTH = 100
 
 
@@ -116,7 +117,8 @@ def _format_task(task: Task) -> str:
         return _format_block(f"Task {_shorten(task.id)}", lines)
     options = question.choices if question.kind == "choice" else ()
     supporting = f", of which {len(gold.supporting)} support the answer" if gold.supporting else ""
-    documents = len(question.evidence)
+    documents, private = len(question.evidence), sum(document.private for document in question.evidence)
+    supporting += f"; {private} dealt among the agents" if private else ""
     actions = "; ".join(f"{action.name} {json.dumps(action.arguments)}" for action in gold.actions or ())
     return _format_block(
         f"Task {_shorten(task.id)}",
@@ -125,6 +127,7 @@ def _format_task(task: Task) -> str:
             *((f"({chr(65 + position)})", _shorten(option)) for position, option in enumerate(options)),
             ("evidence", f"{pluralise(documents, 'document')}{supporting}" if documents else ""),
             ("images", _shorten(describe_images(question.images))),
+            *((f"[{document.id}]", _shorten(document.text)) for document in question.evidence[:_DOCUMENTS_SHOWN]),
             ("starter", _shorten(question.starter)),
             ("public tests", _shorten("; ".join(question.public_tests))),
             ("hidden tests", _shorten("; ".join(gold.tests))),

@@ -12,11 +12,11 @@ from moot.records.question import Task
 from moot.tasks import column_names
 from moot.tasks.cells import as_code, as_identifier, as_list, as_text, fold_text, is_blank
 from moot.tasks.code_tasks import read_program
-from moot.tasks.columns import Columns
 from moot.tasks.draft import Draft, refuse
 from moot.tasks.formats.sheet import Row, Sheet
 from moot.tasks.golds import resolve_golds
 from moot.tasks.options import Options, read_options
+from moot.tasks.roles import Columns
 from moot.tasks.rows import read_rows
 from moot.tasks.spec import TaskSource
 from moot.tasks.totals import drop_totals

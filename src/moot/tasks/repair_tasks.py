@@ -12,11 +12,11 @@ from msgspec.structs import replace
 from moot.records.question import Gold, Question, Setup, Task
 from moot.records.repair import WORKSPACE, RepairGold, Repository
 from moot.tasks.cells import as_identifier, as_list, as_text, is_blank, parse_collection
-from moot.tasks.columns import Columns
 from moot.tasks.diffs import quotes_fix
 from moot.tasks.draft import Draft, warn
 from moot.tasks.formats.sheet import Row, Sheet, quote_cell
 from moot.tasks.inference import BOOLEANS
+from moot.tasks.roles import Columns
 from moot.tasks.spec import Role, TaskSource
 from moot.util.errors import MootError, did_you_mean
 from moot.util.hashing import digest, fingerprint

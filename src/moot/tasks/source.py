@@ -16,27 +16,28 @@ from moot.tasks.benchmarks import BENCHMARKS, fetch_benchmark, find_benchmark
 from moot.tasks.columns import (
     NeedsGold,
     NeedsRepairKind,
-    describe_columns,
-    expected_names,
     find_columns,
     holds_repair_tasks,
-    starts_with_data,
 )
 from moot.tasks.draft import Draft
-from moot.tasks.drafting import draft_rows
+from moot.tasks.drafting import draft_rows, refuse_incomplete
 from moot.tasks.files import find_files, is_pattern, stem
 from moot.tasks.formats import limits
 from moot.tasks.formats.json_rows import fill_from_objects
 from moot.tasks.formats.sheet import Row, Sheet, quote_cell
+from moot.tasks.formats.workbook import refuse_unsaved_formulas
 from moot.tasks.generators.catalogue import GENERATORS, PREFIX, generate
+from moot.tasks.giveaways import warn_of_giveaways
 from moot.tasks.golds import resolve_golds
 from moot.tasks.harbor import find_harbor_tasks, read_harbor_tasks
+from moot.tasks.headers import expected_names, needed_names, starts_with_data
 from moot.tasks.labels import unify_spellings
 from moot.tasks.layouts import flatten
 from moot.tasks.repair_tasks import as_already_fixed, locate_repositories, warn_of_quoted_fixes
 from moot.tasks.rows import format_of, read_rows
 from moot.tasks.spec import GENERATED_REPAIR, TaskSource
 from moot.tasks.state_tasks import warn_of_blank_scenarios
+from moot.tasks.unread import check_unread, describe_columns
 from moot.util.errors import MootError, did_you_mean
 from moot.util.hashing import fingerprint
 
@@ -153,7 +154,8 @@ def _read_files(files: dict[str, Path], source: TaskSource) -> Iterator[Sheet]:
 
 def read_sheet(sheet: Sheet, source: TaskSource) -> LoadedSource:
     """Return one task for each row of a sheet that was read elsewhere."""
-    return _read_sheets([sheet], source, LoadedSource(name=stem(sheet.file)), examples=False, name_files=False)
+    loaded = LoadedSource(name=stem(sheet.file))
+    return _read_sheets([sheet], source, loaded, examples=False, name_files=False, for_agents=False)
 
 
 def _refuse_options(source: TaskSource, keys: set[str], what: str) -> None:
@@ -224,15 +226,25 @@ def _inline_sheet(source: TaskSource) -> Sheet:
 
 
 def _read_sheets(
-    sheets: Iterable[Sheet], source: TaskSource, loaded: LoadedSource, examples: bool, *, name_files: bool
+    sheets: Iterable[Sheet],
+    source: TaskSource,
+    loaded: LoadedSource,
+    examples: bool,
+    *,
+    name_files: bool,
+    for_agents: bool = True,
 ) -> LoadedSource:
     by_file: dict[str, list[Draft]] = {}
     formats: dict[str, None] = {}
     for sheet in sheets:
         if not (source.environment or source.is_repair):
             flatten(sheet)
+        refuse_unsaved_formulas(sheet, needed_names(source))
         columns = find_columns(sheet, source)
         by_file[sheet.file] = draft_rows(sheet, columns, source)
+        if for_agents and not (source.environment or source.is_repair):
+            check_unread(sheet, columns, by_file[sheet.file], source)
+        refuse_incomplete(by_file[sheet.file], columns)
         roles, unread = describe_columns(columns, sheet)
         loaded.columns = roles | loaded.columns
         loaded.unread = list(dict.fromkeys([*loaded.unread, *unread]))
@@ -244,13 +256,14 @@ def _read_sheets(
         warn_of_quoted_fixes(drafts, loaded.warnings)
     elif not source.environment:
         resolve_golds(drafts, source, loaded.warnings, examples=examples)
+        warn_of_giveaways(drafts if for_agents else [], loaded.warnings)
     else:
         warn_of_blank_scenarios(drafts, loaded.warnings)
     slices = unify_spellings([draft.slice for draft in drafts], f"{drafts[0].file}, slices", loaded.warnings)
     for draft, name in zip(drafts, slices, strict=True):
         draft.slice = name
     if "cluster" not in source.columns and not any(draft.cluster for draft in drafts) and _cluster_by_passage(drafts):
-        loaded.columns["cluster"] = loaded.columns.get("evidence") or loaded.columns["image"]
+        loaded.columns["cluster"] = next(filter(None, map(loaded.columns.get, ("evidence", "private", "image"))))
     loaded.format = ", ".join(formats)
     loaded.tasks = [draft.task(source.grader) for draft in drafts]
     loaded.places = [draft.place for draft in drafts]

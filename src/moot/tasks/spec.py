@@ -33,7 +33,7 @@ Column = str | int
 """A column's name, or its position from 1."""
 
 Role = Literal[
-    "question", "answer", "choices", "evidence", "image", "id", "slice", "cluster", "kind",
+    "question", "answer", "choices", "evidence", "private", "image", "id", "slice", "cluster", "kind",
     "aliases", "working", "supporting", "tests", "public_tests", "starter", "entry_point",
     "setup", "scenario", "state", "actions", "must_say",
     "repo", "base_commit", "patch", "test_patch", "fail_to_pass", "pass_to_pass", "already_fixed",

@@ -5,9 +5,9 @@ from typing import Any
 
 from moot.records.question import Action, Gold, Question, Setup, Task
 from moot.tasks.cells import as_list, as_text, is_blank, parse_collection
-from moot.tasks.columns import Columns
 from moot.tasks.draft import Draft, warn
 from moot.tasks.formats.sheet import Row, quote_cell
+from moot.tasks.roles import Columns
 from moot.tasks.spec import Role, TaskSource
 from moot.util.errors import MootError
 from moot.util.hashing import fingerprint

@@ -32,6 +32,9 @@ def count_expected_names(grid: Grid, expect: Sequence[str]) -> list[int]:
 def _header_position(grid: Grid, expect: Sequence[str]) -> int:
     widths = [count_filled(cells) for _, cells in grid[:_HEADER_SEARCH_ROWS]]
     usual = max(Counter(widths).items(), key=lambda pair: (pair[1], pair[0]))[0]
+    # A data frame leaves the name of its index blank.
+    if widths[0] == usual - 1 > 1 and is_blank(grid[0][1][0]) and not is_blank(grid[-1][1][0]):
+        widths[0] = usual
     scores = count_expected_names(grid, expect)
     best = max(range(len(scores)), key=lambda position: (scores[position], widths[position] >= usual, -position))
     # One familiar word may be a value, or a label in an export's preamble; two make a header.

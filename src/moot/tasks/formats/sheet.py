@@ -3,9 +3,11 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import Struct
+
+_Item = TypeVar("_Item")
 
 
 class Row(Struct):
@@ -33,6 +35,15 @@ class Sheet(Struct, kw_only=True):
 
     def original_name(self, column: str) -> str:
         return self.original_names.get(column, column)
+
+    def sample(self, column: str) -> list[Any]:
+        """Return the column's cells in the rows that `sample` picks."""
+        return [row.cells.get(column) for row in sample(self.rows)]
+
+
+def sample(rows: list[_Item]) -> list[_Item]:
+    """Return at most 200 evenly spaced rows, which is enough to tell what a column holds."""
+    return rows[:: len(rows) // 200 + 1]
 
 
 def normalise_name(name: str) -> str:

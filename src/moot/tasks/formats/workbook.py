@@ -9,11 +9,27 @@ from zipfile import BadZipFile
 
 from moot.tasks.cells import Percentage
 from moot.tasks.formats.grid import Grid, count_expected_names, count_filled
-from moot.tasks.formats.xlsx_details import ERROR, check_unpacked_size, find_special_cells
+from moot.tasks.formats.sheet import Sheet
+from moot.tasks.formats.xlsx_details import ERROR, FORMULA, PERCENT, check_unpacked_size, find_special_cells
 from moot.util.errors import MootError, did_you_mean
 
 if TYPE_CHECKING:
     from python_calamine import CalamineWorkbook
+
+
+class _UnsavedFormula(str):
+    """The blank in place of a formula that no spreadsheet program has calculated."""
+
+
+def refuse_unsaved_formulas(sheet: Sheet, expect: Sequence[str]) -> None:
+    """Refuse a formula with no saved value in a column that may be read."""
+    for column in (column for column in sheet.columns if column in expect):
+        for row in sheet.rows:
+            if isinstance(row.cells.get(column), _UnsavedFormula):
+                raise MootError(
+                    f"{row.place}: {sheet.original_name(column)!r} is a formula with no saved value. "
+                    "Open the workbook in a spreadsheet program and save it, which calculates its formulas."
+                )
 
 
 def read_workbook(path: Path, file: str, expect: Sequence[str], name: str | None, warnings: list[str]) -> Grid:
@@ -53,7 +69,9 @@ def _read_grid(book: "CalamineWorkbook", name: str, path: Path, file: str) -> Gr
         if row < len(rows) and column < len(rows[row]):
             if style == ERROR:
                 rows[row][column] = "#VALUE!"
-            elif type(rows[row][column]) is float:
+            elif rows[row][column] == "":
+                rows[row][column] = _UnsavedFormula() if style == FORMULA else ""
+            elif style == PERCENT and type(rows[row][column]) is float:
                 rows[row][column] = Percentage(f"{rows[row][column] * 100:.15g}%")
     used = [bool(count_filled(cells)) for cells in rows]
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():

@@ -8,7 +8,7 @@ from zipfile import ZipFile, is_zipfile
 
 from moot.tasks.formats import limits
 
-ERROR, PERCENT = "error", "percent"
+ERROR, PERCENT, FORMULA = "error", "percent", "formula"
 _REFERENCE = re.compile(r"([A-Z]+)(\d+)")
 _LITERAL = re.compile(r'"[^"]*"|\\.')
 
@@ -57,13 +57,13 @@ def check_unpacked_size(path: Path, file: str) -> None:
 
 
 def find_special_cells(path: Path, sheet: str, file: str) -> dict[tuple[int, int], str]:
-    """Return the cells that show an error or a percentage, by row and column from 0. Refuse an oversized sheet."""
+    """Return the cells that hold an error, a percentage or a formula, by row and column from 0. Refuse a huge sheet."""
     special: dict[tuple[int, int], str] = {}
     row = column = height = width = 0
-    style = ""
+    style, is_text = "", False
 
     def visit(tag: str, attributes: dict[str, str]) -> None:
-        nonlocal row, column, height, width, style
+        nonlocal row, column, height, width, style, is_text
         if tag == "row":
             row, column = int(attributes.get("r", row + 1)), 0
         elif tag == "c":
@@ -72,6 +72,9 @@ def find_special_cells(path: Path, sheet: str, file: str) -> dict[tuple[int, int
                 row = int(reference[2])
                 column = sum((ord(letter) - 64) * 26**power for power, letter in enumerate(reversed(reference[1])))
             style = ERROR if attributes.get("t") == "e" else PERCENT if attributes.get("s") in percents else ""
+            is_text = attributes.get("t") == "str"
+        elif tag == "f" and not is_text:  # A formula's saved text may be empty.
+            special[row - 1, column - 1] = FORMULA
         elif tag in ("v", "is"):
             height, width = max(height, row), max(width, column)
             if style:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from moot.records.question import Task
 from moot.tasks.generators.arithmetic import arithmetic
+from moot.tasks.generators.hidden_profile import hidden_profile
 from moot.tasks.generators.multi_hop import multi_hop
 from moot.tasks.generators.repair import repair
 from moot.tasks.generators.social import social
@@ -26,6 +27,7 @@ GENERATORS: dict[str, tuple[Callable[[Random, int, int], Task], int]] = {
     "generated/arithmetic": (arithmetic, 3),
     "generated/multiple-choice": (multiple_choice, 1),
     "generated/multi-hop": (multi_hop, 1),
+    "generated/hidden-profile": (hidden_profile, 1),
     SUPPORT: (support, 3),
     SOCIAL: (social, 3),
     GENERATED_REPAIR: (repair, 3),

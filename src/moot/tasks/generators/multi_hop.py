@@ -25,7 +25,7 @@ _MIDDLES = ("a", "e", "i", "o", "u")
 _ENDINGS = ("bin", "dor", "fax", "gan", "lis", "mon", "nek", "pol", "rin", "sk", "th", "vet")
 
 
-def _names(random: Random, count: int) -> list[str]:
+def invent_names(random: Random, count: int) -> list[str]:
     names: dict[str, None] = {}
     while len(names) < count:
         names[random.choice(_OPENINGS) + random.choice(_MIDDLES) + random.choice(_ENDINGS)] = None
@@ -34,7 +34,7 @@ def _names(random: Random, count: int) -> list[str]:
 
 def multi_hop(random: Random, difficulty: int, position: int) -> Task:
     hops, chain_count = _HOPS_AND_CHAINS[difficulty]
-    names = _names(random, (hops + 1) * chain_count)
+    names = invent_names(random, (hops + 1) * chain_count)
     chains = [names[start::chain_count] for start in range(chain_count)]
     sentences = [_LINKS[hop][0].format(chain[hop], chain[hop + 1]) for chain in chains for hop in range(hops)]
     needed = sentences[:hops]

@@ -1,0 +1,75 @@
+"""Formats the settings and the first row that a message about an unclear layout shows."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from shlex import quote
+
+from moot.tasks import column_names
+from moot.tasks.cells import as_text, is_blank
+from moot.tasks.formats.sheet import Sheet, is_one_of, quote_cell
+from moot.tasks.prose import MIN_WORDS, usual_length
+from moot.tasks.spec import Role
+from moot.util.errors import MootError
+
+_COLUMNS_SHOWN = 20
+
+
+def _yaml_name(name: str) -> str:
+    is_plain = re.fullmatch(r"[^\W\d][\w.]*", name) and name.lower() not in ("null", "true", "false", "yes", "no")
+    return name if is_plain else json.dumps(name, ensure_ascii=False)
+
+
+def columns_setting(roles: Mapping[str, Sequence[str]]) -> str:
+    """Return the line for a study file, followed by the same as flags of `moot tasks`."""
+    listed = {role: ", ".join(map(_yaml_name, names)) or "null" for role, names in roles.items()}
+    pairs = ", ".join(f"{role}: {f'[{text}]' if len(roles[role]) > 1 else text}" for role, text in listed.items())
+    flags = " ".join(f"--column {quote(f'{role}={name}')}" for role, names in roles.items() for name in names or [""])
+    return f"columns: {{{pairs}}}   # {flags}"
+
+
+def template_setting(columns: Sequence[str]) -> str:
+    template = "\n\n".join(f"{{{column}}}" for column in columns)
+    return f"template: {json.dumps(template, ensure_ascii=False)}"
+
+
+def leaf_columns(sheet: Sheet) -> list[str]:
+    """Return the columns in the file's order, with the parts of an object in its place."""
+    parents = {column.rpartition(".")[0] for column in sheet.nested}
+    place = {column: number for number, column in enumerate(sheet.columns)}
+    leaves = [column for column in sheet.columns if column not in parents]
+    return sorted(leaves, key=lambda c: place.get(c.partition(".")[0], place[c]) if c in sheet.nested else place[c])
+
+
+def missing_column_error(role: Role, sheet: Sheet, taken: Sequence[str]) -> MootError:
+    """Return an error that shows the first row, and a guess at the setting. `taken` columns have another role."""
+    usual = column_names.QUESTIONS if role == "question" else column_names.BY_ROLE[role]
+    for column in sheet.columns:
+        if is_one_of(column, usual) and all(is_blank(r.cells.get(column)) for r in sheet.rows):
+            place = sheet.rows[0].place
+            return MootError(f"{place}: the {role} is missing; the column {column!r} is empty throughout.")
+    columns, first = leaf_columns(sheet), sheet.rows[0].cells
+    shown = columns[:_COLUMNS_SHOWN]
+    seen = ", ".join(repr(sheet.original_name(column)[:40]) for column in shown)
+    lines = [
+        f"{sheet.file} has no {role} column among {seen}. Call one {role!r}, or name it with "
+        f"`columns: {{{role}: NAME}}`; without a header, give positions from 1. The first row has:",
+        *(f"  {sheet.original_name(column)[:40]}: {quote_cell(as_text(first.get(column)))}" for column in shown),
+    ]
+    free = [column for column in columns if column not in taken]
+    if guess := _guess_question(free, sheet) if role == "question" else _guess_answer(free):
+        lines += ["If this guess is right, add it to the source:", f"  {guess}"]
+    return MootError("\n".join(lines))
+
+
+def _guess_question(columns: list[str], sheet: Sheet) -> str:
+    texts = [c for c in columns if not column_names.is_annotation(c) and usual_length(sheet.sample(c)) >= MIN_WORDS]
+    if len(texts) > 1 and all(isinstance(sheet.rows[0].cells.get(column), str) for column in texts):
+        return f"{template_setting(texts[:_COLUMNS_SHOWN])}   # add what is asked, and leave out what gives it away"
+    return columns_setting({"question": texts}) if texts else ""
+
+
+def _guess_answer(columns: list[str]) -> str:
+    named = [column for column in columns if column_names.name_words(column) & column_names.ANSWER_WORDS]
+    named.sort(key=lambda column: column_names.name_words(column).isdisjoint(("answer", "ans", "gold")))
+    return columns_setting({"answer": named[:1]}) if named else ""

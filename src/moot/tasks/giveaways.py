@@ -1,0 +1,71 @@
+"""Warns when the right option can be told by its form, without reading the question."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from statistics import fmean
+
+from moot.tasks.draft import Draft
+
+Rule = Callable[[Sequence[str]], list[bool]]
+"""Marks the options that have some feature."""
+
+_MARKS = {
+    "a semicolon": ";",
+    "a comma": ",",
+    "brackets": r"[(\[{]",
+    "a quotation mark": '["“]',
+    "an asterisk or a tick": "[*✓✔]",
+    "a line break": "\n",
+    "a digit": r"\d",
+    "a final full stop": r"[.。]\Z",
+    "a capital first letter": r"\A[A-Z]",
+}
+# Chance must be this unlikely an explanation. Length and place single out an option in every task, so they need more.
+_MARK_LEVEL, _RANK_LEVEL = 0.02, 0.001
+
+
+def _has(pattern: str, wanted: bool) -> Rule:
+    return lambda options: [bool(re.search(pattern, option)) == wanted for option in options]
+
+
+def _by_length(extreme: Callable[[list[int]], int]) -> Rule:
+    return lambda options: [len(option) == extreme(list(map(len, options))) for option in options]
+
+
+_RULES: list[tuple[str, Rule, float]] = [
+    *((f"the only one with {name}", _has(pattern, True), _MARK_LEVEL) for name, pattern in _MARKS.items()),
+    *((f"the only one without {name}", _has(pattern, False), _MARK_LEVEL) for name, pattern in _MARKS.items()),
+    ("the longest", _by_length(max), _RANK_LEVEL),
+    ("the shortest", _by_length(min), _RANK_LEVEL),
+    ("the first", lambda options: [n == 0 for n in range(len(options))], _RANK_LEVEL),
+    ("the last", lambda options: [n == len(options) - 1 for n in range(len(options))], _RANK_LEVEL),
+]
+_SAMPLE = 1000
+
+
+def _chance_bound(hits: int, tries: int, chance: float) -> float:
+    """Return Chernoff's bound on the probability of so many hits by luck."""
+    pairs = ((hits, chance), (tries - hits, 1 - chance))
+    return math.exp(-sum(count * math.log(count / tries / share) for count, share in pairs if count))
+
+
+def warn_of_giveaways(drafts: list[Draft], warnings: list[str]) -> None:
+    """Warn of the first rule that applies to a quarter of the tasks, and gets halfway from chance to always right."""
+    tasks = [draft for draft in drafts if draft.kind == "choice" and len(draft.answer) == 1]
+    tasks = tasks[:: len(tasks) // _SAMPLE + 1]
+    # With the same options throughout, as in yes or no, a common gold is only an unbalanced class.
+    if len({draft.options.texts for draft in tasks}) < 2:
+        return
+    for description, rule, level in _RULES:
+        picks = [(d, marks.index(True)) for d in tasks if sum(marks := rule(d.options.texts)) == 1]
+        if len(picks) < len(tasks) / 4:
+            continue
+        hits = sum(draft.answer == chr(65 + position) for draft, position in picks)
+        chance = fmean(1 / len(draft.options.texts) for draft, _ in picks)
+        if hits / len(picks) >= (1 + chance) / 2 and _chance_bound(hits, len(picks), chance) < level:
+            warnings.append(
+                f"{tasks[0].file}: the right option is {description} in {hits:,} of {len(tasks):,} tasks checked, "
+                "so an agent can score without reading the question. Write the options alike, in a random order."
+            )
+            return

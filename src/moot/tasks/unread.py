@@ -1,0 +1,181 @@
+"""Accounts for the columns that no role reads, so that none that a question needs is dropped unseen."""
+
+import re
+from collections import defaultdict
+from textwrap import indent
+from typing import Any, get_args
+
+from moot.tasks import column_names
+from moot.tasks.advice import columns_setting, leaf_columns
+from moot.tasks.cells import as_identifier, as_text, is_blank, parse_collection
+from moot.tasks.draft import Draft
+from moot.tasks.formats.sheet import Sheet, is_one_of, join_first, quote_cell, sample
+from moot.tasks.prose import MIN_WORDS, opens_within, usual_length, words
+from moot.tasks.roles import Columns
+from moot.tasks.spec import Role, TaskSource
+from moot.util.errors import MootError
+
+_SENTENCE_WORDS = 5
+_OPTION_MARK = re.compile(r"[A-Ja-j]|\d")
+_SHOWN = 400
+
+
+def _used_columns(found: Columns) -> dict[str, tuple[str, ...]]:
+    roles: dict[str, tuple[str, ...]] = {role: found[role] for role in get_args(Role) if found[role]}
+    return {"template": tuple(found.placeholders.values()), **roles, "fields": tuple(found.fields.values())}
+
+
+def _unread_columns(found: Columns, sheet: Sheet) -> list[str]:
+    read = {column for columns in _used_columns(found).values() for column in columns}
+    read |= {*column_names.SETUP} if found["tests"] else set()
+    inside = tuple(f"{column}." for column in read)
+    return [c for c in leaf_columns(sheet) if c not in read and not (c in sheet.nested and c.startswith(inside))]
+
+
+def describe_columns(found: Columns, sheet: Sheet) -> tuple[dict[str, str], list[str]]:
+    """Return each role's columns as the file spells them, and the columns that were not read."""
+    used = _used_columns(found)
+    by_role = {role: ", ".join(map(sheet.original_name, columns)) for role, columns in used.items() if columns}
+    partly_read = {column.partition(".")[0] for columns in used.values() for column in columns}
+    tops = {c: c.partition(".")[0] if c in sheet.nested else c for c in _unread_columns(found, sheet)}
+    unread = dict.fromkeys(column if top in partly_read else top for column, top in tops.items())
+    return by_role, list(map(sheet.original_name, unread))
+
+
+class _Review:
+    """Compares unread columns with the tasks that were drafted without them, on a sample of the rows."""
+
+    def __init__(self, sheet: Sheet, found: Columns, drafts: list[Draft]) -> None:
+        self.sheet, self.found, self.drafts = sheet, found, sample(drafts)
+        self.asked = usual_length(draft.text or draft.starter for draft in self.drafts)
+        self.places = {column: number for number, column in enumerate(leaf_columns(sheet))}
+        self.shown = [
+            " ".join(word for text in (d.text, d.starter, d.options.texts, d.cell) for word in words(text))
+            for d in self.drafts
+        ]
+        alike = defaultdict(list)
+        for draft, row in zip(drafts, sheet.rows, strict=True):
+            seen = (draft.text, draft.options.texts, draft.evidence, draft.images, draft.starter, as_text(draft.fields))
+            alike[seen].append((as_text(draft.cell), row))
+        self.conflicts = [[row for _, row in rows] for rows in alike.values() if len({gold for gold, _ in rows}) > 1]
+
+    def filled(self, column: str) -> list[tuple[Any, Draft, str]]:
+        rows = zip(self.sheet.sample(column), self.drafts, self.shown, strict=True)
+        return [row for row in rows if not is_blank(row[0])]
+
+    def holds_options(self, column: str) -> bool:
+        """Check whether every row has a list there from which its gold could be the choice."""
+        if self.found["choices"] or column_names.name_words(column) & column_names.ALIAS_WORDS:
+            return False
+        if is_one_of(column, column_names.ALTERNATIVES) or len(rows := self.filled(column)) < len(self.drafts):
+            return False
+        named = not column_names.is_annotation(column)
+        for cell, draft, shown in rows:
+            items, gold = parse_collection(cell), as_identifier(draft.cell)
+            if not (isinstance(items, list) and len(items) > 1 and all(isinstance(item, str) for item in items)):
+                return False
+            if not (gold in items or (named and _OPTION_MARK.fullmatch(gold))):
+                return False
+            if all(" ".join(words(item)) in shown for item in items):
+                return False
+        return True
+
+    def tells_tasks_apart(self, column: str) -> bool:
+        """Check whether a fifth of the tasks look the same as one with another gold, but for this column."""
+        split = [rows for rows in self.conflicts if len({as_text(row.cells.get(column)) for row in rows}) > 1]
+        return sum(map(len, split)) >= len(self.sheet.rows) / 5
+
+    def adds_text(self, column: str) -> bool:
+        rows = self.filled(column)
+        cells = [cell for cell, _, _ in rows] or [row.cells.get(column) for row in self.sheet.rows]
+        if rows and all(
+            " ".join(words(cell)) in shown or any(as_text(cell) in d.text for d in draft.evidence)
+            for cell, draft, shown in rows
+        ):
+            return False
+        if is_one_of(column, column_names.PROGRAMS) and (self.found["tests"] or self.restates_question(column)):
+            return False
+        return usual_length(cells) >= (1 if is_one_of(column, column_names.QUESTIONS) else MIN_WORDS)
+
+    def restates_question(self, column: str) -> bool:
+        rows = self.filled(column)
+        restated = sum(
+            opens_within(draft.text, cell) or len(set(own := words(cell)) & set(shown.split())) > 0.7 * len(set(own))
+            for cell, draft, shown in rows
+        )
+        return restated > len(rows) / 2
+
+    def why_needed(self, column: str) -> str:
+        """Return the sign that the question depends on a column of text, or "" if there is none."""
+        cells = [cell for cell, _, _ in self.filled(column)]
+        length = usual_length(cells)
+        constant = len(cells) > 1 and len(set(map(as_text, cells))) == 1
+        if constant or self.found["tests"] or self.restates_question(column):
+            return ""
+        name = column.rpartition(".")[2].replace("_", " ").casefold()
+        mention = re.compile(rf"\b(?:the|this|these|following|above|given) {re.escape(name)}\b")
+        if sum(bool(mention.search(draft.text.casefold())) for draft in self.drafts) >= len(self.drafts) / 2:
+            return "the questions refer to it"
+        if length < _SENTENCE_WORDS:
+            return ""
+        if is_one_of(column, (*column_names.STATEMENTS, *column_names.BY_ROLE["evidence"][:-1])):
+            return "such a column is usually part of the task"
+        here = self.places[column]
+        question, gold = (self.places.get(self.found.first(role), len(self.places)) for role in ("question", "answer"))
+        if here < question < gold:
+            return "it stands before the question"
+        # What follows the gold is usually about the gold.
+        if not question < gold < here and (length > 1.5 * self.asked or self.asked < MIN_WORDS):
+            return "it is longer than the question"
+        return ""
+
+
+def check_unread(sheet: Sheet, found: Columns, drafts: list[Draft], source: TaskSource) -> None:
+    """Refuse a sheet whose tasks seem to need an unread column, and warn of any other unread text.
+
+    A source that names its question or its evidence has settled the layout, and is never refused.
+    """
+    unread = _unread_columns(found, sheet)
+    if not unread:
+        return
+    review = _Review(sheet, found, drafts)
+    settled = source.template is not None or bool(source.columns.keys() & {"question", "evidence"})
+    if "choices" not in source.columns and not (source.kind or source.grader or source.labels):
+        for column in filter(review.holds_options, unread):
+            ways = {"they are the options": {"choices": [column]}, "each is right too": {"aliases": [column]}}
+            problem = f"the lists in {sheet.original_name(column)!r} may be the options"
+            if not settled:
+                raise _unclear_error(problem, drafts[0], ways | {"neither": {"choices": []}})
+            sheet.warnings.append(f"{sheet.file}: {problem}. If so, add {columns_setting({'choices': [column]})}")
+    unknown = [column for column in unread if not column_names.is_annotation(column)]
+    texts = [column for column in unknown if review.adds_text(column)]
+    needed = {column: why for column in texts if (why := review.why_needed(column))}
+    needed |= {c: "tasks with different golds look alike without it" for c in unknown if review.tells_tasks_apart(c)}
+    lost = list(dict.fromkeys([*needed, *texts]))
+    if not lost or ("evidence" in source.columns and not found["evidence"]):
+        return
+    evidence = list(found["evidence"])
+    if needed and not settled:
+        column, why = next(iter(needed.items()))
+        example = quote_cell(as_text(next((cell for cell, _, _ in review.filled(column)), "")))
+        asked = sorted([*needed, *found["question"]], key=lambda name: review.places.get(name, 0))
+        ways = {
+            "it is part of the question": {"question": asked},
+            "it is a document": {"evidence": [*evidence, *needed]},
+            "agents must not see it": {"evidence": evidence},
+        }
+        problem = f"agents would not see {sheet.original_name(column)!r} ({example}), though {why}"
+        raise _unclear_error(problem, drafts[0], ways)
+    names = join_first([repr(sheet.original_name(column)) for column in lost])
+    sheet.warnings.append(
+        f"{sheet.file}: the text in {names} is not shown to agents. If the questions need it, use a `template`, or add "
+        + columns_setting({"evidence": [*evidence, *lost[:5]]})
+    )
+
+
+def _unclear_error(problem: str, first: Draft, ways: dict[str, dict[str, list[str]]]) -> MootError:
+    parts = [f"[{document.id}] {document.title}".rstrip() + f"\n{document.text}" for document in first.evidence[:3]]
+    parts += [first.text, *(f"({chr(65 + n)}) {text}" for n, text in enumerate(first.options.texts))]
+    task = "\n".join(part if len(part) <= _SHOWN else f"{part[:_SHOWN]}..." for part in parts)
+    settings = "\n".join(f"If {case}, add:\n  {columns_setting(roles)}" for case, roles in ways.items())
+    return MootError(f"{first.file}: {problem}. The first task would read:\n\n{indent(task, '    ')}\n\n{settings}")

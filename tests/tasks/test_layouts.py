@@ -1,0 +1,233 @@
+"""Other people's layouts are read as a person would read them, or refused with settings that work."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import openpyxl
+import pytest
+import yaml
+
+from moot.util.errors import MootError
+from tests.support.cli import moot
+
+LAYOUTS = Path(__file__).parent / "layouts"
+CASES = json.loads((LAYOUTS / "expected.json").read_text())["files"]
+REPORTS = [
+    "The ferry left the north quay at nine with twelve crates of pears on board.",
+    "The barge reached the mill at noon and unloaded forty sacks of barley there.",
+]
+QUESTIONS = ["How many crates were there?", "How many sacks were there?"]
+
+
+def seen(task):
+    return "\n".join([*(document.text for document in task.question.evidence), task.question.text])
+
+
+def gold_text(task):
+    question = task.question
+    return question.choices[ord(task.gold.answer) - 65] if question.kind == "choice" else task.gold.answer
+
+
+def rows(**columns):
+    return [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+
+
+def advised(error):
+    """The settings that a message offers, each as a source's keys."""
+    return [yaml.safe_load(line) for line in re.findall(r"^  ((?:columns|template): .+)", str(error), re.MULTILINE)]
+
+
+def load_as_advised(load, name):
+    options = {}
+    for _ in range(2):
+        try:
+            return load(name, **options)
+        except MootError as error:
+            (setting,) = advised(error)
+            options["columns"] = options.get("columns", {}) | setting["columns"]
+    return load(name, **options)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_public_layout_gives_its_whole_task_and_no_more(load, name):
+    case = CASES[name]
+    if name == "unnamed-index-header.csv":
+        with pytest.raises(MootError, match="'q_text'"):
+            load(LAYOUTS / name)
+        tasks = load_as_advised(load, LAYOUTS / name).tasks
+    else:
+        tasks = load(LAYOUTS / name).tasks
+    for task, expected in zip(tasks, case["tasks"], strict=True):
+        question = task.question
+        if question.kind == expected.get("also_right", {}).get("kind"):
+            expected |= expected["also_right"]
+        assert question.kind in (expected["kind"] if isinstance(expected["kind"], list) else [expected["kind"]])
+        assert [text for text in expected["must_contain"] if text not in seen(task)] == []
+        assert [
+            text for text in expected["must_not_contain"] if text in "\n".join([seen(task), *question.choices])
+        ] == []
+        assert (sorted(question.choices), gold_text(task)) == (sorted(expected["choices"]), expected["gold"])
+
+
+@pytest.mark.parametrize(
+    ("content", "column", "why"),
+    [
+        (rows(log=REPORTS, question=QUESTIONS, answer=[12, 40]), "log", "stands before the question"),
+        (rows(question=QUESTIONS, log=REPORTS, answer=[12, 40]), "log", "longer than the question"),
+        (rows(answer=[12, 40], log=REPORTS, question=QUESTIONS), "log", "longer than the question"),
+        (rows(question=["Crates in the log?", "Sacks in the log?"], answer=[12, 40], log=REPORTS), "log", "refer to"),
+        (rows(question=["Double it."] * 2, answer=[12, 40], n=[6, 20]), "n", "look alike without it"),
+        (rows(question=QUESTIONS, answer=[12, 40], body=REPORTS), "body", "usually part of the task"),
+        (rows(context=["A.", "B."], passage=REPORTS, question=QUESTIONS, answer=[12, 40]), "passage", "usually part"),
+        (rows(clinical_note=REPORTS, question=QUESTIONS, answer=[12, 40]), "clinical_note", "stands before"),
+    ],
+)
+def test_a_column_that_the_question_seems_to_need_stops_and_each_offered_setting_works(load, content, column, why):
+    with pytest.raises(MootError, match=f"would not see '{column}'.*{why}") as raised:
+        load("a.jsonl", content)
+    assert f"    {content[0]['question']}\n" in str(raised.value)
+    joined, document, hidden = (load("a.jsonl", **setting).tasks[0] for setting in advised(raised.value))
+    cell = str(content[0][column])
+    assert cell in joined.question.text and cell == document.question.evidence[-1].text and cell not in seen(hidden)
+
+
+def test_the_offered_flags_work_on_the_command_line(tmp_path):
+    (tmp_path / "a.json").write_text(json.dumps(rows(**{"Ship's log": REPORTS}, question=QUESTIONS, answer=[12, 40])))
+    refused = moot("tasks", "a.json", cwd=tmp_path)
+    assert (refused.returncode, refused.stdout) == (2, "")
+    runs = [moot("tasks", "a.json", *shlex.split(f), cwd=tmp_path) for f in re.findall("# (.+)", refused.stderr)]
+    assert [("north quay" in run.stdout, run.stderr) for run in runs] == [(True, ""), (True, ""), (False, "")]
+
+
+def test_other_text_gets_a_warning_unless_it_is_known_to_be_harmless(load):
+    plain = load("a.jsonl", rows(question=QUESTIONS, answer=[12, 40]))
+    loaded = load("a.jsonl", rows(question=QUESTIONS, answer=[12, 40], trivia=REPORTS, more=[{"x": REPORTS[0]}] * 2))
+    assert loaded.tasks == plain.tasks
+    assert ["'trivia'; 'more.x' is not shown to agents" in warning for warning in loaded.warnings] == [True]
+    assert not load("a.jsonl", columns={"evidence": None}).warnings
+    harmless = rows(reviewerNotes=REPORTS, copy=QUESTIONS, hash=["9f", "3a"], question=QUESTIONS, answer=[12, 40])
+    loaded = load("a.jsonl", harmless)
+    assert (loaded.tasks, loaded.warnings) == (plain.tasks, [])
+
+
+def test_a_source_that_names_its_question_keeps_it_and_is_warned(load):
+    content = rows(body=REPORTS, question=QUESTIONS, answer=[12, 40])
+    for options in ({"template": "{question}"}, {"columns": {"question": "question"}}):
+        loaded = load("a.jsonl", content, **options)
+        assert seen(loaded.tasks[0]) == QUESTIONS[0] and "'body' is not shown" in loaded.warnings[0]
+
+
+def test_text_that_repeats_the_question_with_its_answer_is_not_joined_to_it(load):
+    texts = [f"Q: {question} A: {gold}" for question, gold in zip(QUESTIONS, [12, 40], strict=True)]
+    assert seen(load("a.jsonl", rows(text=texts, question=QUESTIONS, answer=[12, 40])).tasks[0]) == QUESTIONS[0]
+
+
+def test_a_list_that_may_be_the_options_is_not_guessed(load):
+    content = rows(question=QUESTIONS, picks=[["ten", "twelve"], ["forty", "two"]], answer=["twelve", "forty"])
+    with pytest.raises(MootError, match="'picks' may be the options") as raised:
+        load("a.jsonl", content)
+    options, aliases, neither = (load("a.jsonl", **setting).tasks[0] for setting in advised(raised.value))
+    assert (options.gold.answer, neither.gold.aliases) == ("B", ()) and "ten" in aliases.gold.aliases
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        [["item", "count"], ["nets", 5]],
+        {"header": ["item", "count"], "rows": [["nets", 5]]},
+        {"item": ["nets"], "count": [5]},
+        [{"item": "nets", "count": 5}],
+        '[["item", "count"], ["nets", 5]]',
+    ],
+)
+def test_a_table_is_one_document(load, table):
+    (task,) = load("a.jsonl", [{"question": "Nets?", "answer": 5, "table": table}]).tasks
+    assert [document.text for document in task.question.evidence] == ["| item | count |\n| nets | 5 |"]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"conversations": [{"from": "human", "value": "Two twos?"}, {"from": "gpt", "value": "4"}]},
+        {"messages": [{"role": "user", "content": [{"type": "text", "text": "Two twos?"}]}], "ideal": 4},
+        {"data": {"query": "Two twos?"}, "gold": {"answer": 4, "by": "x"}},
+        {"input": {"sum": "Two twos?"}, "expected": {"total": 4}},
+    ],
+)
+def test_messages_and_objects_never_reach_agents_as_json(load, row):
+    (task,) = load("a.jsonl", [row]).tasks
+    assert (seen(task), task.gold.answer) == ("Two twos?", "4")
+
+
+def test_messages_in_a_csv_cell(load):
+    (task,) = load("a.csv", "prompt,answer\n\"[{'role': 'user', 'content': 'Two twos?'}]\",4\n").tasks
+    assert seen(task) == "Two twos?"
+
+
+def test_every_part_of_an_input_object_is_shown(load):
+    row = {"inputs": {"question": "Sum?", "context": "Add them.", "a": 2, "b": 3}, "outputs": {"answer": 5}}
+    assert seen(load("a.jsonl", [row]).tasks[0]) == "Add them.\nA: 2\nB: 3\nQuestion: Sum?"
+
+
+def test_a_passage_with_parallel_lists_of_questions(load):
+    row = {"article": REPORTS[0], "questions": ["Who?", "When?"], "options": [["p", "q"]] * 2, "answers": ["B", "A"]}
+    tasks = load("a.jsonl", [row]).tasks
+    assert [(seen(t), gold_text(t)) for t in tasks] == [(f"{REPORTS[0]}\nWho?", "q"), (f"{REPORTS[0]}\nWhen?", "p")]
+
+
+def test_a_header_of_unknown_names_is_not_taken_for_a_task(load):
+    with pytest.raises(MootError, match="no question column"):
+        load("a.csv", "What the customer asked,Our figure\nHow many crates?,12\nHow many sacks?,40\n")
+
+
+def test_an_assertion_that_names_no_gold_is_refused(load):
+    with pytest.raises(MootError, match="row 3: the gold 'llm-rubric: is polite' is an assertion"):
+        load("a.csv", "question,__expected\nOne?,equals: x\nTwo?,llm-rubric: is polite\n")
+
+
+def test_a_formula_with_no_saved_value_is_named(load, tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["question", "answer", "check"], ["Two twos?", 4, "=B2"], ["Two threes?", "=2*3", "=B3"]]:
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(MootError, match="row 3: 'answer' is a formula with no saved value"):
+        load("a.xlsx")
+    book.active["B3"] = 6
+    book.save(tmp_path / "a.xlsx")
+    assert len(load("a.xlsx").tasks) == 2
+
+
+@pytest.mark.parametrize(
+    ("right", "form"),
+    [("a; b", "the only one with a semicolon"), ("a longer one", "the longest"), ("abc", None)],
+)
+def test_a_right_option_that_shows_by_its_form_gets_a_warning(load, right, form):
+    content = []
+    for n in range(12):
+        options = [f"ab {n}", f"abcd {n}"]
+        options.insert(n % 3, f"{right} {n}")
+        content.append({"question": f"Which {n}?", "choices": options, "answer": "ABC"[n % 3]})
+    warnings = load("a.jsonl", content).warnings
+    assert [f"the right option is {form} in 12 of 12" in warning for warning in warnings] == [True] * bool(form)
+
+
+def test_a_question_column_is_found_by_a_word_of_its_name(load):
+    assert seen(load("a.jsonl", rows(comment=["", ""], sQuestion=QUESTIONS, ans=[12, 40])).tasks[0]) == QUESTIONS[0]
+
+
+def test_a_unit_in_brackets_may_be_left_out_and_spans_are_all_needed(load):
+    tasks = load("a.jsonl", rows(question=QUESTIONS, answer=["12 (crates)", "40 (sacks)"])).tasks
+    assert [task.gold.aliases for task in tasks] == [("12",), ("40",)]
+    content = rows(question=QUESTIONS, answer=[["p", "q"], {"spans": ["p", "q"]}], answer_type=["multi-span", ""])
+    assert [(task.gold.answer, task.gold.aliases) for task in load("a.jsonl", content).tasks] == [("p, q", ())] * 2
+
+
+def test_a_json_row_of_lists_is_never_a_header(load):
+    content = [[[report], [{"question": q, "answer": 1}]] for report, q in zip(REPORTS, QUESTIONS, strict=True)]
+    with pytest.raises(MootError, match="would not see '1'"):
+        load("a.json", json.dumps(content))
+    assert [seen(t) for t in load("a.json", columns={"evidence": 1}).tasks] == [
+        f"{report}\n{question}" for report, question in zip(REPORTS, QUESTIONS, strict=True)
+    ]
