@@ -231,3 +231,19 @@ def test_a_json_row_of_lists_is_never_a_header(load):
     assert [seen(t) for t in load("a.json", columns={"evidence": 1}).tasks] == [
         f"{report}\n{question}" for report, question in zip(REPORTS, QUESTIONS, strict=True)
     ]
+
+
+def test_tags_a_short_description_and_a_second_copy_of_a_table_do_not_stop_a_file(load):
+    content = [
+        {
+            "description": "Checks sums.",
+            "question": f"How many nets had boat {n}?",
+            "terms": [f"term {n + other}" for other in range(9)],
+            "table": f"boat {n} | nets\n{n} | {n + 1}",
+            "frame": {f"boat {n}": [n], "nets": [n + 1], "": [n]},
+            "answer": n + 1,
+        }
+        for n in range(60)
+    ]
+    (warning,) = load("a.jsonl", content).warnings
+    assert "the text in 'terms' is not shown" in warning

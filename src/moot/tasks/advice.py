@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from shlex import quote
 
@@ -35,10 +36,15 @@ def template_setting(columns: Sequence[str]) -> str:
 
 def leaf_columns(sheet: Sheet) -> list[str]:
     """Return the columns in the file's order, with the parts of an object in its place."""
-    parents = {column.rpartition(".")[0] for column in sheet.nested}
-    place = {column: number for number, column in enumerate(sheet.columns)}
-    leaves = [column for column in sheet.columns if column not in parents]
-    return sorted(leaves, key=lambda c: place.get(c.partition(".")[0], place[c]) if c in sheet.nested else place[c])
+    parts = defaultdict(list)
+    for column in sheet.columns:
+        parts[sheet.nested.get(column)].append(column)
+
+    def leaves(column: str) -> list[str]:
+        # The keys of an object that has so many are data, not the names of fields.
+        return [leaf for part in parts[column] for leaf in leaves(part)] if 0 < len(parts[column]) <= 50 else [column]
+
+    return [leaf for column in parts[None] for leaf in leaves(column)]
 
 
 def missing_column_error(role: Role, sheet: Sheet, taken: Sequence[str]) -> MootError:
@@ -64,6 +70,7 @@ def missing_column_error(role: Role, sheet: Sheet, taken: Sequence[str]) -> Moot
 
 def _guess_question(columns: list[str], sheet: Sheet) -> str:
     texts = [c for c in columns if not column_names.is_annotation(c) and usual_length(sheet.sample(c)) >= MIN_WORDS]
+    texts = [c for c in texts if sum(map(is_blank, cells := sheet.sample(c))) < len(cells) / 2]
     if len(texts) > 1 and all(isinstance(sheet.rows[0].cells.get(column), str) for column in texts):
         return f"{template_setting(texts[:_COLUMNS_SHOWN])}   # add what is asked, and leave out what gives it away"
     return columns_setting({"question": texts}) if texts else ""

@@ -97,7 +97,7 @@ STATEMENTS = (
 )  # fmt: skip
 """Beside a question, these hold what it asks about, and are joined to it."""
 TABLES = ("table", "tables")
-DOCUMENT_PARTS = ("pre_text", *TABLES, "post_text")
+DOCUMENT_PARTS = ("pre_text", "table_title", "table_caption", *TABLES, "post_text")
 """These are evidence together with any other."""
 METADATA = ("metadata", "meta", "extra", "extra_info", "info")
 

@@ -104,7 +104,7 @@ class _ColumnFinder:
         self.unassigned = {name: other for name, other in self.unassigned.items() if other != column}
 
     def parts(self, parent: str) -> list[str]:
-        return [c for c in self.sheet.columns if c in self.sheet.nested and c.rpartition(".")[0] == parent]
+        return [c for c in self.sheet.columns if self.sheet.nested.get(c) == parent]
 
     def open_object(self, usual: Sequence[str]) -> str:
         """Let the parts of the object that holds a role go by their own names. Return the object, if there is one."""
@@ -166,9 +166,9 @@ class _ColumnFinder:
         return [column for columns in self.found.roles.values() for column in columns]
 
     def is_statement(self, column: str) -> bool:
-        """Check for sentences that are not the question again, and that come before the gold, as inputs do."""
+        """Check for sentences that are not the question again, and that come before it or the gold."""
         order, cells = leaf_columns(self.sheet), self.sheet.sample(column)
-        if column in order and self.found.first("answer") in order[: order.index(column)]:
+        if {self.found.first("answer"), self.found.first("question")} <= set(order[: order.index(column)]):
             return False
         pairs = zip(self.sheet.sample(self.found["question"][-1]), cells, strict=True)
         repeats = sum(opens_within(asked, cell) or opens_within(cell, asked) for asked, cell in pairs)

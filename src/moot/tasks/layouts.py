@@ -126,6 +126,6 @@ def _flatten_objects(cells: dict[str, Any], sheet: Sheet) -> None:
             cells[key] = [item.get("text") for item in cell]
         elif isinstance(cell, dict) and len(cell) <= 50:
             inner = {f"{key}.{name}": value for name, value in cell.items()}
+            sheet.nested |= dict.fromkeys(inner, key)
             _flatten_objects(inner, sheet)
-            sheet.nested.update(inner)
             cells |= inner

@@ -38,6 +38,16 @@ def usual_length(cells: Iterable[Any]) -> float:
     return median([len(words(cell)) for cell in cells if not is_blank(cell)] or [0])
 
 
+def holds_sentences(cells: Iterable[Any]) -> bool:
+    """Check whether most cells have a sentence in them, as a list of tags does not."""
+    found = [any(map(_is_sentence, _parts(parse_collection(cell)))) for cell in cells if not is_blank(cell)]
+    return sum(found) > len(found) / 2
+
+
+def _is_sentence(text: str) -> bool:
+    return len(words(text)) >= (MIN_WORDS if text.endswith((".", "。")) else 2 * MIN_WORDS)
+
+
 def opens_within(question: Any, cell: Any) -> bool:
     """Check whether the cell quotes the question's first words, as a rendered prompt or a solution does."""
     opening = words(question)[:6]

@@ -10,12 +10,12 @@ from moot.tasks.advice import columns_setting, leaf_columns
 from moot.tasks.cells import as_identifier, as_text, is_blank, parse_collection
 from moot.tasks.draft import Draft
 from moot.tasks.formats.sheet import Sheet, is_one_of, join_first, quote_cell, sample
-from moot.tasks.prose import MIN_WORDS, opens_within, usual_length, words
+from moot.tasks.prose import MIN_WORDS, holds_sentences, opens_within, usual_length, words
 from moot.tasks.roles import Columns
 from moot.tasks.spec import Role, TaskSource
+from moot.tasks.tables import is_grid
 from moot.util.errors import MootError
 
-_SENTENCE_WORDS = 5
 _OPTION_MARK = re.compile(r"[A-Ja-j]|\d")
 _SHOWN = 400
 
@@ -40,6 +40,12 @@ def describe_columns(found: Columns, sheet: Sheet) -> tuple[dict[str, str], list
     tops = {c: c.partition(".")[0] if c in sheet.nested else c for c in _unread_columns(found, sheet)}
     unread = dict.fromkeys(column if top in partly_read else top for column, top in tops.items())
     return by_role, list(map(sheet.original_name, unread))
+
+
+def _copies_document(cell: Any, draft: Draft) -> bool:
+    """Check whether one of the task's documents has the cell's text, or all its words in another layout."""
+    text, own = as_text(cell), set(words(cell))
+    return any(text in document.text or own <= set(words(document.text)) for document in draft.evidence)
 
 
 class _Review:
@@ -88,10 +94,7 @@ class _Review:
     def adds_text(self, column: str) -> bool:
         rows = self.filled(column)
         cells = [cell for cell, _, _ in rows] or [row.cells.get(column) for row in self.sheet.rows]
-        if rows and all(
-            " ".join(words(cell)) in shown or any(as_text(cell) in d.text for d in draft.evidence)
-            for cell, draft, shown in rows
-        ):
+        if rows and all(" ".join(words(cell)) in shown or _copies_document(cell, draft) for cell, draft, shown in rows):
             return False
         if is_one_of(column, column_names.PROGRAMS) and (self.found["tests"] or self.restates_question(column)):
             return False
@@ -116,13 +119,14 @@ class _Review:
         mention = re.compile(rf"\b(?:the|this|these|following|above|given) {re.escape(name)}\b")
         if sum(bool(mention.search(draft.text.casefold())) for draft in self.drafts) >= len(self.drafts) / 2:
             return "the questions refer to it"
-        if length < _SENTENCE_WORDS:
+        if not holds_sentences(cells) and not any(map(is_grid, cells)):
             return ""
         if is_one_of(column, (*column_names.STATEMENTS, *column_names.BY_ROLE["evidence"][:-1])):
             return "such a column is usually part of the task"
         here = self.places[column]
         question, gold = (self.places.get(self.found.first(role), len(self.places)) for role in ("question", "answer"))
-        if here < question < gold:
+        # A short `description` is usually a note on the test.
+        if here < question < gold and (length > self.asked or not is_one_of(column, ["description"])):
             return "it stands before the question"
         # What follows the gold is usually about the gold.
         if not question < gold < here and (length > 1.5 * self.asked or self.asked < MIN_WORDS):
@@ -135,7 +139,9 @@ def check_unread(sheet: Sheet, found: Columns, drafts: list[Draft], source: Task
 
     A source that names its question or its evidence has settled the layout, and is never refused.
     """
-    unread = _unread_columns(found, sheet)
+    turned_off = [role for role, column in source.columns.items() if column is None]
+    unwanted = [name for role in turned_off for name in column_names.BY_ROLE.get(role, ())]
+    unread = [column for column in _unread_columns(found, sheet) if not is_one_of(column, unwanted)]
     if not unread:
         return
     review = _Review(sheet, found, drafts)
@@ -150,7 +156,9 @@ def check_unread(sheet: Sheet, found: Columns, drafts: list[Draft], source: Task
     unknown = [column for column in unread if not column_names.is_annotation(column)]
     texts = [column for column in unknown if review.adds_text(column)]
     needed = {column: why for column in texts if (why := review.why_needed(column))}
-    needed |= {c: "tasks with different golds look alike without it" for c in unknown if review.tells_tasks_apart(c)}
+    if "image" not in turned_off:
+        telling = filter(review.tells_tasks_apart, unknown)
+        needed |= dict.fromkeys(telling, "tasks with different golds look alike without it")
     lost = list(dict.fromkeys([*needed, *texts]))
     if not lost or ("evidence" in source.columns and not found["evidence"]):
         return

@@ -28,8 +28,8 @@ class Sheet(Struct, kw_only=True):
     delimiter: str = ""
     metadata: dict[str, Any] = {}
     """The keys that a JSON file holds beside its rows."""
-    nested: set[str] = set()
-    """Columns such as "question.stem" that were lifted out of an object."""
+    nested: dict[str, str] = {}
+    """Columns such as "question.stem" that were lifted out of an object, each with that object's column."""
     original_names: dict[str, str] = {}
     """The file's own spelling of each column that was renamed to an expected name."""
 
