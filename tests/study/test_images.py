@@ -78,6 +78,15 @@ def test_every_call_of_every_protocol_holds_the_image_once(tmp_path):
     assert {tuple(image.data for image in request.images) for request in model.requests} == {(draw(),)}
 
 
+def test_probes_a_routed_team_and_an_evidence_board_hold_the_image_too(tmp_path):
+    model = api.ScriptedModel(lambda messages, seed: f"So I counted them, with care.\nAnswer: {seed % 2}")
+    rows = [{"question": "How many?", "image": draw(side=n), "context": "Count.", "answer": 1} for n in range(1, 4)]
+    arms = {name: {"protocol": name, "agents": ["m"] * 3} for name in ("debate", "routed", "evidence-board")}
+    keys = {"models": {"m": model}, "arms": arms, "baselines": ["vote"], "probes": ["planted-peers", "noise-control"]}
+    assert api.run(api.Study(tasks={"rows": rows, "kind": "number"}, **keys), out=tmp_path / "s").probes
+    assert {len(request.images) for request in model.requests} == {1}
+
+
 def test_a_worked_example_keeps_its_own_image(study, server):
     prompt = {"examples": {"rows": [ROWS[2]], "kind": "text"}}
     run(study({"vision": True}, tasks={"rows": ROWS[:1], "kind": "text"}, prompt=prompt))
@@ -280,6 +289,7 @@ async def test_a_served_request_with_a_bad_image_is_refused_with_no_call(study, 
         ):
             status, body = await running.post(asking(url))
             assert status == 400 and message in body["error"]["message"]
+        assert "pixels in all" in (await running.post(asking(*[data_url(draw(side=1000))] * 65)))[1]["error"]["message"]
     assert not server.requests
 
 

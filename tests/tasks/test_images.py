@@ -2,6 +2,8 @@ import base64
 import json
 import os
 
+import openpyxl
+import openpyxl.drawing.image
 import PIL.Image
 import polars
 import pytest
@@ -49,9 +51,11 @@ def contents(loaded):
         {"image_1": "pics/red, 1.png", "image_2": "pics/blue.png", "image_3": None},
         {"image": [data_url(RED, "image/jpeg"), base64.encodebytes(BLUE).decode()]},
         {"images": [{"bytes": None, "path": "pics/red, 1.png"}, {"url": data_url(BLUE)}]},
+        {"image_1": data_url(RED), "image_2": "pics/blue.png"},
+        {"meta": {"images": [data_url(RED), data_url(BLUE)], "year": 2020}},
         {"image": "gone/1.png", "decoded_image": [data_url(RED), data_url(BLUE)]},
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_each_way_to_give_images_gives_the_same_task_with_their_true_types(folder, cells):
     loaded = load_rows(folder, cells)
@@ -126,12 +130,14 @@ def test_a_bad_file_is_refused_with_its_row(folder, make, message):
     [
         ({"image": "https://example.com/a"}, "does not fetch"),
         ({"image": "data:image/png;base64,@@"}, "not valid base64"),
+        ({"image": base64.b64encode(draw(form="TIFF")).decode()}, "is not a PNG"),
+        ({"choices": [data_url(RED), data_url(BLUE)]}, "'choices' holds images"),
         ({"image": "tasks.jsonl"}, "is not a PNG"),
         ({"image": ["pics/blue.png", 3]}, "number 2 should be a path"),
         ({"image": ["pics/blue.png"] * 101}, "the limit is 100"),
         ({"image": data_url(RED), "solution_image": data_url(BLUE)}, "'solution_image' holds images"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_a_bad_cell_is_refused(folder, cells, message):
     with pytest.raises(MootError, match=message):
@@ -151,6 +157,36 @@ def test_columns_can_be_named_or_turned_off(folder):
     assert contents(load_rows(folder, row, columns={"image": None})) == [[]]
     assert contents(load_rows(folder, {"image": "python:3.12"})) == [[]]
     assert load_rows(folder, {"image": "x.png"}, fields=["image"]).tasks[0].question.fields == {"image": "x.png"}
+
+
+def test_bytes_in_a_format_that_models_do_not_take_are_refused(folder):
+    images = [{"bytes": draw(form="TIFF"), "path": None}]
+    polars.DataFrame({"question": [QUESTION], "image": images, "answer": ["red"]}).write_parquet(folder / "t.parquet")
+    with pytest.raises(MootError, match="row 1: the image is not a PNG"):
+        load(folder, "t.parquet")
+
+
+@pytest.mark.parametrize("cells", [{"image_id": 42}, {"image": "val_0042"}, {"chart": "pics/blue.png"}])
+def test_a_column_that_may_stand_for_images_is_not_dropped_unseen(folder, cells):
+    assert any("agents are shown none" in warning for warning in load_rows(folder, cells).warnings)
+    assert not load_rows(folder, cells, columns={"image": None}).warnings
+
+
+def test_pictures_in_a_workbook_are_not_dropped_unseen(folder):
+    book = openpyxl.Workbook()
+    book.active.append(["question", "answer"])
+    book.active.append([QUESTION, "red"])
+    book.active.add_image(openpyxl.drawing.image.Image(folder / "pics/red, 1.png"), "C2")
+    book.save(folder / "t.xlsx")
+    assert any("has pictures in it" in warning for warning in load(folder, "t.xlsx").warnings)
+
+
+def test_moot_grade_refuses_a_rubric_whose_judge_would_need_an_image(folder):
+    row = {"question": QUESTION, "image": "pics/blue.png", "reply": "Answer: blue"}
+    (folder / "short.jsonl").write_text(json.dumps(row | {"answer": "blue"}))
+    (folder / "long.jsonl").write_text(json.dumps(row | {"rubric": "It names the colour.", "kind": "rubric"}))
+    assert moot("grade", folder / "short.jsonl").returncode == 0
+    assert "cannot show a judge" in moot("grade", folder / "long.jsonl").stderr
 
 
 def test_tasks_with_state_refuse_images(folder):

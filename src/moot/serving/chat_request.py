@@ -1,7 +1,8 @@
 """Parsing a chat request into a question like those that were studied, and the errors that refuse a request."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from string import ascii_uppercase
 from typing import Any, Literal
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 from moot.grading.kinds import KINDS
 from moot.models.openai_format import error_body
 from moot.records.call import Message, ToolCall
-from moot.records.image import MAX_IMAGES, BadImage, Image, decode_base64, is_data_url, read_image
+from moot.records.image import MAX_IMAGE_PIXELS, MAX_IMAGES, BadImage, Image, decode_base64, is_data_url, read_image
 from moot.records.question import Document, Question
 from moot.tasks.options import split_inline_options
 from moot.util.errors import did_you_mean
@@ -186,8 +187,23 @@ def _image(part: _ContentPart) -> Image:
         raise bad_request("Only text and images can be sent: no audio or files.", "messages")
     if not is_data_url(part.image_url.url):
         raise bad_request("Send each image as a data URL. moot fetches no address and opens no file.", "messages")
+    with _refusing_bad_images():
+        return read_image(decode_base64(part.image_url.url))
+
+
+def _check_images(images: Sequence[Image]) -> None:
+    """Decode each image whole. A small file can hold many pixels, and decoding holds up all other requests."""
+    if sum(image.width * image.height for image in images) > MAX_IMAGE_PIXELS:
+        raise bad_request(f"A request's images may have {MAX_IMAGE_PIXELS // 10**6} million pixels in all.", "messages")
+    with _refusing_bad_images():
+        for image in images:
+            read_image(image.data, decode=True)
+
+
+@contextmanager
+def _refusing_bad_images() -> Iterator[None]:
     try:
-        return read_image(decode_base64(part.image_url.url), decode=True)
+        yield
     except BadImage as error:
         raise bad_request(f"An image {error}.", "messages") from None
 
@@ -230,6 +246,7 @@ def parse_request(body: bytes, request_id: str, kinds: AnswerKinds) -> ChatReque
     last = max((number for number, message in enumerate(messages) if message.role != "system"), default=None)
     if last is None or messages[last].role != "user" or not messages[last].content.strip():
         raise bad_request("The conversation must end with a question from the user.", "messages")
+    _check_images([image for message in messages for image in message.images])
     asked = messages.pop(last)
     question = replace(kinds.make_question(request_id, asked.content, chat.moot or _MootField()), images=asked.images)
     return chat.request(raw, question, [message for message in messages if message.content or message.images])

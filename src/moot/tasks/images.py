@@ -29,8 +29,10 @@ _IMAGE_COLUMN = re.compile(
 )
 _FILE_COLUMN = re.compile(r"file(name|path)?s?|paths?|attachments?")
 _IMAGE_SUFFIX = re.compile(r"\.(png|jpe?g|webp|gif|bmp|tiff?|heic|avif|svg)\Z", re.IGNORECASE)
-_ANY_SUFFIX = re.compile(r"\.[a-z]{2,5}\Z", re.IGNORECASE)
+_FILE_OR_DATA = re.compile(r"\.[a-z]{2,5}\Z|\A(data:|[a-z0-9]+://|[a-z0-9+/]{64})", re.IGNORECASE)
+_LISTED_DATA_URL = re.compile(r"""\s*\[\s*["']data:image/""")
 _WEB_ADDRESS = re.compile(r"(https?|s3|gs|hf)://", re.IGNORECASE)
+_BASE64 = re.compile(r"[A-Za-z0-9+/\s]{256,}=*")
 _BASE64_IMAGE = re.compile(r"(iVBORw0KGg|/9j/|R0lGOD|UklGR)[A-Za-z0-9+/\s]{24}")
 _NEXT_PATH = re.compile(r"(?<=\.(?:png|jpg|gif))\s*[\n|;,]\s*|(?<=\.(?:jpeg|webp))\s*[\n|;,]\s*", re.IGNORECASE)
 
@@ -40,14 +42,9 @@ def find_image_columns(sheet: Sheet, source: TaskSource, free: Sequence[str]) ->
 
     Images that a task cannot be given are refused, so that none is dropped.
     """
-    columns = [column for column in free if column not in source.fields and not _is_part(column, sheet)]
-    embedded = [column for column in columns if any(map(_is_embedded, _column_items(sheet, column)))]
     acts = bool(source.environment or source.is_repair)
-    if "image" in source.columns:
-        found = []
-    else:
-        # Some files give each image twice: as bytes, and as the path that it once had.
-        found = embedded or [column for column in columns if _names_images(sheet, column, strictly=acts)]
+    free = [] if "image" in source.columns else [column for column in free if column not in source.fields]
+    found = columns_with_images(sheet, free, strictly=acts)
     if acts and (found or source.columns.get("image")):
         kind = "repair tasks" if source.is_repair else "tasks with state"
         raise MootError(
@@ -60,35 +57,76 @@ def find_image_columns(sheet: Sheet, source: TaskSource, free: Sequence[str]) ->
                 f"{sheet.file}: the column {sheet.original_name(column)!r} holds images. List the columns that agents "
                 f"should see, as in `columns: {{image: [{', '.join(found)}]}}`, or set `columns: {{image: null}}`."
             )
+    if not (acts or found) and (name := next((c for c in free if _may_stand_for_images(sheet, c)), None)):
+        sheet.warnings.append(
+            f"{sheet.file}: {sheet.original_name(name)!r} may stand for images, and agents are shown none. If they "
+            f"need them, make it hold their paths and set `columns: {{image: {name}}}`. If not, set "
+            "`columns: {image: null}`."
+        )
     return found
 
 
+def columns_with_images(sheet: Sheet, columns: Sequence[str], *, strictly: bool = False) -> list[str]:
+    """Return those that hold or name images. With `strictly`, a name needs an image's extension."""
+    columns = [column for column in columns if _is_whole(column, sheet)]
+    embedded = [column for column in columns if any(_embeds(row.cells.get(column)) for row in sheet.rows)]
+    # Some files give each image twice: as bytes, and as the path that it once had.
+    given = set(map(_number_in, embedded))
+    return [c for c in columns if c in embedded or (_number_in(c) not in given and _names_images(sheet, c, strictly))]
+
+
+def _last_name(column: str) -> str:
+    return normalise_name(column.rpartition(".")[2])
+
+
+def _number_in(column: str) -> str:
+    return "".join(filter(str.isdigit, _last_name(column)))
+
+
 def _is_usual_name(column: str) -> bool:
-    name = normalise_name(column.rpartition(".")[2])
-    return bool(_IMAGE_COLUMN.fullmatch(name) or _FILE_COLUMN.fullmatch(name))
+    return bool(_IMAGE_COLUMN.fullmatch(_last_name(column)) or _FILE_COLUMN.fullmatch(_last_name(column)))
 
 
-def _is_part(column: str, sheet: Sheet) -> bool:
-    """Check whether a column such as "image.path" was lifted out of an object that is one image."""
-    outer = column.rpartition(".")[0]
-    return column in sheet.nested and any(_is_image_object(row.cells.get(outer), outer) for row in sheet.rows)
+def _is_whole(column: str, sheet: Sheet) -> bool:
+    """False for a part of one image, such as "image.path", and for another object whose keys have columns too."""
+
+    def is_image_object(name: str) -> bool:
+        cells = (row.cells.get(name) for row in sheet.rows)
+        return any(isinstance(cell, dict) and ("bytes" in cell or _is_usual_name(name)) for cell in cells)
+
+    if column in sheet.nested and is_image_object(column.rpartition(".")[0]):
+        return False
+    return not any(inner.startswith(f"{column}.") for inner in sheet.nested) or is_image_object(column)
 
 
-def _is_image_object(cell: object, column: str) -> bool:
-    return isinstance(cell, dict) and ("bytes" in cell or _is_usual_name(column))
+def _embeds(cell: object) -> bool:
+    """Check whether an image is anywhere in a cell. Every cell is checked, so none is parsed."""
+    if isinstance(cell, list | tuple | dict):
+        return any(map(_embeds, cell.values() if isinstance(cell, dict) else cell))
+    return _is_embedded(cell) or (isinstance(cell, str) and _LISTED_DATA_URL.match(cell) is not None)
 
 
-def _names_images(sheet: Sheet, column: str, *, strictly: bool) -> bool:
-    """Check whether a column names image files. One called `image` may also name containers, or say "yes"."""
+def _names_images(sheet: Sheet, column: str, strictly: bool) -> bool:
+    """Check whether a column is meant for images. One called `image` may also name containers, or say "yes"."""
     if not _is_usual_name(column):
         return False
-    texts = [item for item in _column_items(sheet, column) if isinstance(item, str)]
-    if strictly or not _IMAGE_COLUMN.fullmatch(normalise_name(column.rpartition(".")[2])):
-        return any(map(_IMAGE_SUFFIX.search, texts))
-    return any(
-        _ANY_SUFFIX.search(text) or _WEB_ADDRESS.match(text) or is_data_url(text) or os.path.isfile(_path(text, sheet))
-        for text in texts
-    )
+    strictly = strictly or not _IMAGE_COLUMN.fullmatch(_last_name(column))
+
+    def is_meant(item: object) -> bool:
+        if not isinstance(item, str):
+            return not strictly and isinstance(item, bytes | dict)
+        if strictly:
+            return _IMAGE_SUFFIX.search(item) is not None
+        return bool(_FILE_OR_DATA.search(item)) or os.path.isfile(_path(item, sheet))
+
+    return any(map(is_meant, _column_items(sheet, column)))
+
+
+def _may_stand_for_images(sheet: Sheet, column: str) -> bool:
+    """Check whether a column has ids of images, or has an unusual name and the path of one that exists."""
+    first = next((cell for row in sheet.rows if not is_blank(cell := row.cells.get(column))), None)
+    is_path = isinstance(first, str) and _IMAGE_SUFFIX.search(first) and os.path.isfile(_path(first, sheet))
+    return bool(is_path or _IMAGE_COLUMN.fullmatch(_last_name(column).removesuffix("s").removesuffix("id")))
 
 
 def _column_items(sheet: Sheet, column: str) -> Iterator[Any]:
@@ -129,7 +167,7 @@ def read_images(row: Row, columns: Sequence[str], sheet: Sheet) -> tuple[Image, 
         raise MootError(f"{row.place}: the task has {len(items):,} images, and the limit is {MAX_IMAGES}.")
     images = []
     for item in items:
-        is_name = isinstance(item, str) and not (is_data_url(item) or _is_embedded(item))
+        is_name = isinstance(item, str) and not (is_data_url(item) or _is_embedded(item) or _BASE64.fullmatch(item))
         try:
             images.append(_read_file(item, sheet) if is_name else _read_embedded(item))
         except BadImage as error:

@@ -15,6 +15,7 @@ from moot.tasks.code_tasks import read_program
 from moot.tasks.draft import Draft, refuse
 from moot.tasks.formats.sheet import Row, Sheet
 from moot.tasks.golds import resolve_golds
+from moot.tasks.images import columns_with_images
 from moot.tasks.options import Options, read_options
 from moot.tasks.roles import Columns
 from moot.tasks.rows import read_rows
@@ -65,6 +66,12 @@ def read_recorded(source: TaskSource, *, kind: str | None, warnings: list[str]) 
             raise MootError(f"{sheet.file} has no {name} column among {seen}. Call one {name!r}.")
     drafts = [_draft_row(row, sheet, found, kind or ("custom" if grader else None)) for row in sheet.rows]
     _resolve_recorded_golds(drafts, source, warnings)
+    judged = not grader and any(draft.kind == "rubric" for draft in drafts)
+    if judged and (images := columns_with_images(sheet, sheet.columns)):
+        raise MootError(
+            f"{sheet.file}: `moot grade` cannot show a judge the images in {images[0]!r} yet. If the rubrics can be "
+            "checked without them, delete that column."
+        )
     recorded = []
     for row, draft in zip(sheet.rows, drafts, strict=True):
         own_id, draft.id = draft.id, draft.id or row.place

@@ -10,7 +10,14 @@ from zipfile import BadZipFile
 from moot.tasks.cells import Percentage
 from moot.tasks.formats.grid import Grid, count_expected_names, count_filled
 from moot.tasks.formats.sheet import Sheet
-from moot.tasks.formats.xlsx_details import ERROR, FORMULA, PERCENT, check_unpacked_size, find_special_cells
+from moot.tasks.formats.xlsx_details import (
+    ERROR,
+    FORMULA,
+    PERCENT,
+    check_unpacked_size,
+    find_special_cells,
+    has_pictures,
+)
 from moot.util.errors import MootError, did_you_mean
 
 if TYPE_CHECKING:
@@ -38,6 +45,11 @@ def read_workbook(path: Path, file: str, expect: Sequence[str], name: str | None
 
     try:
         check_unpacked_size(path, file)
+        if has_pictures(path):
+            warnings.append(
+                f"{file} has pictures in it, which moot does not read. If the tasks need them, save them as files, "
+                "and put their paths in a column called 'image'."
+            )
         with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
             if name is not None:
                 known = {sheet.strip().casefold(): sheet for sheet in book.sheet_names}

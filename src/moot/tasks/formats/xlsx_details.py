@@ -56,6 +56,13 @@ def check_unpacked_size(path: Path, file: str) -> None:
             limits.check_size(sum(member.file_size for member in archive.infolist()), file)
 
 
+def has_pictures(path: Path) -> bool:
+    if not is_zipfile(path):
+        return False
+    with ZipFile(path) as archive:
+        return any(name.startswith(("xl/media/", "Pictures/")) for name in archive.namelist())
+
+
 def find_special_cells(path: Path, sheet: str, file: str) -> dict[tuple[int, int], str]:
     """Return the cells that hold an error, a percentage or a formula, by row and column from 0. Refuse a huge sheet."""
     special: dict[tuple[int, int], str] = {}
