@@ -81,6 +81,8 @@ def test_a_public_layout_gives_its_whole_task_and_no_more(load, name):
         (rows(question=["Double it."] * 2, answer=[12, 40], n=[6, 20]), "n", "look alike without it"),
         (rows(question=QUESTIONS, answer=[12, 40], body=REPORTS), "body", "usually part of the task"),
         (rows(context=["A.", "B."], passage=REPORTS, question=QUESTIONS, answer=[12, 40]), "passage", "usually part"),
+        (rows(question=QUESTIONS, answer=[12, 40], found_context=REPORTS), "found_context", "usually part"),
+        (rows(source=REPORTS, question=QUESTIONS, answer=[12, 40]), "source", "stands before"),
         (rows(clinical_note=REPORTS, question=QUESTIONS, answer=[12, 40]), "clinical_note", "stands before"),
     ],
 )
@@ -152,6 +154,7 @@ def test_a_table_is_one_document(load, table):
     [
         {"conversations": [{"from": "human", "value": "Two twos?"}, {"from": "gpt", "value": "4"}]},
         {"messages": [{"role": "user", "content": [{"type": "text", "text": "Two twos?"}]}], "ideal": 4},
+        {"question": [[{"role": "user", "content": "Two twos?"}]], "answer": 4},
         {"data": {"query": "Two twos?"}, "gold": {"answer": 4, "by": "x"}},
         {"input": {"sum": "Two twos?"}, "expected": {"total": 4}},
     ],
@@ -247,3 +250,33 @@ def test_tags_a_short_description_and_a_second_copy_of_a_table_do_not_stop_a_fil
     ]
     (warning,) = load("a.jsonl", content).warnings
     assert "the text in 'terms' is not shown" in warning
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        {"answers": [{"text": "red", "label": 0}, {"text": "green", "label": 1}]},
+        {"options": [{"text": "green", "correct": True}, {"text": "red", "correct": False}]},
+        {"mc1_targets": {"choices": ["green", "red"], "labels": [1, 0]}},
+        {"mc1_targets": {"green": 1, "red": 0}},
+    ],
+)
+def test_options_that_are_marked_right_or_wrong(load, marked):
+    (task,) = load("a.jsonl", [{"question": "Grass?"} | marked]).tasks
+    assert (sorted(task.question.choices), gold_text(task)) == (["green", "red"], "green")
+
+
+@pytest.mark.parametrize(("names", "golds"), [(("left", "right"), "BA"), (("sol1", "sol2"), (1, 0))])
+def test_letters_or_positions_with_no_options_stop_at_the_columns_that_could_hold_them(load, names, golds):
+    content = rows(
+        question=QUESTIONS, **dict(zip(names, [["ten", "forty"], ["twelve", "two"]], strict=True)), gold=golds
+    )
+    with pytest.raises(MootError, match="may be the options") as raised:
+        load("a.jsonl", content)
+    assert list(map(gold_text, load("a.jsonl", **advised(raised.value)[0]).tasks)) == ["twelve", "forty"]
+
+
+def test_a_wide_file_with_no_header_is_not_taken_for_mmlu(load):
+    content = "".join(f"q{n},{question},red,blue,red\n" for n, question in enumerate(QUESTIONS))
+    with pytest.raises(MootError, match="no question column among '1', '2'"):
+        load("a.csv", content)

@@ -70,6 +70,7 @@ def missing_column_error(role: Role, sheet: Sheet, taken: Sequence[str]) -> Moot
 
 def _guess_question(columns: list[str], sheet: Sheet) -> str:
     texts = [c for c in columns if not column_names.is_annotation(c) and usual_length(sheet.sample(c)) >= MIN_WORDS]
+    texts = [c for c in texts if not is_one_of(c, column_names.BY_ROLE["evidence"])]
     texts = [c for c in texts if sum(map(is_blank, cells := sheet.sample(c))) < len(cells) / 2]
     if len(texts) > 1 and all(isinstance(sheet.rows[0].cells.get(column), str) for column in texts):
         return f"{template_setting(texts[:_COLUMNS_SHOWN])}   # add what is asked, and leave out what gives it away"

@@ -26,6 +26,8 @@ def _content(value: Any, place: str) -> str:
 def _parse_messages(cell: Any, place: str) -> list[tuple[str, str]]:
     """Return each message's role and text, or nothing if the cell is not a list of messages."""
     value = parse_collection(cell)
+    if isinstance(value, list) and len(value) == 1 and isinstance(value[0], list):
+        value = value[0]
     messages = []
     for item in value if isinstance(value, list) else ():
         key = next((key for key in _CONTENT_KEYS if key in item), None) if isinstance(item, dict) else None

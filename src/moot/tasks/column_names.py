@@ -2,6 +2,7 @@
 
 import re
 
+from moot.tasks.formats.sheet import is_one_of, normalise_name
 from moot.tasks.spec import Role
 
 MESSAGES = ("text", "body", "message", "ticket", "review", "comment", "description", "sentence", "utterance", "content")
@@ -111,6 +112,7 @@ _WORKING_WORDS = {
     "proof", "proofs", "derivation", "decomposition", "equation", "equations", "formula", "program", "analysis",
     "supporting", "incorrect", "wrong", "reply", "response", "responses", "completion", "prediction", "pred",
     "generation", "tests",
+    "thought", "thoughts", "thinking", "translation", "translations",
 }  # fmt: skip
 _FILING_WORDS = {
     "ids", "idx", "index", "uid", "uuid", "source", "src", "url", "urls", "link", "file", "filename", "path", "author",
@@ -119,9 +121,10 @@ _FILING_WORDS = {
     "remarks", "feedback", "tag", "tags", "keywords", "category", "subcategory", "subject", "topic", "domain",
     "subdomain", "type", "level", "difficulty", "grade", "skill", "language", "lang", "name", "title", "template",
 }  # fmt: skip
-_TASK_WORDS = {
-    "text", "code", "passage", "context", "document", "article", "table", "sentence", "case", "clinical", "patient",
-}  # fmt: skip
+_TASK_WORDS = {"text", "code", "sentence", "case", "clinical", "patient"}
+_DOCUMENT_ENDING = re.compile(r"(?:context|passage|document|article|story|table|schema|premise|paragraph)s?(?:text)?$")
+LEAD_INS = ("source", "src", "title", "note", "notes")
+"""These are usually annotations, but sentences in them before the question may be what it asks about."""
 
 
 def name_words(column: str) -> set[str]:
@@ -135,4 +138,11 @@ def is_annotation(column: str) -> bool:
     if found & {*ANSWER_WORDS, *METADATA[:2], "id", "test", "explanation", "rationale"}:
         return True
     # `source_text` and `clinical_note` are what a question asks about.
-    return bool(found & (_WORKING_WORDS | _FILING_WORDS | ALIAS_WORDS)) and not found & _TASK_WORDS
+    return bool(found & (_WORKING_WORDS | _FILING_WORDS | ALIAS_WORDS)) and not (
+        found & _TASK_WORDS or (is_task_part(column) and not found & _WORKING_WORDS)
+    )
+
+
+def is_task_part(column: str) -> bool:
+    """Check whether the name says that a column is part of the task, as `wiki_passage` does."""
+    return is_one_of(column, STATEMENTS) or _DOCUMENT_ENDING.search(normalise_name(column)) is not None

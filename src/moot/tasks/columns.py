@@ -23,6 +23,7 @@ from moot.util.text import join_names
 
 _OPTION = re.compile(r"(|option|options|choice|choices|answer|ans|opt|op|ending|alternative)([a-z]|\d\d?)")
 _OPTION_PREFIX = re.compile(r"^(?:q|question|mc|mcq|ans|answer)[ _.-](?=op|choice)", re.IGNORECASE)
+_QUESTION_WORDS = {"question", "problem", "query", "prompt", "input"}
 _WRONG_OPTION = re.compile(r"(?:incorrect|wrong)(?:answers?|options?|choices?)?\d*|distractors?\d*")
 _DOCUMENT = re.compile(r"(?:context|passage|document|doc|evidence|paragraph)\d+")
 
@@ -143,7 +144,7 @@ class _ColumnFinder:
     def named_as_question(self) -> list[str]:
         """Return the one column of text with a name such as `sQuestion` or `problem_text`, if there is just one."""
         free = dict.fromkeys(c for c in self.unassigned.values() if not column_names.is_annotation(c))
-        named = [c for c in free if column_names.name_words(c) & {"question", "problem"} and not self.parts(c)]
+        named = [c for c in free if column_names.name_words(c) & _QUESTION_WORDS and not self.parts(c)]
         named = [c for c in named if all(isinstance(cell, str | None) for cell in self.sheet.sample(c))]
         texts = [column for column in named if usual_length(self.sheet.sample(column)) >= MIN_WORDS]
         return texts if len(texts) == 1 else []
@@ -160,7 +161,10 @@ class _ColumnFinder:
         if asked and "evidence" not in self.source.columns and not self.found["tests"]:
             added += [c for c in self.available(column_names.STATEMENTS) if c in free and self.is_statement(c)]
         if added:
-            self.found.roles["question"] = tuple(dict.fromkeys([*(c for c in free if c in added), *asked]))
+            joined = [*(column for column in free if column in added), *asked]
+            if asked and is_one_of(asked[-1], column_names.STATEMENTS):
+                joined.sort(key=self.sheet.columns.index)
+            self.found.roles["question"] = tuple(joined)
 
     def taken(self) -> list[str]:
         return [column for columns in self.found.roles.values() for column in columns]
@@ -273,11 +277,12 @@ def find_columns(sheet: Sheet, source: TaskSource) -> Columns:
         raise NeedsRepairKind(f"{sheet.file} holds repair tasks. Set `kind: repair`.")
     finder = _ColumnFinder(sheet, source)
     numbered = sheet.columns == [str(position) for position in range(1, len(sheet.columns) + 1)]
-    if numbered and not source.columns and source.template is None and len(sheet.columns) > 3:
+    unnamed = numbered and not source.columns and source.template is None
+    if unnamed and len(sheet.columns) > 3 and _ends_in_letters(sheet):
         finder.assign("question", sheet.columns[:1])
         finder.assign("choices", sheet.columns[1:-1])
         finder.assign("answer", sheet.columns[-1:])
-    elif numbered and not source.columns and source.template is None and len(sheet.columns) == 2:
+    elif unnamed and len(sheet.columns) == 2:
         question, answer = sorted(sheet.columns, key=lambda column: -usual_length(sheet.sample(column)))
         if question == "1" or usual_length(sheet.sample(answer)) < MIN_WORDS:
             finder.assign("question", [question])
@@ -323,6 +328,12 @@ def find_columns(sheet: Sheet, source: TaskSource) -> Columns:
         )
     refuse_leaks(found, sheet)
     return found
+
+
+def _ends_in_letters(sheet: Sheet) -> bool:
+    """Check for MMLU's layout. With any other gold, an id or a passage could be taken for the question."""
+    ends = [[text for cell in row.cells.values() if (text := as_text(cell))][-1] for row in sheet.rows[:50]]
+    return sum(len(end) == 1 and end.isalpha() for end in ends) > len(ends) / 2
 
 
 def _find_repair_columns(sheet: Sheet, source: TaskSource) -> Columns:

@@ -23,6 +23,11 @@ def unwrap_golds(drafts: list[Draft], sheet: Sheet) -> None:
     for draft in drafts:
         if isinstance(draft.cell, dict):
             draft.cell = _only_part(draft.cell)
+    inner = [d for d in drafts if d.column in sheet.nested and d.kind is None and isinstance(d.cell, list)]
+    refuse(
+        [draft for draft in inner if any(isinstance(item, dict) for item in draft.cell)],
+        "the gold {gold} is a list of objects. Name another part, as in `columns: {answer: a.b}`, or set `grader`.",
+    )
     _accept_bare_numbers(drafts)
     if not sheet.delimiter and sheet.format.startswith(("json", "parquet", "rows")):
         _keep_literals([draft for draft in drafts if not draft.options.texts])

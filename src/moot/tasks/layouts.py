@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from moot.tasks import column_names
-from moot.tasks.cells import as_text, is_blank
+from moot.tasks.cells import as_list, as_text, is_blank
 from moot.tasks.chat import rewrite_chat
 from moot.tasks.formats.sheet import Row, Sheet, is_one_of
 from moot.tasks.options import shuffle_options
@@ -12,6 +12,7 @@ from moot.tasks.totals import drop_totals
 
 _PASSAGES = ("article", "context", "passage", "story")
 _PARALLEL = {"questions": "question", "options": "options", "choices": "choices", "answers": "answer"}
+_MARK_KEYS = ("correct", "is_correct", "isCorrect", "label")
 _AGIEVAL_QUERY = re.compile(r"(.*?)(?:Q: |问题：)(.*?)\s*(?:Answer Choices:|选项：) ?\(A\)", re.DOTALL)
 
 
@@ -29,6 +30,7 @@ def flatten(sheet: Sheet) -> None:
     for row in sheet.rows:
         _rewrite_key_value(row.cells, sheet)
         rewrite_chat(row)
+        _rewrite_marked_options(row.cells)
         _rewrite_big_bench(row.cells, sheet)
         _rewrite_agieval(row.cells)
         _rewrite_musique(row.cells)
@@ -88,6 +90,32 @@ def _rewrite_key_value(cells: dict[str, Any], sheet: Sheet) -> None:
             cells |= {"id": key, "question": question, "facts": value}
         else:
             cells |= {"question": key, "answer": value}
+
+
+def _marks(cell: Any) -> list[tuple[Any, Any]]:
+    """Return each option with its mark, from a list of objects, a pair of lists or a mapping."""
+    if isinstance(cell, list) and all(isinstance(item, dict) for item in cell):
+        return [(item.get("text"), next((item[key] for key in _MARK_KEYS if key in item), None)) for item in cell]
+    if isinstance(cell, dict) and cell.keys() == {"choices", "labels"}:
+        return list(zip(as_list(cell["choices"]), as_list(cell["labels"]), strict=False))
+    return list(cell.items()) if isinstance(cell, dict) else []
+
+
+def _rewrite_marked_options(cells: dict[str, Any]) -> None:
+    """Rewrite options that are each marked right or wrong, in a row with no other gold, as choices and an answer."""
+    for key, cell in cells.items():
+        marks = _marks(cell) if isinstance(cell, list | dict) else []
+        if len(marks) < 2 or not all(isinstance(text, str) and mark in (0, 1) for text, mark in marks):
+            continue
+        if column_names.name_words(key).isdisjoint(("options", "choices", "answers", "targets")):
+            continue
+        if any(is_one_of(other, column_names.BY_ROLE["answer"]) for other in cells if other != key):
+            return
+        right = [text for text, mark in marks if mark]
+        options = shuffle_options([text for text, _ in marks], as_text(cells.get("question")))
+        del cells[key]
+        cells |= {"choices": options, "answer": [chr(65 + n) for n, text in enumerate(options) if text in right]}
+        return
 
 
 def _rewrite_big_bench(cells: dict[str, Any], sheet: Sheet) -> None:

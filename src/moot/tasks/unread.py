@@ -1,7 +1,7 @@
 """Accounts for the columns that no role reads, so that none that a question needs is dropped unseen."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from textwrap import indent
 from typing import Any, get_args
 
@@ -10,6 +10,7 @@ from moot.tasks.advice import columns_setting, leaf_columns
 from moot.tasks.cells import as_identifier, as_text, is_blank, parse_collection
 from moot.tasks.draft import Draft
 from moot.tasks.formats.sheet import Sheet, is_one_of, join_first, quote_cell, sample
+from moot.tasks.options import split_inline_options
 from moot.tasks.prose import MIN_WORDS, holds_sentences, opens_within, usual_length, words
 from moot.tasks.roles import Columns
 from moot.tasks.spec import Role, TaskSource
@@ -86,6 +87,24 @@ class _Review:
                 return False
         return True
 
+    def option_columns(self, columns: list[str]) -> list[str]:
+        """Return the columns that may each hold an option, where the golds are letters or positions of nothing."""
+        golds = {as_identifier(draft.cell) for draft in self.drafts}
+        if self.found["choices"] or len(golds) < 2 or not all(map(_OPTION_MARK.fullmatch, golds)):
+            return []
+        if any(split_inline_options(draft.text) for draft in self.drafts):
+            return []
+        texts = [c for c in columns if all(isinstance(cell, str) and cell for cell in self.sheet.sample(c))]
+        texts = [c for c in texts if self.places[c] < self.places.get(self.found.first("answer"), 0)]
+        if not min(golds).isalpha() or is_one_of(self.found.first("answer"), column_names.LABELS):
+            stems = Counter(column[:-1] for column in texts)
+            texts = [c for c in texts if _OPTION_MARK.fullmatch(c[-1]) and stems[c[:-1]] > 1]
+        return texts if len(golds) <= len(texts) <= 10 else []
+
+    def leads_in(self, column: str) -> bool:
+        before = self.places[column] < self.places.get(self.found.first("question"), 0)
+        return before and is_one_of(column, column_names.LEAD_INS) and holds_sentences(self.sheet.sample(column))
+
     def tells_tasks_apart(self, column: str) -> bool:
         """Check whether a fifth of the tasks look the same as one with another gold, but for this column."""
         split = [rows for rows in self.conflicts if len({as_text(row.cells.get(column)) for row in rows}) > 1]
@@ -121,12 +140,13 @@ class _Review:
             return "the questions refer to it"
         if not holds_sentences(cells) and not any(map(is_grid, cells)):
             return ""
-        if is_one_of(column, (*column_names.STATEMENTS, *column_names.BY_ROLE["evidence"][:-1])):
+        if column_names.is_task_part(column):
             return "such a column is usually part of the task"
         here = self.places[column]
         question, gold = (self.places.get(self.found.first(role), len(self.places)) for role in ("question", "answer"))
-        # A short `description` is usually a note on the test.
-        if here < question < gold and (length > self.asked or not is_one_of(column, ["description"])):
+        if is_one_of(column, ["description", *column_names.LEAD_INS]) and length <= 1.5 * self.asked:
+            return ""
+        if here < question < gold:
             return "it stands before the question"
         # What follows the gold is usually about the gold.
         if not question < gold < here and (length > 1.5 * self.asked or self.asked < MIN_WORDS):
@@ -146,14 +166,16 @@ def check_unread(sheet: Sheet, found: Columns, drafts: list[Draft], source: Task
         return
     review = _Review(sheet, found, drafts)
     settled = source.template is not None or bool(source.columns.keys() & {"question", "evidence"})
+    unknown = [column for column in unread if not column_names.is_annotation(column) or review.leads_in(column)]
     if "choices" not in source.columns and not (source.kind or source.grader or source.labels):
-        for column in filter(review.holds_options, unread):
-            ways = {"they are the options": {"choices": [column]}, "each is right too": {"aliases": [column]}}
-            problem = f"the lists in {sheet.original_name(column)!r} may be the options"
+        lists = list(filter(review.holds_options, unread))[:1]
+        if options := lists or review.option_columns(unknown):
+            problem = f"{join_first([repr(sheet.original_name(column)) for column in options])} may be the options"
+            ways = {"they are the options": {"choices": options}}
+            ways |= {"each is right too": {"aliases": lists}} if lists else {}
             if not settled:
-                raise _unclear_error(problem, drafts[0], ways | {"neither": {"choices": []}})
-            sheet.warnings.append(f"{sheet.file}: {problem}. If so, add {columns_setting({'choices': [column]})}")
-    unknown = [column for column in unread if not column_names.is_annotation(column)]
+                raise _unclear_error(problem, drafts[0], ways | {"not": {"choices": []}})
+            sheet.warnings.append(f"{sheet.file}: {problem}. If so, add {columns_setting({'choices': options})}")
     texts = [column for column in unknown if review.adds_text(column)]
     needed = {column: why for column in texts if (why := review.why_needed(column))}
     if "image" not in turned_off:
