@@ -3,9 +3,10 @@
 import asyncio
 
 import pytest
+from msgspec.structs import replace
 
 import moot
-from moot.records.call import Reply, Usage
+from moot.records.call import Reply, Thinking, Usage
 from tests.support.shop import Clerk, outcomes, reply, shop_study, team, tickets
 
 
@@ -57,6 +58,20 @@ def test_a_handoff_passes_on_the_conversation_or_only_a_note(tmp_path, history):
     assert steps(outcome)[-1] == ("action", 1, "refund")
     assert [tool.name for tool in agent.requests[0].tools] == ["find_order", "transfer_to_refunds"]
     assert ("It is A0." in text_of(agent.requests[-1])) == (history == "full")
+
+
+def test_a_handoff_passes_on_no_thinking_even_to_the_same_model(tmp_path):
+    class Thinker(Watched):
+        async def __call__(self, request, seed):
+            return replace(await super().__call__(request, seed), thinking=Thinking(request.tools[-1].name))
+
+    agent = Thinker()
+    assert play(tmp_path, team(), agent).score == 1
+    read = {
+        (request.tools[-1].name, m.thinking.data) for request in agent.requests for m in request.messages if m.thinking
+    }
+    assert len(read) == 2
+    assert all(reader == author for reader, author in read)
 
 
 def test_an_agent_cannot_use_a_colleagues_tool(tmp_path):

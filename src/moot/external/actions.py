@@ -10,6 +10,7 @@ from moot.environments.episode import Episode
 from moot.external.action_turns import ActionTurns
 from moot.external.metering import RunMeter
 from moot.external.quoting import normalise
+from moot.grading.thinking import strip_thinking
 from moot.records.agent import ALL_TOOLS
 from moot.records.call import ToolCall
 from moot.records.repair import WORKSPACE
@@ -108,7 +109,7 @@ class RunActions:
         # Words that nobody hears must not count towards `must_say`.
         if self._user_left:
             return None
-        self._last_said = text
+        self._last_said = text = strip_thinking(text)
         message = await self._episode.reply(text, self.turns.saying(text))
         self._user_left = message is None
         self._results.add(_words(message or ""))

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from moot.grading.thinking import strip_thinking
 from moot.importing.transcript import UNKNOWN_USAGE, ImportedRun, ImportedTurn, parse_finish
 from moot.importing.usage import read_counts
 from moot.records.call import NO_USAGE, ToolCall
@@ -60,6 +61,8 @@ def read_conversation(arm: str, task: int, recorded: Conversation, place: str) -
     heard, final = 0, None
     for number, message in enumerate(recorded.messages):
         text, by_user = message.content or "", message.role == "user"
+        if message.role == "assistant":
+            text = strip_thinking(text)
         if message.role == "system":
             continue
         if message.role == "tool":

@@ -116,6 +116,11 @@ class Message(Struct, frozen=True, omit_defaults=True):
     """A model reads them before the text. Only a user's message has any."""
 
 
+def without_thinking(messages: Iterable[Message]) -> list[Message]:
+    """A conversation as another agent may read it, even one with the same model."""
+    return [replace(message, thinking=None) if message.thinking else message for message in messages]
+
+
 class RawRequest(Struct, frozen=True, omit_defaults=True):
     """A request exactly as a user's own program made it."""
 

@@ -14,7 +14,7 @@ from moot.grading.confidence import stated_confidence
 from moot.grading.grader import Grader
 from moot.meter.call_keys import CallKeys
 from moot.records.agent import Agent
-from moot.records.call import Message
+from moot.records.call import Message, without_thinking
 from moot.records.question import Question
 from moot.records.turn import Decision, Turn
 from moot.table.agent_tools import AgentTools
@@ -220,6 +220,8 @@ class Table:
         if examples is None:
             examples = self.context.prompt_set.examples() if request.role == "answer" and request.schema is None else ()
         before = self._conversations[after.id] if after else self.conversation_start(agent, request.system, examples)
+        if after and after.agent != agent.seat:
+            before = without_thinking(before)
         # A conversation that goes on holds the images already.
         images = () if after and before else self.question.images
         messages = [*before, Message("user", request.prompt, images=images)]

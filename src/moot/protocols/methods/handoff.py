@@ -16,7 +16,7 @@ from moot.protocols.common.conversation import (
 )
 from moot.protocols.protocol import builtin
 from moot.protocols.traits import Traits
-from moot.records.call import Message, ToolCall
+from moot.records.call import Message, ToolCall, without_thinking
 from moot.records.turn import Decision, Turn
 from moot.table.prompts import Prompt
 from moot.table.table import Table
@@ -64,7 +64,9 @@ async def handoff(table: Table, *, history: Literal["full", "note"] = "full", st
         if active is sender:
             active, note = receiver, text_argument(call, "note")
             conversation.record("handoff", turn, note, receiver.agent)
-            if history == "note":
+            if history == "full":
+                shared[:] = without_thinking(shared)
+            else:
                 text = table.word(NOTE, receiver.agent, sender=agent_name(sender.agent), note=note)
                 receiver.history.append(Message("user", text))
         return table.word(TRANSFERRED, sender.agent, name=agent_name(active.agent))
