@@ -53,7 +53,7 @@ FRAGMENTS = (
 )
 QUESTIONS = {
     kind: Question(id="", kind=kind, text="", choices=("red", "green", "not red") * (kind in ("choice", "label")))
-    for kind in ("number", "choice", "label", "boolean", "text", "math", "chess", "code", "rubric")
+    for kind in ("number", "choice", "label", "boolean", "text", "exact", "math", "chess", "code", "rubric")
 }
 LONGER = 8
 _NOISE = 0.002

@@ -24,8 +24,8 @@ class SyncGrader:
     def grade(self, kind, reply, gold, *, ask=None, **fields):
         task = Task(self.question(kind, **fields), Gold(gold) if isinstance(gold, str) else gold)
         self.grader.check([task])
-        answer = self.run(self.grader.read(reply, task.question)).answer
-        return None if answer is None else self.run(self.grader.score(answer, task, ask))
+        answer, grade = self.run(self.grader.grade(reply, task, ask))
+        return None if answer is None else grade
 
     def right(self, kind, reply, gold, **fields):
         grade = self.grade(kind, reply, gold, **fields)

@@ -22,12 +22,13 @@ def grade(tmp_path, monkeypatch):
     return run
 
 
-def test_every_case_from_other_harnesses_faults():
-    """The cases are moot's own and model-labelled. Each is modelled on a fault that users of other harnesses reported.
+@pytest.mark.parametrize("name", ["answer_cases.jsonl", "misread_cases.jsonl"])
+def test_every_case_from_known_faults(name):
+    """The cases are moot's own and model-labelled. Each is modelled on a fault of moot or of another harness.
 
     `answered: false` means that no answer may be extracted, and `why` names the fault.
     """
-    file = Path(__file__).with_name("answer_cases.jsonl")
+    file = Path(__file__).with_name(name)
     cases = [json.loads(line) for line in file.read_text(encoding="utf-8").splitlines()]
     grades = [json.loads(line) for line in moot("grade", file, "--json").stdout.splitlines()]
     for case, result in zip(cases, grades, strict=True):

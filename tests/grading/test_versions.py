@@ -21,6 +21,14 @@ GRADING_RECORDS = {
         "chess": (4, "019eb42d3fa01c22", "342c026bfc21370d"),
         "code": (4, "32326b4c6991e136", "e89c80aaf69cec5a"),
     },
+    2: {
+        "answer_cases": (76, "b354948a036e4772", "e5fde60e86077576"),
+        "chess": (4, "019eb42d3fa01c22", "342c026bfc21370d"),
+        "code": (4, "32326b4c6991e136", "e89c80aaf69cec5a"),
+        "misread_cases": (42, "afbe528a3981db0c", "137a46f6ced18833"),
+        "other_kinds": (9, "117713859f203275", "4b6accdd61eed1dc"),
+        "variations": (979, "139fc49d4289a928", "7fb16a00fd33ab7d"),
+    },
 }
 SANDBOX_RECORDS = {
     1: {
@@ -58,6 +66,7 @@ def code_case(reply):
 GRADING_CASES = {
     "answer_cases": read_cases("answer_cases.jsonl"),
     "variations": read_cases("variations.jsonl"),
+    "misread_cases": read_cases("misread_cases.jsonl"),
     "other_kinds": [
         case("label", "It mentions billing, but I classify it as spam.", "spam", choices=LABELS),
         case("label", "Answer: Not spam", "spam", choices=LABELS),
@@ -66,6 +75,8 @@ GRADING_CASES = {
         case("rubric", "Agent 2 is right.\nAnswer:\nRain.\nConfidence: 90%", "Names a cause.", text="Why is it wet?"),
         case("rubric", "Answer:\nBecause of", "Names a cause.", cut_off=True),
         case("facts", "A poet, born in 1900.", Gold("", facts=("Born in 1900.", "Was a chemist."))),
+        case("exact", "Answer: `'Ab'`", "'Ab'"),
+        case("number", "Answer: 3.14", Gold("3.1416", tolerance="0.1%")),
     ],
     "chess": [
         case("chess", "I play Ng1-f3.", "Nf3", text="1. e4 e5"),

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from moot import run
 from moot.design.registry import BUILTIN_PROMPTS, PROTOCOLS
 from moot.design.teams import TEAMS
 from moot.protocols import user_prompts
@@ -14,9 +15,10 @@ from moot.protocols.methods.debate import debate
 from moot.protocols.protocol import protocol as as_protocol
 from moot.protocols.registry import METHODS
 from moot.protocols.selection.registry import BUILTIN_SELECTORS
-from moot.records.call import Reply, Usage
+from moot.records.call import Reply, Thinking, Usage
 from moot.table.prompts import Prompt, PromptSet, fields_of
 from moot.table.table import TABLE_PROMPTS
+from tests.study.scripted import rows, study
 from tests.support.cli import moot
 from tests.support.table import play_at_table
 
@@ -68,6 +70,31 @@ async def test_a_turn_reads_nothing_that_its_record_hides_and_no_field_is_left_u
         call = result.call(turn.id)
         assert {other.id for other in result.outcome.turns if other.text in call.read} <= known[turn.id]
         assert not fields_of(call.read) & fields
+
+
+@every
+@pytest.mark.parametrize("form", ["<think>secret</think>{}", "secret</think>{}", "analysisA secret.assistantfinal{}"])
+async def test_no_prompt_holds_thinking(protocol, options, form):
+    result = await play_at_table(protocol, lambda call: form.format(varied(call)), agents=seats(protocol), **options)
+    assert any(turn.answer for turn in result.outcome.turns)
+    assert [call.read for call in result.calls.values() if "secret" in call.read] == []
+
+
+def test_an_agent_that_continues_a_peers_conversation_gets_none_of_its_thinking(tmp_path):
+    given_thinking = []
+
+    def model(request, seed):
+        given_thinking.append(any(message.thinking for message in request.messages))
+        return Reply("Answer: 7", Usage(1, 1, 1), thinking=Thinking("{}"))
+
+    async def relay(table):
+        first = await table.ask(table.agents[0], "Begin.")
+        await table.ask(table.agents[0], "Go on.", after=first)
+        return await table.ask(table.agents[1], "Go on.", after=first)
+
+    arm = {"protocol": relay, "agents": [{"model": "small", "tools": "calculator"}] * 2}
+    run(study(model=model, arms={"team": arm}, baselines=[], tasks={"rows": rows(1)}), out=tmp_path)
+    assert given_thinking == [False, True, False]
 
 
 def test_the_command_and_the_manual_list_them_all():

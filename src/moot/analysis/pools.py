@@ -71,10 +71,12 @@ def _outcome_amounts(outcome: Outcome, unit: Unit, runs: int) -> list[float]:
 class Pool:
     """The runs of one arm on one task, in the order of their draws. A team's pool holds one."""
 
-    __slots__ = ("_amounts", "_opening", "broken", "scores", "varied_at", "votes")
+    __slots__ = ("_amounts", "_opening", "broken", "scores", "varied_at", "votes", "votes_as_run")
 
     def __init__(self) -> None:
         self.votes: list[str | None] = []
+        self.votes_as_run: list[str | None] = []
+        """The votes that decided how many runs were drawn. They differ only where an earlier moot read the replies."""
         self.scores: list[float] = []
         self.broken = False
         """Whether a run is missing. Later runs are then ignored, so that the pool is always the first draws."""
@@ -95,6 +97,7 @@ class Pool:
         elif self.varied_at is None and outcome.opening != self._opening:
             self.varied_at = len(self.votes)
         self.votes.append(None if outcome.vote is None else intern(outcome.vote))
+        self.votes_as_run.append(self.votes[-1] if outcome.vote_as_run is None else outcome.vote_as_run or None)
         self.scores.append(outcome.score or 0.0)
         self._amounts.extend(_outcome_amounts(outcome, unit, runs))
 

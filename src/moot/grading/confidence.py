@@ -23,6 +23,7 @@ _INLINE = re.compile(
     re.IGNORECASE,
 )
 _LINE = re.compile(rf"^[ *_#(\[<-]{{0,8}}(?:my )?{_LABEL}[^\n]*\n?", re.IGNORECASE | re.MULTILINE)
+_WITH_BRACKETS = re.compile(r"[(\[] ?\x00 ?[)\]]|\x00\)?")
 _PEERS = re.compile(r"^ {0,3}>|\bagent \w+|\btheir\b", re.IGNORECASE)
 
 
@@ -51,7 +52,8 @@ def without_confidence(text: str) -> str:
     """The text with every stated confidence removed."""
     if not _mentions_confidence(text):
         return text
-    return _INLINE.sub("", _LABELLED.sub("", without_confidence_lines(text)))
+    marked = _INLINE.sub("\0", _LABELLED.sub("\0", without_confidence_lines(text)))
+    return _WITH_BRACKETS.sub("", marked)
 
 
 def without_confidence_lines(text: str) -> str:

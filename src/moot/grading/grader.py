@@ -8,7 +8,7 @@ from moot.grading.answers.code import run_public_tests, run_script
 from moot.grading.answers.custom import UserGrader, UserJudge
 from moot.grading.answers.preference import ask_preference
 from moot.grading.kinds import get_kind, gold_problem, is_preference
-from moot.grading.results import AskModel, Grade, ParsedAnswer, PublicTestResult
+from moot.grading.results import RIGHT, WRONG, AskModel, Grade, ParsedAnswer, PublicTestResult
 from moot.records.question import Question, Task
 from moot.sandbox.executors import Executors
 from moot.util.caching import Memo
@@ -17,7 +17,7 @@ from moot.util.hashing import fingerprint
 from moot.util.text import replace_surrogates
 from moot.util.versions import version_hash
 
-VERSION = 1
+VERSION = 2
 """Raise it whenever a reply could be read or scored differently, also by a newer sympy or latex2sympy2_extended.
 
 Stored runs are then graded again, which is free. tests/grading/test_versions.py records each version's results.
@@ -63,7 +63,24 @@ class Grader:
         """Score an answer that `read` returned. Rubrics and facts need `ask`, which calls the grading model."""
         if task.question.grader and not is_preference(task.question):
             return await self._user_grader(task.question.grader).score(answer, task)
-        return await get_kind(task.question).score(answer, task, ask, self._executors)
+        kind = get_kind(task.question)
+        return RIGHT if answer in kind.literal_golds(task) else await kind.score(answer, task, ask, self._executors)
+
+    def stated_gold(self, reply: str, task: Task, *, cut_off: bool = False) -> str | None:
+        """The gold, if the reply's final statement repeats it. That is right, whatever `read` made of it."""
+        question, kind = task.question, get_kind(task.question)
+        candidates = () if question.grader else kind.literal_golds(task)
+        return next((gold for gold in candidates if kind.states(reply, gold, question, cut_off)), None)
+
+    async def grade(
+        self, reply: str, task: Task, ask: AskModel | None = None, *, cut_off: bool = False
+    ) -> tuple[str | None, Grade]:
+        """A reply's answer, or None, and its grade."""
+        answer = (await self.read(reply, task.question, cut_off=cut_off)).answer
+        grade = WRONG if answer is None else await self.score(answer, task, ask)
+        if grade.score == 0 and (gold := self.stated_gold(reply, task, cut_off=cut_off)):
+            return gold, RIGHT
+        return answer, grade
 
     async def prefer(self, first: str, second: str, task: Task, ask: AskModel | None = None) -> Grade:
         """The points for the first of two answers to a preference task: 1, 0, or 0.5 for a tie."""
@@ -82,9 +99,13 @@ class Grader:
 
     def version(self, tasks: Sequence[Task]) -> str:
         """A hash that changes with the version of moot's grading, and with the code of these tasks' own graders."""
+        return self.versions(tasks)[-1]
+
+    def versions(self, tasks: Sequence[Task]) -> list[str]:
+        """That hash under each version of moot's grading, ending with the present one."""
         graded = {task.question.grader: task.question for task in tasks if task.question.grader}
         user_versions = [self._own_code(reference, graded[reference]).version for reference in sorted(graded)]
-        return fingerprint(version_hash("grading", VERSION), user_versions)
+        return [fingerprint(version_hash("grading", number), user_versions) for number in range(1, VERSION + 1)]
 
     def _own_code(self, reference: str, question: Question) -> UserGrader | UserJudge:
         return self._user_judge(reference) if is_preference(question) else self._user_grader(reference)

@@ -1,12 +1,16 @@
 """The registry of answer kinds, and what the rest of moot needs to know about a question's kind."""
 
+from collections.abc import Sequence
 from string import ascii_uppercase
+
+from msgspec.structs import replace
 
 from moot.grading.answers.boolean import BooleanKind, parse_boolean
 from moot.grading.answers.chess_move import ChessKind
 from moot.grading.answers.choice import ChoiceKind
 from moot.grading.answers.code import CodeKind
 from moot.grading.answers.custom import CustomKind
+from moot.grading.answers.exact import ExactKind
 from moot.grading.answers.kind import Kind, golds
 from moot.grading.answers.label import LabelKind
 from moot.grading.answers.maths import MathKind
@@ -25,6 +29,7 @@ _KINDS: dict[str, Kind] = {
     "label": LabelKind(),
     "boolean": BooleanKind(),
     "text": TextKind(),
+    "exact": ExactKind(),
     "math": MathKind(),
     "code": CodeKind(),
     "rubric": RubricKind(),
@@ -78,6 +83,16 @@ def gold_problem(task: Task) -> str | None:
     """Why the task's gold does not suit its kind, or None if it does. A user's grader accepts any gold."""
     kind = get_kind(task.question)
     return None if task.question.grader else kind.gold_problem(task)
+
+
+def with_answer_forms(tasks: Sequence[Task]) -> list[Task]:
+    """One source's tasks, marked if some gold reads as a hedge or a refusal, as "Sink or Sail" and "unknown" do.
+
+    Such a statement must then cast a vote. It does so on every task, so that having a vote says nothing of the gold.
+    """
+    found = {get_kind(task.question).form_of(gold, task.question) for task in tasks for gold in golds(task)}
+    forms = tuple(sorted(filter(None, found)))
+    return [replace(task, question=replace(task.question, answer_forms=forms)) if forms else task for task in tasks]
 
 
 def allowed_answers(question: Question) -> tuple[str, ...]:

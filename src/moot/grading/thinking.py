@@ -8,7 +8,11 @@ _TAG = re.compile(
     r"|◁(?P<triangle>/)?think▷"
     r"|<\|(?:begin|(?P<end>end))_of_thought\|>"
     r"|<\|channel\|>(?:analysis|(?P<final>final))<\|message\|>"
+    r"|<\|(?:START|(?P<cohere>END))_THINKING\|>"
+    r"|<\|channel>thought\b|(?P<gemma><channel\|>)"
 )
+# gpt-oss names its channels between special tokens, which some servers strip.
+_BARE_CHANNELS = re.compile(r"\s*analysis(?:.*assistantfinal|[A-Z][a-z']*,? [a-z\d].*)", re.DOTALL)
 _BLANK_LINES = re.compile(r"\A\s*\n|\A (?! )")
 
 
@@ -18,6 +22,8 @@ def strip_thinking(reply: str) -> str:
     A block that is never closed runs to the end. If the first tag is a closing one, the chat template opened the block,
     so everything before the tag is thinking.
     """
+    if channels := _BARE_CHANNELS.match(reply):
+        reply = reply[channels.end() :]
     if "<" not in reply and "THINK]" not in reply and "◁" not in reply:
         return reply
     tags = [tag for tag in _TAG.finditer(reply) if not _is_quoted(tag)]

@@ -25,7 +25,7 @@ from moot.importing.traces.reading import read_traces
 from moot.records.call import Unit
 from moot.results.load import load_study
 from moot.results.traces import save_traces
-from moot.runner.scoring import Scorer, grading_version
+from moot.runner.scoring import Scorer, grading_versions
 from moot.schema import manifest as manifests
 from moot.schema.manifest import UNKNOWN_MODEL, ComparisonRecord, Manifest, ModelRecord, Rules
 from moot.schema.trace_result import TraceWarning
@@ -133,7 +133,7 @@ async def _write_study(store: Store, merged: MergedTranscripts, name: str, unit:
     grader = Grader(memo=store)
     try:
         grader.check([entry.task for entry in entries])
-        writer = OutcomeWriter(store, Scorer(grader, grading_version(grader, entries, "")), rules.repeats)
+        writer = OutcomeWriter(store, Scorer(grader, grading_versions(grader, entries, "")), rules.repeats)
         await writer.write(roles, entries)
     finally:
         await grader.close()

@@ -66,8 +66,21 @@ async def _run_probe(session: Session, record: ProbeRecord, entries: Sequence[Ke
     await together(work() for _ in range(min(slots + 1, planned)))
 
 
+async def _was_read_differently(probe: ProbeContext) -> bool:
+    """Whether the task's trials are stored, and rest on replies that an earlier moot read differently."""
+    session, key, entry = probe.session, probe.record.key, probe.entry
+    if (labels := load_labels(session.store, key, entry)) is None:
+        return False
+    for stored, run in [(probe.arm.record.key, 0), *((key, number) for number in range(len(labels)))]:
+        if await session.reread(stored, entry, 0, run):
+            return True
+    return False
+
+
 async def _run_task(probe: ProbeContext) -> None:
     session, key, entry = probe.session, probe.record.key, probe.entry
+    if await _was_read_differently(probe):
+        return
     try:
         if probe.original.status == "missing":
             raise TransportFailure("the arm's own outcome is missing")

@@ -7,6 +7,9 @@ from msgspec import Struct
 from moot.records.image import Image
 from moot.records.repair import RepairGold
 
+HEDGE = "hedge"
+REFUSAL = "refusal"
+
 
 class Document(Struct, frozen=True, omit_defaults=True):
     """One piece of a task's evidence. Its id is unique within the task."""
@@ -31,6 +34,8 @@ class Question(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Further columns that the user chose to expose; never one that gives the answer away."""
     several: bool = False
     """Whether several options may be right. It is set for a whole source, so it gives away no task's gold."""
+    answer_forms: tuple[str, ...] = ()
+    """`HEDGE` or `REFUSAL` if some gold reads as one, which makes such a statement an answer. Set for a source."""
     starter: str = ""
     """Code that an answer completes, such as imports, a signature and its docstring."""
     entry_point: str = ""
@@ -85,6 +90,8 @@ class Gold(Struct, frozen=True, omit_defaults=True):
     """Tool calls that produce the right end state."""
     must_say: tuple[str, ...] = ()
     repair: RepairGold | None = None
+    tolerance: str = ""
+    """How far a number may be from the gold: an amount such as "0.01", or a share of the gold such as "1%"."""
 
 
 class Task(Struct, frozen=True, omit_defaults=True):

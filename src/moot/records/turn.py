@@ -85,6 +85,8 @@ class Outcome(Struct, kw_only=True, omit_defaults=True):
     """Why there is no answer, or why the outcome is missing."""
     answer: str | None = None
     vote: str | None = None
+    vote_as_run: str | None = None
+    """Set if an earlier moot read the run differently: the vote that it cast then, or "" for none. Never stored."""
     score: float | None = None
     """In [0, 1], and 0 with no answer. None if missing, or not graded."""
     detail: str = ""

@@ -14,6 +14,7 @@ from moot.util.text import join_names, pluralise
 _BUILT_IN_GRADERS = {
     "code": "their tests",
     "repair": "their tests",
+    "exact": "exact comparison of text",
     "math": "symbolic comparison",
     "chess": "moot's rule for chess moves",
 }

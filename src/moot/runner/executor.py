@@ -21,7 +21,7 @@ from moot.records.question import Question
 from moot.records.stops import StudyStopped
 from moot.records.turn import Decision, Outcome, Turn
 from moot.runner.episodes import Episodes
-from moot.runner.scoring import JUDGE_CALL, Scorer, ask_grading_model, grading_version
+from moot.runner.scoring import JUDGE_CALL, Scorer, ask_grading_model, grading_versions
 from moot.runner.seating import make_table
 from moot.schema.manifest import KeyedTask
 from moot.table.context import RunContext
@@ -47,9 +47,9 @@ class Executor:
     def __init__(self, design: Design, context: RunContext, turn_hooks: Sequence[TurnHook] = ()) -> None:
         self._design, self._context, self._turn_hooks = design, context, turn_hooks
         grading_model = design.identities[design.grader] if design.grader else ""
-        version = grading_version(context.grader, design.entries, grading_model)
+        versions = grading_versions(context.grader, design.entries, grading_model)
         ask = self._ask_grader if design.grader else None
-        self.scorer = Scorer(context.grader, version, ask, context.memo, hide_documents=hides_documents(design.study))
+        self.scorer = Scorer(context.grader, versions, ask, context.memo, hide_documents=hides_documents(design.study))
         self.episodes = Episodes(design, context)
 
     async def execute(self, request: RunRequest) -> Outcome:

@@ -8,7 +8,7 @@ from moot.environments.references import stored_reference
 from moot.grading.answers.state import find_harms, grade_run
 from moot.grading.grader import Grader
 from moot.grading.kinds import is_model_graded, is_preference, is_votable
-from moot.grading.results import AskModel, Grade
+from moot.grading.results import RIGHT, AskModel, Grade
 from moot.grading.thinking import strip_thinking
 from moot.meter.call_keys import CallKeys
 from moot.meter.meter import Meter
@@ -17,9 +17,9 @@ from moot.protocols.outcome import make_outcome
 from moot.protocols.selection.plurality import count_votes
 from moot.records.call import Message, Request
 from moot.records.image import Image
-from moot.records.question import Task
+from moot.records.question import Question, Task
 from moot.records.run_log import RunLog
-from moot.records.turn import Outcome
+from moot.records.turn import Outcome, Turn
 from moot.schema.manifest import KeyedTask
 from moot.table.table import parse_turn
 from moot.util.caching import Memo
@@ -30,16 +30,16 @@ UNDECIDED = "the review could not decide"
 JUDGE_CALL = "judge call:"
 
 
-def grading_version(grader: Grader, entries: Sequence[KeyedTask], model: str) -> str:
-    """A hash of moot's grading version, the user's own graders, and the grading model if there is one."""
-    return fingerprint(grader.version([entry.task for entry in entries]), model)
+def grading_versions(grader: Grader, entries: Sequence[KeyedTask], model: str) -> list[str]:
+    """A hash of the user's own graders and any grading model with each of moot's grading versions, the present last."""
+    return [fingerprint(version, model) for version in grader.versions([entry.task for entry in entries])]
 
 
 class Scorer:
     def __init__(
         self,
         grader: Grader,
-        version: str,
+        versions: Sequence[str],
         ask: Callable[[KeyedTask], AskModel] | None = None,
         memo: Memo | None = None,
         *,
@@ -48,16 +48,23 @@ class Scorer:
         """Given a task, `ask` returns a function that asks the grading model. `memo` holds tasks' references."""
         self.grader = grader
         self._memo, self._hide_documents = memo, hide_documents
-        self._version = version
+        self._versions = versions
         self._ask = ask
-        self._grading_keys: dict[str, str] = {}
+        self._grading_keys: dict[str, list[str]] = {}
 
     def grading_key(self, entry: KeyedTask) -> str:
         """A hash of the grader and the task's gold. An outcome stored with another one must be scored again."""
+        return self._keys(entry)[-1]
+
+    def is_from_earlier_moot(self, graded_by: str, entry: KeyedTask) -> bool:
+        """Whether moot's own grading is all that has changed since an outcome was stored with this grading key."""
+        return graded_by in self._keys(entry)[:-1]
+
+    def _keys(self, entry: KeyedTask) -> list[str]:
         if entry.key not in self._grading_keys:
             question = entry.task.question
             rules = (question.kind, question.several, question.grader, question.entry_point)
-            self._grading_keys[entry.key] = fingerprint(self._version, entry.task.gold, rules)[:12]
+            self._grading_keys[entry.key] = [fingerprint(each, entry.task.gold, rules)[:12] for each in self._versions]
         return self._grading_keys[entry.key]
 
     async def score(self, outcome: Outcome, entry: KeyedTask, *, is_baseline_run: bool = False) -> Outcome:
@@ -82,9 +89,14 @@ class Scorer:
         for answer in (outcome.answer, *(turn.answer for turn in turns)):
             if answer is not None and answer not in grades:
                 grades[answer] = await self.grader.score(answer, task, self._ask(entry) if self._ask else None)
+        grade = grades[outcome.answer]
         for turn in turns:
             turn.score = grades[turn.answer].score
-        grade = grades[outcome.answer]
+            # The vote stays as it was read, since nothing that chooses among answers may depend on the gold.
+            if turn.score == 0 and (gold := self.grader.stated_gold(turn.text, task, cut_off=turn.finish == "length")):
+                turn.answer, turn.score = gold, 1.0
+                if outcome.decision and outcome.decision.turn == turn.id:
+                    outcome.status, outcome.cause, outcome.answer, grade = "answered", "", gold, RIGHT
         outcome.score = grade.score
         if outcome.answer is not None:
             outcome.detail = grade.detail
@@ -145,6 +157,32 @@ class Scorer:
         fresh = make_outcome(task.id, outcome.turns, decision, repeat=outcome.repeat, run=outcome.run)
         fresh.usage, fresh.log = outcome.usage, outcome.log
         return await self.score(fresh, entry, is_baseline_run=is_baseline_run)
+
+    async def reread(
+        self, outcome: Outcome, entry: KeyedTask, seed: int, *, is_baseline_run: bool = False
+    ) -> Outcome | None:
+        """An earlier moot's outcome, regraded with no call, if some reply is now read differently. Otherwise None.
+
+        Answers steer protocols, so running it again could take another course and need calls that are not stored. For
+        the same reason, a grade that a model gave is kept.
+        """
+        question = entry.task.question
+        if outcome.log or await self._reads_alike(outcome.turns, question):
+            return None
+        if is_model_graded(question) or is_preference(question):
+            return outcome
+        regraded = await self.rescore(outcome, entry, seed, is_baseline_run=is_baseline_run)
+        return replace(regraded, vote_as_run=outcome.vote or "")
+
+    async def _reads_alike(self, turns: Sequence[Turn], question: Question) -> bool:
+        for turn in turns:
+            await parse_turn(again := replace(turn), question, self.grader)
+            if (again.answer, again.vote) != (turn.answer, turn.vote):
+                return False
+            # An imported turn keeps its thinking, but it was not made by a call of moot's.
+            if turn.calls and strip_thinking(turn.text) != turn.text:
+                return False
+        return True
 
 
 def ask_grading_model(

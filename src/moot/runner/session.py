@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -34,7 +35,7 @@ class Session:
     machines: Callable[[], int] = lambda: 1
     """Returns how many machines share the work."""
     on_reuse: Callable[[Arm, Outcome], None] = lambda *_: None
-    """Called when the stored outcome of a user's program is used, since none of its calls then passes the meter."""
+    """Called when a stored outcome is used, as a program's is, since none of its calls then passes the meter."""
 
     def __post_init__(self) -> None:
         self.store = self.context.meter.store
@@ -49,6 +50,9 @@ class Session:
         A protocol is rerun on its stored replies. A program's stored outcome is reused, unless it is missing.
         """
         key = arm.record.key
+        if kept := await self.reread(key, entry, repeat, run, is_baseline_run=isinstance(arm, BaselineArm)):
+            self.on_reuse(arm, kept)
+            return kept
         stored = self.store.outcomes.get(key, entry.key, repeat, run) if arm.protocol.runs_program else None
         if stored and not await self.executor.episodes.is_current(stored.outcome, entry.task):
             stored = None
@@ -62,9 +66,26 @@ class Session:
         self, baseline: Baseline, entry: KeyedTask, size: int, *, repeat: int = 0, priority: int = 0
     ) -> Outcome:
         """Run the team's selector on the first `size` runs of the baseline's pool. Only its own calls are charged."""
+        if kept := await self.reread(baseline.record.picks, entry, repeat, size):
+            return kept
         candidates = [self._final_turn(baseline, entry, repeat, run) for run in range(size)]
         call_keys = CallKeys(entry.key, seed=self.seed, repeat=repeat, priority=priority)
         return await self._execute(baseline.record.picks, RunRequest(baseline.team, entry, call_keys, size, candidates))
+
+    async def reread(
+        self, key: str, entry: KeyedTask, repeat: int, run: int, *, is_baseline_run: bool = False
+    ) -> Outcome | None:
+        """The stored outcome, regraded, if an earlier moot read its replies differently. It is then not run again.
+
+        The store keeps it as it was, so that every later session knows it too.
+        """
+        get = partial(self.store.outcomes.get, key, entry.key, repeat, run)
+        stored = get(text=False)
+        if not (stored and self.scorer.is_from_earlier_moot(stored.graded_by, entry) and (stored := get())):
+            return None
+        if kept := await self.scorer.reread(stored.outcome, entry, self.seed, is_baseline_run=is_baseline_run):
+            self._staleness.mark_fresh((key, entry.key, repeat, run))
+        return kept
 
     def save(self, key: str, entry: KeyedTask, outcome: Outcome) -> Outcome:
         self.store.outcomes.put(key, entry.key, outcome, self.scorer.grading_key(entry))

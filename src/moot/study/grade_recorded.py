@@ -45,11 +45,11 @@ async def grade_recorded(
         make_ask = await _open_grading_model(model, folder, notify, cleanup) if judged else None
 
         async def grade(row: RecordedReply) -> GradedReply:
-            answer = (await grader.read(row.reply, row.task.question, cut_off=row.cut_off)).answer
             try:
                 ask = make_ask() if make_ask else None
-                given = Grade(0.0) if answer is None else await grader.score(answer, row.task, ask)
+                answer, given = await grader.grade(row.reply, row.task, ask, cut_off=row.cut_off)
             except TransportFailure as failure:
+                answer = (await grader.read(row.reply, row.task.question, cut_off=row.cut_off)).answer
                 given = Grade(None, f"the grading model failed: {failure}")
             return GradedReply(
                 answer, None if given.score is None else given.score == 1, given.score, given.detail, row.id

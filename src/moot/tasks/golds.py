@@ -4,7 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from statistics import median
+from typing import Any
 
+from msgspec.structs import replace
+
+from moot.records.question import Task
 from moot.tasks import column_names
 from moot.tasks.cells import as_identifier, as_list, as_text, fold_text, is_blank, is_error, parse_collection
 from moot.tasks.choice_gold import resolve_choice_golds
@@ -12,15 +16,19 @@ from moot.tasks.draft import Draft, refuse, warn
 from moot.tasks.formats.sheet import is_one_of
 from moot.tasks.inference import BOOLEANS, are_labels, infer_kind
 from moot.tasks.labels import resolve_label_golds
-from moot.tasks.numbers import resolve_number_golds
+from moot.tasks.numbers import are_versions, resolve_number_golds
 from moot.tasks.options import Options, split_inline_options
 from moot.tasks.spec import TaskSource
 from moot.tasks.worked_solutions import extract_golds
+from moot.util.errors import MootError
 
 _LETTERS = re.compile(r"\(?[A-J]\)?(?:, ?[A-J])*")
+_WORKBOOK = re.compile(r"\.(?:xls[xmb]?|ods)\b", re.IGNORECASE)
 _BULLET = re.compile(r"^(?:[-*•]|\d+[.)])\s+")
 _NO_VALUE = ("nan", "inf", "-inf", "infinity", "-infinity", "n/a", "na", "null", "none", "tbd", "todo", "?", "-")
 _VERBATIM_KINDS = ("code", "rubric", "facts", "custom", "preference")
+_WHOLE_KINDS = (*_VERBATIM_KINDS, "exact")
+_NUMERIC_KINDS = ("number", "math")
 _NO_GOLD = ("code", "preference")
 
 
@@ -55,9 +63,25 @@ def resolve_golds(drafts: list[Draft], source: TaskSource, warnings: list[str], 
         _normalise_golds(group, source, warnings)
 
 
+def with_tolerance(tasks: list[Task], source: TaskSource) -> list[Task]:
+    """Give the source's `tolerance` to each task whose answer is a number."""
+    if not source.tolerance:
+        return tasks
+    kinds = sorted({task.question.kind for task in tasks})
+    if set(kinds).isdisjoint(_NUMERIC_KINDS):
+        where = source.path or source.name or "The tasks"
+        raise MootError(f"{where}: `tolerance` goes with kind number or math, not {' or '.join(kinds)}.")
+    return [
+        replace(task, gold=replace(task.gold, tolerance=source.tolerance))
+        if task.question.kind in _NUMERIC_KINDS
+        else task
+        for task in tasks
+    ]
+
+
 def _read_file_golds(drafts: list[Draft], source: TaskSource, warnings: list[str], examples: bool) -> None:
     """Read one file's golds that have no options, and infer every kind except text and label."""
-    extract_golds([draft for draft in drafts if draft.kind not in _VERBATIM_KINDS], examples=examples)
+    extract_golds([draft for draft in drafts if draft.kind not in _WHOLE_KINDS], examples=examples)
     bare = [draft for draft in drafts if not draft.options.texts]
     _extract_inline_options([draft for draft in bare if draft.kind in (None, "choice")])
     if len(bare) < len(drafts):
@@ -67,15 +91,19 @@ def _read_file_golds(drafts: list[Draft], source: TaskSource, warnings: list[str
         )
         warn(lost, "there are no options here, unlike other rows, so the question is asked openly.", warnings)
     bare = [draft for draft in bare if not draft.options.texts and draft.kind != "choice"]
+    spelt_lists = _spells_alternatives(bare)
     for draft in bare:
-        _read_answers(draft)
-    listed = [d for d in bare if isinstance(d.cell, list) and len(d.cell) > 1 and d.kind not in _VERBATIM_KINDS]
+        _read_answers(draft, spelt_lists)
+    listed = [d for d in bare if isinstance(d.cell, list) and len(d.cell) > 1 and d.kind not in _WHOLE_KINDS]
     if undecided := [draft for draft in bare if draft.kind is None]:
         kind = infer_kind(undecided, warnings)
+        if kind == "number" and are_versions(undecided, warnings):
+            kind = "text"
         for draft in undecided:
             draft.kind = None if kind == "text" else kind
     listed = [d for d in listed if d.kind != "chess" and not is_one_of(d.column, column_names.ALTERNATIVES)]
-    warn(listed[:1], "the gold is a list, and any one of its items counts as right. If not, set `grader`.", warnings)
+    message = "the gold is a list, and any one of its items counts as right. If not, set `kind: exact` or `grader`."
+    warn(listed[:1], message, warnings)
 
 
 def _extract_inline_options(drafts: list[Draft]) -> None:
@@ -87,13 +115,27 @@ def _extract_inline_options(drafts: list[Draft]) -> None:
                 draft.text, draft.options = split
 
 
-def _read_answers(draft: Draft) -> None:
+def _spells_alternatives(drafts: list[Draft]) -> bool:
+    """Check whether golds such as "['a', 'b']" stand for lists of alternatives, and are not themselves the answers.
+
+    A table has no other way to hold a list. JSON has, so there it takes a whole column of them, as a data frame saves.
+    """
+    values = [parse_collection(draft.cell) for draft in drafts if isinstance(draft.cell, str)]
+    lists = [value for value in values if isinstance(value, list)]
+    if any(value and all(map(is_blank, value)) for value in lists):
+        return False
+    return len(lists) == len(drafts) or any(draft.delimiter or _WORKBOOK.search(draft.file) for draft in drafts)
+
+
+def _read_answers(draft: Draft, spelt_lists: bool) -> None:
     if draft.kind == "facts":
         draft.facts = tuple(_BULLET.sub("", text) for fact in as_list(draft.cell, "\n|") if (text := as_text(fact)))
         draft.answer = "\n".join(f"- {fact}" for fact in draft.facts)
     elif draft.kind in ("rubric", "preference") and isinstance(draft.cell, list):
         draft.answer = "\n".join(f"- {as_text(criterion)}" for criterion in draft.cell)
-    elif draft.kind in _VERBATIM_KINDS:
+    elif draft.kind in _VERBATIM_KINDS or (
+        draft.kind == "exact" and not is_one_of(draft.column, column_names.ALTERNATIVES)
+    ):
         draft.answer = draft.answer or as_text(draft.cell)
     else:
         if isinstance(draft.cell, dict):
@@ -104,7 +146,7 @@ def _read_answers(draft: Draft) -> None:
             answers = as_list(draft.cell, "\n|")
         else:
             # A list of strings survives a trip through CSV; "[1, 2]" may be an interval.
-            value = parse_collection(draft.cell)
+            value: Any = parse_collection(draft.cell) if spelt_lists or not isinstance(draft.cell, str) else draft.cell
             listed = isinstance(value, list) and value and (value is draft.cell or isinstance(value[0], str))
             answers = value if listed else [draft.cell]
         texts = [text for answer in answers if (text := as_text(answer))]

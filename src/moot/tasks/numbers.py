@@ -20,6 +20,11 @@ _WITH_MARK = {
     mark: re.compile(rf"(?:\d*|[1-9]\d{{0,2}}(?:[{group}'’ ]\d{{3}})+{indian})(?:[{mark}]\d+)?")
     for mark, group, indian in ((".", ",", r"|[1-9]\d?(?:,\d\d)+,\d{3}"), (",", ".", ""))
 }
+_DOTTED = re.compile(r"\d{1,4}\.\d{1,3}")
+_PADDED = re.compile(r"\.[1-9]\d?0\Z")
+_ASKS_VERSION = re.compile(
+    r"\b(?:what|which)\b(?: [\w+#.'’-]+){0,4}? (?:version|release)\b|\bversion number\b", re.IGNORECASE
+)
 _MAX_LENGTH = 2000
 
 
@@ -59,6 +64,22 @@ def _is_numeric_cell(draft: Draft) -> bool:
     """Check whether the file stored a number and not text. moot then wrote its digits, with a decimal point."""
     cell = draft.cell[0] if isinstance(draft.cell, list) else draft.cell
     return isinstance(cell, Percentage) or not isinstance(cell, str)
+
+
+def are_versions(drafts: list[Draft], warnings: list[str]) -> bool:
+    """Check whether numeric golds are version numbers, for which 3.10 is not 3.1. Warn where they may be."""
+    dotted = [draft for draft in drafts if _DOTTED.fullmatch(draft.answer)]
+    asked = [draft for draft in dotted if "version" in draft.column.lower() or _ASKS_VERSION.search(draft.text[-400:])]
+    padded = [draft for draft in dotted if _PADDED.search(draft.answer)]
+    stored = [draft for draft in asked if _is_numeric_cell(draft)]
+    warn(stored[:1], "{gold} is stored as a number, which loses a version's last zero. Store it as text.", warnings)
+    if versions := [draft for draft in asked if _PADDED.search(draft.answer)]:
+        warn(versions[:1], "{gold} is a version, so all golds here are graded as text. `kind` settles it.", warnings)
+        return True
+    # Amounts that are padded with zeros, as prices are, all have as many decimals.
+    if len({len(draft.answer.partition(".")[2]) for draft in dotted if not _is_numeric_cell(draft)}) > 1:
+        warn(padded[:1], "{gold} is graded as a number. If its last zero counts, set `kind: text`.", warnings)
+    return False
 
 
 def resolve_number_golds(drafts: list[Draft], decimal: str | None, warnings: list[str]) -> None:

@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from moot.grading.kinds import KINDS, gold_problem
+from moot.grading.kinds import KINDS, gold_problem, with_answer_forms
 from moot.records.question import Task
 from moot.tasks import column_names
 from moot.tasks.cells import as_code, as_identifier, as_list, as_text, fold_text, is_blank
 from moot.tasks.code_tasks import read_program
 from moot.tasks.draft import Draft, refuse
 from moot.tasks.formats.sheet import Row, Sheet
-from moot.tasks.golds import resolve_golds
+from moot.tasks.golds import resolve_golds, with_tolerance
 from moot.tasks.images import columns_with_images
 from moot.tasks.options import Options, read_options
 from moot.tasks.roles import Columns
@@ -84,7 +85,9 @@ def read_recorded(source: TaskSource, *, kind: str | None, warnings: list[str]) 
         recorded.append(RecordedReply(task, as_code(reply), _read_flag(row, "cut_off"), own_id, row.place))
     if empty := [each.place for each in recorded if not each.reply.strip()]:
         warnings.append(f"{empty[0]}: the reply is empty, and counts as no answer ({len(empty):,} in all).")
-    return recorded
+    # Nothing votes here, so no row's grade need depend on another row's gold.
+    tasks = with_tolerance([task for each in recorded for task in with_answer_forms([each.task])], source)
+    return [replace(each, task=task) for each, task in zip(recorded, tasks, strict=True)]
 
 
 def _holds_runs_with_state(sheet: Sheet) -> bool:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from moot.grading.answers.custom import compares_answers
+from moot.grading.kinds import with_answer_forms
 from moot.records.question import Task
 from moot.tasks.agent_benchmarks.catalogue import AgentBenchmark, find_agent_benchmark
 from moot.tasks.agent_tasks import list_tasks
@@ -28,7 +29,7 @@ from moot.tasks.formats.sheet import Row, Sheet, quote_cell
 from moot.tasks.formats.workbook import refuse_unsaved_formulas
 from moot.tasks.generators.catalogue import GENERATORS, PREFIX, generate
 from moot.tasks.giveaways import warn_of_giveaways
-from moot.tasks.golds import resolve_golds
+from moot.tasks.golds import resolve_golds, with_tolerance
 from moot.tasks.harbor import find_harbor_tasks, read_harbor_tasks
 from moot.tasks.headers import expected_names, needed_names, starts_with_data
 from moot.tasks.labels import unify_spellings
@@ -265,7 +266,7 @@ def _read_sheets(
     if "cluster" not in source.columns and not any(draft.cluster for draft in drafts) and _cluster_by_passage(drafts):
         loaded.columns["cluster"] = next(filter(None, map(loaded.columns.get, ("evidence", "private", "image"))))
     loaded.format = ", ".join(formats)
-    loaded.tasks = [draft.task(source.grader) for draft in drafts]
+    loaded.tasks = with_answer_forms(with_tolerance([draft.task(source.grader) for draft in drafts], source))
     loaded.places = [draft.place for draft in drafts]
     return loaded
 

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
@@ -20,6 +21,7 @@ GENERATED_REPAIR = "generated/repair"
 
 # `{column}` stands for a cell, and `{{` for a brace.
 _TEMPLATE_PART = re.compile(r"\{\{|\}\}|\{([^{}\n\"]+)\}")
+_TOLERANCE = re.compile(r"((?:[0-9]{1,20}(?:\.[0-9]{0,20})?|\.[0-9]{1,20})(?:[eE][-+]?[0-9]{1,2})?) ?(%?)")
 
 
 def _as_names(value: object) -> object:
@@ -60,6 +62,8 @@ class TaskSource(BaseModel):
     fields: Names = ()
     """Further columns that routing and a user's own team may see."""
     grader: str | None = None
+    tolerance: str | None = None
+    """How far a number may be from its gold: an amount such as 0.01, or a share of the gold such as "1%"."""
     criteria: Names = ()
     """For preference tasks, what the judge is to go by on every task. A `criteria` column adds to it."""
     environment: str | type | McpEnvironmentSpec | None = None
@@ -118,6 +122,17 @@ class TaskSource(BaseModel):
             raise ValueError("should be a class, its module:name, or a mapping with an MCP server's `command`")
         return McpEnvironmentSpec.model_validate(value)
 
+    @field_validator("tolerance", mode="before")
+    @classmethod
+    def _amount_or_share(cls, value: object) -> object:
+        if value is None:
+            return None
+        if not (found := _TOLERANCE.fullmatch(str(value).strip())):
+            raise ValueError("should be an amount such as 0.01, or a share of the gold such as 1%")
+        if found[2] and Decimal(found[1]) >= 100:
+            raise ValueError("should be under 100%, or else 0 would be right for every gold")
+        return f"{Decimal(found[1]).normalize():f}{found[2]}"
+
     @field_validator("kind")
     @classmethod
     def _known_kind(cls, kind: str | None) -> str | None:
@@ -141,6 +156,8 @@ class TaskSource(BaseModel):
             raise ValueError("give either `path` or `rows`")
         if self.labels and self.kind not in (None, "label"):
             raise ValueError(f"`labels` go with kind label, not {self.kind}")
+        if self.tolerance and self.grader:
+            raise ValueError("give `tolerance` or `grader`, not both: your grader alone decides what is right")
         if self.criteria and self.kind not in (None, "preference"):
             raise ValueError(f"`criteria` go with kind preference, not {self.kind}")
         if self.template is not None and "question" in self.columns:

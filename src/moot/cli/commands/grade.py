@@ -19,6 +19,9 @@ def command(
     kind: Annotated[str | None, typer.Option(help="The kind of answer, for rows that name none.")] = None,
     decimal: DecimalFlag = None,
     answer_as: AnswerAsFlag = None,
+    tolerance: Annotated[
+        str | None, typer.Option(metavar="AMOUNT", help="How far a number may be from its gold: 0.01, or 1%.")
+    ] = None,
     grader: Annotated[str | None, typer.Option(metavar="MODULE:NAME", help="Your own Python grader.")] = None,
     model: Annotated[str | None, typer.Option(help="provider/name, to grade rubrics and facts.")] = None,
     base_url: Annotated[str | None, typer.Option(help="With --model: an OpenAI-compatible server.")] = None,
@@ -32,12 +35,14 @@ def command(
     """Grade replies recorded elsewhere."""
     import asyncio
 
+    from moot.schema.validation_errors import from_flags
     from moot.study.grade_recorded import grade_recorded
     from moot.tasks.recorded import read_recorded
     from moot.tasks.spec import TaskSource
 
     warnings: list[str] = []
-    source = TaskSource(path=str(file), grader=grader, decimal=decimal, answer_as=answer_as)
+    reading = {"grader": grader, "decimal": decimal, "answer_as": answer_as}
+    source = from_flags(TaskSource, {"path": str(file), "tolerance": tolerance, **reading})
     rows = read_recorded(source, kind=kind and kind.lower(), warnings=warnings)
     for warning in warnings:
         log_stderr(f"warning: {warning}")

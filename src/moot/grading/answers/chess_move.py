@@ -64,6 +64,9 @@ class ChessKind(ShortKind):
                 return f'the gold answer {gold[:60]!r} is not a legal move, "legal" or "best"'
         return None
 
+    def literal_golds(self, task: Task) -> tuple[str, ...]:
+        return () if task.gold.answer in _RULES else golds(task)
+
     def check(self, task: Task, executors: Executors) -> None:
         if task.gold.answer in _RULES or not _start_square(task.question):
             _board(task.question)

@@ -6,7 +6,7 @@ from string import ascii_uppercase
 from moot.grading.answers.kind import CHOICE_VERB, ShortKind, golds
 from moot.grading.answers.number_parser import clean_number_text, parse_number, parse_number_at
 from moot.grading.answers.phrases import asserted_phrases, is_ruled_out, leading_phrase, normalise_words
-from moot.grading.replies.hedging import LEAD_IN, OR, WITHHELD, closing_sentences
+from moot.grading.replies.hedging import LEAD_IN, OR, WITHHELD, closing_sentences, rejects_all
 from moot.grading.replies.normalise import first_sentence, strip_markup
 from moot.grading.replies.statements import AnswerStatement
 from moot.grading.results import RIGHT, WRONG, AskModel, Grade
@@ -95,6 +95,8 @@ class ChoiceKind(ShortKind):
             if is_bare and (answer := _leading_options(line[:600], question)) is not None:
                 return answer
         sentences = [_texts_to_letters(sentence, question) for sentence in closing_sentences(text)]
+        if sentences and rejects_all(sentences[0]) and not _names_option(sentences[0], question):
+            return WITHHELD
         for sentence in sentences:
             if proposed := _proposed_letters(sentence, question, verdict_only=True):
                 return _join_letters(proposed, question)
@@ -225,6 +227,12 @@ def _option_by_text(text: str, choices: tuple[str, ...]) -> tuple[str, str] | No
     options = enumerate(map(parse_number, choices))
     indexes = [index for index, option in options if option and option.value == numeral.value]
     return (ascii_uppercase[indexes[0]], cleaned[numeral.end :]) if len(indexes) == 1 else None
+
+
+def _names_option(sentence: str, question: Question) -> bool:
+    """Whether the sentence proposes an option, by its letter or by its text."""
+    by_text = asserted_phrases(sentence, _without_letters(question.choices[:26]))
+    return bool(by_text or _proposed_letters(sentence, question, verdict_only=False))
 
 
 def _proposed_letters(sentence: str, question: Question, *, verdict_only: bool) -> set[str]:

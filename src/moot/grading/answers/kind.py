@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 
 from moot.grading.replies.final_answer import AnswerMatcher, extract_short_answer
+from moot.grading.replies.literal import states_literally
 from moot.grading.results import NO_ANSWER, AskModel, Grade, ParsedAnswer
 from moot.records.question import Question, Task
 from moot.sandbox.executors import Executors
@@ -28,6 +29,18 @@ class Kind(ABC):
     def gold_problem(self, task: Task) -> str | None:
         return None if task.gold.answer.strip() else "the gold answer is empty"
 
+    def form_of(self, gold: str, question: Question) -> str | None:
+        """`HEDGE` or `REFUSAL`, if a reply that gave this gold would be taken for one."""
+        return None
+
+    def literal_golds(self, task: Task) -> tuple[str, ...]:
+        """The golds that are themselves answers, as a rubric is not."""
+        return ()
+
+    def states(self, reply: str, gold: str, question: Question, cut_off: bool) -> bool:
+        """Whether the reply's final statement is one of those golds, letter for letter."""
+        return False
+
     def check(self, task: Task, executors: Executors) -> None:
         """Raise MootError if scoring the task will need something that this machine lacks."""
         return
@@ -44,6 +57,12 @@ class ShortKind(Kind, AnswerMatcher):
 
     async def vote_key(self, answer: str, question: Question, executors: Executors) -> str:
         return answer
+
+    def literal_golds(self, task: Task) -> tuple[str, ...]:
+        return golds(task)
+
+    def states(self, reply: str, gold: str, question: Question, cut_off: bool) -> bool:
+        return states_literally(reply, gold, question, self, cut_off=cut_off)
 
     async def read(self, reply: str, question: Question, cut_off: bool, executors: Executors) -> ParsedAnswer:
         answer = extract_short_answer(reply, question, self, cut_off=cut_off)

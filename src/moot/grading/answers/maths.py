@@ -7,7 +7,7 @@ from functools import partial
 from moot.grading.answers.kind import ShortKind, golds
 from moot.grading.answers.latex import split_top_level
 from moot.grading.answers.math_forms import MathForm, canonical_form
-from moot.grading.answers.number import NumberKind, numbers_match
+from moot.grading.answers.number import NumberKind, is_within, numbers_match
 from moot.grading.answers.number_parser import ParsedNumber
 from moot.grading.replies.hedging import WITHHELD, closing_sentences, is_refusal
 from moot.grading.replies.normalise import SENTENCE_END
@@ -30,6 +30,9 @@ _PROSE = re.compile(
 )
 _LINK = re.compile(r",? (?:and|or)(?: maybe| perhaps| possibly)? |, ?")
 _RATIONAL = re.compile(r"-?\d+(?:/\d+)?")
+_CONSTANT = re.compile(rf"{_RATIONAL.pattern}|~-?\d+\.\d*(?:e[-+]\d{{1,3}})?")
+_UNFINISHED = re.compile(r"(?:\\[(\[]|[=^{(]|\\(?:[dt]?frac|sqrt|cdot|times))\Z")
+_BRACKETS = (("{", "}"), ("\\(", "\\)"), ("\\[", "\\]"))
 _NUMBER = NumberKind()
 
 
@@ -48,7 +51,7 @@ class MathKind(ShortKind):
                 return None
         else:
             answer = _leading_math(statement.span, statement.labelled)
-        return _unless_hedged(answer) if answer else None
+        return _unless_hedged(answer) if answer and (statement.boxed or not _is_unfinished(answer)) else None
 
     def from_prose(self, text: str, question: Question) -> str | None:
         # Put each displayed formula on one line, so that it is not split into sentences.
@@ -58,6 +61,8 @@ class MathKind(ShortKind):
         for sentence in closing_sentences(text):
             if "\\boxed" in sentence:
                 return None  # A box that is empty or was never closed.
+            if _is_unfinished(sentence):
+                return WITHHELD
             formulas = list(_FORMULA.finditer(sentence))
             if formulas and not re.search(r"\d", sentence[formulas[-1].end() :]):
                 first = len(formulas) - 1
@@ -84,8 +89,7 @@ class MathKind(ShortKind):
             expected = await _cached_form(gold, executors)
             if actual.matches(expected):
                 return RIGHT
-            both_named = actual.full and expected.full
-            if not both_named and numbers_match(_as_number(actual, answer), _as_number(expected, gold)):
+            if not (actual.full and expected.full) and _is_near(answer, actual, gold, expected, task.gold.tolerance):
                 return RIGHT
         return Grade(0.0, "could not be evaluated, so compared as written") if "as written:" in actual.key else WRONG
 
@@ -97,8 +101,26 @@ async def _cached_form(answer: str, executors: Executors) -> MathForm:
     return await canonical_form(answer, evaluate)
 
 
+def _is_near(answer: str, actual: MathForm, gold: str, expected: MathForm, tolerance: str) -> bool:
+    """Whether two constants that differ are within the tolerance, or are one number rounded or as a percentage."""
+    if _CONSTANT.fullmatch(actual.key) and _CONSTANT.fullmatch(expected.key):
+        values = [Fraction(form.key.removeprefix("~")) for form in (actual, expected)]
+        if is_within(values[0], values[1], tolerance):
+            return True
+    # Only a decimal can have been rounded: 1 - 2^-60 is exact, however close to 1.
+    is_inexact = re.search(r"\.\d|%", answer + gold) is not None
+    return is_inexact and numbers_match(_as_number(actual, answer), _as_number(expected, gold), tolerance)
+
+
 def _as_number(canonical: MathForm, source: str) -> ParsedNumber | None:
     return ParsedNumber(Fraction(canonical.key), "%" in source, 0) if _RATIONAL.fullmatch(canonical.key) else None
+
+
+def _is_unfinished(text: str) -> bool:
+    """Whether the text breaks off inside a formula."""
+    bare = re.sub(r"\\[{}]", "", text).rstrip()
+    is_open = any(bare.count(opening) > bare.count(closing) for opening, closing in _BRACKETS)
+    return is_open or _UNFINISHED.search(bare[-8:]) is not None
 
 
 def _leading_math(line: str, labelled: bool) -> str:

@@ -1,4 +1,4 @@
-"""Answers that are numbers. They are compared exactly, whatever their separators, currency or unit."""
+"""Answers that are numbers. They are compared exactly or within a tolerance, whatever their form or unit."""
 
 import re
 from fractions import Fraction
@@ -38,7 +38,8 @@ _EQUALS = re.compile(r"(?:[^=≈,;(.]|\.\d|,\d|\((?=\$?\d)){0,80}(?:=|≈|\\appr
 _ARITHMETIC = re.compile(r"[\d)%a-z] ?(?:[-+*/×÷^x]|\\times|\\cdot|\\div) ?[$(\d]|\\frac")
 _START = re.compile(r"(?<![A-Za-z\d_.^{#])(?:(?<![)%\]])-|(?i:minus|negative) )?[$€£¥₹]?-?(?:\.?\d|\\frac)")
 _NUMBERING = re.compile(
-    r"(?:\b(?:step|part|agent|round|question|problem|option|case|method|solution|equation|figure|page|no\.) ?#?)\Z",
+    r"(?:\b(?:step|part|agent|round|question|problem|option|case|method|solution|equation|figure|page|no\."
+    r"|(?-i:Table|Section|Chapter|Note|Exhibit|Appendix|Item|Schedule)) ?#?)\Z",
     re.IGNORECASE,
 )
 _CIRCUMSTANCE = re.compile(
@@ -66,7 +67,15 @@ _LIST_NUMBER = re.compile(
     r"^ {0,8}\d{1,2}[.)] (?=\S)(?<!\A\d\. )(?<!\A\d\d\. )|\A1\. (?=.{1,600}\n{1,2}2\. )", re.MULTILINE
 )
 _BOLD = re.compile(r"\*\*([^*\n]{1,60})\*\*")
-_ASKS_IN = re.compile(r"\b(?:in|how many) (thousand|million|billion|trillion)s?\b|多少([万亿])", re.IGNORECASE)
+_CURRENCY = r"(?:(?-i:[A-Z]{3}) |[A-Z]{0,2}[$€£¥₹] ?|(?:\w{2,10} )?(?:dollar|euro|pound)s? )?"
+_ASKS_IN = re.compile(
+    rf"(?:\bin |\bhow many |\(){_CURRENCY}(thousand|million|billion|trillion)s?\b|多少([万亿])", re.IGNORECASE
+)
+_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b\.?"
+_DATE = re.compile(rf"\b(?:\d\d? {_MONTH},?|{_MONTH}(?: \d\d?(?:st|nd|rd|th)?,?)?) (?:1\d|20)\d\d\b")
+_ASKS_WHEN = re.compile(
+    r"\bwhen (?:did|was|were|will|is|does)\b|\b(?:what|which) (?:\w+ )?(?:year|day|date)\b", re.IGNORECASE
+)
 
 
 class NumberKind(ShortKind):
@@ -91,6 +100,8 @@ class NumberKind(ShortKind):
         return answer
 
     def from_prose(self, text: str, question: Question) -> str | None:
+        if not _ASKS_WHEN.search(question.text) and re.search(r"\d", undated := _DATE.sub("", text)):
+            text = undated
         in_words = not re.search(r"\d", text)
         tentative: str | None = None
         closing = list(closing_sentences(_LIST_NUMBER.sub("", text)))
@@ -117,24 +128,33 @@ class NumberKind(ShortKind):
         return answer.removesuffix("%")
 
     async def score(self, answer: str, task: Task, ask: AskModel | None, executors: Executors) -> Grade:
-        if answer == task.gold.answer:
-            return RIGHT
         number, unit = parse_number(answer), _scale_word(task.question)
-        return RIGHT if any(numbers_match(number, parse_number(gold, unit=unit)) for gold in golds(task)) else WRONG
+        expected = (parse_number(gold, unit=unit) for gold in golds(task))
+        return RIGHT if any(numbers_match(number, gold, task.gold.tolerance) for gold in expected) else WRONG
 
 
-def numbers_match(answer: ParsedNumber | None, gold: ParsedNumber | None) -> bool:
+def numbers_match(answer: ParsedNumber | None, gold: ParsedNumber | None, tolerance: str = "") -> bool:
     """Whether two numbers match. If only one has a percent sign, 25% matches both 25 and 0.25."""
     if answer is None or gold is None or answer.value is None or gold.value is None:
         return False
-    if values_match(answer.value, gold.value):
+    if values_match(answer.value, gold.value) or is_within(answer.value, gold.value, tolerance):
         return True
     if answer.percent == gold.percent:
         return False
     share = gold.value if answer.percent else answer.value
     hundredth = Fraction(1, 100) if answer.percent else Fraction(100)
     # Against a whole number, such as a gold of 5, 500% is a hundred times too much and not another spelling.
-    return (share.denominator > 1 or share == 1) and values_match(answer.value * hundredth, gold.value)
+    scaled = answer.value * hundredth
+    is_share = share.denominator > 1 or share == 1
+    return is_share and (values_match(scaled, gold.value) or is_within(scaled, gold.value, tolerance))
+
+
+def is_within(answer: Fraction, gold: Fraction, tolerance: str) -> bool:
+    """Whether the answer is no further from the gold than an amount such as "0.01", or a share of it such as "1%"."""
+    if not tolerance:
+        return False
+    amount = Fraction(tolerance.removesuffix("%"))
+    return abs(answer - gold) <= (abs(gold) * amount / 100 if tolerance.endswith("%") else amount)
 
 
 def _scale_word(question: Question) -> str:

@@ -157,7 +157,7 @@ def values_match(answer: Fraction, gold: Fraction) -> bool:
     if answer == gold or _is_rounding_of(answer, gold) or _is_rounding_of(gold, answer):
         return True
     # A gold that a program computed carries the noise of floating point in its last digits.
-    noisy = _decimal_places(gold) and len(format_number(abs(gold)).replace(".", "").lstrip("0")) >= 15
+    noisy = _decimal_places(gold) and 15 <= len(format_number(abs(gold)).replace(".", "").lstrip("0")) <= 20
     return bool(noisy) and abs(answer - gold) <= min(abs(gold) / 10**14, Fraction(1, 100))
 
 

@@ -11,6 +11,7 @@ _TOKEN = re.compile(
     r"(?:(?<![\w)])-)?\d+(?:[.,/:]\d+)*|(?<!\w)\.\d+|[\u3040-\u30ff\u3400-\u9fff]"
     r"|[^\W\d_\u3040-\u30ff\u3400-\u9fff]+|[+#%<>=^≤≥≠±∞√¬~∧∨⊃≡→•∃∀]|(?<=\w)-(?!\w| )|(?<=\b\w) [-*/] (?=\w\b|\d)"
 )
+_TOKEN_OR_SYMBOL = re.compile(rf"{_TOKEN.pattern}|[()\[\]{{}}*/\\|@$¢-¥°×÷\u20a0-\u20bf\u2190-\u22ff♭♮♯]|!(?==)")
 _LATIN_ACCENT = re.compile(r"(?<=[a-zA-Z])[\u0300-\u036f]+")
 _DENIAL = re.compile(
     r"(?:\b(?:not|no|non|never|neither|nor|unlike|than|except|excluding|eliminate|eliminates|eliminating|exclude"
@@ -25,15 +26,18 @@ _DISMISSAL = re.compile(
 )
 
 
-def normalise_words(text: str) -> str:
-    """The text as lower-case words and meaningful signs, separated by single spaces, for comparing phrases."""
+def normalise_words(text: str, *, symbols: bool = False) -> str:
+    """The text as lower-case words and meaningful signs, separated by single spaces, for comparing phrases.
+
+    With `symbols`, brackets, currency signs and all operators are kept too.
+    """
     text = strip_markup(normalise_characters(text))
     if not text.isascii():
         text = unicodedata.normalize("NFC", _LATIN_ACCENT.sub("", unicodedata.normalize("NFKD", text[:4000])))
         if any(unicodedata.category(character).startswith("M") for character in text):
             # Vowel signs, as in Devanagari and Thai, are part of a word, though not to a regular expression.
             return " ".join(word.strip(".,;:!?\"'()।") for word in text.casefold().split())
-    tokens = _TOKEN.findall(text.casefold().replace("&", " and "))
+    tokens = (_TOKEN_OR_SYMBOL if symbols else _TOKEN).findall(text.casefold().replace("&", " and "))
     return " ".join(re.sub(r"(?<=\d),(?=\d{3}\b)", "", token) if "," in token else token.strip() for token in tokens)
 
 

@@ -2,6 +2,8 @@
 
 import re
 
+from msgspec.structs import replace
+
 from moot.grading.answers.kind import ShortKind, golds
 from moot.grading.answers.number_parser import NUMBER_WORDS, format_number, parse_number_at
 from moot.grading.answers.phrases import normalise_words
@@ -9,7 +11,7 @@ from moot.grading.replies.hedging import CONCLUDING, WITHHELD, closing_sentences
 from moot.grading.replies.normalise import SENTENCE_END, strip_markup
 from moot.grading.replies.statements import AnswerStatement
 from moot.grading.results import RIGHT, WRONG, AskModel, Grade
-from moot.records.question import Question, Task
+from moot.records.question import HEDGE, REFUSAL, Question, Task
 from moot.sandbox.executors import Executors
 
 _LEAD_IN = re.compile(
@@ -22,25 +24,32 @@ _ABBREVIATION = re.compile(
     r"(?:\b[A-Z]|\b(?:Mrs?|Ms|Dr|St|Mt|Ft|Jr|Sr|Prof|Gen|Lt|Col|Capt|Rev|No|Vol|Bros|Inc|Co|vs?))\Z"
 )
 _OPENS_SENTENCE = re.compile(r" +(?:The|It|This|That|He|She|They|I|We|Its|His|Her|But|However|Sorry|Wait)\b")
+_OPENS_REMARK = re.compile(r" +(?:Answer|Final|Done|Or|Not?|Sorry|Wait|Thanks?)\b")
 _REASON = re.compile(
     r",? (?:because|since (?=the|it|he|she|they))\b|, (?:which|who|as|since|where|not|but|though|although|based"
-    r"|according|I)\b| ?— ?| - (?=[a-z])|; |です|である|, (?:不是|而不是|因为)"
+    r"|according|I)\b|(?<![\d ]) ?— ?| ?— ?(?![\d ])| - (?=[a-z])|; |です|である|, (?:不是|而不是|因为)"
 )
 _HEDGE = re.compile(
     r"\A(?i:either) .+ or |\S,? \(?or \S|\S, (?:maybe|perhaps|possibly) |/.+, not sure"
     r"|\. Or (?:maybe|perhaps|possibly)|或|还是|または"
 )
+_DOUBT = re.compile(r"\b(?:[Ee]ither|maybe|perhaps|possibly|not sure)\b")
 _COMMENT = re.compile(
     r"(?:not|correct|incorrect|right|wrong|based|found|given|supported|as follows|in the|that (?:the|it)|something)\b"
 )
-_PLACEHOLDER = re.compile(r"<[^<>]*>|\[[^\[\]]*answer[^\[\]]*\]|X\"?,? where .*|X\".*")
+_PLACEHOLDER = re.compile(r"<[^<>]*\w[^<>]*>|\[[^\[\]]*answer[^\[\]]*\]|X\"?,? where .*|X\".*")
 _COPULA = re.compile(
     r"(?:(?:So|Therefore|Thus|Hence|I think|I believe),? )?(?:(?:[Tt]he|[Ii]ts|[Hh]is|[Hh]er) .{2,100}?|[Ii]t"
     r"|[Tt]hat)(?: is| was|'s(?<=t's)) (.+)[.!]"
 )
 _SUBJECT = re.compile(r"(?!(?:The|It|This|That|There|He|She)\b)((?:[A-Z][\w.'-]{0,30} ){1,5})(?:is|was) (?:the|an?) .+")
 _ALONE_FIRST = re.compile(r"\s{0,8}((?:[^\s.:!?#,]{1,30} ){0,3}[^\s.:!?#,]{1,30})\n\n")
-_ASIDE = re.compile(r"(?<=\S) \([^()]*\)\Z")
+_ASIDE = re.compile(r"(?<=[\w.!?+#%\"']) \([^()]*\)\Z")
+_ENCLOSED = re.compile(r"\(([^\W\d][^(),]*)\)|\[([^\W\d][^\[\],]*)\]|\*(\w[^*]*)\*|\$([^$]+)\$|\\\((.+)\\\)")
+_WRAPPED_SYMBOLS = re.compile(r"(\*\*|`+|\"|')(.+)\1")
+_REST_OF_TITLE = re.compile(r"(?: +(?:[A-Z\d&]\S*|an?|the|of|on|in|to|for|and|at|by|from|with))+(?<![.!])")
+_QUOTED = re.compile(r"\"([^\"]*)\"|'([^']*)'")
+_WORD = re.compile(r"[^\W_]")
 _MAX_WORDS = 20
 
 
@@ -49,13 +58,16 @@ class TextKind(ShortKind):
         return 'End your reply with a line "Answer: X", where X is just the answer, in as few words as possible.'
 
     def format_answer(self, answer: str, question: Question) -> str:
-        needs_quotes = _leading_answer(answer, question) != answer.removesuffix(".")
+        # Worked examples are part of a call's key, so this quotes all that any release has quoted.
+        bare = answer.removesuffix(".")
+        has_marks = "—" in answer or _first_sentence(answer).strip(" *_\"'$,:}").removesuffix(".") != bare
+        needs_quotes = has_marks or _leading_answer(answer, replace(question, answer_forms=())) != bare
         return f'Answer: "{answer}"' if needs_quotes else f"Answer: {answer}"
 
     def from_statement(self, statement: AnswerStatement, question: Question) -> str | None:
         line = statement.span.strip()
         if is_refusal(line):
-            return WITHHELD
+            return line.removesuffix(".") if statement.labelled and REFUSAL in question.answer_forms else WITHHELD
         if _PLACEHOLDER.fullmatch(line) or (not statement.labelled and not statement.boxed and _COMMENT.match(line)):
             return None
         return _leading_answer(line, question)
@@ -85,14 +97,30 @@ class TextKind(ShortKind):
     async def score(self, answer: str, task: Task, ask: AskModel | None, executors: Executors) -> Grade:
         key, bare = text_key(answer), text_key(_ASIDE.sub("", answer))
         right = any(text_key(gold) in (key, bare) or text_key(_ASIDE.sub("", gold)) == key for gold in golds(task))
-        return RIGHT if right else WRONG
+        return RIGHT if right or _lists_every_gold(answer, task) else WRONG
+
+    def form_of(self, gold: str, question: Question) -> str | None:
+        if is_refusal(gold):
+            return REFUSAL
+        return HEDGE if _HEDGE.search(gold) and _leading_answer(gold, question) == WITHHELD else None
+
+
+def _lists_every_gold(answer: str, task: Task) -> bool:
+    """Whether the answer repeats a gold that is a list, whose items were loaded as alternatives."""
+    items = [double or single for double, single in _QUOTED.findall(answer)]
+    is_list = answer.startswith("[") and re.fullmatch(r"\[[ ,]*\]", _QUOTED.sub("", answer)) is not None
+    return is_list and tuple(dict.fromkeys(items)) == golds(task)
 
 
 def text_key(text: str) -> str:
-    """The text without case, accents, a leading article, or punctuation that carries no meaning."""
+    """The text without case, accents, a leading article, or punctuation that carries no meaning. Symbols count."""
+    if not _WORD.search(text):
+        return "".join(text.split())
+    if enclosed := _ENCLOSED.fullmatch(strip_markup(text).strip()):
+        text = enclosed[enclosed.lastindex or 0]
     # U.S.A. is USA, and O'Neil is ONeil.
     text = re.sub(r"(?<=\b[^\W\d])\. ?(?=[^\W\d]\b)|(?<=\w)['’](?=\w)", "", text)
-    key = re.sub(r"\A(?:the|an?) (?=\w)", "", normalise_words(text))
+    key = re.sub(r"\A(?:the|an?) (?=\w)", "", normalise_words(text, symbols=True))
     if NUMBER_WORDS.fullmatch(key) and (number := parse_number_at(key)) and number.value is not None:
         return format_number(number.value)
     return key or text.strip()
@@ -101,19 +129,52 @@ def text_key(text: str) -> str:
 def _leading_answer(line: str, question: Question) -> str | None:
     """The answer that the line begins with, without the reasons that follow it."""
     line = _LEAD_IN.sub("", line, count=1)
+    if not _WORD.search(line):
+        return _symbols(line)
     emphasis = _EMPHASISED.match(line)
     if emphasis and not re.match(r",? (?:or|and) |, [*\"A-Z]", line[emphasis.end() :]):
         line = emphasis[emphasis.lastindex or 0]
         if not emphasis[1]:
             return strip_markup(line).strip()  # A title in quotes or italics is one answer, whatever its words.
     line = strip_markup(line)
-    sentence = _REASON.split(_first_sentence(line))[0].strip(" *_\"'$,:}").removesuffix(".")
+    sentence = _REASON.split(line if _is_title(line) else _first_sentence(line))[0].removesuffix(".")
+    sentence = _without_wrapping(sentence) if _WORD.search(sentence) else sentence.strip()
     if is_refusal(sentence):
         return WITHHELD
     in_evidence = any(sentence in document.text or sentence == document.title for document in question.evidence)
-    if (_HEDGE.search(sentence) and not in_evidence) or re.match(r"\. Or\b", line[len(sentence) :]):
+    may_be_title = in_evidence or (HEDGE in question.answer_forms and not _DOUBT.search(sentence))
+    if (_HEDGE.search(sentence) and not may_be_title) or re.match(r"\. Or\b", line[len(sentence) :]):
         return WITHHELD
     return sentence or None
+
+
+def _symbols(line: str) -> str | None:
+    """An answer that has no words, without the markup around it. Markup or a full stop alone is no answer."""
+    line = line.strip().removesuffix(".").strip()
+    if wrapped := _WRAPPED_SYMBOLS.fullmatch(line):
+        return wrapped[2].strip() or None
+    return None if re.fullmatch(r"\*\*+|`+|[.…\"' ]*|---+", line) else line
+
+
+def _without_wrapping(text: str) -> str:
+    """The text without quotes, emphasis, or the end of a LaTeX or JSON group. The signs in `$5` and `A*` stay."""
+    text = text.strip(" _\"',:")
+    if text.count("}") > text.count("{") and not text.endswith(" }"):
+        text = text.rstrip("}$ \"'")
+    # These close what opened before the statement, as in "(the answer is Oslo)".
+    for opening, closing in ("()", "**"):
+        if opening not in text[:-1] and text.endswith(closing) and text[-3:-1].isalpha() and len(text) > 2:
+            text = text[:-1]
+    for mark in "*$":
+        if text.startswith(mark) and text.endswith(mark):
+            text = text.strip(mark + " ")
+    return text.removeprefix("* ").strip(" _\"',:").removesuffix(".")
+
+
+def _is_title(line: str) -> bool:
+    """Whether what follows the line's first stop is the rest of a name or a title, and no sentence."""
+    end = SENTENCE_END.search(line)
+    return bool(end and _REST_OF_TITLE.fullmatch(line, end.end()) and not _OPENS_REMARK.match(line, end.end()))
 
 
 def _first_sentence(line: str) -> str:

@@ -4,10 +4,11 @@ import re
 from abc import ABC, abstractmethod
 
 from moot.grading.confidence import without_confidence, without_confidence_lines
-from moot.grading.replies.hedging import RETRACTION, WITHHELD, is_refusal
+from moot.grading.replies.hedging import RETRACTION, WITHHELD, ends_undecided, is_refusal
 from moot.grading.replies.json_replies import json_reply_field, json_to_prose
 from moot.grading.replies.normalise import normalise_characters
 from moot.grading.replies.peer_quotes import introduces_peer, strip_peer_quotes
+from moot.grading.replies.remarks import is_description, is_remark, stands_alone
 from moot.grading.replies.run_on import trim_run_on
 from moot.grading.replies.statements import AnswerStatement, find_statements
 from moot.grading.thinking import strip_thinking
@@ -41,7 +42,10 @@ class AnswerMatcher(ABC):
 def extract_short_answer(
     reply: str, question: Question, matcher: AnswerMatcher, *, cut_off: bool = False
 ) -> str | None:
-    """The last firm answer that is not taken back, or else a tentative one, or else the reply's conclusion."""
+    """The last firm answer that is not taken back, or else a tentative one, or else the reply's conclusion.
+
+    Nothing before the last firm statement is read, even if that statement gives no answer.
+    """
     text = normalise_characters(json_to_prose(strip_thinking(reply)))
     text = trim_run_on(_STRUCK_OUT.sub("", without_confidence(text)))
     if not cut_off:
@@ -79,7 +83,10 @@ def _last_stated_answer(
     candidates = find_statements(text, matcher.marker)
     # A model that is stuck in a loop may announce an answer thousands of times, and give none.
     del candidates[_MAX_STATEMENTS:-_MAX_STATEMENTS]
+    described: AnswerStatement | None = None
     for firm in (True,) if firm_only else (True, False):
+        if described:
+            return _conclusion_after(described, text, question, matcher)
         next_start = len(text)
         for statement in reversed(candidates):
             limit, next_start = next_start, statement.start
@@ -91,8 +98,15 @@ def _last_stated_answer(
             if statement.labelled and not cut_off and (answer is None or _heads_working(statement, text)):
                 passage = _text_under(statement, text, limit, last_line_only=firm_only)
                 answer = matcher.from_prose(passage, question) or answer
+            if answer is None and firm and not firm_only and not is_remark(statement, text):
+                if is_description(statement, text):
+                    described = described or (None if cut_off else statement)
+                else:
+                    answer = WITHHELD if cut_off else _conclusion_after(statement, text, question, matcher)
             if answer is None:
                 continue
+            if not (statement.labelled or statement.boxed) and ends_undecided(text[statement.answer_start :]):
+                return WITHHELD
             retractions = [retraction.end() for retraction in RETRACTION.finditer(text, statement.answer_start)]
             if not retractions:
                 return answer
@@ -103,6 +117,15 @@ def _last_stated_answer(
     return None
 
 
+def _conclusion_after(statement: AnswerStatement, text: str, question: Question, matcher: AnswerMatcher) -> str:
+    """The answer that the text reaches from a statement on, where the statement does not begin with one."""
+    rest = text[statement.answer_start :]
+    for later in reversed(find_statements(rest, matcher.marker)[-_MAX_STATEMENTS:]):
+        if (answer := matcher.from_statement(later, question)) is not None:
+            return answer
+    return matcher.from_prose(statement.span if stands_alone(statement, text) else rest, question) or WITHHELD
+
+
 def _heads_working(statement: AnswerStatement, text: str) -> bool:
     """Whether the reply starts with `Answer:` only as a heading over its calculations."""
     return statement.start < 4 and "=" in statement.span and text.count("=") > 1
@@ -110,6 +133,8 @@ def _heads_working(statement: AnswerStatement, text: str) -> bool:
 
 def _text_under(statement: AnswerStatement, text: str, limit: int, *, last_line_only: bool) -> str:
     """The text under a heading: its paragraph, or everything up to the explanation if the heading opens the reply."""
+    if stands_alone(statement, text):
+        return statement.span
     terminator = _EXPLANATION if statement.start < 4 and not last_line_only else _PASSAGE_END
     end = terminator.search(text, statement.answer_start, limit)
     return text[statement.answer_start : end.start() if end else limit]

@@ -33,7 +33,8 @@ _REFUSAL = re.compile(
 _NO_VALUE = re.compile(
     r"\W{0,4}(?:unknown|unclear|uncertain|undetermined|indeterminate|n/a|not (?:sure|known|clear|available|stated"
     r"|given|mentioned|specified)|no idea"
-    r"|(?:it )?depends|cannot (?:say|tell|determine))\W{0,4}(?:$|[.,;]|(?:from|without|because|on|in|given|based|as)\b)"
+    r"|(?:it )?depends|dependent|contingent|conditional|cannot (?:say|tell|determine))\W{0,4}"
+    r"(?:$|[.,;]|(?:from|without|because|(?:up)?on|in|given|based|as)\b)"
 )
 _RECOVERY = re.compile(
     r"\b(?:but(?! no\b)|however|assum\w+|(?<!not )guess|still|closest|best|instead)\b"
@@ -72,7 +73,17 @@ LEAD_IN = (
 _ASIDE = re.compile(
     r"[\W_]{0,8}(?:(?:to |let me |let's |we can |quick |sanity |double.)?(?:check|verify|verification)|note\b|p\.?s\b"
     r"|i (?:have )?(?:verified|checked)\b(?![^.\n]{0,80}\b(?:is|get|got)\b)|let me know|hope th|feel free"
-    r"|(?:overall |final |the )?scores?\b(?=:| are)|\[\[)"
+    r"|(?:overall |final |the )?scores?\b(?=:| are)|\[\[|(?:see|refer to) |(?:source|reference)s?:"
+    r"|(?:this|that|these|it|the)(?: (?:information|data|figures?|numbers?|values?|amounts?))? "
+    r"(?:comes? from|appears? (?:in|on)|(?:is|was|are|were|can be) (?:found|taken|shown|listed|reported|stated"
+    r"|recorded|given|provided|mentioned|based) (?:in|on|from|under))\b(?![^.\n]{0,200}(?:=|\b(?:as|is|gives?) \W?\d)))"
+)
+_REJECTS_ALL = re.compile(
+    r"\b(?:none|neither)(?: of (?:the above|these|them|those)| options?| choices?| one)?"
+    r"(?:\W*\Z| (?:is|are|seems?) (?:correct|right|true)| (?:fits?|appl(?:y|ies)|match(?:es)?|works?)\b)"
+)
+_ENDS_UNDECIDED = re.compile(
+    r"[.\n]\s{0,4}(?:(?:so|therefore|thus|hence|overall),? (?:it|the answer)|the answer) depends\b[^.\n]*\.?\s*\Z"
 )
 CONCLUDING = re.compile(r"\W{0,8}(?:so|therefore|thus|hence|actually|finally|in total)\b", re.IGNORECASE)
 _LAST_SENTENCES = 12
@@ -86,6 +97,16 @@ def is_refusal(span: str) -> bool:
         return True
     refusal = _REFUSAL.search(lower)
     return refusal is not None and not re.search(r"[,.;(]", lower[: refusal.start()]) and not _RECOVERY.search(lower)
+
+
+def ends_undecided(text: str) -> bool:
+    """Whether the text's last sentence says that the answer depends on something."""
+    return _ENDS_UNDECIDED.search(lowercase(text[-300:])) is not None
+
+
+def rejects_all(sentence: str) -> bool:
+    """Whether the sentence says that no option is the answer."""
+    return _REJECTS_ALL.search(lowercase(sentence)) is not None
 
 
 def closing_sentences(text: str) -> Iterator[str]:

@@ -22,6 +22,7 @@ _MARKER = re.compile(
     r"|答案(?:应该|应当|应|就)?[* ]{0,3}(?:是|为|為|选|:|\])|(?:答え|正解|回答|解答|答|정답)[* ]{0,3}(?:は|:|은)"
     r"|(?:respuesta|réponse|antwort|resposta|risposta|ответ)(?: finale?| correcta| correcte)?[* ]{0,3}"
     r"(?::|(?:es|est|ist|lautet|é|è)\b)"
+    r"|(?:antwoord|odpowiedź|cevap|jawaban|jibu|đáp án|svar|คำตอบ|উত্তর|उत्तर|సమాధానం|الجواب|الإجابة)[* ]{0,3}:"
     r"|#### ?(?P<hashes>(?=[^#\s]))"
 )
 _BOX = re.compile(r"\\(?:boxed|fbox|framebox)\b ?")
@@ -82,14 +83,14 @@ def find_statements(text: str, kind_marker: re.Pattern[str] | None = None) -> li
     return sorted(results, key=lambda statement: statement.answer_start + statement.boxed)
 
 
-def _sentence_before(lower: str, start: int) -> str:
+def sentence_before(lower: str, start: int) -> str:
     """The part of the current sentence that comes before `start`."""
     return SENTENCE_END.split(lower[max(0, start - 160) : start] + " x")[-1][:-2] if start else ""
 
 
 def _statement_after(marker: re.Match[str], text: str) -> AnswerStatement | None:
     lower, style = marker.string, marker.lastgroup
-    before = _sentence_before(lower, marker.start())
+    before = sentence_before(lower, marker.start())
     if before and (_NOT_STATING.search(before[-48:]) or (style == "tag" and not before.endswith(("<", "<final_")))):
         return None
     heading = style == "label" and (bool(_DECORATION.fullmatch(before)) or before.endswith(("final ", "final_", "my ")))
@@ -141,7 +142,7 @@ def _boxed_statements(text: str, lower: str) -> list[AnswerStatement]:
             continue
         if scale := _AFTER_BOX.match(lower, end):
             span += " " + scale[1]
-        before = _sentence_before(lower, opening.start())
+        before = sentence_before(lower, opening.start())
         link = _BETWEEN_BOXES.fullmatch(lower, last_end, opening.start()) if boxes and last_end <= start else None
         if link and (link["word"] or link["comma"]) and boxes[-1].span != span and len(boxes[-1].span) < _MAX_BOX:
             # Boxes side by side are one answer: a hedge if joined by "or", unless they are an equation's roots.
