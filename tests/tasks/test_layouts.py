@@ -280,3 +280,30 @@ def test_a_wide_file_with_no_header_is_not_taken_for_mmlu(load):
     content = "".join(f"q{n},{question},red,blue,red\n" for n, question in enumerate(QUESTIONS))
     with pytest.raises(MootError, match="no question column among '1', '2'"):
         load("a.csv", content)
+
+
+def test_a_prompt_that_adds_a_story_to_the_question_stops_and_one_that_adds_an_instruction_does_not(load):
+    def content(leads):
+        prompts = [f"{lead} {question}" for lead, question in zip(leads, QUESTIONS, strict=True)]
+        return rows(prompt=prompts, question=QUESTIONS, answer=[12, 40])
+
+    with pytest.raises(MootError, match="would not see 'prompt'"):
+        load("a.jsonl", content(REPORTS))
+    assert "'prompt' is not shown" in load("a.jsonl", content([REPORTS[0]] * 2)).warnings[0]
+
+
+def test_half_of_a_pair_of_texts_is_not_classified_alone(load):
+    claims = ["The ferry carried pears.", "The barge carried oats."]
+    with pytest.raises(MootError, match=r"would not see 'claim'.*both texts"):
+        load("a.jsonl", rows(text=REPORTS, claim=claims, answer=["yes", "no"]))
+
+
+def test_evidence_that_only_names_a_file_is_refused(load):
+    with pytest.raises(MootError, match="line 1: the evidence is a file's name"):
+        load("a.jsonl", rows(question=QUESTIONS, context=["csv/1.csv", "csv/2.csv"], answer=[12, 40]))
+
+
+def test_the_guess_at_a_question_leaves_out_what_follows_the_gold(load):
+    with pytest.raises(MootError) as raised:
+        load("a.jsonl", rows(ask=QUESTIONS, answer=[12, 40], why=REPORTS))
+    assert advised(raised.value) == [{"columns": {"question": "ask"}}]

@@ -72,6 +72,10 @@ def _guess_question(columns: list[str], sheet: Sheet) -> str:
     texts = [c for c in columns if not column_names.is_annotation(c) and usual_length(sheet.sample(c)) >= MIN_WORDS]
     texts = [c for c in texts if not is_one_of(c, column_names.BY_ROLE["evidence"])]
     texts = [c for c in texts if sum(map(is_blank, cells := sheet.sample(c))) < len(cells) / 2]
+    # What follows the gold is usually about the gold.
+    order = leaf_columns(sheet)
+    gold = next((n for n, c in enumerate(order) if column_names.name_words(c) & column_names.ANSWER_WORDS), 0)
+    texts = [column for column in texts if column in order[:gold]] or texts
     if len(texts) > 1 and all(isinstance(sheet.rows[0].cells.get(column), str) for column in texts):
         return f"{template_setting(texts[:_COLUMNS_SHOWN])}   # add what is asked, and leave out what gives it away"
     return columns_setting({"question": texts}) if texts else ""

@@ -51,4 +51,5 @@ def _is_sentence(text: str) -> bool:
 def opens_within(question: Any, cell: Any) -> bool:
     """Check whether the cell quotes the question's first words, as a rendered prompt or a solution does."""
     opening = words(question)[:6]
-    return len(opening) >= MIN_WORDS and " ".join(opening) in " ".join(words(cell))
+    is_quoted = as_text(question) in as_text(cell) or " ".join(opening) in " ".join(words(cell))
+    return len(opening) >= MIN_WORDS and is_quoted

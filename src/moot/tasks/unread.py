@@ -8,7 +8,7 @@ from typing import Any, get_args
 from moot.tasks import column_names
 from moot.tasks.advice import columns_setting, leaf_columns
 from moot.tasks.cells import as_identifier, as_text, is_blank, parse_collection
-from moot.tasks.draft import Draft
+from moot.tasks.draft import Draft, refuse
 from moot.tasks.formats.sheet import Sheet, is_one_of, join_first, quote_cell, sample
 from moot.tasks.options import split_inline_options
 from moot.tasks.prose import MIN_WORDS, holds_sentences, opens_within, usual_length, words
@@ -18,6 +18,7 @@ from moot.tasks.tables import is_grid
 from moot.util.errors import MootError
 
 _OPTION_MARK = re.compile(r"[A-Ja-j]|\d")
+_FILE_NAME = re.compile(r"[\w./\\-]{1,300}\.(?:csv|tsv|jsonl?|txt|md|html?|pdf|docx|xlsx)")
 _SHOWN = 400
 
 
@@ -120,7 +121,11 @@ class _Review:
         return usual_length(cells) >= (1 if is_one_of(column, column_names.QUESTIONS) else MIN_WORDS)
 
     def restates_question(self, column: str) -> bool:
+        """Check for another wording of the task, or a prompt that has only the same lead-in before each question."""
         rows = self.filled(column)
+        leads = [as_text(cell).partition(d.text)[0] for cell, d, _ in rows if d.text and d.text in as_text(cell)]
+        if len(set(leads)) > max(1, len(rows) / 2) and usual_length(leads) > 3 * MIN_WORDS:
+            return False
         restated = sum(
             opens_within(draft.text, cell) or len(set(own := words(cell)) & set(shown.split())) > 0.7 * len(set(own))
             for cell, draft, shown in rows
@@ -144,6 +149,9 @@ class _Review:
             return "such a column is usually part of the task"
         here = self.places[column]
         question, gold = (self.places.get(self.found.first(role), len(self.places)) for role in ("question", "answer"))
+        is_message = is_one_of(self.found.first("question"), column_names.MESSAGES)
+        if is_message and not question < gold < here and len({as_text(draft.cell) for draft in self.drafts}) == 2:
+            return "a two-way gold may be about both texts"
         if is_one_of(column, ["description", *column_names.LEAD_INS]) and length <= 1.5 * self.asked:
             return ""
         if here < question < gold:
@@ -159,6 +167,13 @@ def check_unread(sheet: Sheet, found: Columns, drafts: list[Draft], source: Task
 
     A source that names its question or its evidence has settled the layout, and is never refused.
     """
+    if "evidence" not in source.columns:
+        paths = [d for d in drafts if d.evidence and all(_FILE_NAME.fullmatch(each.text) for each in d.evidence)]
+        refuse(
+            paths[:1] if len(paths) == len(drafts) else [],
+            "the evidence is a file's name, and moot does not open it. Put the file's text in its place, or set "
+            "`columns: {evidence: null}`.",
+        )
     turned_off = [role for role, column in source.columns.items() if column is None]
     unwanted = [name for role in turned_off for name in column_names.BY_ROLE.get(role, ())]
     unread = [column for column in _unread_columns(found, sheet) if not is_one_of(column, unwanted)]
