@@ -21,7 +21,7 @@ from moot.tasks.worked_solutions import strip_answer_line
 from moot.util.errors import MootError
 
 _CHESS_QUESTION = "Choose a move for the side to play in this chess position."
-_WHOLE_GOLD_KINDS = ("code", "rubric", "facts", "custom", "preference", "chess")
+_WHOLE_GOLD_KINDS = ("code", "rubric", "facts", "custom", "preference", "chess", "exact")
 
 
 def draft_rows(sheet: Sheet, columns: Columns, source: TaskSource) -> list[Draft]:
