@@ -11,6 +11,7 @@ from tests.importing.rows import TOKENS, team, turn
 from tests.support.cli import moot
 from tests.support.shared import shared
 
+THOUGHT = "Let me think about it. " * 5
 TASK = {"question": "What is 6 times 3?", "gold": "18"}
 
 
@@ -114,11 +115,64 @@ def test_a_wrong_flag_is_named(imported, folder, files, columns, message):
 
 
 def test_unread_text_is_named_and_can_be_counted(imported, folder):
-    rows = [TASK | {"response": "18", "drafts": ["Let me think about it. " * 5] * 3}]
+    rows = [TASK | {"response": "18", "drafts": [THOUGHT] * 3}]
     assert "--column calls=drafts" in " ".join(imported(rows).warnings)
     folder.rename(folder.with_name("first"))
     result = imported(rows, columns={"calls": ["drafts"]})
     assert (result.paid.calls, result.warnings) == (4, [])
+
+
+@pytest.mark.parametrize("final", ["final_answer", "response"])
+def test_the_stages_of_a_workflow_are_not_left_uncounted(tmp_path, final):
+    stages = {
+        "solutions": {name: {"reasoning": THOUGHT, "check": THOUGHT, "answer": "18"} for name in "ab"},
+        "reviews": [{"by": "a", "faults": [THOUGHT, THOUGHT]}, {"by": "b", "faults": [THOUGHT]}],
+    }
+    row = {"problem": {"problem_text": "What is 6 times 3?", "correct_answer": "17"}, final: "18"} | stages
+    (tmp_path / "a.jsonl").write_text(json.dumps(row))
+    arm = paste_the_advice(tmp_path, "a.jsonl")["arms"]["a"]
+    assert (arm["accuracy"], arm["charged"]["calls"]) == (0, 4)
+
+
+def test_a_teams_final_answer_is_not_taken_for_the_gold(imported):
+    row = {"question": "6 * 3?", "debate": {"a": ["17", "17"], "b": ["17", "17"]}, "final_answer": "17"}
+    with pytest.raises(MootError, match=r"(?s)which column holds the gold answer.*--column answer=NAME"):
+        imported([row])
+
+
+@pytest.mark.parametrize(("question", "arms"), [("6 * 3?", {"cot": 1, "direct": 0}), ("9 * 2?", {"a": 0.5})])
+def test_several_lists_are_arms_if_they_share_their_questions(imported, question, arms):
+    lists = {"cot": [{"question": "6 * 3?", "gold": 18, "response": "18"}]}
+    lists["direct"] = [{"question": question, "gold": 18, "response": "17"}]
+    assert {name: arm.accuracy for name, arm in imported([lists]).arms.items()} == arms
+
+
+def test_a_line_of_settings_is_skipped_and_the_files_own_answers_are_checked(imported):
+    result = imported([{"temperature": 0}, TASK | {"response": "print(sum([6] * 3))", "executed": 18.0}])
+    assert result.tasks == 1 and "line 1 has no question" in result.warnings[0]
+    assert "differs from the file's own on 1 of 1" in result.warnings[1]
+
+
+def test_replies_that_include_their_prompt_get_a_warning(imported):
+    prompt = "Q: What is 2 times 2?\nA: The answer is 4.\n\n" * 2 + "Q: What is 6 times 3?\nA:"
+    assert "prompt seems to be part of 1" in imported([{"prompt": prompt, "gold": 18, "output": prompt}]).warnings[0]
+
+
+def test_the_files_own_grade_is_checked_under_any_name(imported):
+    assert "differs from the file's own" in imported([TASK | {"response": "17", "final_correct": True}]).warnings[0]
+
+
+def test_a_row_with_no_reply_is_missing_and_was_paid_for(imported):
+    rows = [{"question": f"{n} + 1?", "gold": 1, "response": reply} | TOKENS for n, reply in enumerate(["1", None])]
+    result = imported(rows)
+    assert (result.arms["a"].accuracy, result.arms["a"].missing, result.paid.output_tokens) == (1, 1, 20)
+
+
+@pytest.mark.parametrize(
+    "found", [[{"source": "a.txt", "text": "17"}, {"source": "b.txt", "text": "9"}], [{"url": "u"}]]
+)
+def test_search_results_are_no_conversation(imported, found):
+    assert imported([TASK | {"response": "18", "retrieved": found}]).paid.calls == 1
 
 
 def test_names_spelt_two_ways_are_one_agent_and_one_task(imported):

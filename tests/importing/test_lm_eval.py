@@ -88,6 +88,7 @@ def test_the_older_layout_with_lists_and_numbers(imported):
         ([scored(0, 0, [("Which?", f" {o}") for o in "xyz"], [-3, -1, -2], 1.0)], "accounts for the recorded `acc`"),
         ([sample(0, 0, [("Write a poem.", {})], [["Roses."]], prompt_level_strict_acc=True)], "--column answer=target"),
         ([generated(0, ["1"]), generated(0, ["2"])], "line 2: document 0 is not as in a.jsonl, line 1"),
+        ([sample(0, "A", [], [["-1.5"]]) | {"arguments": [["A"]]}], "perplexity and LAMBADA"),
         ([generated(0, [])], "holds no reply"),
     ],
 )

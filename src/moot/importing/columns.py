@@ -1,7 +1,8 @@
 """What `--column ROLE=NAME` says, and the message that asks for it."""
 
+import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from moot.importing.paths import look_up, walk
@@ -15,6 +16,7 @@ TURN_ROLES = ("arm", "agent", "round", "model", "saw", "final", "finish")
 _ROLES = (*TASK_ROLES, "reply", *TURN_ROLES, *COUNT_ROLES)
 _REPEATABLE = ("question", "choices", "evidence", "reply", *COUNT_ROLES)
 _PLAIN_NAMES = {"gold": "answer", "task": "id"}
+_SETTING = re.compile(r"`columns: \{(\w+): ([^{}]*)\}`")
 _MOST_SHOWN = 25
 
 Roles = dict[str, tuple[str, ...]]
@@ -74,12 +76,19 @@ def flags(*pairs: tuple[str, str]) -> str:
     return " ".join(f"--column {shlex.quote(f'{role}={name}')}" for role, name in pairs)
 
 
-def unclear_layout(sheet: Sheet, problem: str, guesses: Mapping[str, str], also: Sequence[str] = ()) -> MootError:
+def as_flags(message: str) -> str:
+    """Rewrite a task file's advice, such as `columns: {id: null}`, for the command line."""
+    return _SETTING.sub(lambda found: flags((found[1], "" if found[2] == "null" else found[2])), message)
+
+
+def unclear_layout(
+    sheet: Sheet, problem: str, guesses: Sequence[tuple[str, str]], also: Sequence[str] = ()
+) -> MootError:
     """The error that shows the first row, and the flags that would read it."""
-    first = sheet.rows[0]
+    first = max(sheet.rows[:2], key=lambda row: len(row.cells))
     lines = [f"{problem} This is {first.place}:"]
     for column in sheet.columns[:_MOST_SHOWN]:
         lines.append(f"  {sheet.original_name(column)[:40]}: {quote_cell(as_text(first.cells.get(column)))}")
-    lines.append("Correct these flags if they are wrong, and add them:")
-    lines.append("  " + flags(*((role, sheet.original_name(name)) for role, name in guesses.items())))
+    lines.append("Check these flags, which are a guess, and add them:")
+    lines.append("  " + flags(*((role, sheet.original_name(name)) for role, name in guesses)))
     return MootError("\n".join([*lines, *also]))

@@ -10,10 +10,11 @@ from msgspec import Struct
 from moot.importing.du import read_debate
 from moot.importing.paths import look_up
 from moot.importing.transcript import ImportedRun, ImportedTurn, parse_finish, reply_text
-from moot.importing.usage import parse_count, read_counts
+from moot.importing.usage import name_words, parse_count, read_counts
 from moot.schema.manifest import UNKNOWN_MODEL
 from moot.tasks.cells import as_identifier, as_text, fold_text, is_blank
 from moot.tasks.formats.sheet import normalise_name, quote_cell
+from moot.tasks.numbers import is_number
 from moot.util.errors import MootError
 
 TEXT_KEYS = (
@@ -22,6 +23,8 @@ TEXT_KEYS = (
 _SPEAKER_KEYS = ("name", "agent", "agent_name", "agent_id", "speaker", "sender", "source", "from", "role")
 _NOT_MODELS = ("user", "human", "system", "developer", "tool", "function", "userproxy", "computerterminal")
 _ROUND = re.compile(r"(?:round|turn|iteration|r)[ _-]?(\d{1,4})", re.IGNORECASE)
+LONG_TEXT = 80
+"""The length from which a text is more likely to be a reply than a label or a short answer."""
 _ENDS_CHAT = "TERMINATE"
 
 ASSUMED_SAW = "each agent is taken to have seen every reply of the round before."
@@ -95,8 +98,29 @@ def is_conversation(cell: Any) -> bool:
     inner = [part for _, part in _parts(cell)]
     if not all(isinstance(part, list | dict) and not _is_reply(part) for part in inner):
         return False
+    if isinstance(cell, dict) and all(isinstance(part, dict) for part in inner):
+        # Unless one level is rounds, the inner objects are records, each of one call.
+        levels = (cell, [key for part in inner for key in part])
+        if not any(all(map(_ROUND.fullmatch, keys)) for keys in levels):
+            return False
     replies = [reply for part in inner for _, reply in _parts(part) if reply is not None]
     return bool(replies) and all(map(_is_reply, replies))
+
+
+def count_calls(cell: Any, shortest: int = LONG_TEXT) -> int:
+    """Count the texts in a cell. An object that holds several, such as a review with its reasons, is one call."""
+    if isinstance(cell, list):
+        return sum(count_calls(item, shortest) for item in cell)
+    if not isinstance(cell, dict):
+        return int(isinstance(cell, str) and len(cell.strip()) >= shortest and not is_number(cell))
+    counts = [count_calls(part, shortest) for part in cell.values()]
+    is_nested = all(isinstance(part, list | dict) or part is None for part in cell.values())
+    is_by_speaker = all(isinstance(part, str) for part in cell.values()) and not text_key(cell)
+    if is_nested or (is_by_speaker and min(map(len, cell.values())) >= LONG_TEXT):
+        return sum(counts)
+    # Keys with a word in common, such as `agent_1` and `agent_2`, name speakers however little they said.
+    is_by_speaker = is_by_speaker and bool(frozenset.intersection(*map(name_words, cell)))
+    return (len(cell) if is_by_speaker else 1) if any(counts) else 0
 
 
 def read_conversation(cell: Any, question: str, seats: dict[str, int], place: str) -> tuple[ImportedRun, str]:

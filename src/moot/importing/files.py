@@ -1,9 +1,12 @@
 """Finds the files to import, and detects each one's format from its content."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from moot.importing import layout
 from moot.importing.columns import ColumnFlags
@@ -18,9 +21,10 @@ from moot.importing.tau_results import is_tau2, is_tau_bench, read_tau2, read_ta
 from moot.importing.traces.other_formats import describe_other_format
 from moot.importing.traces.otlp import is_otlp
 from moot.importing.transcript import Transcript
+from moot.tasks import column_names
 from moot.tasks.cells import as_text
-from moot.tasks.formats.json_rows import iter_json_values
-from moot.tasks.formats.sheet import Sheet, normalise_name
+from moot.tasks.formats.json_rows import fill_from_objects, iter_json_values
+from moot.tasks.formats.sheet import Row, Sheet, is_one_of
 from moot.tasks.rows import OPENS_AS_JSON, format_of, read_rows, read_text
 from moot.tasks.totals import drop_totals
 from moot.util.errors import MootError
@@ -94,17 +98,17 @@ def _read_any_format(path: Path, file: str, flags: ColumnFlags) -> Transcript:
     if is_archive(path):
         return read_inspect(archive_records(path, file), file)
     probe = Sheet(file=file, format=format_of(path) or "")
-    if transcript := _read_nested_json(read_text(path, probe), path, file):
+    text = read_text(path, probe)
+    values = iter_json_values(text, file) if text and OPENS_AS_JSON.match(text) else iter(())
+    opening = list(islice(values, 1))
+    if opening and (transcript := _read_fixed_layout(opening[0], values, path, file)):
         transcript.warnings += probe.warnings
         return transcript
     expect = [*(name for name in flags.names if isinstance(name, str)), *layout.COLUMNS]
-    known = set(map(normalise_name, expect))
-    by_position = bool(flags.names) and all(isinstance(name, int) for name in flags.names)
-
-    def starts_with_data(grid: list[list[Any]]) -> bool:
-        return by_position and known.isdisjoint(normalise_name(as_text(cell)) for cell in grid[0])
-
-    sheet = read_rows(path, expect=expect, name=file, headless=starts_with_data)
+    if opening and (rows := _rows_of_several_lists(opening[0][0], file)) and next(values, None) is None:
+        sheet = fill_from_objects(rows, replace(probe, format="json"), expect)
+    else:
+        sheet = read_rows(path, expect=expect, name=file, headless=lambda grid: _starts_with_data(grid, flags, expect))
     drop_totals(sheet)
     named = flags.resolve(sheet)
     if is_lm_eval(sheet):
@@ -112,18 +116,45 @@ def _read_any_format(path: Path, file: str, flags: ColumnFlags) -> Transcript:
     else:
         roles = layout.find_roles(sheet, named)
         transcript = (read_plain if layout.has_row_for_each_turn(sheet, roles) else read_samples)(sheet, roles)
-        transcript.warnings += layout.unread_warnings(sheet, roles, transcript)
+        layout.check_unread(sheet, roles, transcript)
     transcript.warnings += sheet.warnings
     transcript.delimiter = sheet.delimiter
     return transcript
 
 
-def _read_nested_json(text: str | None, path: Path, file: str) -> Transcript | None:
+def _starts_with_data(grid: list[list[Any]], flags: ColumnFlags, expect: Sequence[str]) -> bool:
+    by_position = bool(flags.names) and all(isinstance(name, int) for name in flags.names)
+    return by_position and not any(is_one_of(as_text(cell), expect) for cell in grid[0])
+
+
+def _rows_of_several_lists(value: Any, file: str) -> list[Row]:
+    """Return the rows of an object with a list of them for each arm or subject, or the object if it is one row."""
+    items = value.items() if isinstance(value, dict) else ()
+    lists = {k: v for k, v in items if isinstance(v, list) and v and all(isinstance(item, dict) for item in v)}
+    if len(lists) < 2:
+        return []
+    names = column_names.BY_ROLE["question"]
+    names = names[: names.index("text")]
+    asked = [
+        {as_text(cell) for row in rows for key, cell in row.items() if is_one_of(key, names)} for rows in lists.values()
+    ]
+    if not any(asked) or any(is_one_of(key, names) for key in value.keys() - lists.keys()):
+        return [Row(value, file)]
+    if not all(asked):
+        return []
+    role = "arm" if len(set().union(*asked)) < sum(map(len, asked)) else "slice"
+    return [
+        Row({role: name} | cells, f"{file}, {name}, item {number}")
+        for name, rows in lists.items()
+        for number, cells in enumerate(rows, 1)
+    ]
+
+
+def _read_fixed_layout(
+    opening: tuple[Any, str], values: Iterator[tuple[Any, str]], path: Path, file: str
+) -> Transcript | None:
     """Read a JSON file of DyLAN, Inspect, Du et al. or a tau-bench. Returns None for any other file."""
-    if text is None or not OPENS_AS_JSON.match(text):
-        return None
-    values = iter_json_values(text, file)
-    first, place = next(values)
+    first, place = opening
     if is_dylan(first):
         return read_dylan([(first, place), *values], path, file)
     if is_tau_bench(first):

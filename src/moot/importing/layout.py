@@ -3,12 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from statistics import fmean
 from typing import Any
 
 from moot.importing import plain
 from moot.importing.columns import COUNT_ROLES, TURN_ROLES, Roles, flags, unclear_layout
-from moot.importing.conversations import TEXT_KEYS, first_question, is_conversation, is_prompt
+from moot.importing.conversations import TEXT_KEYS, count_calls, first_question, is_conversation, is_prompt
+from moot.importing.guesses import EXTRACTED, UNKNOWN, guess_column, guess_workflow
 from moot.importing.paths import look_up, walk
 from moot.importing.transcript import Transcript
 from moot.importing.usage import count_role, name_words, total_only_warning
@@ -25,6 +25,7 @@ REPLIES = (
 LABELS = ("is_correct", "correct", "score", "scores")
 COLUMNS = (*plain.COLUMNS, *REPLIES, *(n for group in column_names.BY_ROLE.values() for n in group if "." not in n))
 
+_QUESTIONS = ("question", "problem", "question_text", "problem_text", "query")
 _FINALS = ("final_response", "final_output", "team_answer", "consensus", "final_answer")
 _DOUBTFUL_GOLDS = ("final_answer", "answer")
 """Names that a transcript may give to the gold, or to the model's answer."""
@@ -35,14 +36,13 @@ _SETS_ROWS_APART = {
     "round": {"round", "turn", "step", "iteration", "stage", "phase"},
 }
 _AGENTS = ("agent_id", "agent_name", "speaker", "sender", "name", "role")
-_HARMLESS = {"system", "prompt", "instruction", "instructions", "template", "gt", "gold", "path", "url", "hash"}
+_HARMLESS = {"system", "prompt", "instruction", "instructions", "template", "gt", "gold", "url", "table", "derivation"}
 _MARKS = {"true", "false", "0", "1", "yes", "no"}
-_HINTS = {
-    "question": {"question", "problem", "query", "prompt", "input", "task", "q", "instruction"},
-    "reply": {"reply", "response", "responses", "output", "pred", "generated", "model", "llm", "completion", "cot"},
-    "answer": {"gold", "truth", "true", "correct", "expected", "target", "label", "gt", "reference", "ref", "key"},
-}
-_LONG_TEXT = 80
+_CHATS = {"chat", "conversation", "conversations", "dialogue", "messages", "role", "speaker", "sender", "responses"}
+_STAGES = {
+    "agent", "agents", "round", "rounds", "turns", "stage", "stages", "debate", "discussion", "history", "trajectory",
+    "transcript", "solutions", "reviews", "critiques", "revisions", "solver", "judge", "critic", "attempts",
+}  # fmt: skip
 _SAMPLED_ROWS = 200
 
 
@@ -77,62 +77,67 @@ class _Finder:
         if self.roles.keys() & {"agent", "round", "arm"}:
             usual.sort(key=lambda column: column != "reply")
         talks = [column for column in others if self.holds_conversations(column)] if "round" not in self.roles else []
-        talks = [column for column in talks if not usual or self.has_keys(column) or column in usual]
+        talks = [column for column in talks if self.is_about_turns(column)]
         if len(talks) > 1:
             problem = f"{self.sheet.file} has several columns that may hold the turns: {join_first(talks)}."
             raise unclear_layout(
-                self.sheet, problem, {"reply": talks[0]}, ["Several `reply` columns are several arms."]
+                self.sheet, problem, [("reply", talks[0])], ["Several `reply` columns are several arms."]
             )
         self.assign("reply", talks or usual[:1])
         first = self.sheet.rows[0].cells
         self.assign("reply", [column for column in others if _is_graded_reply(first.get(column))])
 
-    def has_keys(self, column: str) -> bool:
-        """Beside a column of replies, lists of lists of texts are more often options or notes than turns."""
-        return any(path for cell in self.cells(column) for path, _ in walk(parse_collection(cell)))
+    def is_about_turns(self, column: str) -> bool:
+        """Search results and options have the same shapes as turns, so a name or a key must say what they are."""
+        keys = {column, *(key for path, _ in walk(parse_collection(self.cells(column)[0])) for key in path)}
+        return column in REPLIES or any(name_words(key) & (_STAGES | _CHATS) for key in keys)
 
     def find_gold(self) -> None:
         names = dict.fromkeys([*column_names.BY_ROLE["answer"], *_SURE_GOLDS])
         golds = [column for column in self.free(names) if self.cells(column)]
         # Whether the reply was right is no gold.
         golds = [c for c in golds if c not in LABELS or not {as_text(x).lower() for x in self.cells(c)} <= _MARKS]
+        golds = [c for c in golds if c in column_names.ANSWERS or c == "answers" or not self.holds_objects(c)]
+        inner = self.nested([*(n for n in column_names.ANSWERS if n not in _DOUBTFUL_GOLDS), *_SURE_GOLDS])[:1]
+        golds = inner + golds if golds[:1] in ([], ["final_answer"]) else golds
         if "answer" in self.roles or not golds:
             return
         chosen = golds[0]
+        if golds == ["final_answer"] and not set(self.roles.get("reply", ())) & set(REPLIES):
+            return  # Beside a team's turns, this is as likely to be the team's.
         if chosen in _DOUBTFUL_GOLDS:
             rivals = [c for c in golds[1:] if is_one_of(c, (*_SURE_GOLDS, "answer", "target", "reference", "label"))]
             for rival in rivals:
-                agree = [_agree(row.cells.get(chosen), row.cells.get(rival)) for row in self.sheet.rows]
+                agree = [agree_as_answers(row.cells.get(chosen), row.cells.get(rival)) for row in self.sheet.rows]
                 if not all(agree) and is_one_of(rival, _SURE_GOLDS):
                     self.sheet.warnings.append(f"{self.sheet.file}: the gold is {rival!r}, and not {chosen!r}.")
                     chosen = rival
                     break
                 if not all(agree) and (any(agree) or rival in ("answer", "target")):
                     problem = f"{self.sheet.file}: {chosen!r} and {rival!r} differ, and either could be the gold."
-                    raise unclear_layout(self.sheet, problem, {"answer": rival})
+                    raise unclear_layout(self.sheet, problem, [("answer", rival)])
         self.assign("answer", [chosen])
 
+    def unassigned(self) -> dict[str, list[Any]]:
+        """Return the first cells of each free column of which no part has a role."""
+        parents = {name.partition(".")[0] for names in self.roles.values() for name in names}
+        return {
+            column: list(map(parse_collection, self.cells(column))) for column in self.free() if column not in parents
+        }
+
     def guess(self, role: str) -> str:
-        """Return the free column that looks most like the role's, to suggest it."""
-        paths: dict[str, list[str]] = defaultdict(list)
-        free = self.free()
-        for row in self.sheet.rows[:_SAMPLED_ROWS]:
-            for path, value in walk({column: row.cells.get(column) for column in free}):
-                if not is_blank(value) and not isinstance(value, bool) and not count_role(path):
-                    paths[".".join(path)].append(as_text(value))
         taken = {column for columns in self.roles.values() for column in columns}
-        hints = _HINTS[role]
+        replies = [text for column in self.roles.get("reply", ()) for _, text in walk(self.cells(column))]
+        return guess_column(role, {column: self.cells(column) for column in self.free()}, taken, replies)
 
-        def rank(name: str) -> tuple[object, ...]:
-            texts, words = paths[name], name_words(name)
-            length, others = fmean(map(len, texts)), set().union(*(w for r, w in _HINTS.items() if r != role))
-            is_id = bool(words & {"id", "idx", "index"})
-            fits = {"question": any("?" in text for text in texts), "reply": length > 20, "answer": length < 40}[role]
-            varies = len(set(texts)) > 1
-            named = len(words & hints) - len(words & others - hints) / 2
-            return not is_id, varies, fits + named, -length if role == "answer" else length
+    def holds_objects(self, column: str) -> bool:
+        return any(isinstance(cell, dict) for cell in self.cells(column))
 
-        return max((name for name in paths if name not in taken), key=rank, default="NAME")
+    def nested(self, names: Sequence[str]) -> list[str]:
+        """Return the paths, such as `problem.correct_answer`, whose key inside a column has one of the names."""
+        objects = {c: cell for c, cell in self.sheet.rows[0].cells.items() if isinstance(cell, dict)}
+        keys = [(column, key) for column, cell in objects.items() if column in self.free() for key in cell]
+        return [f"{column}.{key}" for name in names for column, key in keys if is_one_of(str(key), [name])]
 
 
 def _is_graded_reply(cell: Any) -> bool:
@@ -143,7 +148,7 @@ def _is_graded_reply(cell: Any) -> bool:
     )
 
 
-def _agree(first: Any, second: Any) -> bool:
+def agree_as_answers(first: Any, second: Any) -> bool:
     """Whether two golds are the same, or one is a worked solution that ends with the other."""
     short, long = sorted((fold_text(as_text(first)), fold_text(as_text(second))), key=len)
     return short == long or (bool(short) and len(long) > len(short) + 4 and short in long[-len(short) - 12 :])
@@ -157,7 +162,8 @@ def find_roles(sheet: Sheet, named: Roles) -> Roles:
         finder.assign(role, finder.free([role, "finish_reason"] if role == "finish" else [role])[:1])
     finder.find_reply()
     has_talk = any(map(finder.holds_conversations, roles.get("reply", ())))
-    questions = [column for column in finder.free(column_names.BY_ROLE["question"]) if finder.cells(column)]
+    questions = [*finder.nested(["stem"]), *finder.free(column_names.BY_ROLE["question"]), *finder.nested(_QUESTIONS)]
+    questions = [column for column in questions if finder.cells(column) and not finder.holds_objects(column)]
     both = finder.free(("instruction", "input"))
     finder.assign("question", both if len(both) == 2 and questions and questions[0] in both else questions[:1])
     finder.find_gold()
@@ -171,6 +177,13 @@ def find_roles(sheet: Sheet, named: Roles) -> Roles:
                 row.cells["question"] = question
             roles["question"] = ("question",)
     _require(finder)
+    _drop_settings(sheet, roles)
+    finder.assign(
+        "extracted", [c for c in finder.free() if name_words(c) & EXTRACTED and _all_text(finder.cells(c))][:1]
+    )
+    marks = [column for column in finder.free() if "correct" in name_words(column) and finder.cells(column)]
+    marks = [column for column in marks if all(isinstance(cell, bool) for cell in finder.cells(column))]
+    finder.assign("label", marks if len(marks) == 1 else [])
     if has_row_for_each_turn(sheet, roles):
         finder.assign("id", finder.free(["task"]))
         finder.assign("agent", finder.free(_AGENTS[:4])[:1])
@@ -178,6 +191,17 @@ def find_roles(sheet: Sheet, named: Roles) -> Roles:
             finder.assign(role, finder.free([role, "options"] if role == "choices" else [role])[:1])
     _refuse_mixed_rows(finder)
     return roles
+
+
+def _drop_settings(sheet: Sheet, roles: Roles) -> None:
+    """Some programs write their settings or their prompt on a line of its own each time that they start."""
+    needed = [*roles["question"], *roles["reply"], *roles["answer"], *roles.get("agent", ())]
+    kept = [row for row in sheet.rows if any(look_up(row.cells, column) is not None for column in needed)]
+    if kept and len(kept) < len(sheet.rows):
+        first = next(row for row, same in zip(sheet.rows, [*kept, None], strict=False) if row is not same)
+        count = len(sheet.rows) - len(kept)
+        sheet.warnings.append(f"{first.place} has no question, reply or gold, and was left out ({count:,} in all).")
+        sheet.rows = kept
 
 
 def _all_text(cells: Sequence[Any]) -> bool:
@@ -189,19 +213,27 @@ def _require(finder: _Finder) -> None:
     missing = [role for role in ("question", "reply", "answer") if not roles.get(role)]
     if not missing:
         return
-    guesses: dict[str, str] = {}
-    if missing == ["answer"] and is_one_of(roles["reply"][0], column_names.BY_ROLE["answer"]):
+    guesses: list[tuple[str, str]] = []
+    notes = []
+    gold_name = missing == ["answer"] and is_one_of(roles["reply"][0], column_names.BY_ROLE["answer"])
+    if gold_name and (others := finder.free(REPLIES)):
         # As in Alpaca's layout, where `output` is the gold.
-        guesses = {"answer": roles["reply"][0], "reply": other[0]} if (other := finder.free(REPLIES)) else {}
-    for role in missing:
-        roles[role] = (guesses.setdefault(role, finder.guess(role)),)
-    if missing == ["reply"] and guesses["reply"] == "NAME":
+        guesses = [("answer", roles["reply"][0]), ("reply", others[0])]
+    else:
+        for role in missing:
+            workflow = guess_workflow(finder.unassigned()) if role == "reply" else []
+            guesses += (guessed := workflow or [(role, finder.guess(role))])
+            roles[role] = tuple(name for _, name in guessed)
+    if any(role == "calls" for role, _ in guesses):
+        notes.append("Each text or object in a `calls` column counts as a call. Leave out any that no model wrote.")
+    if "answer" in missing:
+        notes.append("Replies cannot be graded without a gold. If the file has none, add a column.")
+    if guesses == [("reply", UNKNOWN)]:
         problem = f"{sheet.file} is in no format that moot imports: it has no column of replies."
     else:
         nouns = {"question": "the question", "reply": "the replies", "answer": "the gold answer"}
         problem = f"{sheet.file}: it is not clear which column holds {' or '.join(nouns[role] for role in missing)}."
-    also = ["Replies cannot be graded without a gold. If the file has none, add a column."] * ("answer" in missing)
-    raise unclear_layout(sheet, problem, guesses, also)
+    raise unclear_layout(sheet, problem, guesses, notes)
 
 
 def has_row_for_each_turn(sheet: Sheet, roles: Roles) -> bool:
@@ -231,31 +263,34 @@ def _refuse_mixed_rows(finder: _Finder) -> None:
         off = flags(*((role, "") for role in guesses))
         if "round" in guesses and "agent" not in roles and (agents := finder.free(_AGENTS)):
             guesses["agent"] = agents[0]
-        raise unclear_layout(sheet, problem, guesses, [f"If the rows are samples of one design, write {off} instead."])
+        raise unclear_layout(
+            sheet, problem, list(guesses.items()), [f"If the rows are samples of one design, write {off} instead."]
+        )
 
 
-def unread_warnings(sheet: Sheet, roles: Roles, transcript: Transcript) -> list[str]:
-    """Say which columns were passed over although they may record calls or tokens."""
-    warnings: list[str] = []
+def check_unread(sheet: Sheet, roles: Roles, transcript: Transcript) -> None:
+    """Refuse a file whose unread columns seem to hold more calls than were counted, and warn of any other text."""
     turns = [turn for run in transcript.runs for turn in run.turns]
     if all(turn.usage.output_tokens is None for turn in turns) and not roles.keys() & COUNT_ROLES[1:]:
-        warnings += filter(None, [total_only_warning(sheet.rows[0].cells, sheet.file)])
-    finder = _Finder(sheet, roles)
+        transcript.warnings += filter(None, [total_only_warning(sheet.rows[0].cells, sheet.file)])
     usual = [name for names in column_names.BY_ROLE.values() for name in names if name not in REPLIES]
     replies = {turn.text.strip() for turn in turns}
-    unread = []
-    for column in finder.free():
-        if is_one_of(column, usual) or name_words(column) & _HARMLESS or any(map(is_prompt, finder.cells(column))):
+    per_row = sum(turn.usage.calls for turn in turns) / len(sheet.rows)
+    unread, stages = [], []
+    for column, cells in _Finder(sheet, roles).unassigned().items():
+        if is_one_of(column, usual) or name_words(column) & _HARMLESS or any(map(is_prompt, cells)):
             continue
-        if any(name.startswith(f"{column}.") for names in roles.values() for name in names):
-            continue
-        texts = [value.strip() for _, value in walk(finder.cells(column)) if isinstance(value, str)]
-        if any(len(text) > _LONG_TEXT and text not in replies for text in texts):
+        found = [(path, text) for path, text in walk(cells, (column,)) if count_calls(text)]
+        if any(text.strip() not in replies for _, text in found):
             unread.append(sheet.original_name(column))
-    if unread:
-        warnings.append(
-            f"moot did not read the text in {join_first(list(map(repr, unread)))}. If a model wrote it, the calls are "
-            f"too few: {flags(('calls', unread[0]))} counts a call for each text, and `reply` in place of `calls` "
-            "grades it."
+            is_staged = any(name_words(key) & _STAGES for path, _ in found for key in path)
+            stages += [column] if is_staged and count_calls(cells) > per_row * len(cells) else []
+    if stages and "calls" not in roles:
+        problem = f"{sheet.file}: {join_first(list(map(repr, stages)))} may hold calls that the replies leave out."
+        note = f"Each text or object there then counts as a call. If no model wrote them, add {flags(('calls', ''))}."
+        raise unclear_layout(sheet, problem, [("calls", column) for column in stages], [note])
+    if unread and "calls" not in roles:
+        transcript.warnings.append(
+            f"moot did not read the text in {join_first(list(map(repr, unread)))}. If further calls wrote it, count "
+            f"them with {flags(('calls', unread[0]))}."
         )
-    return warnings

@@ -87,6 +87,8 @@ def read_lm_eval(sheet: Sheet, named: Roles, path: Path) -> Transcript:
     task_name = file_name["task"] if file_name else ""
     transcript = Transcript(file=sheet.file, format="lm-evaluation-harness")
     is_generated = all(isinstance(reply, str) for sample, _ in samples for reply in sample.resps[0])
+    # A perplexity's request is a text alone, and its result is a number in a string.
+    is_generated = is_generated and all(len(request) > 1 for request in samples[0][0].requests)
     read = _read_generated(samples, named, len(sheet.rows) == len(samples)) if is_generated else _read_scored(samples)
     for task, ((sample, row), (cells, turns)) in enumerate(zip(samples, read, strict=True)):
         cells |= {"id": f"{task_name}/{sample.doc_id}".lstrip("/"), "slice": task_name}
@@ -158,7 +160,8 @@ def _read_generated(samples: list[tuple[_Sample, Row]], named: Roles, has_one_fi
     ):
         raise MootError(
             f"{first_row.place}: this task is scored by {join_first(first.metrics or ['other code'])}, so "
-            f"its target, {quote_cell(first.target)}, may be no gold answer. If it is one, add {flags(('answer', 'target'))}."
+            f"its target, {quote_cell(first.target)}, may be no gold answer. If it is one, add "
+            f"{flags(('answer', 'target'))}."
         )
     read: _Read = []
     for sample, row in samples:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from moot.design.build import order_tasks
 from moot.grading.kinds import KINDS, gold_problem, is_preference, is_votable
+from moot.importing.columns import as_flags
 from moot.importing.transcript import ImportedRun, Transcript
 from moot.records.question import Task
 from moot.schema.manifest import KeyedTask
@@ -145,7 +146,10 @@ def _read_tasks(transcript: Transcript, source: TaskSource) -> LoadedSource:
             raise MootError(f"{row.place}: there is no kind {quote_cell(named)}. {did_you_mean(named, KINDS)}")
     fill_from_objects(list(transcript.rows), sheet, ())
     columns = {role: names or None for role, names in transcript.columns.items()}
-    loaded = read_sheet(sheet, source.model_copy(update={"path": transcript.file, "columns": columns}))
+    try:
+        loaded = read_sheet(sheet, source.model_copy(update={"path": transcript.file, "columns": columns}))
+    except MootError as error:
+        raise MootError(as_flags(str(error))) from None
     if len(loaded.tasks) != len(transcript.rows):
         raise MootError(f"{transcript.file}: a record holds several questions, so its replies cannot be told apart.")
     return loaded

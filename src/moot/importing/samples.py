@@ -7,15 +7,16 @@ from typing import Any
 from msgspec.structs import replace
 
 from moot.importing.columns import COUNT_ROLES, TASK_ROLES, Roles, flags
-from moot.importing.conversations import is_conversation, read_conversation, read_turn, text_key
-from moot.importing.layout import LABELS, REPLIES
+from moot.importing.conversations import LONG_TEXT, count_calls, is_conversation, read_conversation, read_turn, text_key
+from moot.importing.guesses import EXTRACTED
+from moot.importing.layout import LABELS, REPLIES, agree_as_answers
 from moot.importing.paths import look_up, walk
 from moot.importing.transcript import ImportedRun, ImportedTurn, Transcript, reply_text
-from moot.importing.usage import Counts, charge_at_least, count_role, is_total, read_counts
+from moot.importing.usage import Counts, charge_at_least, count_role, is_total, name_words, read_counts
 from moot.records.call import NO_USAGE
 from moot.schema.manifest import UNKNOWN_MODEL
 from moot.tasks import column_names
-from moot.tasks.cells import as_identifier, as_text, is_blank, parse_collection
+from moot.tasks.cells import as_identifier, as_text, parse_collection
 from moot.tasks.files import stem
 from moot.tasks.formats.sheet import Row, Sheet, is_one_of, join_first, normalise_name
 from moot.tasks.labels import unify_spellings
@@ -36,6 +37,7 @@ _NUMBERED = re.compile(
     r"(?:[a-z]|\d+)|(?:incorrect|wrong|distractor).*"
 )
 _LONGEST_COMPUTED_ANSWER = 40
+_RARE = 0.05
 
 
 def read_samples(sheet: Sheet, roles: Roles) -> Transcript:
@@ -57,12 +59,25 @@ def read_samples(sheet: Sheet, roles: Roles) -> Transcript:
             transcript.rows.append(Row(dict.fromkeys(roles["answer"]) | cells, row.place))
         for column in roles["reply"]:
             reader.read(row, column, task, arm)
+    if not transcript.runs:
+        raise MootError(f"{sheet.rows[0].place}: `{roles['reply'][0]}` holds no reply.")
+    for failed in reader.failures:
+        if pool := reader.pools.get((failed.arm, failed.task)):
+            pool.unscored += failed.unscored
+        else:
+            reader.pools[failed.arm, failed.task] = failed
+            transcript.runs.append(failed)
     for arm, models in reader.models.items():
         if len(models) > 1 and any(len({turn.model for turn in run.turns}) > 1 for run in reader.pools.values()):
             transcript.warnings.append(
                 f"{arm}: the replies of {join_first(sorted(models))} are put to one vote. To compare the models, add "
                 f"{flags(('arm', roles.get('model', ('model',))[0]))}."
             )
+    if reader.echoes > sum(len(run.turns) for run in transcript.runs) * _RARE:
+        transcript.warnings.append(
+            f"{sheet.file}: the prompt seems to be part of {reader.echoes:,} of the replies. moot may read an "
+            "answer from that part, so remove it before trusting the accuracy."
+        )
     transcript.warnings = list(dict.fromkeys(transcript.warnings))
     return transcript
 
@@ -88,24 +103,38 @@ class _RowReader:
         self._sheet, self._roles, self._transcript = sheet, roles, transcript
         self._seats: dict[str, dict[str, int]] = defaultdict(dict)
         self.pools: dict[tuple[str, int], ImportedRun] = {}
+        self.failures: list[ImportedRun] = []
+        self.echoes = 0
+        self._is_one_models = {
+            column: any(_is_one_models(look_up(row.cells, column), column) for row in sheet.rows)
+            for column in roles["reply"]
+        }
         self.models: dict[str, set[str]] = defaultdict(set)
 
     def read(self, row: Row, column: str, task: int, arm: str) -> None:
         cell = look_up(row.cells, column)
         parsed = parse_collection(cell) if self._sheet.delimiter else cell
-        if cell is None or parsed == []:
-            raise MootError(f"{row.place}: `{column}` holds no reply.")
         is_talk = is_conversation(parsed)
         # A folder with a file for each conversation is one team.
         name = "team" if is_talk and len(self._sheet.rows) == 1 else stem(self._sheet.file)
-        if len(self._roles["reply"]) > 1 or _is_one_models(cell, column):
+        if len(self._roles["reply"]) > 1 or self._is_one_models[column]:
             arm = f"{arm} {column}".strip()
         arm = arm or name
         outside = {k: v for k, v in row.cells.items() if k not in self._roles["reply"]}
-        if is_talk:
+        if cell is None or parsed == []:
+            self._add_failure(row, column, outside, arm, task)
+        elif is_talk:
             self._read_conversation(parsed, row, outside, arm, task)
         else:
             self._read_pool(parsed if column.endswith("s") else cell, row, outside, arm, task)
+
+    def _add_failure(self, row: Row, column: str, outside: dict[str, Any], arm: str, task: int) -> None:
+        """A program writes null where its call failed. The task is missing unless another row has a reply."""
+        if not self.failures:
+            self._transcript.warnings.append(f"{row.place}: `{column}` holds no reply. Such rows count as missing.")
+        counts = read_counts(outside, row.place, self._roles)
+        paid = [ImportedTurn(agent=0, round=0, text="", usage=counts.usage())] if counts != Counts() else []
+        self.failures.append(ImportedRun(arm=arm, task=task, turns=[], failure="the row has no reply", unscored=paid))
 
     def _read_conversation(self, cell: Any, row: Row, outside: dict[str, Any], arm: str, task: int) -> None:
         question = as_text(look_up(row.cells, self._roles["question"][0]))
@@ -116,9 +145,9 @@ class _RowReader:
             self._transcript.warnings.append(f"{arm}: {assumed}")
         for turn in run.turns:
             turn.model = self._cell(row, "model") or turn.model if turn.model == UNKNOWN_MODEL else turn.model
-        label = next((row.cells[name] for name in LABELS if isinstance(row.cells.get(name), bool)), None)
+        label = row.cells.get(self._roles["label"][0]) if self._roles.get("label") else None
         if run.finalists:
-            run.turns[run.finalists[0]].label = label
+            run.turns[run.finalists[0]].label = label if isinstance(label, bool) else None
         self._charge(run.turns, read_counts(outside, row.place, self._roles), row, arm)
         self._transcript.runs.append(run)
 
@@ -157,6 +186,11 @@ class _RowReader:
             charge_at_least([turn], share)
             run.turns.append(turn)
             self.models[arm].add(turn.model)
+        if len(samples) == 1 and run.turns[-1].label is None and self._roles.get("extracted"):
+            gold = look_up(row.cells, self._roles["answer"][0])
+            run.turns[-1].label = (
+                agree_as_answers(self._cell(row, "extracted"), gold) if not isinstance(gold, list) else None
+            )
         self._add_final(run, row)
         self._charge(run.turns[start:], whole, row, arm)
         run.hides_calls = len(run.turns) == 1 and run.turns[0].usage.calls > 1
@@ -164,6 +198,7 @@ class _RowReader:
     def _deal_columns(self, row: Row, samples: list[dict[str, Any]]) -> None:
         """Give each sample its own item of the row's lists of labels, models and reasons for stopping."""
         columns = {name: name for name in LABELS if name in row.cells}
+        columns |= zip(["correct"], self._roles.get("label", ()), strict=False)
         columns |= {role: self._roles[role][0] for role in ("model", "finish") if self._roles.get(role)}
         for name, column in columns.items():
             value = parse_collection(look_up(row.cells, column))
@@ -214,10 +249,25 @@ class _RowReader:
 
     def _charge(self, turns: list[ImportedTurn], recorded: Counts, row: Row, arm: str) -> None:
         columns = [*self._roles.get("asides", ()), *self._roles.get("calls", ())]
-        texts = [v for c in columns for _, v in walk(parse_collection(look_up(row.cells, c))) if _is_text(v)]
-        if asides := sum(not is_blank(text) and not is_number(text) for text in texts):
-            calls = sum(turn.usage.calls for turn in turns) + asides
+        cells = [parse_collection(look_up(row.cells, column)) for column in columns]
+        if asides := count_calls(cells, shortest=1):
+            # A reply that was copied from among them is not a further call.
+            texts = {as_text(value) for _, value in walk(cells)}
+            is_extracted = bool(name_words(self._roles["reply"][0]) & EXTRACTED)
+            is_copy = len(turns) == 1 and (is_extracted or as_text(turns[0].text) in texts)
+            calls = sum(turn.usage.calls for turn in turns) + asides - is_copy
             recorded = replace(recorded, calls=max(recorded.calls or 0, calls))
+        question = as_text(look_up(row.cells, self._roles["question"][0]))
+        shown = [
+            text.strip()[:LONG_TEXT]
+            for _, text in walk(cells[: len(self._roles.get("asides", ()))])
+            if count_calls(text)
+        ]
+        self.echoes += sum(
+            (len(question) >= LONG_TEXT and turn.text.lstrip().startswith(question))
+            or any(text in turn.text for text in shown)
+            for turn in turns
+        )
         if asides and self._roles.get("asides"):
             self._transcript.warnings.append(
                 f"{arm}: each text in {join_first(list(map(repr, self._roles['asides'])))} counts as a call. If no "
@@ -225,7 +275,7 @@ class _RowReader:
             )
         if charge_at_least(turns, recorded):
             self._transcript.warnings.append(
-                f"{arm}: calls or tokens that are recorded for a whole task are shared evenly among its replies. "
+                f"{arm}: tokens that are recorded for a whole task are shared evenly among its replies. "
                 "Totals are exact, but the spending of one round, agent or sample is an estimate."
             )
 

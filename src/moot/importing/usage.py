@@ -141,9 +141,10 @@ def read_counts(cells: Mapping[str, Any], place: str, named: Roles | None = None
 def _named_count(cells: Mapping[str, Any], role: str, columns: Sequence[str], place: str) -> int | None:
     counts = []
     for column in columns:
-        for _, value in walk(parse_collection(look_up(cells, column))):
-            is_reply = role == "calls" and not is_blank(value) and not is_number(as_text(value))
-            counts.append(None if is_reply else parse_count(value, column, place))
+        values = [value for _, value in walk(parse_collection(look_up(cells, column))) if not is_blank(value)]
+        # A column of replies is counted by whoever reads the row, and any numbers in it are no counts.
+        if role != "calls" or all(is_number(as_text(value)) for value in values):
+            counts += [parse_count(value, column, place) for value in values]
     known = [count for count in counts if count is not None]
     return sum(known) if known else None
 
@@ -199,7 +200,7 @@ def charge_at_least(turns: Sequence[ImportedTurn], recorded: Counts) -> bool:
         share, odd = divmod(rest, len(takers))
         for number, turn in enumerate(takers):
             turn.usage = replace(turn.usage, **{field: (getattr(turn.usage, field) or 0) + share + (number < odd)})
-        shared = shared or len(takers) > 1
+        shared = shared or (len(takers) > 1 and field != "calls")
     return shared
 
 
