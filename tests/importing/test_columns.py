@@ -162,6 +162,23 @@ def test_the_files_own_grade_is_checked_under_any_name(imported):
     assert "differs from the file's own" in imported([TASK | {"response": "17", "final_correct": True}]).warnings[0]
 
 
+def test_a_prediction_of_null_is_no_answer(imported):
+    arm = imported([{"question": f"{n} + 1?", "gold": 1, "prediction": p} for n, p in enumerate([1, None])]).arms["a"]
+    assert (arm.accuracy, arm.missing) == (0.5, 0)
+
+
+@pytest.mark.parametrize("column", ["premise", "image"])
+def test_one_question_about_different_things_is_several_tasks(imported, column):
+    rows = [{"question": "How many?", "gold": 2, "response": str(n), column: f"{n}.png"} for n in (1, 2)]
+    result = imported(rows)
+    assert (result.tasks, result.arms["a"].accuracy) == (2, 0.5)
+
+
+def test_a_graders_verdict_is_not_taken_for_the_gold(imported):
+    with pytest.raises(MootError, match="which column holds the gold answer"):
+        imported([{"question": "6 * 3?", "response": "18", "result": "passed"}])
+
+
 def test_a_row_with_no_reply_is_missing_and_was_paid_for(imported):
     rows = [{"question": f"{n} + 1?", "gold": 1, "response": reply} | TOKENS for n, reply in enumerate(["1", None])]
     result = imported(rows)

@@ -30,6 +30,7 @@ _FINALS = ("final_response", "final_output", "team_answer", "consensus", "final_
 _DOUBTFUL_GOLDS = ("final_answer", "answer")
 """Names that a transcript may give to the gold, or to the model's answer."""
 _SURE_GOLDS = ("gt", "gt_answer", "gold_label", "true_label", "golden_answer")
+_VERDICT = re.compile(r"(?:pass(?:ed)?|fail(?:ed)?|(?:in)?correct|wrong|refusal|timed out)\b", re.IGNORECASE)
 _ASIDES = re.compile(r"summar|critique|feedback|reflection", re.IGNORECASE)
 _SETS_ROWS_APART = {
     "arm": {"arm", "method", "protocol", "condition", "strategy", "setting", "variant", "architecture", "approach"},
@@ -97,6 +98,7 @@ class _Finder:
         golds = [column for column in self.free(names) if self.cells(column)]
         # Whether the reply was right is no gold.
         golds = [c for c in golds if c not in LABELS or not {as_text(x).lower() for x in self.cells(c)} <= _MARKS]
+        golds = [c for c in golds if c not in ("result", "label") or not all(map(_is_verdict, self.cells(c)))]
         golds = [c for c in golds if c in column_names.ANSWERS or c == "answers" or not self.holds_objects(c)]
         inner = self.nested([*(n for n in column_names.ANSWERS if n not in _DOUBTFUL_GOLDS), *_SURE_GOLDS])[:1]
         golds = inner + golds if golds[:1] in ([], ["final_answer"]) else golds
@@ -138,6 +140,10 @@ class _Finder:
         objects = {c: cell for c, cell in self.sheet.rows[0].cells.items() if isinstance(cell, dict)}
         keys = [(column, key) for column, cell in objects.items() if column in self.free() for key in cell]
         return [f"{column}.{key}" for name in names for column, key in keys if is_one_of(str(key), [name])]
+
+
+def _is_verdict(cell: Any) -> bool:
+    return _VERDICT.match(as_text(cell)) is not None
 
 
 def _is_graded_reply(cell: Any) -> bool:

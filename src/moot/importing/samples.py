@@ -32,6 +32,7 @@ _TASK_COLUMNS = (
         for n in names
     ),
 )
+_TELL_TASKS_APART = (*column_names.STATEMENTS, *column_names.DOCUMENT_PARTS, *column_names.BOARD, "image", "images")
 _NUMBERED = re.compile(
     r"[a-z]|(?:options?|choices?|answer|ans|opt?|ending|alternative|context|passage|document|doc|evidence|paragraph)"
     r"(?:[a-z]|\d+)|(?:incorrect|wrong|distractor).*"
@@ -48,6 +49,8 @@ def read_samples(sheet: Sheet, roles: Roles) -> Transcript:
     identity = [*ids, *roles["question"], *roles["answer"], *roles.get("choices", column_names.BY_ROLE["choices"])]
     identity += [*roles.get("evidence", column_names.BY_ROLE["evidence"])]
     identity += [column for column in sheet.columns if len(column) == 1 and _is_task_column(column, roles)]
+    taken = {column for columns in roles.values() for column in columns}
+    identity += [column for column in sheet.columns if column not in taken and is_one_of(column, _TELL_TASKS_APART)]
     kept = [column for column in sheet.columns if _is_task_column(column, roles)]
     kept += [column for columns in about_task.values() for column in columns]
     reader = _RowReader(sheet, roles, transcript)
@@ -121,7 +124,10 @@ class _RowReader:
             arm = f"{arm} {column}".strip()
         arm = arm or name
         outside = {k: v for k, v in row.cells.items() if k not in self._roles["reply"]}
-        if cell is None or parsed == []:
+        if cell is None and name_words(column) & EXTRACTED:
+            # The file's own code found no answer in a reply, which is not the same as getting no reply.
+            self._read_pool("", row, outside, arm, task)
+        elif cell is None or parsed == []:
             self._add_failure(row, column, outside, arm, task)
         elif is_talk:
             self._read_conversation(parsed, row, outside, arm, task)
