@@ -109,6 +109,14 @@ def test_the_cap_holds_though_images_are_most_of_the_cost(study, server):
     assert 16_000 <= server.input_tokens <= 30_000
 
 
+def test_the_cap_learns_what_a_dear_model_counts_before_tasks_run_at_once(study, server, tmp_path):
+    (tmp_path / "large.png").write_bytes(noise(40))
+    rows = [ROWS[0] | {"image": "large.png"}, *(row | {"image": [row["image"]] * 6} for row in ROWS[1:])]
+    server.respond = lambda body: completion("Answer: red", input_tokens=20 + 25_000 * len(urls_in(body)))
+    assert not run(study({"max_tokens": 10}, tasks={"rows": rows, "kind": "text"}, cap={"tokens": 500_000})).complete
+    assert 175_000 < server.input_tokens <= 500_000
+
+
 def test_a_plan_counts_images_and_says_that_it_guesses(study, server):
     plan = json.loads(moot("plan", study(), "--json").stdout)
     plain = json.loads(

@@ -22,11 +22,15 @@ async def check_models_see(session: Session) -> None:
 
 
 def _samples(sets: list[tuple[Image, ...]]) -> list[tuple[Image, ...]]:
-    """The images of the task with the largest file, and of one more task for each media type that it lacks."""
+    """The images of the task with the largest file, of one task for each other media type, and of that with the most.
+
+    These find a server's limits, and show the cap if images cost more than its bound allows for.
+    """
     samples: list[tuple[Image, ...]] = []
     covered: set[str] = set()
     for images in sorted(sets, key=lambda images: max((image.size, image.sha256) for image in images), reverse=True):
         if not covered >= (types := {image.media_type for image in images}):
             samples.append(images)
             covered |= types
-    return samples
+    most = max(sets, key=len)
+    return samples if len(most) == max(map(len, samples)) else [*samples, most]
