@@ -73,6 +73,14 @@ def test_a_function_gets_the_policy_and_real_functions_but_nothing_hidden(tmp_pa
         function("A0")
 
 
+def test_a_programs_thinking_reaches_neither_the_user_nor_the_grader(tmp_path):
+    def thinks_aloud(task, base_url, api_key, user):
+        user("<think>It may be A0.</think>Which order?")
+
+    run_shop(tmp_path, thinks_aloud, tickets(1))
+    assert events(outcomes_in(tmp_path)[0])[1] == ("reply", "Which order?")
+
+
 def test_words_after_the_user_has_left_are_not_said(tmp_path):
     def late(task, base_url, api_key, tools, user):
         tools["refund"]("A0")

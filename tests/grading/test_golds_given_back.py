@@ -2,11 +2,12 @@
 
 import json
 import random
+import re
 
 import pytest
 
 import moot
-from moot.grading.kinds import KINDS, format_answer, gold_problem
+from moot.grading.kinds import KINDS, format_answer, gold_problem, with_answer_forms
 from moot.records.question import Gold, Question, Task
 from tests.support.cli import moot as command
 
@@ -66,6 +67,28 @@ def test_any_gold_given_back_is_right(grading, kind):
     assert wrong == []
 
 
+@pytest.mark.parametrize("kind", ["text", "exact"])
+def test_any_gold_casts_a_vote_in_its_own_source(grading, kind):
+    """A gold that holds a marker, such as "answer" or a quoted peer, is right all the same, but may cast none."""
+    rng, words = (
+        random.Random(kind),
+        [word for word in WORDS if not re.search("(?i)answer|agent|confid|wait|box", word)],
+    )
+    golds = [" ".join(rng.choices(words, k=rng.randint(1, 4))) for _ in range(400)]
+    tasks = [
+        with_answer_forms([Task(grading.question(kind), Gold(gold))])[0] for gold in golds if re.search(r"\w", gold)
+    ]
+    read = [grading.run(grading.grader.read(f"Answer: {task.gold.answer}", task.question)) for task in tasks]
+    assert [task.gold.answer for task, parsed in zip(tasks, read, strict=True) if parsed.vote is None] == []
+
+
+def test_a_gold_with_or_does_not_make_answers_of_doubts_and_refusals(grading):
+    (task,) = with_answer_forms([Task(grading.question("text"), Gold("Sink or Sail"))])
+    replies = ("Answer: Rise or Fall", "Answer: either Oslo or Bergen", "Answer: unknown")
+    read = [grading.run(grading.grader.read(reply, task.question)).answer for reply in replies]
+    assert read == ["Rise or Fall", None, None]
+
+
 def test_a_reference_program_given_back_is_right(sandboxed):
     rng = random.Random(0)
     for _ in range(5):
@@ -98,7 +121,16 @@ def test_a_rule_for_chess_is_no_answer(grading):
     assert grading.grade("chess", "Answer: legal", "legal", text="1. e4 e5") is None
 
 
-GOLDS = ("Sink or Sail", "unanswerable", '"Low Tide" by Mara Quill', "} ] ]", "Oslo, which is small", "['a', 'b']")
+GOLDS = (
+    "Sink or Sail",
+    "unanswerable",
+    '"Low Tide" by Mara Quill',
+    "} ] ]",
+    "Oslo, which is small",
+    "['a', 'b']",
+    "<div>",
+    "either, or both",
+)
 
 
 def test_a_team_and_its_baselines_that_repeat_the_gold_are_always_right(tmp_path):

@@ -1,14 +1,14 @@
 """A task has two parts: the question, which agents may see, and the gold, which they may not."""
 
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from moot.records.image import Image
 from moot.records.repair import RepairGold
 
-HEDGE = "hedge"
-REFUSAL = "refusal"
+AnswerForm = Literal["refusal", "hedge", "other"]
+"""Why a statement would give no answer: it declines, it joins two with "or", or anything else, such as doubt."""
 
 
 class Document(Struct, frozen=True, omit_defaults=True):
@@ -34,8 +34,8 @@ class Question(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Further columns that the user chose to expose; never one that gives the answer away."""
     several: bool = False
     """Whether several options may be right. It is set for a whole source, so it gives away no task's gold."""
-    answer_forms: tuple[str, ...] = ()
-    """`HEDGE` or `REFUSAL` if some gold reads as one, which makes such a statement an answer. Set for a source."""
+    answer_forms: tuple[AnswerForm, ...] = ()
+    """The forms that some gold has, which makes such statements answers. These too are set for a whole source."""
     starter: str = ""
     """Code that an answer completes, such as imports, a signature and its docstring."""
     entry_point: str = ""

@@ -64,7 +64,11 @@ class Scorer:
         if entry.key not in self._grading_keys:
             question = entry.task.question
             rules = (question.kind, question.several, question.grader, question.entry_point)
-            self._grading_keys[entry.key] = [fingerprint(each, entry.task.gold, rules)[:12] for each in self._versions]
+            # Version 1 had no answer forms, so its keys hold none.
+            self._grading_keys[entry.key] = [
+                fingerprint(each, entry.task.gold, rules, *(question.answer_forms if number > 1 else ()))[:12]
+                for number, each in enumerate(self._versions, 1)
+            ]
         return self._grading_keys[entry.key]
 
     async def score(self, outcome: Outcome, entry: KeyedTask, *, is_baseline_run: bool = False) -> Outcome:

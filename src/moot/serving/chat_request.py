@@ -161,7 +161,9 @@ class AnswerKinds:
             id=request_id, kind=kind, text=text, choices=choices, evidence=extra.documents(), fields=extra.fields
         )
         example = self._examples.get(kind)
-        return replace(question, several=example.several, grader=example.grader) if example else question
+        if example is None:
+            return question
+        return replace(question, several=example.several, answer_forms=example.answer_forms, grader=example.grader)
 
 
 def to_message(message: _ChatMessage, *, with_tools: bool = False) -> Message:

@@ -11,7 +11,7 @@ from moot.grading.replies.peer_quotes import strip_peer_quotes
 from moot.grading.replies.run_on import trim_run_on
 from moot.grading.results import NO_ANSWER, RIGHT, WRONG, AskModel, Grade, ParsedAnswer
 from moot.grading.thinking import strip_thinking
-from moot.records.question import REFUSAL, Question, Task
+from moot.records.question import AnswerForm, Question, Task
 from moot.sandbox.executors import Executors
 
 _FENCED = re.compile(r"(`{3,9})\w{0,20}\n(.*?)\n\1(?:\n.*)?", re.DOTALL)
@@ -30,8 +30,8 @@ class ExactKind(Kind):
         plain = f"Answer: {answer}"
         return plain if _extract(plain) == answer else f"Answer:\n````\n{answer}\n````"
 
-    def form_of(self, gold: str, question: Question) -> str | None:
-        return REFUSAL if is_refusal(gold) else None
+    def form_of(self, gold: str, question: Question) -> AnswerForm | None:
+        return "refusal" if is_refusal(gold) else None
 
     def literal_golds(self, task: Task) -> tuple[str, ...]:
         return golds(task)
@@ -42,7 +42,7 @@ class ExactKind(Kind):
 
     async def read(self, reply: str, question: Question, cut_off: bool, executors: Executors) -> ParsedAnswer:
         answer = "" if cut_off else _extract(reply)
-        declines = is_refusal(answer) and REFUSAL not in question.answer_forms
+        declines = is_refusal(answer) and "refusal" not in question.answer_forms
         return ParsedAnswer(answer, answer) if answer and not declines else NO_ANSWER
 
     async def score(self, answer: str, task: Task, ask: AskModel | None, executors: Executors) -> Grade:

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from moot.grading.replies.final_answer import AnswerMatcher, extract_short_answer
 from moot.grading.replies.literal import states_literally
 from moot.grading.results import NO_ANSWER, AskModel, Grade, ParsedAnswer
-from moot.records.question import Question, Task
+from moot.records.question import AnswerForm, Question, Task
 from moot.sandbox.executors import Executors
 
 CHOICE_VERB = (
@@ -29,8 +29,8 @@ class Kind(ABC):
     def gold_problem(self, task: Task) -> str | None:
         return None if task.gold.answer.strip() else "the gold answer is empty"
 
-    def form_of(self, gold: str, question: Question) -> str | None:
-        """`HEDGE` or `REFUSAL`, if a reply that gave this gold would be taken for one."""
+    def form_of(self, gold: str, question: Question) -> AnswerForm | None:
+        """The gold's form, if a reply that gave it would be read as having no answer."""
         return None
 
     def literal_golds(self, task: Task) -> tuple[str, ...]:

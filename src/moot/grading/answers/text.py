@@ -8,10 +8,10 @@ from moot.grading.answers.kind import ShortKind, golds
 from moot.grading.answers.number_parser import NUMBER_WORDS, format_number, parse_number_at
 from moot.grading.answers.phrases import normalise_words
 from moot.grading.replies.hedging import CONCLUDING, WITHHELD, closing_sentences, is_refusal
-from moot.grading.replies.normalise import SENTENCE_END, strip_markup
-from moot.grading.replies.statements import AnswerStatement
+from moot.grading.replies.normalise import SENTENCE_END, normalise_characters, strip_markup
+from moot.grading.replies.statements import AnswerStatement, find_statements
 from moot.grading.results import RIGHT, WRONG, AskModel, Grade
-from moot.records.question import HEDGE, REFUSAL, Question, Task
+from moot.records.question import AnswerForm, Question, Task
 from moot.sandbox.executors import Executors
 
 _LEAD_IN = re.compile(
@@ -66,11 +66,12 @@ class TextKind(ShortKind):
 
     def from_statement(self, statement: AnswerStatement, question: Question) -> str | None:
         line = statement.span.strip()
-        if is_refusal(line):
-            return line.removesuffix(".") if statement.labelled and REFUSAL in question.answer_forms else WITHHELD
-        if _PLACEHOLDER.fullmatch(line) or (not statement.labelled and not statement.boxed and _COMMENT.match(line)):
+        if not statement.labelled and not statement.boxed and _COMMENT.match(line) and not is_refusal(line):
             return None
-        return _leading_answer(line, question)
+        answer = _stated_answer(line, question)
+        if not answer and statement.labelled and question.answer_forms and _form_of(line) in question.answer_forms:
+            return line.removesuffix(".") or None
+        return answer
 
     def from_prose(self, text: str, question: Question) -> str | None:
         last = next(closing_sentences(text), None)
@@ -99,10 +100,23 @@ class TextKind(ShortKind):
         right = any(text_key(gold) in (key, bare) or text_key(_ASIDE.sub("", gold)) == key for gold in golds(task))
         return RIGHT if right or _lists_every_gold(answer, task) else WRONG
 
-    def form_of(self, gold: str, question: Question) -> str | None:
-        if is_refusal(gold):
-            return REFUSAL
-        return HEDGE if _HEDGE.search(gold) and _leading_answer(gold, question) == WITHHELD else None
+    def form_of(self, gold: str, question: Question) -> AnswerForm | None:
+        statements = find_statements(normalise_characters(f"Answer: {gold}"))
+        line = statements[0].span.strip() if statements else ""
+        return None if not line or _stated_answer(line, question) else _form_of(line)
+
+
+def _stated_answer(line: str, question: Question) -> str | None:
+    if is_refusal(line):
+        return WITHHELD
+    return None if _PLACEHOLDER.fullmatch(line) else _leading_answer(line, question)
+
+
+def _form_of(line: str) -> AnswerForm:
+    """Why the line gives no answer."""
+    if is_refusal(line):
+        return "refusal"
+    return "hedge" if _HEDGE.search(line) and not _DOUBT.search(line) else "other"
 
 
 def _lists_every_gold(answer: str, task: Task) -> bool:
@@ -142,7 +156,7 @@ def _leading_answer(line: str, question: Question) -> str | None:
     if is_refusal(sentence):
         return WITHHELD
     in_evidence = any(sentence in document.text or sentence == document.title for document in question.evidence)
-    may_be_title = in_evidence or (HEDGE in question.answer_forms and not _DOUBT.search(sentence))
+    may_be_title = in_evidence or ("hedge" in question.answer_forms and not _DOUBT.search(sentence))
     if (_HEDGE.search(sentence) and not may_be_title) or re.match(r"\. Or\b", line[len(sentence) :]):
         return WITHHELD
     return sentence or None
