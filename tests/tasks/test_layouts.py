@@ -307,3 +307,13 @@ def test_the_guess_at_a_question_leaves_out_what_follows_the_gold(load):
     with pytest.raises(MootError) as raised:
         load("a.jsonl", rows(ask=QUESTIONS, answer=[12, 40], why=REPORTS))
     assert advised(raised.value) == [{"columns": {"question": "ask"}}]
+
+
+def test_a_file_with_no_header_keeps_its_first_task(load):
+    lines = (LAYOUTS / "headerless-two-columns.tsv").read_text()
+    assert load("a.tsv", lines.replace("\n", "\t\n")).tasks == load("a.tsv", lines).tasks
+    with pytest.raises(MootError, match="row 2: the gold answer is missing"):
+        load("a.tsv", lines.replace("14", ""))
+    with pytest.raises(MootError, match="give positions") as raised:
+        load("a.tsv", f"Quiz\n{lines}")
+    assert not advised(raised.value)

@@ -9,7 +9,7 @@ from shlex import quote
 from moot.tasks import column_names
 from moot.tasks.cells import as_text, is_blank
 from moot.tasks.formats.sheet import Sheet, is_one_of, quote_cell
-from moot.tasks.prose import MIN_WORDS, usual_length
+from moot.tasks.prose import MIN_WORDS, holds_sentences, usual_length
 from moot.tasks.spec import Role
 from moot.util.errors import MootError
 
@@ -63,7 +63,9 @@ def missing_column_error(role: Role, sheet: Sheet, taken: Sequence[str]) -> Moot
         *(f"  {sheet.original_name(column)[:40]}: {quote_cell(as_text(first.get(column)))}" for column in shown),
     ]
     free = [column for column in columns if column not in taken]
-    if guess := _guess_question(free, sheet) if role == "question" else _guess_answer(free):
+    guess = _guess_question(free, sheet) if role == "question" else _guess_answer(free)
+    # A header that holds a sentence may be the first task, which naming its cells would lose.
+    if guess and not any(holds_sentences([column]) for column in columns):
         lines += ["If this guess is right, add it to the source:", f"  {guess}"]
     return MootError("\n".join(lines))
 

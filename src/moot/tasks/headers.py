@@ -58,9 +58,11 @@ def starts_with_data(grid: list[list[Any]], source: TaskSource) -> bool:
 def _resembles_later_rows(grid: list[list[Any]]) -> bool:
     """Check whether the first row has a sentence, and shares a trait with its columns that a name would not."""
     first, *rest = ([as_text(cell) for cell in cells] for cells in grid)
-    if len(first) < 2 or not all(first) or max(len(words(cell)) for cell in first) < MIN_WORDS:
+    columns = zip(first, zip(*rest, strict=False), strict=False)
+    filled = [(cell, list(filter(None, below))) for cell, below in columns if cell or any(below)]
+    if len(filled) < 2 or not all(cell for cell, _ in filled) or max(len(words(cell)) for cell in first) < MIN_WORDS:
         return False
-    for cell, below in zip(first, zip(*rest, strict=False), strict=False):
+    for cell, below in (column for column in filled if column[1]):
         if all(map(is_number, (cell, *below))) or all(text.endswith(tuple(".?!。？")) for text in (cell, *below)):
             return True
         if cell in below and first not in rest:
