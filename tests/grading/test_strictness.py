@@ -141,6 +141,16 @@ def test_the_command_takes_a_tolerance_and_refuses_a_bad_one(tmp_path, tolerance
     assert (refused.returncode, "--tolerance" in refused.stderr) == (2, True)
 
 
+@pytest.mark.parametrize(
+    ("gold", "reply", "flags"), [("3.1416", "3.14", ["--tolerance", "0.01"]), ("Sink or Sail", "Sink or Sail", [])]
+)
+def test_an_import_is_graded_by_the_same_rules(tmp_path, gold, reply, flags):
+    turn = {"task": "t", "question": "Which?", "gold": gold, "round": 0, "reply": f"Answer: {reply}"}
+    (tmp_path / "log.jsonl").write_text("\n".join(json.dumps(turn | {"agent": name}) for name in "ab"))
+    result = json.loads(command("import", "log.jsonl", "--json", *flags, cwd=tmp_path).stdout)
+    assert [arm["accuracy"] for arm in result["arms"].values()] == [1]
+
+
 @pytest.mark.parametrize("kind", ["rubric", "facts", "preference", "custom", "exact", "text", "code"])
 @pytest.mark.parametrize(
     "form",

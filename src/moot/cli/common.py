@@ -17,6 +17,10 @@ JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing 
 UnsafeCodeFlag = Annotated[
     bool, typer.Option("--unsafe-code", help="With no sandbox at hand, run model-written code on this machine.")
 ]
+ToleranceFlag = Annotated[
+    str | None,
+    typer.Option("--tolerance", metavar="AMOUNT", help="How far a number may be from its gold: 0.01 or 1%."),
+]
 DecimalFlag = Annotated[Literal[".", ","] | None, typer.Option("--decimal", help="The golds' decimal mark.")]
 AnswerAsFlag = Annotated[
     Literal["letter", "text", "from-0", "from-1"] | None,

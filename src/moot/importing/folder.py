@@ -62,7 +62,7 @@ async def import_transcripts(
     flags = ColumnFlags(columns if columns and files else {}, one_file=len(files) == 1)
     gold_options = {**options, "columns": {} if files else columns or {}}
     name_counts = Counter(file.name for file in files)
-    merged = MergedTranscripts(TaskSource.model_validate({"path": str(folder), **options}))
+    merged = MergedTranscripts(from_flags(TaskSource, {"path": str(folder), **options}))
     matcher = _matcher(tasks, gold_options, merged.warnings) if tasks else None
     target = folder.resolve()
     draft = target.with_name(f".{target.name}.{token_hex(4)}")

@@ -3,7 +3,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from moot.cli.common import STOPPED_EARLY, AnswerAsFlag, DecimalFlag, JsonFlag, UnsafeCodeFlag, print_json
+from moot.cli.common import (
+    STOPPED_EARLY,
+    AnswerAsFlag,
+    DecimalFlag,
+    JsonFlag,
+    ToleranceFlag,
+    UnsafeCodeFlag,
+    print_json,
+)
 from moot.util.io import log_stderr
 from moot.util.text import escape_controls
 
@@ -19,9 +27,7 @@ def command(
     kind: Annotated[str | None, typer.Option(help="The kind of answer, for rows that name none.")] = None,
     decimal: DecimalFlag = None,
     answer_as: AnswerAsFlag = None,
-    tolerance: Annotated[
-        str | None, typer.Option(metavar="AMOUNT", help="How far a number may be from its gold: 0.01, or 1%.")
-    ] = None,
+    tolerance: ToleranceFlag = None,
     grader: Annotated[str | None, typer.Option(metavar="MODULE:NAME", help="Your own Python grader.")] = None,
     model: Annotated[str | None, typer.Option(help="provider/name, to grade rubrics and facts.")] = None,
     base_url: Annotated[str | None, typer.Option(help="With --model: an OpenAI-compatible server.")] = None,

@@ -3,7 +3,16 @@ from typing import Annotated, Literal
 
 import typer
 
-from moot.cli.common import AllowFlag, AnswerAsFlag, DecimalFlag, JsonFlag, VerboseFlag, parse_allow, parse_columns
+from moot.cli.common import (
+    AllowFlag,
+    AnswerAsFlag,
+    DecimalFlag,
+    JsonFlag,
+    ToleranceFlag,
+    VerboseFlag,
+    parse_allow,
+    parse_columns,
+)
 from moot.util.errors import MootError, did_you_mean
 from moot.util.io import log_stderr
 
@@ -28,6 +37,7 @@ def command(
     ] = None,
     decimal: DecimalFlag = None,
     answer_as: AnswerAsFlag = None,
+    tolerance: ToleranceFlag = None,
     match: Annotated[
         Literal["total_tokens", "output_tokens", "reasoning_tokens", "calls"],
         typer.Option(help="What to match budgets on."),
@@ -48,7 +58,7 @@ def command(
     if kind is not None and kind not in KINDS:
         raise MootError(f"--kind: there is no kind {kind!r}. {did_you_mean(kind, KINDS)}")
     folder = out or Path(f"{stem(files[0].resolve().name).removesuffix('.otlp') or 'imported'}.moot")
-    golds = {"kind": kind, "decimal": decimal, "answer_as": answer_as}
+    golds = {"kind": kind, "decimal": decimal, "answer_as": answer_as, "tolerance": tolerance}
     columns = parse_columns(column or [])
     asyncio.run(
         import_transcripts(files, folder, tasks=tasks, match=match, allow=parse_allow(allow), columns=columns, **golds)
