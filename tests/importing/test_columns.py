@@ -158,8 +158,9 @@ def test_replies_that_include_their_prompt_get_a_warning(imported):
     assert "prompt seems to be part of 1" in imported([{"prompt": prompt, "gold": 18, "output": prompt}]).warnings[0]
 
 
-def test_the_files_own_grade_is_checked_under_any_name(imported):
-    assert "differs from the file's own" in imported([TASK | {"response": "17", "final_correct": True}]).warnings[0]
+@pytest.mark.parametrize("grade", [{"final_correct": True}, {"correct": "1"}, {"label": "Correct Answer"}])
+def test_the_files_own_grade_is_checked_under_any_name(imported, grade):
+    assert "differs from the file's own" in imported([TASK | {"response": "17"} | grade]).warnings[0]
 
 
 def test_a_prediction_of_null_is_no_answer(imported):
@@ -177,6 +178,11 @@ def test_one_question_about_different_things_is_several_tasks(imported, column):
 def test_a_graders_verdict_is_not_taken_for_the_gold(imported):
     with pytest.raises(MootError, match="which column holds the gold answer"):
         imported([{"question": "6 * 3?", "response": "18", "result": "passed"}])
+
+
+def test_rows_by_id_beside_a_summary(imported):
+    results = {str(n): {"question": f"{n} + 1?", "gold": n + 1, "response": "1"} for n in range(2)}
+    assert imported([{"acc": 50, "args": {"seed": 1}, "results": results}]).arms["a"].accuracy == 0.5
 
 
 def test_a_row_with_no_reply_is_missing_and_was_paid_for(imported):

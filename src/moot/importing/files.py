@@ -1,6 +1,6 @@
 """Finds the files to import, and detects each one's format from its content."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -105,7 +105,7 @@ def _read_any_format(path: Path, file: str, flags: ColumnFlags) -> Transcript:
         transcript.warnings += probe.warnings
         return transcript
     expect = [*(name for name in flags.names if isinstance(name, str)), *layout.COLUMNS]
-    if opening and (rows := _rows_of_several_lists(opening[0][0], file)) and next(values, None) is None:
+    if opening and (rows := _rows_inside_object(opening[0][0], file)) and next(values, None) is None:
         sheet = fill_from_objects(rows, replace(probe, format="json"), expect)
     else:
         sheet = read_rows(path, expect=expect, name=file, headless=lambda grid: _starts_with_data(grid, flags, expect))
@@ -127,14 +127,14 @@ def _starts_with_data(grid: list[list[Any]], flags: ColumnFlags, expect: Sequenc
     return by_position and not any(is_one_of(as_text(cell), expect) for cell in grid[0])
 
 
-def _rows_of_several_lists(value: Any, file: str) -> list[Row]:
-    """Return the rows of an object with a list of them for each arm or subject, or the object if it is one row."""
+def _rows_inside_object(value: Any, file: str) -> list[Row]:
+    """Return the rows of an object that has a list for each arm or subject, has them by id, or is itself one row."""
     items = value.items() if isinstance(value, dict) else ()
     lists = {k: v for k, v in items if isinstance(v, list) and v and all(isinstance(item, dict) for item in v)}
-    if len(lists) < 2:
-        return []
     names = column_names.BY_ROLE["question"]
     names = names[: names.index("text")]
+    if len(lists) < 2:
+        return [] if lists or any(is_one_of(key, names) for key, _ in items) else _rows_by_id(items, file)
     asked = [
         {as_text(cell) for row in rows for key, cell in row.items() if is_one_of(key, names)} for rows in lists.values()
     ]
@@ -148,6 +148,17 @@ def _rows_of_several_lists(value: Any, file: str) -> list[Row]:
         for name, rows in lists.items()
         for number, cells in enumerate(rows, 1)
     ]
+
+
+def _rows_by_id(items: Collection[tuple[str, Any]], file: str) -> list[Row]:
+    """Return the rows of an object that has them by id under one key, beside figures such as its accuracy."""
+    maps = [inner for _, inner in items if isinstance(inner, dict) and inner]
+    rows = [inner for inner in maps if all(isinstance(cells, dict) for cells in inner.values())]
+    if len(rows) != 1 or len(maps) == len(items) > 1 or any(is_one_of(key, column_names.ANSWERS) for key, _ in items):
+        return []
+    if not any(is_one_of(key, column_names.ANSWERS) for key in next(iter(rows[0].values()))):
+        return []
+    return [Row({"id": key} | cells, f"{file}, item {key}") for key, cells in rows[0].items()]
 
 
 def _read_fixed_layout(

@@ -13,7 +13,7 @@ from moot.importing.paths import look_up, walk
 from moot.importing.transcript import Transcript
 from moot.importing.usage import count_role, name_words, total_only_warning
 from moot.tasks import column_names
-from moot.tasks.cells import as_text, fold_text, is_blank, parse_collection
+from moot.tasks.cells import as_identifier, as_text, fold_text, is_blank, parse_collection
 from moot.tasks.formats.sheet import Sheet, is_one_of, join_first
 
 REPLIES = (
@@ -30,7 +30,11 @@ _FINALS = ("final_response", "final_output", "team_answer", "consensus", "final_
 _DOUBTFUL_GOLDS = ("final_answer", "answer")
 """Names that a transcript may give to the gold, or to the model's answer."""
 _SURE_GOLDS = ("gt", "gt_answer", "gold_label", "true_label", "golden_answer")
-_VERDICT = re.compile(r"(?:pass(?:ed)?|fail(?:ed)?|(?:in)?correct|wrong|refusal|timed out)\b", re.IGNORECASE)
+_VERDICT = re.compile(
+    r"(?P<right>(?:true|1)$|(?:pass|passed|correct)\b)"
+    r"|(?:false|0)$|(?:fail|failed|incorrect|wrong|refusal|timed out)\b",
+    re.IGNORECASE,
+)
 _ASIDES = re.compile(r"summar|critique|feedback|reflection", re.IGNORECASE)
 _SETS_ROWS_APART = {
     "arm": {"arm", "method", "protocol", "condition", "strategy", "setting", "variant", "architecture", "approach"},
@@ -142,8 +146,15 @@ class _Finder:
         return [f"{column}.{key}" for name in names for column, key in keys if is_one_of(str(key), [name])]
 
 
+def parse_verdict(cell: Any) -> bool | None:
+    """Read a file's own grade, such as true, "passed" or "Incorrect Answer". Returns None for anything else."""
+    found = _VERDICT.match(as_identifier(cell)) if not isinstance(cell, list | dict) else None
+    return bool(found["right"]) if found else None
+
+
 def _is_verdict(cell: Any) -> bool:
-    return _VERDICT.match(as_text(cell)) is not None
+    """Whether a cell is a grade in words. True, false, 0 and 1 may as well be golds."""
+    return parse_verdict(cell) is not None and as_identifier(cell).lower() not in _MARKS
 
 
 def _is_graded_reply(cell: Any) -> bool:
@@ -187,8 +198,9 @@ def find_roles(sheet: Sheet, named: Roles) -> Roles:
     finder.assign(
         "extracted", [c for c in finder.free() if name_words(c) & EXTRACTED and _all_text(finder.cells(c))][:1]
     )
-    marks = [column for column in finder.free() if "correct" in name_words(column) and finder.cells(column)]
-    marks = [column for column in marks if all(isinstance(cell, bool) for cell in finder.cells(column))]
+    marks = [c for c in finder.free() if name_words(c) & {"correct", "label", "result"} and finder.cells(c)]
+    marks = [column for column in marks if None not in map(parse_verdict, finder.cells(column))]
+    marks = [c for c in marks if "correct" in name_words(c) or all(map(_is_verdict, finder.cells(c)))]
     finder.assign("label", marks if len(marks) == 1 else [])
     if has_row_for_each_turn(sheet, roles):
         finder.assign("id", finder.free(["task"]))

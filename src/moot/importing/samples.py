@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from moot.importing.columns import COUNT_ROLES, TASK_ROLES, Roles, flags
 from moot.importing.conversations import LONG_TEXT, count_calls, is_conversation, read_conversation, read_turn, text_key
 from moot.importing.guesses import EXTRACTED
-from moot.importing.layout import LABELS, REPLIES, agree_as_answers
+from moot.importing.layout import LABELS, REPLIES, agree_as_answers, parse_verdict
 from moot.importing.paths import look_up, walk
 from moot.importing.transcript import ImportedRun, ImportedTurn, Transcript, reply_text
 from moot.importing.usage import Counts, charge_at_least, count_role, is_total, name_words, read_counts
@@ -153,7 +153,7 @@ class _RowReader:
             turn.model = self._cell(row, "model") or turn.model if turn.model == UNKNOWN_MODEL else turn.model
         label = row.cells.get(self._roles["label"][0]) if self._roles.get("label") else None
         if run.finalists:
-            run.turns[run.finalists[0]].label = label if isinstance(label, bool) else None
+            run.turns[run.finalists[0]].label = parse_verdict(label)
         self._charge(run.turns, read_counts(outside, row.place, self._roles), row, arm)
         self._transcript.runs.append(run)
 
@@ -213,7 +213,7 @@ class _RowReader:
                 value = [None if name in LABELS and len(samples) > 1 else value] * len(samples)
             _check_length(value, len(samples), column, row.place)
             for sample, own in zip(samples, value, strict=True):
-                sample.setdefault(name, own)
+                sample.setdefault(name, parse_verdict(own) if name == "correct" else own)
 
     def _split_counts(self, outside: dict[str, Any], size: int, place: str) -> tuple[list[Counts], Counts]:
         """Return each sample's own counts, and those of the row as a whole."""
