@@ -3,10 +3,9 @@
 import re
 from typing import Any
 
-from moot.tasks import column_names
-from moot.tasks.cells import as_text, is_blank, parse_collection
+from moot.tasks.cells import as_text, is_blank
 from moot.tasks.draft import Draft, refuse, warn
-from moot.tasks.formats.sheet import Sheet, is_one_of
+from moot.tasks.formats.sheet import Sheet
 
 _ASSERTION = re.compile(
     r"((?:not-)?(?:equals|i?contains(?:-[a-z]+)?|is-[a-z]+|starts-with|regex|similar|levenshtein|javascript|python|fn"
@@ -29,8 +28,6 @@ def unwrap_golds(drafts: list[Draft], sheet: Sheet) -> None:
         "the gold {gold} is a list of objects. Name another part, as in `columns: {answer: a.b}`, or set `grader`.",
     )
     _accept_bare_numbers(drafts)
-    if not sheet.delimiter and sheet.format.startswith(("json", "parquet", "rows")):
-        _keep_literals([draft for draft in drafts if not draft.options.texts])
 
 
 def _only_part(gold: dict[str, Any]) -> Any:
@@ -67,13 +64,3 @@ def _strip_assertions(drafts: list[Draft], sheet: Sheet) -> None:
     warn(partial[:1], "{gold} is graded as the whole answer, not as a part of the reply.", sheet.warnings)
     for draft, match in found:
         draft.cell = match[2]
-
-
-def _keep_literals(drafts: list[Draft]) -> None:
-    """Keep text such as "['x', 'y']" whole, in a format that has real lists, unless every gold is written so."""
-    spelt = [d for d in drafts if isinstance(d.cell, str) and isinstance(parse_collection(d.cell), list)]
-    listed = [d for d in spelt if (items := parse_collection(d.cell)) and isinstance(items[0], str)]
-    if len(listed) < len(drafts):
-        for draft in listed:
-            if not is_one_of(draft.column, column_names.ALTERNATIVES):
-                draft.cell = [draft.cell]
