@@ -317,3 +317,9 @@ def test_a_file_with_no_header_keeps_its_first_task(load):
     with pytest.raises(MootError, match="give positions") as raised:
         load("a.tsv", f"Quiz\n{lines}")
     assert not advised(raised.value)
+
+
+def test_no_offered_setting_loses_a_table_that_was_read(load):
+    with pytest.raises(MootError) as raised:
+        load("a.jsonl", rows(log=REPORTS, question=QUESTIONS, table=[[["nets", 5]]] * 2, answer=[12, 40]))
+    assert ["| nets | 5 |" in seen(load("a.jsonl", **each).tasks[0]) for each in advised(raised.value)] == [True] * 3

@@ -205,7 +205,7 @@ def check_unread(sheet: Sheet, found: Columns, drafts: list[Draft], source: Task
         example = quote_cell(as_text(next((cell for cell, _, _ in review.filled(column)), "")))
         asked = sorted([*needed, *found["question"]], key=lambda name: review.places.get(name, 0))
         ways = {
-            "it is part of the question": {"question": asked},
+            "it is part of the question": {"question": asked} | ({"evidence": evidence} if evidence else {}),
             "it is a document": {"evidence": [*evidence, *needed]},
             "agents must not see it": {"evidence": evidence},
         }
