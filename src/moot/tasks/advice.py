@@ -47,7 +47,7 @@ def leaf_columns(sheet: Sheet) -> list[str]:
     return [leaf for column in parts[None] for leaf in leaves(column)]
 
 
-def missing_column_error(role: Role, sheet: Sheet, taken: Sequence[str]) -> MootError:
+def missing_column_error(role: Role, sheet: Sheet, taken: Sequence[str], other_way: str = "") -> MootError:
     """Return an error that shows the first row, and a guess at the setting. `taken` columns have another role."""
     usual = column_names.QUESTIONS if role == "question" else column_names.BY_ROLE[role]
     for column in sheet.columns:
@@ -59,7 +59,7 @@ def missing_column_error(role: Role, sheet: Sheet, taken: Sequence[str]) -> Moot
     seen = ", ".join(repr(sheet.original_name(column)[:40]) for column in shown)
     lines = [
         f"{sheet.file} has no {role} column among {seen}. Call one {role!r}, or name it with "
-        f"`columns: {{{role}: NAME}}`; without a header, give positions from 1. The first row has:",
+        f"`columns: {{{role}: NAME}}`; without a header, give positions from 1. {other_way}The first row has:",
         *(f"  {sheet.original_name(column)[:40]}: {quote_cell(as_text(first.get(column)))}" for column in shown),
     ]
     free = [column for column in columns if column not in taken]

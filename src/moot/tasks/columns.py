@@ -321,11 +321,11 @@ def find_columns(sheet: Sheet, source: TaskSource) -> Columns:
                 f"{sheet.file} holds tasks with state. Name their environment in the study file, as in "
                 f'`tasks: {{path: {sheet.file}, environment: "shop:Shop"}}`.'
             )
-        raise NeedsGold(
-            f"{missing_column_error('answer', sheet, finder.taken())}\n"
-            "If the work has no right answer, set `kind: preference` (--kind preference), and a judge "
-            "compares the answers in pairs."
+        other_way = (
+            "If the work has no right answer, set `kind: preference` (--kind preference), and a judge compares the "
+            "answers in pairs. "
         )
+        raise NeedsGold(str(missing_column_error("answer", sheet, finder.taken(), other_way)))
     refuse_leaks(found, sheet)
     return found
 
