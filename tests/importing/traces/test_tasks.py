@@ -293,3 +293,11 @@ def test_mistakes_with_tasks_are_named(tmp_path, golds):
     assert "Import them apart" in error(traces, plain)
     assert "Add --tasks" in error(traces, "--kind", "number")
     assert not list(tmp_path.glob("*.moot*"))
+
+
+def test_columns_describe_the_file_of_golds(folder, tmp_path):
+    golds = tmp_path / "golds.jsonl"
+    golds.write_text(json.dumps({"asked": ORDERS, "sum": 1}))
+    flags = ["--column", "question=asked", "--column", "answer=sum", "--json"]
+    done = moot("import", sample("genai-openai"), "--tasks", golds, "--out", folder, *flags)
+    assert json.loads(done.stdout)["tasks"] == 1
