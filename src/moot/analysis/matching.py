@@ -111,12 +111,12 @@ class BudgetMatching:
         if (
             self.rule == "gated"
             and size > GATE_RUNS
-            and (len(pool) < GATE_RUNS or is_unanimous(pool.votes_as_run[:GATE_RUNS]))
+            and (len(pool) < GATE_RUNS or is_unanimous(pool.votes_as_run(GATE_RUNS)))
         ):
             return GATE_RUNS
         drawn = len(self._weights(size))
         while scoring and drawn < size and drawn <= len(pool):
-            leader, runner_up = top_two_counts(pool.votes_as_run[:drawn])
+            leader, runner_up = top_two_counts(pool.votes_as_run(drawn))
             slack = size - drawn - (leader - runner_up)
             if slack < 0:
                 break
@@ -126,7 +126,7 @@ class BudgetMatching:
     @staticmethod
     def _until_confident(pool: Pool, size: int) -> int:
         drawn = min(size, 4)
-        while drawn < size and drawn <= len(pool) and not has_clear_leader(pool.votes_as_run[:drawn]):
+        while drawn < size and drawn <= len(pool) and not has_clear_leader(pool.votes_as_run(drawn)):
             drawn += 1
         return drawn
 

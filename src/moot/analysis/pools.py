@@ -71,12 +71,10 @@ def _outcome_amounts(outcome: Outcome, unit: Unit, runs: int) -> list[float]:
 class Pool:
     """The runs of one arm on one task, in the order of their draws. A team's pool holds one."""
 
-    __slots__ = ("_amounts", "_opening", "broken", "scores", "varied_at", "votes", "votes_as_run")
+    __slots__ = ("_amounts", "_earlier_votes", "_opening", "broken", "scores", "varied_at", "votes")
 
     def __init__(self) -> None:
         self.votes: list[str | None] = []
-        self.votes_as_run: list[str | None] = []
-        """The votes that decided how many runs were drawn. They differ only where an earlier moot read the replies."""
         self.scores: list[float] = []
         self.broken = False
         """Whether a run is missing. Later runs are then ignored, so that the pool is always the first draws."""
@@ -84,6 +82,7 @@ class Pool:
         """The index of the first run whose text differs from that of run 0."""
         self._amounts = array("d")
         self._opening = 0
+        self._earlier_votes: tuple[tuple[int, str | None], ...] = ()
 
     def __len__(self) -> int:
         return len(self.votes)
@@ -96,10 +95,19 @@ class Pool:
             self._opening = outcome.opening
         elif self.varied_at is None and outcome.opening != self._opening:
             self.varied_at = len(self.votes)
+        if outcome.vote_as_run is not None:
+            self._earlier_votes += ((len(self.votes), outcome.vote_as_run or None),)
         self.votes.append(None if outcome.vote is None else intern(outcome.vote))
-        self.votes_as_run.append(self.votes[-1] if outcome.vote_as_run is None else outcome.vote_as_run or None)
         self.scores.append(outcome.score or 0.0)
         self._amounts.extend(_outcome_amounts(outcome, unit, runs))
+
+    def votes_as_run(self, count: int) -> list[str | None]:
+        """The first votes as they stood when they decided how many runs to draw, before any regrading."""
+        votes = self.votes[:count]
+        for index, vote in self._earlier_votes:
+            if index < count:
+                votes[index] = vote
+        return votes
 
     def weighted(self, weights: Sequence[float] | Amounts) -> Amounts:
         """The weighted sum of the amounts of the first `len(weights)` runs."""
