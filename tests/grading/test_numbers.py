@@ -285,3 +285,19 @@ def test_a_number_that_the_question_gave_is_not_the_conclusion(grading):
 def test_votes_agree_just_when_numbers_do(grading):
     votes = [grading.read("number", f"Answer: {actual}").vote for actual in ("0.5", "1/2", "$0.50", "0.50001")]
     assert votes[0] == votes[1] == votes[2] != votes[3]
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ("So the result of 26+3*2-10*4 is 4.", "4"),
+        ("So 26 + 3 * 2 - 10 * 4 is -8.", "-8"),
+        ("Answer: 26+3*2-10*4 = 7", "7"),
+        ("Answer: 26+3*2-10*4", None),
+        ("We need 10*4.", None),
+        ("Answer: 3×10^5", "300000"),
+        ("Answer: 3/4", "0.75"),
+    ],
+)
+def test_a_sum_copied_from_the_question_is_not_worked_out_for_the_speaker(grading, reply, answer):
+    assert grading.read("number", reply, text="What is 26+3*2-10*4? Is it nearer 3×10^5 or 3/4?").answer == answer

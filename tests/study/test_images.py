@@ -132,11 +132,11 @@ def test_a_plan_counts_images_and_says_that_it_guesses(study, server):
     [
         ({"model": "openai/x", "vision": False}, "vision: false"),
         ("local/some/model", "embedded engine reads only text"),
-        ("python/own:reply", "vision: true"),
+        ("python/sighted:reply", "vision: true"),
     ],
 )
 def test_a_model_known_not_to_see_is_refused_with_no_call(study, server, tmp_path, other, message):
-    (tmp_path / "own.py").write_text("def reply(messages):\n    return 'Answer: red'\n")
+    (tmp_path / "sighted.py").write_text("def reply(messages):\n    return 'Answer: red'\n")
     file = study(models={"other": other}, arms={"team": TEAM | {"selector": "judge", "judge": "other"}})
     for command in ("plan", "run"):
         done = moot(command, file)

@@ -36,6 +36,8 @@ _NEXT_WORD = re.compile(r" ?([A-Za-z]{1,14})\b")
 _RANGE = re.compile(rf"\$?({DIGITS})-\$?({DIGITS})(?![\d.]{{0,9}} ?[-+*/=^])")
 _EQUALS = re.compile(r"(?:[^=≈,;(.]|\.\d|,\d|\((?=\$?\d)){0,80}(?:=|≈|\\approx) ?")
 _ARITHMETIC = re.compile(r"[\d)%a-z] ?(?:[-+*/×÷^x]|\\times|\\cdot|\\div) ?[$(\d]|\\frac")
+_OPERATION = re.compile(r"[\d)] ?[-+*×÷] ?(?!10 ?(?:\^|\*\*))[(\d]")
+"""A power of ten only spells a number."""
 _START = re.compile(r"(?<![A-Za-z\d_.^{#])(?:(?<![)%\]])-|(?i:minus|negative) )?[$€£¥₹]?-?(?:\.?\d|\\frac)")
 _NUMBERING = re.compile(
     r"(?:\b(?:step|part|agent|round|question|problem|option|case|method|solution|equation|figure|page|no\."
@@ -195,6 +197,8 @@ def _leading_number(line: str, question: Question) -> str | None:
         if result is None or not is_calculation or (restated and _is_close(numeral, result)):
             break
         start, numeral = equals.end(), result
+    if _repeats_a_sum(line[start : numeral.end], question):
+        return None
     return WITHHELD if _is_hedged(line, numeral) else _as_answer(numeral, line[start:])
 
 
@@ -254,6 +258,11 @@ def _final_number(sentence: str, question: Question, in_words: bool) -> str | No
     return _as_answer(numeral, text[start:])
 
 
+def _repeats_a_sum(text: str, question: Question) -> bool:
+    """Whether the text is a calculation copied from the question. To work it out would be to answer for the speaker."""
+    return bool(_OPERATION.search(text)) and "".join(text.split()) in "".join(clean_number_text(question.text).split())
+
+
 def _is_alternative(text: str, start: int, numeral: ParsedNumber) -> bool:
     """Whether "or" or "between" makes the number one of two alternatives. "From 3 to 5" and "3 and 5" do not."""
     after = text[numeral.end : numeral.end + 40]
@@ -270,6 +279,8 @@ def _find_numbers(text: str, position: int, question: Question, in_words: bool) 
         if numeral is None or _NUMBERING.search(before) or _NEGATION.search(before):
             continue
         if re.match(r"(?:st|nd|rd|th)\b|-[a-z]", text[position : position + 3]):
+            continue
+        if _repeats_a_sum(text[start.start() : position], question):
             continue
         if start.group().lower() != "one" or text.strip(" .\n").lower() == "one":
             numbers.append((start.start(), numeral))
