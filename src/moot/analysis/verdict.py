@@ -270,6 +270,14 @@ def describe_overspending(verdict: Verdict, baselines: Sequence[PairedScores], a
     return ""
 
 
+def verdict_of(interval: Interval, margin: float) -> Verdict:
+    """What an interval for the team's lead shows, before any check."""
+    low, high = interval
+    if -margin < low and high < margin:
+        return "equivalent"
+    return "team wins" if low > 0 else "baseline wins" if high < 0 else "inconclusive"
+
+
 def _decide(
     interval: Interval, tests: Sequence[_PairedTest], margin: float, missing_remedy: str
 ) -> tuple[Verdict, str]:
@@ -277,21 +285,22 @@ def _decide(
     several = len(tests) > 1
     baseline = "the best baseline" if several else tests[0].pairs.name
     the_margin = f"the margin of {_format_points(margin)}"
-    if -margin < low and high < margin:
-        return "equivalent", f"Any difference between the team and {baseline} is smaller than {the_margin}."
+    verdict = verdict_of(interval, margin)
+    if verdict == "equivalent":
+        return verdict, f"Any difference between the team and {baseline} is smaller than {the_margin}."
 
-    if low > 0:
+    if verdict == "team wins":
         size = "by more than" if low >= margin else "though perhaps by less than"
-        return "team wins", f"The team beats {'every baseline' if several else baseline}, {size} {the_margin}."
+        return verdict, f"The team beats {'every baseline' if several else baseline}, {size} {the_margin}."
 
-    if high < 0:
+    if verdict == "baseline wins":
         # Name the baseline that is furthest ahead, among those that kept to the budget if any did.
         winner = min(
             (test for test in tests if test.high < 0),
             key=lambda test: (bool(describe_overspend(test.pairs.baseline_cost, test.pairs.team_cost)), test.high),
         )
         size = "by more than" if winner.high <= -margin else "though perhaps by less than"
-        return "baseline wins", f"The team loses to {winner.pairs.name}, {size} {the_margin}."
+        return verdict, f"The team loses to {winner.pairs.name}, {size} {the_margin}."
     behind, gain = f"{_format_points(-low)} behind {baseline}", f"{_format_points(high)} ahead"
     reason = f"These tasks cannot tell: the team may be anywhere from {behind} to {gain}."
     if high < margin:

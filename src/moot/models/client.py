@@ -164,10 +164,7 @@ class Client:
         if usage.input_tokens is None or usage.output_tokens is None:
             backend.warn("usage", "a reply came without token counts, so its tokens and cost are unknown.")
             return
-        # The full bound is slow to work out, and is never below the count of characters.
-        characters = sum(len(message.content) for message in request.messages)
-        if usage.input_tokens > characters or usage.output_tokens > (request.max_tokens or self.spec.max_tokens):
-            self.raise_bounds(self.bound(request), usage)
+        self.raise_bounds(self.bound(request), usage)
 
     def raise_bounds(self, bound: Usage, used: Usage) -> None:
         """Warn if a call used more tokens than its present `bound`, and raise all later bounds."""

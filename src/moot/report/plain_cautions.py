@@ -10,6 +10,7 @@ from moot.report.sections.harms import has_state
 from moot.report.sections.ratings import rating_conflict
 from moot.schema.result import StudyResult, designs_of, ranking_of
 from moot.schema.search_result import NONE_KEPT
+from moot.schema.study_spec import is_judge_check
 from moot.util.text import join_names, pluralise
 
 FAULTS = {
@@ -94,7 +95,7 @@ def cautions(result: StudyResult) -> Iterator[str]:
         yield f"The study was told to overlook that {_faults(allowed)}, which may have swayed the result."
     others = [c.name for c in failed_checks(result) if c.name not in {*withholding, *allowed}]
     # A fault of the judge that leaves the verdict standing may still sway the choice.
-    if doubts := [name for name in others if name.startswith("judge_")]:
+    if doubts := [name for name in others if is_judge_check(name)]:
         yield f"{_faults(doubts).capitalize()}. Have people check a sample with `moot rate`."
     if harmless := [name for name in others if name not in doubts]:
         yield f"{_faults(harmless).capitalize()}, though that could not explain the result."

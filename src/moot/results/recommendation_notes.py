@@ -9,6 +9,7 @@ from moot.records.call import Unit
 from moot.results import both_splits
 from moot.results.ranking import CostedDesign, Ranking
 from moot.schema.result import CheckResult
+from moot.schema.study_spec import is_judge_check
 from moot.util.text import join_names
 
 _NOTABLE_DISCOUNT = 1.05
@@ -76,7 +77,7 @@ def doubts(
     if search:
         yield from _search_doubts(ranking, choice, least_accuracy)
     judge_checks = (check for verdict in ranking.loaded.all_verdicts for check in verdict.checks)
-    if any(c.name.startswith("judge_") and not (c.passed or c.allowed) for c in judge_checks):
+    if any(is_judge_check(c.name) and not (c.passed or c.allowed) for c in judge_checks):
         yield "The scores are a judge's preferences, and a check on that judge failed."
     unmeasured = [each for each in ranking.designs if each.why_not == "not measured" and each.design.kind == "arm"]
     if names := join_names(each.quoted for each in unmeasured if not each.design.is_measured):

@@ -164,6 +164,11 @@ CheckName = Literal[
 ]  # fmt: skip
 
 
+def is_judge_check(name: str) -> bool:
+    """Whether a check is about the judge of preference tasks."""
+    return name.startswith("judge_")
+
+
 class Study(StrictModel):
     """Tasks, models, arms and the rules of comparison: the study file as a Python value."""
 

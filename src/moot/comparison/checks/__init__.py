@@ -17,6 +17,7 @@ from moot.comparison.checks.spending import budget, clusters, sizing, unknown_us
 from moot.comparison.scoreboard import Scoreboard
 from moot.comparison.sides import Problem, Sides
 from moot.external.protocol import RUN_AGAIN
+from moot.schema.study_spec import is_judge_check
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Check:
         """Only preference tasks have a judge of pairs, and their answers have no scores of their own."""
         if scoreboard.preferences:
             return self.name not in ("zero_score", "first_answers")
-        return not self.name.startswith("judge_")
+        return not is_judge_check(self.name)
 
     def is_relevant(self, scoreboard: Scoreboard) -> bool:
         """Whether passing it says anything on these tasks."""

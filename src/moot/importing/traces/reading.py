@@ -8,7 +8,7 @@ from pathlib import Path
 from moot.importing.traces.matching import Matcher
 from moot.importing.traces.requests import read_request
 from moot.importing.traces.spool import Spool
-from moot.importing.traces.summary import Tally
+from moot.importing.traces.summary import TraceTally
 from moot.importing.traces.task_file import TaskFile
 from moot.importing.transcript import Transcript
 from moot.schema.trace_result import TraceSummary, TraceWarning
@@ -22,7 +22,7 @@ def read_traces(files: Sequence[Path], folder: Path, matcher: Matcher | None) ->
     try:
         # A database with no name is kept on disk, and is deleted when it closes.
         with relaxed_gc(), closing(sqlite3.connect("")) as database:
-            spool, tally, cut_files = Spool(database), Tally(), list[str]()
+            spool, tally, cut_files = Spool(database), TraceTally(), list[str]()
             requests = matcher or TaskFile(database)
             for file in files:
                 spool.add(file, cut_files)

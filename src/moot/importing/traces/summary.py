@@ -136,7 +136,7 @@ class _Spending:
         )
 
 
-class Tally:
+class TraceTally:
     def __init__(self) -> None:
         self.requests = self._failed = self._first = self._last = 0
         self._seconds = array("d")

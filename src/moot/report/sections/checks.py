@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from moot.report.blocks import Block, DataTable, Fold, Paragraph
 from moot.schema.result import CheckResult, Comparison, StudyResult
+from moot.schema.study_spec import is_judge_check
 from moot.util.text import join_names
 
 
@@ -32,7 +33,7 @@ def _consequence(check: CheckResult) -> str:
         )
     if check.allowed:
         return "The study accepts this with `allow`, so the verdict takes no account of it."
-    if check.name.startswith("judge_"):
+    if is_judge_check(check.name):
         return "This does not withhold the verdict, but it may have swayed the judge."
     return "This could not explain the result."
 

@@ -15,6 +15,7 @@ from moot.report.formatting import (
 )
 from moot.schema.rating_result import AutomationBias, Conflict, RatedComparison, Ratings, SourceAcceptance
 from moot.schema.result import StudyResult
+from moot.schema.study_spec import is_judge_check
 from moot.util.text import join_names, pluralise
 
 _VERDICTS = {
@@ -70,7 +71,7 @@ def ratings_paragraph(result: StudyResult) -> Paragraph:
 
 def _judge_failed(result: StudyResult, comparison: str) -> bool:
     checks = (check for c in (*result.comparisons, *result.contrasts) if c.name == comparison for check in c.checks)
-    return any(check.withholds and check.name.startswith("judge_") for check in checks)
+    return any(check.withholds and is_judge_check(check.name) for check in checks)
 
 
 def peoples_answer(result: StudyResult, comparison: str) -> str:

@@ -8,7 +8,7 @@ from moot.results.export import csv_cell
 from moot.results.ratings.blinding import Content
 from moot.results.ratings.log import Choice, Rating, append_entries, latest_choices, rater_name, read_entries
 from moot.results.ratings.pairs import BlindPair
-from moot.results.ratings.tally import Tally
+from moot.results.ratings.tally import RatingTally
 from moot.table.prompts import render_question
 from moot.tasks.cells import as_text
 from moot.tasks.formats.sheet import Row, join_first, quote_cell
@@ -44,7 +44,7 @@ def write_sheet(folder: Path, pairs: Sequence[BlindPair], file: Path, notify: Ca
         raise MootError(f"The sheet is written as CSV, so its name must end in .csv, unlike {file}.")
     if file.exists():
         raise MootError(f"{file} exists, and may hold ratings. Choose another name.")
-    tally, first_of_task = Tally(pairs, read_entries(folder)), dict[str, BlindPair]()
+    tally, first_of_task = RatingTally(pairs, read_entries(folder)), dict[str, BlindPair]()
     for pair in (pair for pair in pairs if not tally.choices[pair.id]):
         # To pass over the pair and go on would leave a gap in the sample.
         if first_of_task.setdefault(pair.task.id, pair) is not pair:

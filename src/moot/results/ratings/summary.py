@@ -6,16 +6,16 @@ import numpy as np
 from msgspec.structs import replace
 
 from moot.analysis.agreement import agreement_among_raters, agreement_with_judge
-from moot.analysis.intervals import Interval
 from moot.analysis.prediction_powered import CorrectedMean, usable_prefix
-from moot.analysis.verdict import MAX_MISSING_SHARE, Verdict, too_few_clusters, unknown_cost
+from moot.analysis.verdict import MAX_MISSING_SHARE, Verdict, too_few_clusters, unknown_cost, verdict_of
 from moot.results.load import LoadedStudy
 from moot.results.ratings.automation_bias import automation_bias
 from moot.results.ratings.log import read_entries
 from moot.results.ratings.pairs import Matchup, Pair, draw_pairs, matchups_of, pairs_to_rate
-from moot.results.ratings.tally import Tally
+from moot.results.ratings.tally import RatingTally
 from moot.results.ratings.telltale_lines import telltale_lines
 from moot.schema.rating_result import RatedComparison, Ratings
+from moot.schema.study_spec import is_judge_check
 
 _FOR_FIRST = {"first": 1, "tie": 0, "second": -1}
 
@@ -26,7 +26,7 @@ def summarise_ratings(loaded: LoadedStudy) -> Ratings | None:
         return None
     pairs, alpha = draw_pairs(loaded), loaded.manifest.rules.alpha
     to_rate = pairs_to_rate(pairs)
-    tally = Tally(to_rate, entries)
+    tally = RatingTally(to_rate, entries)
     distinct = {pair.blind.id: pair for pair in pairs if pair.blind}.values()
     judged = [(np.sign(pair.judged - 0.5), _values(pair, tally)) for pair in distinct if pair.judged is not None]
     met = [(rater, pair.question) for pair in to_rate for rater in tally.choices[pair.id]]
@@ -47,13 +47,13 @@ def summarise_ratings(loaded: LoadedStudy) -> Ratings | None:
     )
 
 
-def _values(pair: Pair, tally: Tally) -> list[int]:
+def _values(pair: Pair, tally: RatingTally) -> list[int]:
     """Each rater's verdict: 1 if the team won, 0 for a tie, and -1 if it lost."""
     choices = tally.choices.get(pair.blind.id, {}) if pair.blind else {}
     return [_FOR_FIRST[choice] * (1 if pair.team_is_first else -1) for choice in choices.values()]
 
 
-def _people(pairs: Sequence[Pair], tally: Tally) -> list[float]:
+def _people(pairs: Sequence[Pair], tally: RatingTally) -> list[float]:
     """People's mean verdict on each pair, as far as they have got. NaN is no rating."""
     values = [_values(pair, tally) for pair in pairs]
     identical = [bool(pair.blind and pair.blind.is_identical) for pair in pairs]
@@ -65,7 +65,7 @@ def _people(pairs: Sequence[Pair], tally: Tally) -> list[float]:
 
 
 def _compare(
-    loaded: LoadedStudy, matchup: Matchup, matchups: Sequence[Matchup], every_pair: Sequence[Pair], tally: Tally
+    loaded: LoadedStudy, matchup: Matchup, matchups: Sequence[Matchup], every_pair: Sequence[Pair], tally: RatingTally
 ) -> RatedComparison:
     rules, pairs = loaded.manifest.rules, [pair for pair in every_pair if pair.matchup == matchup]
     people = _people(pairs, tally)
@@ -93,7 +93,7 @@ def _compare(
     for_win = rules.alpha / len(set(alike))
     for_loss = for_win / alike.count(matchup.comparison)
     any_time = corrected.interval_at_any_look(for_win)[0], corrected.interval_at_any_look(for_loss)[1]
-    verdict = _verdict(any_time, rules.margin)
+    verdict = verdict_of(any_time, rules.margin)
     verdict = "not comparable" if _is_unfair(loaded, matchup, verdict, pairs) else verdict
     size = corrected.sample_to_settle(rules.margin, for_win if corrected.estimate > 0 else for_loss)
     return replace(
@@ -118,7 +118,7 @@ def _is_unfair(loaded: LoadedStudy, matchup: Matchup, verdict: Verdict, pairs: S
     # People can rate a task that lacks only the judge's verdict.
     if sum(not pair.blind for pair in pairs) <= MAX_MISSING_SHARE * len(pairs) and not unknown_cost(checked.pairs):
         withholding -= {"missing_tasks"}
-    is_withheld = any(not name.startswith("judge_") for name in withholding)
+    is_withheld = any(not is_judge_check(name) for name in withholding)
     return is_withheld or bool(too_few_clusters(loaded.scoreboard.clusters))
 
 
@@ -128,14 +128,7 @@ def _first_met(every_pair: Sequence[Pair], among: Sequence[Pair]) -> list[Pair]:
     return [pair for pair in among if pair.blind and first[pair.blind.id] is pair]
 
 
-def _verdict(interval: Interval, margin: float) -> Verdict:
-    low, high = interval
-    if -margin < low and high < margin:
-        return "equivalent"
-    return "team wins" if low > 0 else "baseline wins" if high < 0 else "inconclusive"
-
-
-def _ratings_until(last: Pair, pairs: Sequence[Pair], tally: Tally) -> int:
+def _ratings_until(last: Pair, pairs: Sequence[Pair], tally: RatingTally) -> int:
     """How many ratings the page will ask for before it has reached this pair."""
     end = next(place for place, pair in enumerate(pairs, start=1) if pair is last)
     ahead = pairs_to_rate(pairs[:end])

@@ -7,7 +7,7 @@ from moot.results.ratings.log import Choice, Entry, first_shown_a_source, latest
 from moot.results.ratings.pairs import BlindPair
 
 
-class Tally:
+class RatingTally:
     def __init__(self, pairs: Sequence[BlindPair], entries: Sequence[Entry]) -> None:
         stored, questions = latest_choices(entries), {pair.id: pair.question for pair in pairs}
         self.shown_a_source = first_shown_a_source(entries)

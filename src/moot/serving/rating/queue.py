@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from moot.results.ratings.pairs import BlindPair
-from moot.results.ratings.tally import Tally
+from moot.results.ratings.tally import RatingTally
 
 HOLD_SECONDS = 15 * 60
 
@@ -26,7 +26,7 @@ class Queue:
     def release(self, rater: str) -> None:
         self._held.pop(rater, None)
 
-    def next_for(self, rater: str, tally: Tally) -> BlindPair | None:
+    def next_for(self, rater: str, tally: RatingTally) -> BlindPair | None:
         """The pair that the rater holds, or else the first that needs them. Those that they skipped come last."""
         if rater in self._held and rater not in tally.choices[self._held[rater][0].id]:
             pair = self._held[rater][0]

@@ -24,7 +24,7 @@ from moot.results.ratings.log import (
     read_entries,
 )
 from moot.results.ratings.pairs import BlindPair
-from moot.results.ratings.tally import Tally
+from moot.results.ratings.tally import RatingTally
 from moot.serving.pages.access import Login
 from moot.serving.pages.site import Fields, Site, redirect
 from moot.serving.rating.queue import Queue
@@ -115,7 +115,7 @@ class ComparisonSite(_RatersSite):
         entries = read_entries(self._folder)
         own = [by[rater] for pair, by in latest_choices(entries).items() if rater in by and pair in self._by_id]
         values = _progress(sum(rating.choice != "skip" for rating in own), own)
-        if pair := self._queue.next_for(rater, Tally(self._pairs, entries)):
+        if pair := self._queue.next_for(rater, RatingTally(self._pairs, entries)):
             values |= {"template": "compare", "answers": pair.shown[:: -1 if self._is_swapped(rater, pair) else 1]}
         return pair, values
 

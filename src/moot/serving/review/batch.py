@@ -19,7 +19,7 @@ _RESOLUTION = "Seen in a list of plain cases, and approved as proposed."
 
 
 @dataclass(frozen=True)
-class Outcome:
+class BatchResult:
     case: str
     approved: bool
     problem: str
@@ -48,7 +48,7 @@ def _approve(approver: Approver, case: Case, shown: str) -> None:
     approver.approve(case, version=version, resolved=dict.fromkeys(exceptions, _RESOLUTION), note=_NOTE)
 
 
-def approve_together(folder: Path, login: Login, fields: Fields) -> list[Outcome]:
+def approve_together(folder: Path, login: Login, fields: Fields) -> list[BatchResult]:
     """Approve and run the ticked cases in turn. One that is refused does not stop the others."""
     outcomes = []
     with Docket(folder) as docket:
@@ -57,7 +57,7 @@ def approve_together(folder: Path, login: Login, fields: Fields) -> list[Outcome
             try:
                 _approve(approver, case := docket.case(name), shown)
             except MootError as refusal:
-                outcomes.append(Outcome(name, False, str(refusal)))
+                outcomes.append(BatchResult(name, False, str(refusal)))
             else:
-                outcomes.append(Outcome(name, True, carry_out(case)))
+                outcomes.append(BatchResult(name, True, carry_out(case)))
     return outcomes
