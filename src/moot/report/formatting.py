@@ -8,7 +8,7 @@ from moot.analysis.figures import Figure
 from moot.analysis.intervals import Interval
 from moot.schema.result import Paid, UserPaid
 from moot.schema.traffic_result import TrafficSpend
-from moot.util.text import escape_controls, join_names, pluralise, replace_surrogates
+from moot.util.text import escape_controls, join_names, pluralise, replace_surrogates, whole_percent
 
 UNKNOWN = "unknown"
 UNITS = {
@@ -29,11 +29,7 @@ def format_percent(rate: float | None) -> str:
 
 
 def format_share(rate: float | None) -> str:
-    """A whole percentage, which is 0% or 100% only if that is exact."""
-    if rate is None:
-        return UNKNOWN
-    rate = round(rate, 9)  # So that a half rounds the same way, however it was added up.
-    return f"{rate:.0%}" if rate in (0, 1) or 0.005 < rate < 0.995 else format_percent(min(max(rate, 0.001), 0.999))
+    return UNKNOWN if rate is None else whole_percent(rate)
 
 
 def format_rounded(value: float, digits: int) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from moot.results.candidates import describe
 from moot.results.ranking import CostedDesign, Ranking
 from moot.schema.routing_result import Budget, NoRecommendation, NoRecommendationCause
-from moot.util.text import join_names
+from moot.util.text import join_names, whole_percent
 
 
 def refusal(
@@ -64,7 +64,7 @@ def _over_budget(ranking: Ranking, over: Sequence[CostedDesign]) -> NoRecommenda
     cheapest = min(over, key=lambda each: max(share or 0.0 for share in each.shares_of(budget)))
     which = " that keeps the limits" if any(each.failed_limits for each in ranking.designs) else ""
     thousand = _amount(budget, *(each and 1000 * each for each in (cheapest.most_dollars, cheapest.tokens)))
-    score = "" if ranking.loaded.has_preferences else f" It scored {cheapest.design.accuracy:.0%}."
+    score = "" if ranking.loaded.has_preferences else f" It scored {whole_percent(cheapest.design.accuracy)}."
     reason = (
         f"No option{which} fits the budget of {_amount(budget, budget.cost, budget.tokens)} a task. The cheapest is "
         f"to {describe(ranking.loaded, cheapest.design)} ({cheapest.quoted}), at "

@@ -50,3 +50,9 @@ def substring_test(text: str) -> Callable[[str], bool]:
 def fold_accents(text: str) -> str:
     """Return the text in lower case and without accents, for searching."""
     return re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))
+
+
+def whole_percent(rate: float) -> str:
+    """A whole percentage, which is 0% or 100% only if that is exact."""
+    rate = round(rate, 9)  # So that a half rounds the same way, however it was added up.
+    return f"{rate:.0%}" if rate in (0, 1) or 0.005 < rate < 0.995 else f"{100 * min(max(rate, 0.001), 0.999):.1f}%"
