@@ -232,7 +232,7 @@ def test_one_stray_label_among_many_rows_is_named(load, strays, warned):
 @pytest.mark.parametrize(("gold", "warned"), [("T1{0}, T2{0}, T3{0}", True), ("Town{0}, Ohio", False)])
 def test_golds_that_are_lists_are_said_to_be_graded_in_order(load, gold, warned):
     loaded = load("lists.jsonl", [{"question": f"What fits case {n}?", "answer": gold.format(n)} for n in range(6)])
-    assert any("graded as one text" in warning for warning in loaded.warnings) == warned
+    assert any("only whole and in that order" in warning for warning in loaded.warnings) == warned
 
 
 def test_a_run_names_even_harmless_unread_columns_before_it_starts(tmp_path):

@@ -1,5 +1,7 @@
 """Agents get all that a question needs, in a form that a person could read."""
 
+import re
+
 import pytest
 
 from moot.tasks.load import load_tasks
@@ -64,7 +66,7 @@ def test_questions_about_a_missing_figure_get_a_warning(load):
 
 def test_a_minority_of_long_golds_gets_a_warning(load):
     content = rows(question=[*QUESTIONS, "Why?"], answer=[*CARGO, "The barge was late, " * 4])
-    assert "line 3: golds this long" in load("a.jsonl", content).warnings[0]
+    assert re.search("line 3: .* is long, as 1 of 3", load("a.jsonl", content).warnings[0])
 
 
 def test_a_guessed_question_that_asks_nothing_is_pointed_out(load):

@@ -14,11 +14,12 @@ from moot.tasks.cells import as_identifier, as_list, as_text, fold_text, is_blan
 from moot.tasks.choice_gold import resolve_choice_golds
 from moot.tasks.draft import BadGolds, Draft, refuse, refuse_golds, warn
 from moot.tasks.formats.sheet import is_one_of, join_first
-from moot.tasks.gold_warnings import warn_of_numbered_classes, warn_of_text_golds
+from moot.tasks.gold_forms import warn_of_forms
+from moot.tasks.gold_warnings import warn_of_numbered_classes, warn_of_rounding, warn_of_text_golds
 from moot.tasks.inference import BOOLEANS, are_labels, infer_kind, offer_label_sets
 from moot.tasks.inline_options import LETTERS, extract_inline_options
 from moot.tasks.labels import resolve_label_golds
-from moot.tasks.numbers import are_mostly_amounts, are_quantities, are_versions, is_number, resolve_number_golds
+from moot.tasks.numbers import are_often_amounts, are_quantities, are_versions, is_number, resolve_number_golds
 from moot.tasks.options import Options
 from moot.tasks.spec import TaskSource, keeps_first_reading
 from moot.tasks.worked_solutions import extract_golds
@@ -99,10 +100,12 @@ def _resolve_all(drafts: list[Draft], source: TaskSource, warnings: list[str], e
     for draft in undecided:
         draft.kind = inferred
     texts = [draft for draft in (drafts if source.kind else undecided) if draft.kind == "text"]
-    for draft in texts if are_mostly_amounts(texts) else ():
+    for draft in texts if are_often_amounts(texts) else ():
         draft.among_numbers = True
     for group in _group_by(drafts, lambda draft: draft.kind):
         _normalise_golds(group, source, warnings)
+    if not (source.grader or examples):
+        warn_of_forms([draft for draft in drafts if draft.kind == "text"], warnings, inferred=bool(undecided))
 
 
 def _refuse_mixed_letters(drafts: list[Draft]) -> None:
@@ -159,8 +162,10 @@ def _read_file_golds(drafts: list[Draft], source: TaskSource, warnings: list[str
         kind = infer_kind(undecided, warnings)
         if kind == "number" and are_versions(undecided, warnings):
             kind = "text"
-        elif kind in ("math", "text") and are_quantities(undecided):
-            kind = _kind_of_quantities(undecided, kind, warnings, as_first_read)
+        elif kind == "math" and not as_first_read and are_quantities(undecided):
+            kind = "number"
+            message = "{gold} is graded by its number alone, so each question must say which unit it wants."
+            warn([draft for draft in undecided if not is_number(draft.answer)][:1], message, warnings)
         for draft in undecided:
             draft.kind = None if kind == "text" else kind
     listed = [d for d in listed if d.kind != "chess" and not is_one_of(d.column, column_names.ALTERNATIVES)]
@@ -176,19 +181,6 @@ def _mark_booleans_among_others(drafts: list[Draft]) -> None:
     if len({draft.answer for draft in others}) > _MAX_OTHER_LABELS:
         for draft in drafts:
             draft.kind = "boolean" if isinstance(draft.cell, bool) else None
-
-
-def _kind_of_quantities(drafts: list[Draft], inferred: str, warnings: list[str], as_first_read: bool) -> str:
-    """A unit is no algebra. But it may be what tells two answers apart, as in "1 day" and "1 week", so text stays."""
-    first = [next(draft for draft in drafts if not is_number(draft.answer))]
-    if inferred == "math" and not as_first_read:
-        warn(first, "{gold} is graded by its number alone, so each question must say which unit it wants.", warnings)
-        return "number"
-    if not are_labels(drafts):
-        warn(
-            first, "{gold} is right only with its unit spelt so. To compare the numbers, set `kind: number`.", warnings
-        )
-    return inferred
 
 
 def _fills_blanks(items: list[Any]) -> bool:
@@ -262,6 +254,8 @@ def _normalise_golds(drafts: list[Draft], source: TaskSource, warnings: list[str
         resolve_number_golds(drafts, source.decimal, warnings)
         if not source.kind:
             warn_of_numbered_classes(drafts, warnings)
+        if not (source.tolerance or source.grader):
+            warn_of_rounding(drafts, warnings)
     elif kind == "math":
         # In mathematics "1,2" is two roots, so only a plain whole number is rewritten.
         for draft in drafts:

@@ -7,7 +7,7 @@ from moot.tasks import column_names
 from moot.tasks.cells import as_identifier, as_list, as_text, fold_text
 from moot.tasks.draft import Draft, refuse, warn
 from moot.tasks.formats.sheet import is_one_of
-from moot.tasks.numbers import are_mostly_amounts, is_number
+from moot.tasks.numbers import are_often_amounts, is_number
 from moot.tasks.options import Options
 
 BOOLEANS = {
@@ -24,13 +24,16 @@ _SURELY_MATH = re.compile(
 )
 _NOT_PROSE = re.compile(r"\\text\w*\{[^{}]*\}|\\(?:begin|end)\{\w+\}|\\[a-zA-Z]+|sqrt|sin|cos|tan|log|exp")
 _GAME = re.compile(r"(?:^|\s)[a-h][1-8][a-h][1-8][qrbn]?\s+[a-h][1-8]\Z")
-_LIST = re.compile(r"[^,;]{1,40}(?:[,;] [^,;]{1,40}){2,}")
 _MAX_LABELS = 200
 _LABEL_SETS = ("label", "labels", "tags", "classes", "categories", "intents", "topics")
 
 
 def _is_math(text: str) -> bool:
     return not re.search(r"[^\W\d]{4}", _NOT_PROSE.sub("", text))
+
+
+def looks_like_math(text: str) -> bool:
+    return bool(_SURELY_MATH.search(text)) and _is_math(text)
 
 
 def infer_kind(drafts: list[Draft], warnings: list[str]) -> str:
@@ -55,15 +58,9 @@ def infer_kind(drafts: list[Draft], warnings: list[str]) -> str:
         fix = f"Correct it, or set `kind` to number or text.{mixed}"
         refuse(others, f"the gold {{gold}} is not a number, as most here are. {fix}")
     if len(others) <= len(drafts) / 2:
-        numbers = ", and numbers by their value" if are_mostly_amounts(drafts) else ""
+        numbers = ", and numbers by their value" if are_often_amounts(drafts) else ""
         message = f"{{gold}} is not a number, so all golds here are graded as text{numbers}. `kind` settles it."
         warn(others[:1], message, warnings)
-    if len(lists := [draft for draft in drafts if _LIST.fullmatch(draft.answer[:500])]) > max(2, len(drafts) / 2):
-        message = (
-            "{gold} is a list, as most golds here are, but is graded as one text. If the order of its items does not "
-            "matter, name a `grader`."
-        )
-        warn(lists[:1], message, warnings)
     return "text"
 
 

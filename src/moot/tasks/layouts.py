@@ -9,6 +9,7 @@ from moot.tasks.cells import as_list, as_text, is_blank
 from moot.tasks.chat import rewrite_chat
 from moot.tasks.formats.sheet import Row, Sheet, is_one_of
 from moot.tasks.options import shuffle_options
+from moot.tasks.prose import MIN_WORDS, words
 from moot.tasks.totals import drop_totals
 
 _PASSAGES = ("article", "context", "passage", "story")
@@ -56,6 +57,10 @@ def _update_columns(sheet: Sheet, before: set[str]) -> None:
 
 def _split_questions(row: Row) -> list[Row]:
     """Return one row for each question, where a row keeps several under one passage."""
+    if pairs := _keyed_by_question(row.cells):
+        group = {"slice": row.cells["id"]} if "id" in row.cells else {}
+        cells = [group | {"question": question, "answer": gold} for question, gold in pairs]
+        return [Row(each, f"{row.place}, question {number}") for number, each in enumerate(cells, 1)]
     _lift_questions(row.cells)
     _zip_questions(row.cells)
     for key, inner in row.cells.items():
@@ -70,6 +75,12 @@ def _split_questions(row: Row) -> list[Row]:
     if "question_unique_id" in row.cells and isinstance(position, int) and 1 <= position <= 26:
         row.cells["gold_label"] = chr(64 + position)  # QuALITY counts from 1.
     return [row]
+
+
+def _keyed_by_question(cells: dict[str, Any]) -> list[tuple[str, Any]]:
+    """Return the questions and golds of an object whose keys are all sentences, and so are no names of fields."""
+    pairs = [(key, cell) for key, cell in cells.items() if key != "id"]
+    return pairs if len(pairs) > 1 and all(len(words(key)) > MIN_WORDS for key, _ in pairs) else []
 
 
 def _holds_questions(key: str, item: dict[str, Any], cells: dict[str, Any]) -> bool:

@@ -20,6 +20,7 @@ _WITH_MARK = {
     mark: re.compile(rf"(?:\d*|[1-9]\d{{0,2}}(?:[{group}'’ ]\d{{3}})+{indian})(?:[{mark}]\d+)?")
     for mark, group, indian in ((".", ",", r"|[1-9]\d?(?:,\d\d)+,\d{3}"), (",", ".", ""))
 }
+_YEAR = re.compile(r"1\d{3}|20\d\d")
 _DOTTED = re.compile(r"\d{1,4}\.\d{1,3}")
 _PADDED = re.compile(r"\.[1-9]\d?0\Z")
 _ASKS_VERSION = re.compile(
@@ -89,12 +90,14 @@ def are_versions(drafts: list[Draft], warnings: list[str]) -> bool:
     return False
 
 
-def are_mostly_amounts(drafts: list[Draft]) -> bool:
-    """Check whether half the golds are numbers, with words among the rest. Codes such as 007 and versions are not."""
+def are_often_amounts(drafts: list[Draft]) -> bool:
+    """Check whether many golds are numbers, with words among the rest. Codes such as 007 and versions are not."""
     numbers = [draft for draft in drafts if is_number(draft.answer)]
+    # Years are common among names, and are written only one way.
+    amounts = [draft for draft in numbers if not _YEAR.fullmatch(draft.answer)]
     has_words = any(re.search(r"[^\W\d]", draft.answer) for draft in drafts if not is_number(draft.answer))
     has_codes = any(re.match(r"0\d", draft.answer) for draft in numbers) or are_versions(numbers, [])
-    return has_words and len(numbers) >= len(drafts) / 2 and not has_codes
+    return has_words and (len(numbers) >= len(drafts) / 2 or len(amounts) > len(drafts) / 10) and not has_codes
 
 
 def _quantity(text: str) -> re.Match[str] | None:
@@ -102,10 +105,14 @@ def _quantity(text: str) -> re.Match[str] | None:
     return found if found and is_number(found[1]) else None
 
 
+def is_quantity(text: str) -> bool:
+    return bool(_quantity(text))
+
+
 def are_quantities(drafts: list[Draft]) -> bool:
     """Check whether nearly every gold that is not a bare number is a number with a unit, such as "5 km**2"."""
     others = [draft for draft in drafts if not is_number(draft.answer)]
-    return sum(bool(_quantity(draft.answer)) and not draft.boxed for draft in others) > 0.9 * len(others)
+    return sum(is_quantity(draft.answer) and not draft.boxed for draft in others) > 0.9 * len(others)
 
 
 def resolve_number_golds(drafts: list[Draft], decimal: str | None, warnings: list[str]) -> None:

@@ -6,13 +6,21 @@ from typing import get_args
 
 from moot.tasks import column_names
 from moot.tasks.advice import columns_setting, leaf_columns
+from moot.tasks.bare_texts import warn_of_bare_texts
 from moot.tasks.cells import as_text
-from moot.tasks.draft import Draft, refuse
+from moot.tasks.draft import Draft, refuse, warn
 from moot.tasks.formats.sheet import Sheet, is_one_of, join_first, quote_cell, sample
 from moot.tasks.prose import usual_length
 from moot.tasks.roles import Columns
 from moot.tasks.spec import Role, TaskSource, keeps_first_reading
-from moot.tasks.unread_signs import FILE_NAME, PASSAGE_WORDS, Review, hides_topic_of_stance, most, reveals_gold
+from moot.tasks.unread_signs import (
+    FILE_NAME,
+    PASSAGE_WORDS,
+    Review,
+    most,
+    reveals_gold,
+    rows_with_another_gold,
+)
 from moot.util.errors import MootError
 
 _SHOWN = 400
@@ -59,15 +67,10 @@ def check_unread(sheet: Sheet, found: Columns, drafts: list[Draft], source: Task
             f"{sheet.file}: agents are shown {sheet.original_name(telling)!r}, which is filled in for some golds and "
             "never for the others, so it gives the answer away."
         )
-    if "slice" not in source.columns and hides_topic_of_stance(found, drafts):
-        topic = found.first("slice")
-        sheet.warnings.append(
-            f"{sheet.file}: {sheet.original_name(topic)!r} only groups the results. If the label is a stance towards "
-            "it, agents must see it, so add " + columns_setting({"question": [topic, *found["question"]]})
-        )
     turned_off = [role for role, column in source.columns.items() if column is None]
     unwanted = [name for role in turned_off for name in column_names.BY_ROLE.get(role, ())]
     unread = [column for column in _unread_columns(found, sheet) if not is_one_of(column, unwanted)]
+    warn_of_bare_texts(sheet, found, drafts, source, [c for c in unread if not column_names.is_annotation(c)])
     # A `response` is taken for working by its name alone, and agents do not see working either.
     working = [] if "working" in source.columns else [c for c in found["working"] if c in leaf_columns(sheet)]
     if not (unread or working):
@@ -85,6 +88,10 @@ def check_unread(sheet: Sheet, found: Columns, drafts: list[Draft], source: Task
             f"{sheet.file}: going by {sheet.original_name(flag)!r}, some questions need a picture that the file does "
             "not hold. Add an `image` column, or delete those rows."
         )
+    for column in unread:
+        if differing_golds := rows_with_another_gold(column, sheet, drafts):
+            message = f"the gold is {{gold}}, but {sheet.original_name(column)!r} names another option."
+            warn(differing_golds, message, sheet.warnings)
     judged = list(filter(review.is_judged, [*unread, *working]))
     unknown = [c for c in unread if c not in judged and (not column_names.is_annotation(c) or review.leads_in(c))]
     unknown = [column for column in (*unknown, *judged) if not reveals_gold(column, sheet, drafts)]

@@ -5,9 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+from msgspec.structs import replace
+
 from moot.tasks import column_names
 from moot.tasks.advice import leaf_columns
 from moot.tasks.cells import as_identifier, as_list, as_text, is_blank, lists_objects, parse_collection
+from moot.tasks.choice_gold import named_options
 from moot.tasks.draft import Draft
 from moot.tasks.formats.sheet import Sheet, is_one_of, normalise_name, sample
 from moot.tasks.numbers import is_number
@@ -54,13 +57,18 @@ def reveals_gold(column: str, sheet: Sheet, drafts: list[Draft]) -> bool:
     return min(len(blank), len(filled)) >= 10 and set(blank).isdisjoint(filled)
 
 
-def hides_topic_of_stance(found: Columns, drafts: list[Draft]) -> bool:
-    """Check for bare statements with a label, whose `topic` is taken for a slice and so is not shown."""
-    if found["choices"] or found["evidence"] or not found["question"] or not is_one_of(found.first("slice"), ["topic"]):
-        return False
-    if found.first("slice") in found["question"] or not is_one_of(found.first("answer"), column_names.LABELS):
-        return False
-    return not most(asks(draft.text) for draft in sample(drafts))
+def rows_with_another_gold(column: str, sheet: Sheet, drafts: list[Draft]) -> list[Draft]:
+    """Return the few rows in which a column that otherwise repeats the right option names a different one."""
+    if not column_names.name_words(column) & column_names.ANSWER_WORDS:
+        return []
+    named = [
+        (draft, named_options(draft), named_options(replace(draft, cell=cell)))
+        for draft, row in zip(drafts, sheet.rows, strict=True)
+        if draft.options.texts and not is_blank(cell := row.cells.get(column))
+    ]
+    both = [(draft, own == other) for draft, own, other in named if own and other]
+    differing = [draft for draft, agrees in both if not agrees]
+    return differing if len(differing) <= len(both) / 10 else []
 
 
 def _series(columns: list[str]) -> list[str]:

@@ -1,0 +1,94 @@
+"""A task that loads, but would be asked or graded otherwise than its author meant, gets a warning."""
+
+import json
+
+import pytest
+
+from tests.tasks.test_layouts import rows
+from tests.tasks.test_written_golds import measured
+
+NAMES = [f"{first} {last}" for first in ("North", "South", "Old", "New") for last in ("Dock", "Mill", "Quay", "Yard")]
+DISHES = ["soup", "bread", "wine", "fish"] * 10
+REVIEWS = [f"On day {n} the {dish} was much as we had been told." for n, dish in enumerate(DISHES)]
+FEELINGS = ["good", "good", "bad"] * 13 + ["bad"]
+
+
+@pytest.mark.parametrize(
+    ("gold", "form"),
+    [
+        ("O=Nc{}ccc(Br)cc1", "code or notation"),
+        ("SELECT MAX(depth{})", "code or notation"),
+        ("2019-03-0{}", "a date"),
+        ("{} March 2019", "a date"),
+        ("{}5 km", "an amount with a unit"),
+        ("Dock {}; Mill", "a list"),
+        ("Because hall {} had burned down.", "long"),
+        ("第{}号码头在涨潮以后被关闭了很长的一段时间", "long"),
+        (r"\frac{{{}}}{{x}}", "a formula"),
+    ],
+)
+def test_each_form_that_text_does_not_suit_is_named_and_counted(load, gold, form):
+    content = measured([*NAMES, *map(gold.format, range(1, 6))])
+    (warning,) = load("a.jsonl", content).warnings
+    assert "line 17" in warning and f"is {form}, as 5 of 21 golds are" in warning
+    assert len(load("a.jsonl", content, kind="text").warnings) == (form == "long")
+
+
+def test_names_years_and_a_rare_odd_gold_get_no_warning(load):
+    loaded = load("a.jsonl", measured([*NAMES, "Paris, France", "AC/DC", "Mercury (planet)", "1984", "2001", "f(x)"]))
+    assert loaded.warnings == [] and "number" not in loaded.tasks[0].question.answer_forms
+
+
+def test_amounts_among_names_are_compared_by_value(load):
+    assert "number" in load("a.jsonl", measured([*NAMES, "441", "12.5", "3"])).tasks[0].question.answer_forms
+
+
+def test_a_stock_answer_that_agents_are_not_offered_is_pointed_out(load):
+    content = measured([*NAMES, *["unanswerable"] * 10])
+    assert any("10 golds are 'unanswerable'" in warning for warning in load("a.jsonl", content).warnings)
+    assert load("a.jsonl", content, template="{question} Or say unanswerable.").warnings == []
+
+
+def test_golds_that_look_rounded_need_a_tolerance_or_an_instruction(load):
+    content = measured([round(n / 7, 3) for n in range(1, 21)])
+    assert any("may be rounded" in warning for warning in load("a.jsonl", content).warnings)
+    assert load("a.jsonl", content, tolerance="1%").warnings == []
+    assert load("a.jsonl", content, template="{question} Round to 3 decimals.").warnings == []
+
+
+def test_a_second_gold_column_that_disagrees_is_pointed_out(load):
+    content = rows(
+        question=[f"What is in crate {n}?" for n in range(12)],
+        options=[[f"figs {n}", f"peas {n}"] for n in range(12)],
+        answer=[f"{'figs' if n % 2 else 'peas'} {n}" for n in range(12)],
+        answer_idx=["B", "A"] * 5 + ["A", "A"],
+    )
+    (warning,) = load("a.jsonl", content).warnings
+    assert "line 11" in warning and "'answer_idx' names another option" in warning
+
+
+def test_a_short_column_beside_a_bare_text_is_not_hidden_unseen(load):
+    content = rows(text=REVIEWS, aspect=DISHES, source=["web", "app"] * 20, label=FEELINGS)
+    (warning,) = load("a.jsonl", content).warnings
+    assert "not shown 'aspect'" in warning and "source" not in warning
+    assert load("a.jsonl", content, columns={"question": ["aspect", "text"]}).warnings == []
+    assert load("a.jsonl", rows(text=REVIEWS, mood=[f"very {f}" for f in FEELINGS], label=FEELINGS)).warnings == []
+
+
+@pytest.mark.parametrize("golds", [[True, False] * 20, [n / 10 for n in range(40)], [f"Wort {n}" for n in range(40)]])
+def test_texts_that_ask_nothing_need_a_template(load, golds):
+    content = rows(text=REVIEWS, answer=golds)
+    assert any("ask nothing" in warning for warning in load("a.jsonl", content).warnings)
+    assert load("a.jsonl", content, template="{text} How was it?").warnings == []
+
+
+def test_questions_kept_as_keys_are_read_with_their_groups(load):
+    groups = {
+        kind: {f"Where is the {kind} number {n}?": NAMES[n + at] for n in (0, 1)}
+        for at, kind in ((0, "tank"), (2, "pump"))
+    }
+    tasks = load("a.json", json.dumps(groups)).tasks
+    assert [(task.slice, task.gold.answer) for task in tasks] == list(
+        zip(["tank"] * 2 + ["pump"] * 2, NAMES[:4], strict=True)
+    )
+    assert tasks[3].question.text == "Where is the pump number 1?"
