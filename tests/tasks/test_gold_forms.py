@@ -79,7 +79,7 @@ def test_a_short_column_beside_a_bare_text_is_not_hidden_unseen(load):
 def test_texts_that_ask_nothing_need_a_template(load, golds):
     content = rows(text=REVIEWS, answer=golds)
     assert any("ask nothing" in warning for warning in load("a.jsonl", content).warnings)
-    assert load("a.jsonl", content, template="{text} How was it?").warnings == []
+    assert load("a.jsonl", content, template="{text} How was it, to one decimal?").warnings == []
 
 
 def test_questions_kept_as_keys_are_read_with_their_groups(load):
@@ -92,3 +92,17 @@ def test_questions_kept_as_keys_are_read_with_their_groups(load):
         zip(["tank"] * 2 + ["pump"] * 2, NAMES[:4], strict=True)
     )
     assert tasks[3].question.text == "Where is the pump number 1?"
+
+
+def test_letters_among_formulas_are_pointed_out(load):
+    (warning,) = load("a.jsonl", measured([*(rf"\frac{{{n}}}{{x}}" for n in range(8)), "B", "D"])).warnings
+    assert "an option's letter, as 2 of 10 golds are, but is graded as math" in warning
+
+
+def test_a_hidden_scale_is_pointed_out(load):
+    content = rows(
+        question=[f"What did mill {n} earn?" for n in range(4)], answer=[5, 7, 8, 9], size=["million", ""] * 2
+    )
+    (warning,) = load("a.jsonl", content).warnings
+    assert "'size', which gives the scale" in warning
+    assert load("a.jsonl", content, template="{question} In {size}.").warnings == []

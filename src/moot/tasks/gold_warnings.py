@@ -11,7 +11,7 @@ from moot.tasks.spec import TaskSource
 
 _WORD = re.compile(r"\b[A-Za-z][a-z]{2,}\b|[^\x00-\x7f]")
 _BIT = re.compile(r"(?<![\d.])[01](?![\d-]|\.\d)")
-_DECIMALS = re.compile(r"\.\d{2,}%?\Z")
+_DECIMALS = re.compile(r"\.\d+%?\Z")
 _SETS_PRECISION = re.compile(r"(?i)round|decimal|nearest|significant|[$€£]\d[\d,]*\.\d\d")
 _MIN_SIGN = 10
 """The fewest tasks that can show a habit of a file."""

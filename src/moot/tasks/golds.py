@@ -80,6 +80,7 @@ def _resolve_all(drafts: list[Draft], source: TaskSource, warnings: list[str], e
             drafts[:1],
             "every gold is {gold}, so the answers seem to be withheld or in another column. If not, set `kind`.",
         )
+    is_inferred = any(draft.kind is None for draft in drafts)
     for in_file in _group_by(drafts, lambda draft: draft.file):
         _read_file_golds(in_file, source, warnings, examples)
     if not (examples or keeps_first_reading(source)):
@@ -105,7 +106,7 @@ def _resolve_all(drafts: list[Draft], source: TaskSource, warnings: list[str], e
     for group in _group_by(drafts, lambda draft: draft.kind):
         _normalise_golds(group, source, warnings)
     if not (source.grader or examples):
-        warn_of_forms([draft for draft in drafts if draft.kind == "text"], warnings, inferred=bool(undecided))
+        warn_of_forms(drafts, warnings, inferred=is_inferred)
 
 
 def _refuse_mixed_letters(drafts: list[Draft]) -> None:

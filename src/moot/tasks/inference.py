@@ -28,12 +28,12 @@ _MAX_LABELS = 200
 _LABEL_SETS = ("label", "labels", "tags", "classes", "categories", "intents", "topics")
 
 
-def _is_math(text: str) -> bool:
+def is_math(text: str) -> bool:
     return not re.search(r"[^\W\d]{4}", _NOT_PROSE.sub("", text))
 
 
-def looks_like_math(text: str) -> bool:
-    return bool(_SURELY_MATH.search(text)) and _is_math(text)
+def is_surely_math(text: str) -> bool:
+    return bool(_SURELY_MATH.search(text)) and is_math(text)
 
 
 def infer_kind(drafts: list[Draft], warnings: list[str]) -> str:
@@ -51,7 +51,7 @@ def infer_kind(drafts: list[Draft], warnings: list[str]) -> str:
         )
         return "text" if classes and len(distinct) <= min(20, len(golds) / 2) else "number"
     surely = any(draft.boxed or _SURELY_MATH.search(draft.answer[:500]) for draft in others)
-    if surely and sum(map(_is_math, golds)) >= 0.8 * len(golds):
+    if surely and sum(map(is_math, golds)) >= 0.8 * len(golds):
         return "math"
     if len(others) <= len(drafts) / 5 or (len(others) == 1 and len(drafts) > 3):
         mixed = " If the file mixes kinds of question, add a column `kind`, or split it." * (len(others) > 10)

@@ -36,7 +36,7 @@ def flatten(sheet: Sheet) -> None:
         return
     shared = {key: sheet.metadata[key] for key in _PASSAGES if key in sheet.metadata}
     sheet.rows = [inner for row in sheet.rows for inner in _split_questions(Row(shared | row.cells, row.place))]
-    marked = []
+    marked, joined = [], 0
     for row in sheet.rows:
         _rewrite_key_value(row.cells, sheet)
         rewrite_chat(row)
@@ -44,8 +44,12 @@ def flatten(sheet: Sheet) -> None:
         _rewrite_big_bench(row.cells, sheet)
         _rewrite_agieval(row.cells)
         _rewrite_musique(row.cells)
-        _join_spans(row.cells)
+        joined += _join_spans(row.cells)
         _flatten_objects(row.cells, sheet)
+    if joined:
+        sheet.warnings.append(
+            f"{sheet.file}: {joined:,} golds have several parts, which are right only in their order."
+        )
     _offer_none(marked, sheet)
     _update_columns(sheet, before)
 
@@ -209,10 +213,12 @@ def _rewrite_musique(cells: dict[str, Any]) -> None:
         cells |= {"slice": hops[0]} if hops else {}
 
 
-def _join_spans(cells: dict[str, Any]) -> None:
+def _join_spans(cells: dict[str, Any]) -> bool:
     """Join a list that the row marks as the pieces of one answer, since any one item of a list would count as right."""
     if isinstance(cells.get("answer"), list) and as_text(cells.get("answer_type")).startswith("multi-span"):
         cells["answer"] = ", ".join(map(as_text, cells["answer"]))
+        return True
+    return False
 
 
 def _is_span(item: Any) -> bool:

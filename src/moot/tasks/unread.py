@@ -92,6 +92,11 @@ def check_unread(sheet: Sheet, found: Columns, drafts: list[Draft], source: Task
         if differing_golds := rows_with_another_gold(column, sheet, drafts):
             message = f"the gold is {{gold}}, but {sheet.original_name(column)!r} names another option."
             warn(differing_golds, message, sheet.warnings)
+    if scale := next(filter(review.holds_scales, unread), None):
+        sheet.warnings.append(
+            f"{sheet.file}: agents are not shown {sheet.original_name(scale)!r}, which gives the scale of golds, such "
+            "as millions. An answer in any other scale is wrong, so ask for that one in a `template`."
+        )
     judged = list(filter(review.is_judged, [*unread, *working]))
     unknown = [c for c in unread if c not in judged and (not column_names.is_annotation(c) or review.leads_in(c))]
     unknown = [column for column in (*unknown, *judged) if not reveals_gold(column, sheet, drafts)]

@@ -31,6 +31,7 @@ _TEXT_ONLY = re.compile(r"(?:is)?(?:textonly|onlytext|noimages?)")
 _HAS_PICTURE = re.compile(r"(?:has|have|with|needs?|requires?|contains?|uses?|is)(?:image|img|pic|picture|figure)s?")
 _NAME_OR_NUMBER = re.compile(r"\d|[^\s.?!:] [A-Z]\w")
 _COURSE_UNIT = re.compile(r"[A-Z][a-z]{3}|[\d.]+\Z")
+_SCALE = re.compile(r"(?:thousand|[mb]illion|trillion|lakh|crore)s?")
 PASSAGE_WORDS = 30
 
 
@@ -246,6 +247,14 @@ class Review:
             if (unit := as_text(cell))
         ]
         return sum(unnamed) > len(self.drafts) / 4
+
+    def holds_scales(self, column: str) -> bool:
+        """Check for a word such as "million" that belongs to the gold, and that the question does not give."""
+        unnamed = [
+            _SCALE.fullmatch(scale := as_text(cell).casefold()) and scale not in draft.text.casefold()
+            for cell, draft, _ in self.filled(column)
+        ]
+        return not self.found["choices"] and sum(map(bool, unnamed)) > len(self.drafts) / 10
 
     def adds_text(self, column: str) -> bool:
         rows = self.filled(column)

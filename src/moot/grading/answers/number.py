@@ -145,7 +145,7 @@ class NumberKind(ShortKind):
         return answer.removesuffix("%")
 
     async def score(self, answer: str, task: Task, ask: AskModel | None, executors: Executors) -> Grade:
-        number, unit = parse_number(answer), _scale_word(task.question)
+        number, unit = parse_number(answer), scale_word(task.question)
         expected = (parse_number(gold, unit=unit) for gold in golds(task))
         return RIGHT if any(numbers_match(number, gold, task.gold.tolerance) for gold in expected) else WRONG
 
@@ -174,7 +174,7 @@ def is_within(answer: Fraction, gold: Fraction, tolerance: str) -> bool:
     return abs(answer - gold) <= (abs(gold) * amount / 100 if tolerance.endswith("%") else amount)
 
 
-def _scale_word(question: Question) -> str:
+def scale_word(question: Question) -> str:
     """The scale word that the question wants the answer in, as in "how many million". Empty if there is none."""
     match = _ASKS_IN.search(question.text[-200:])
     return (match[1] or match[2]).lower() if match else ""
@@ -198,7 +198,7 @@ def _leading_number(line: str, question: Question) -> str | None:
         line = line[sum_in_words.end() :]
     if _IRRATIONAL.match(line) and "=" not in line:
         return _verbatim(line)
-    unit = _scale_word(question)
+    unit = scale_word(question)
     start, numeral = 0, parse_number_at(line, unit=unit)
     if numeral is None or re.match(r"(?i:one) (?:of|that|which|more|less)\b", line):
         return None
@@ -286,7 +286,7 @@ def _is_alternative(text: str, start: int, numeral: ParsedNumber) -> bool:
 
 def _find_numbers(text: str, position: int, question: Question, in_words: bool) -> list[tuple[int, ParsedNumber]]:
     numbers = []
-    unit = _scale_word(question)
+    unit = scale_word(question)
     while start := (NUMBER_WORDS if in_words else _START).search(text, position):
         numeral = parse_number_at(text, start.start(), unit=unit)
         position = max(start.end(), numeral.end if numeral else 0)

@@ -5,7 +5,7 @@ import re
 from msgspec.structs import replace
 
 from moot.grading.answers.kind import ShortKind, golds
-from moot.grading.answers.number import numbers_match
+from moot.grading.answers.number import numbers_match, scale_word
 from moot.grading.answers.number_parser import NUMBER_WORDS, ParsedNumber, format_number, parse_number, parse_number_at
 from moot.grading.answers.phrases import normalise_words
 from moot.grading.replies.hedging import CONCLUDING, WITHHELD, closing_sentences, is_refusal
@@ -102,7 +102,7 @@ class TextKind(ShortKind):
         key, bare = text_key(answer), text_key(_ASIDE.sub("", answer))
         right = any(text_key(gold) in (key, bare) or text_key(_ASIDE.sub("", gold)) == key for gold in golds(task))
         if not right and "number" in task.question.answer_forms:
-            number = parse_number(_ASIDE.sub("", answer))
+            number = parse_number(_ASIDE.sub("", answer), unit=scale_word(task.question))
             right = any(numbers_match(number, _bare_number(gold), task.gold.tolerance) for gold in golds(task))
         return RIGHT if right or _lists_every_gold(answer, task) else WRONG
 
