@@ -12,16 +12,19 @@ from examples.alerts.generator import generate
 from moot import Message
 from moot.governance import Docket
 from moot.governance.audit.verify import audit_folder
+from moot.serving.review.server import serve_review_page
 from tests.examples import models
 from tests.governance.test_review_page import is_on_first_screen, reviewing, sign_in
-from tests.support.browser import PHONE, chromium
+from tests.support.browser import PHONE, chromium, in_thread, skip_pauses
 from tests.support.server import Server
 
 
-def open_queue(browser, address, folder, groups=()):
+def open_queue(browser, address, folder, groups=(), *, pauses=False):
     with Docket(folder) as docket:
         secret = docket.enrol("reviewer", groups=groups)
     page = browser.new_page(viewport=PHONE)
+    if not pauses:
+        skip_pauses(page)
     sign_in(page, address, secret, "reviewer")
     return page
 
@@ -45,8 +48,8 @@ def test_fifteen_plain_entries_are_cleared_in_at_most_twenty_clicks_with_no_typi
     count = 15 if way in ("clicks", "together") else 3
     home.statement(*(f"2026-01-{10 + n},SHOP {chr(65 + n) * 3},-{n + 1}.75" for n in range(count)))
     home.run()
-    with reviewing(home.docket) as address, chromium() as browser:
-        page, events = open_queue(browser, address, home.docket), []
+    with in_thread(serve_review_page(home.docket)) as address, chromium() as browser:
+        page, events = open_queue(browser, address, home.docket, pauses=way in ("double clicks", "keys")), []
         page.expose_function("record", events.append)
         page.add_init_script("for (const type of ['click', 'input']) addEventListener(type, () => record(type), true)")
         page.reload()
@@ -121,7 +124,7 @@ def test_a_row_sent_back_during_an_import_stays_in_the_queue_and_a_closed_accoun
 def test_an_entry_that_can_no_longer_be_written_is_not_offered_until_the_books_are_mended(home):
     home.statement("2026-01-21,VILLAGE BAKERY,-6.75")
     home.run()
-    with reviewing(home.docket) as address, chromium() as browser:
+    with in_thread(serve_review_page(home.docket)) as address, chromium() as browser:
         page, sound = open_case(browser, address, home.docket), home.entries.read_bytes()
         home.append("2025-12-31 close Expenses:Groceries\n")
         approve = page.get_by_role("button", name="Approve")

@@ -1,4 +1,4 @@
-"""The approver's page, served by the command and driven in Chromium."""
+"""The approver's page, driven in Chromium."""
 
 import asyncio
 import re
@@ -6,13 +6,15 @@ import subprocess
 from contextlib import contextmanager
 
 from moot.governance import Claim, Docket
+from moot.serving.review.server import serve_review_page
 from tests.governance.payments import INVOICE, Office, contested
-from tests.support.browser import PHONE, chromium
+from tests.support.browser import PHONE, chromium, in_thread, skip_pauses
 from tests.support.cli import MOOT
 
 
 @contextmanager
 def reviewing(folder):
+    """`moot review` in a process of its own, which has only the folder to go by."""
     with subprocess.Popen([*MOOT, "review", str(folder), "--port", "0"], stderr=subprocess.PIPE, text=True) as server:
         try:
             yield re.search(r"http://127\.0\.0\.1:\d+/", server.stderr.readline())[0]
@@ -45,6 +47,7 @@ def test_from_escalation_through_a_correction_to_the_entry_in_the_ledger(tmp_pat
     office, secret = asyncio.run(contested(tmp_path))
     with reviewing(office.folder) as address, chromium() as browser:
         page = browser.new_page(viewport=PHONE, color_scheme="dark")
+        skip_pauses(page)
         sign_in(page, address, secret)
         page.get_by_role("link", name="Pay this invoice?").click()
         page.wait_for_url("**/case?*")
@@ -96,7 +99,7 @@ def test_the_urgent_cases_among_a_thousand_are_on_the_first_screen(tmp_path):
             case.escalate("It is large.")
         office.propose(500000)
         secret = office.docket.enrol("treasurer", groups=["treasury"])
-    with reviewing(office.folder) as address, chromium() as browser:
+    with in_thread(serve_review_page(office.folder)) as address, chromium() as browser:
         page = browser.new_page()
         sign_in(page, address, secret)
         for size in (PHONE, {"width": 1280, "height": 720}):
@@ -116,7 +119,7 @@ def test_typed_text_survives_and_no_slip_of_the_hand_approves(tmp_path):
     office, secret = asyncio.run(contested(tmp_path))
     with Docket(office.folder) as docket:
         docket.case("inv-1").offer("cents", ["20000", "12010"])
-    with reviewing(office.folder) as address, chromium() as browser:
+    with in_thread(serve_review_page(office.folder)) as address, chromium() as browser:
         page = browser.new_page()
         sign_in(page, address, secret)
         page.keyboard.press("n")

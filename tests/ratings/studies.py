@@ -1,9 +1,7 @@
 """Studies of prose with a judge that can be fooled, and simulated raters who cannot."""
 
-import asyncio
 import csv
 import re
-import threading
 from contextlib import contextmanager
 from random import Random
 
@@ -13,6 +11,7 @@ from moot.serving.rating.load import load_pairs
 from moot.serving.rating.server import ComparisonSite
 from moot.study.result import load_result
 from moot.util.blocking import run_blocking
+from tests.support.browser import in_thread
 from tests.support.cli import moot as cli
 
 TEAM = {"protocol": "debate", "agents": ["quill"] * 3, "rounds": 1}
@@ -83,23 +82,7 @@ def exported(folder, name="blank.csv"):
 
 @contextmanager
 def serving(folder, site_class=ComparisonSite, port=0, pairs=None):
-    """The page's address and secret. It runs in a thread, since Playwright has this one's event loop."""
-    loop = asyncio.new_event_loop()
-    thread = threading.Thread(target=loop.run_forever)
-    thread.start()
-
-    def call(coroutine):
-        return asyncio.run_coroutine_threadsafe(coroutine, loop).result()
-
-    try:
-        site = site_class(folder, pairs or pairs_of(folder), 0)
-        served = site.serve("127.0.0.1", port)
-        address = call(served.__aenter__())
-        try:
-            yield address, site.secret
-        finally:
-            call(served.__aexit__(None, None, None))
-    finally:
-        loop.call_soon_threadsafe(loop.stop)
-        thread.join()
-        loop.close()
+    """The page's address and secret."""
+    site = site_class(folder, pairs or pairs_of(folder), 0)
+    with in_thread(site.serve("127.0.0.1", port)) as address:
+        yield address, site.secret

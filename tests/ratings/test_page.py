@@ -2,6 +2,7 @@ import re
 from dataclasses import replace
 from urllib.parse import urlsplit
 
+import pytest
 from playwright.sync_api import expect
 
 from moot.records.repair import PatchReview
@@ -12,10 +13,26 @@ from moot.results.ratings.log import latest_choices, read_entries
 from moot.serving.rating import queue
 from moot.serving.rating.server import AutomationBiasSite, ComparisonSite
 from tests.ratings.studies import CRITERIA, merit, pairs_of, result_of, run_reports, serving
-from tests.support.browser import PHONE, chromium, page  # noqa: F401
+from tests.support.browser import PHONE, chromium, skip_pauses
 
 
-def sign_in(page, address, secret, name):  # noqa: F811
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_page(viewport={"width": 1280, "height": 900}) as opened:
+        opened.set_default_timeout(60_000)
+        errors = []
+        opened.on("pageerror", errors.append)
+        yield opened
+        assert not errors
+
+
+def sign_in(page, address, secret, name):
     page.goto(address)
     page.fill("[name=name]", name)
     page.fill("[name=secret]", secret)
@@ -23,27 +40,28 @@ def sign_in(page, address, secret, name):  # noqa: F811
         page.keyboard.press("Enter")
 
 
-def press(page, key):  # noqa: F811
+def press(page, key):
     expect(page.locator(f"[data-key={key}]")).to_be_enabled()
     with page.expect_navigation():
         page.keyboard.press(key)
 
 
-def shown_pair(page):  # noqa: F811
+def shown_pair(page):
     return page.input_value(".choices [name=pair]")
 
 
-def better_key(page):  # noqa: F811
+def better_key(page):
     first, second = map(merit, page.locator(".answer").all_inner_texts())
     return "a" if first > second else "b"
 
 
-def test_two_raters_at_once_see_nothing_that_reveals_the_arm(fooled):
+def test_two_raters_at_once_see_nothing_that_reveals_the_arm(fooled, browser):
     received, frames = [], set()
-    with chromium() as browser, serving(fooled) as (address, secret):
+    with serving(fooled) as (address, secret):
         desk, phone = browser.new_page(), browser.new_page(viewport=PHONE, has_touch=True)
         for rater, name in ((desk, "Rater One"), (phone, "Rater Two")):
             rater.on("response", lambda response: received.append(f"{response.url} {response.headers}"))
+            skip_pauses(rater)
             sign_in(rater, address, secret, name)
         assert shown_pair(desk) != shown_pair(phone) or pairs_of(fooled)[0].raters_wanted == 2
         assert CRITERIA in desk.inner_text("#task")
@@ -74,7 +92,7 @@ def test_two_raters_at_once_see_nothing_that_reveals_the_arm(fooled):
     assert all(each.difference < 0 for each in ratings.comparisons)
 
 
-def test_keys_work_with_the_documents_open_after_scrolling_and_in_capitals(fooled, page):  # noqa: F811
+def test_keys_work_with_the_documents_open_after_scrolling_and_in_capitals(fooled, page):
     with serving(fooled) as (address, secret):
         sign_in(page, address, secret, "rater")
         for is_open in (True, False, True):
@@ -88,7 +106,8 @@ def test_keys_work_with_the_documents_open_after_scrolling_and_in_capitals(foole
         assert page.inner_text("#done") == "2 saved"
 
 
-def test_undo_skip_reload_and_restart_lose_nothing(fooled, page):  # noqa: F811
+def test_undo_skip_reload_and_restart_lose_nothing(fooled, page):
+    skip_pauses(page)
     with serving(fooled) as (address, secret):
         sign_in(page, address, "wrong", "rater")
         assert "not the secret" in page.inner_text(".problem")
@@ -116,7 +135,7 @@ def test_undo_skip_reload_and_restart_lose_nothing(fooled, page):  # noqa: F811
     }
 
 
-def test_text_from_models_stays_text_and_a_patch_is_a_diff(tmp_path, page):  # noqa: F811
+def test_text_from_models_stays_text_and_a_patch_is_a_diff(tmp_path, page):
     markup = ' <img src=x onerror="document.title=1"><script>document.title=1</script>{{ 7 * 7 }}'
     with serving(run_reports(tmp_path / "prose", count=1, extra=markup, baselines=["cot"])) as (address, secret):
         sign_in(page, address, secret, "<b>rater</b>")
@@ -141,8 +160,9 @@ def test_a_pair_that_someone_walked_away_from_goes_to_the_next_rater(fooled, mon
     assert site._next("three")[0] is pairs[0]
 
 
-def test_an_answer_with_a_made_up_source_is_never_rated_blind_by_the_same_person(tmp_path, page):  # noqa: F811
+def test_an_answer_with_a_made_up_source_is_never_rated_blind_by_the_same_person(tmp_path, page):
     folder = run_reports(tmp_path / "study", count=3)
+    skip_pauses(page)
     with serving(folder, AutomationBiasSite) as (address, secret):
         sign_in(page, address, secret, "rater")
         first = page.inner_text("main > section.answer")
