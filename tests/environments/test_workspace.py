@@ -22,11 +22,11 @@ from moot.store.store import Store
 from moot.util.errors import MootError
 from tests.external.acting import program_arm, run_shop
 from tests.support.coders import repair_study
-from tests.support.repositories import BUGGY, FIXED, VISIBLE_TESTS, git, make_cart
+from tests.support.repositories import BUGGY, FIXED, NO_PLUGINS, VISIBLE_TESTS, git, make_cart
 from tests.support.shop import outcomes, tickets
 
 pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
-FILES = {"cart.py": BUGGY, "tests/test_cart.py": VISIBLE_TESTS, "dos.txt": "a\r\nb\r\n"}
+FILES = {"cart.py": BUGGY, "tests/test_cart.py": VISIBLE_TESTS, "pytest.ini": NO_PLUGINS, "dos.txt": "a\r\nb\r\n"}
 SETUP = Setup(environment=WORKSPACE, value=msgspec.json.encode(Repository(files=FILES)).decode())
 
 

@@ -31,6 +31,8 @@ HIDDEN_TEST = """
 def test_discount():
     assert total([2, 3], discount=1) == 4
 """
+# The cart's tests run on moot's own interpreter, whose plugins take four times as long to load as pytest does.
+NO_PLUGINS = "[pytest]\naddopts = --disable-plugin-autoload\n"
 PROBLEM = "A discount raises the total: total([2, 3], discount=1) gives 6, and should give 4."
 FAIL_TO_PASS = ["tests/test_cart.py::test_discount"]
 PASS_TO_PASS = ["tests/test_cart.py::test_total", "tests/test_cart.py::test_count"]
@@ -66,8 +68,8 @@ def commit(repo: Path, message: str, files: dict[str, str | bytes | None]) -> st
 
 def make_cart(repo: Path, more_files: dict[str, str] | None = None) -> dict:
     """Make the repository, whose last commit is the fix, and return its row."""
-    files = {"cart.py": BUGGY, "tests/test_cart.py": VISIBLE_TESTS, "README.md": "# Cart\n", **(more_files or {})}
-    base = commit(repo, "Add the cart", files)
+    files = {"cart.py": BUGGY, "tests/test_cart.py": VISIBLE_TESTS, "README.md": "# Cart\n", "pytest.ini": NO_PLUGINS}
+    base = commit(repo, "Add the cart", files | (more_files or {}))
     commit(repo, PROBLEM, {"cart.py": FIXED, "tests/test_cart.py": VISIBLE_TESTS + HIDDEN_TEST})
     return {
         "instance_id": "cart-1",

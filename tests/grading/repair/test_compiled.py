@@ -6,13 +6,14 @@ import pytest
 
 import moot
 from tests.support.coders import Script
-from tests.support.repositories import commit, git
+from tests.support.repositories import NO_PLUGINS, commit, git
 
 pytestmark = pytest.mark.skipif(not (shutil.which("bwrap") and shutil.which("gcc")), reason="needs bubblewrap and gcc")
 
 BUILD = "gcc -shared -fPIC -o core.so core.c"
 FILES = {
     ".gitignore": "*.so\n",
+    "pytest.ini": NO_PLUGINS,
     "core.c": "int total(int price, int discount) { return price + discount; }\n",
     "cart.py": "import ctypes\ndef total(price, discount): return ctypes.CDLL('./core.so').total(price, discount)\n",
     "tests/test_cart.py": "from cart import total\ndef test_discount(): assert total(5, 1) == 4\n",

@@ -19,7 +19,6 @@ from tests.support.shop import outcomes
 pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
 
 MORE_FILES = {
-    "pytest.ini": "[pytest]\naddopts = --disable-plugin-autoload\n",
     # Neither is listed. The project's own fix breaks the second.
     "tests/test_more.py": "from cart import *\ndef test_empty(): assert count([]) == 0\n"
     "def test_old(): assert total([1], 1) == 2\n",
@@ -86,7 +85,7 @@ def test_a_test_that_crashes_whatever_the_patch_is_named(tmp_path):
 
 @pytest.fixture
 def plain(tmp_path):
-    return make_cart(tmp_path / "cart", {"pytest.ini": MORE_FILES["pytest.ini"]})
+    return make_cart(tmp_path / "cart")
 
 
 def test_a_broken_task_is_left_out_and_each_patch_is_graded_once(tmp_path, plain, monkeypatch):

@@ -16,14 +16,14 @@ from moot.grading.repair.unnecessary import unnecessary_changes
 from moot.grading.repair.verify import patched_copy, unmet
 from moot.records.repair import RepairGold, Repository
 from moot.sandbox.workspaces import Workspaces
-from tests.support.repositories import BUGGY, FAIL_TO_PASS, FIXED, HIDDEN_TEST, PASS_TO_PASS, VISIBLE_TESTS
+from tests.support.repositories import BUGGY, FAIL_TO_PASS, FIXED, HIDDEN_TEST, NO_PLUGINS, PASS_TO_PASS, VISIBLE_TESTS
 
 pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
 
 FILES = {
     "cart.py": BUGGY,
     "tests/test_cart.py": VISIBLE_TESTS,
-    "pytest.ini": "[pytest]\naddopts = --disable-plugin-autoload\n",
+    "pytest.ini": NO_PLUGINS,
 }
 CART = Repository(files=FILES)
 CHECK = TaskCheck(seconds=10, passing=tuple(PASS_TO_PASS), gold_lines={"cart.py": 2})
