@@ -43,18 +43,22 @@ NOTE = Prompt(
     prompts=[SERVE, ROLE, TRANSFER, TRANSFERRED, NOTE],
     traits=Traits(acts="in a conversation"),
 )
-async def handoff(table: Table, *, history: Literal["full", "note"] = "full", steps: Steps = STEPS) -> Decision:
-    """The first agent meets the user. Any agent may pass the conversation to another, whole or as a note."""
+async def handoff(
+    table: Table,
+    *,
+    history: Literal["full", "note"] = "full",
+    transfers: Literal["any", "forward"] = "any",
+    steps: Steps = STEPS,
+) -> Decision:
+    """The first agent meets the user. An agent may pass the conversation to any other, or only to a later one."""
     conversation = Conversation(table, steps)
     shared = conversation.opening()
-    speakers = [
-        conversation.speaker(
-            agent,
-            f"{table.word(SERVE, agent)} {table.word(ROLE, agent, name=agent.label)}",
-            shared if history == "full" or not number else [],
-        )
-        for number, agent in enumerate(table.agents)
-    ]
+    speakers: list[Speaker] = []
+    for number, agent in enumerate(table.agents):
+        role = table.word(SERVE, agent)
+        if transfers == "any" or agent is not table.agents[-1]:
+            role += f" {table.word(ROLE, agent, name=agent.label)}"
+        speakers.append(conversation.speaker(agent, role, shared if history == "full" or not number else []))
     active = speakers[0]
 
     async def transfer(sender: Speaker, receiver: Speaker, call: ToolCall, turn: Turn) -> str:
@@ -71,8 +75,9 @@ async def handoff(table: Table, *, history: Literal["full", "note"] = "full", st
         return table.word(TRANSFERRED, sender.agent, name=active.agent.label)
 
     meaning = "Why you pass it on." if history == "full" else "All that your colleague needs, who sees nothing else."
-    for sender in speakers:
-        for receiver in (other for other in speakers if other is not sender):
+    for number, sender in enumerate(speakers):
+        earlier = speakers[:number] if transfers == "any" else []
+        for receiver in (*earlier, *speakers[number + 1 :]):
             name = receiver.agent.label
             about = table.word(TRANSFER, sender.agent, name=name, about=conversation.describe(receiver.agent))
             spec = team_tool_spec(f"transfer_to_{name}", about, "note", meaning)
