@@ -24,7 +24,7 @@ from moot.schema.source_location import KeyPath
 from moot.schema.study_spec import ArmSpec, BaselineSpec, PromptSpec, Study, has_preferences, source_of
 from moot.schema.validation_errors import validate
 from moot.table.assign_evidence import EvidenceSpec
-from moot.table.prompts import ALWAYS_AVAILABLE, DEFINED_PROMPTS, PromptSet, Setting, fields_of
+from moot.table.prompts import ALWAYS_AVAILABLE, DEFINED_PROMPTS, PromptSet, Setting, fields_of, text_for
 from moot.tasks.load import load_examples
 from moot.tools.registry import ToolConfig, tool_key
 from moot.util.errors import did_you_mean
@@ -292,7 +292,7 @@ class ArmBuilder:
         for name, text in templates.items():
             if name not in prompts:
                 raise self.source.error((*keys, name), f"there is no such prompt. {did_you_mean(name, prompts)}")
-            own = fields_of(prompts[name].text_for(self.setting))
+            own = fields_of(text_for(prompts[name], self.setting))
             known = own | ALWAYS_AVAILABLE
             for unknown in sorted(fields_of(text) - known):
                 if "mean" in (meant := did_you_mean(unknown, known)):

@@ -29,6 +29,15 @@ class Prompt:
 
     name: str
     text: str
+
+    def __post_init__(self) -> None:
+        DEFINED_PROMPTS[self.name] = self
+
+
+@dataclass(unsafe_hash=True, kw_only=True)
+class PromptWithVariants(Prompt):
+    """A built-in prompt that is worded differently for some kinds of work."""
+
     for_repository: str = ""
     """Its text in a disposable environment, where the usual one would not read rightly."""
     for_talk: str = ""
@@ -36,12 +45,12 @@ class Prompt:
     for_preference: str = ""
     """Its text for work that has no right answer."""
 
-    def __post_init__(self) -> None:
-        DEFINED_PROMPTS[self.name] = self
 
-    def text_for(self, setting: Setting) -> str:
-        texts = {"repository": self.for_repository, "talk": self.for_talk, "preference": self.for_preference}
-        return texts.get(setting) or self.text
+def text_for(prompt: Prompt, setting: Setting) -> str:
+    if not isinstance(prompt, PromptWithVariants):
+        return prompt.text
+    texts = {"repository": prompt.for_repository, "talk": prompt.for_talk, "preference": prompt.for_preference}
+    return texts.get(setting) or prompt.text
 
 
 def fields_of(template: str) -> set[str]:
@@ -103,7 +112,7 @@ class PromptSet:
 
     def template(self, prompt: Prompt) -> str:
         """The study's replacement for the prompt, or else its own text."""
-        return self.templates.get(prompt.name, prompt.text_for(self._setting))
+        return self.templates.get(prompt.name, text_for(prompt, self._setting))
 
     def examples(self, *, working: bool = True) -> tuple[Message, ...]:
         """The worked examples as earlier exchanges; for a direct answer, without their working."""

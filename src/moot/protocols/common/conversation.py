@@ -16,7 +16,7 @@ from moot.records.agent import Agent, SampleId
 from moot.records.call import Message, Reply, ToolCall, ToolSpec
 from moot.records.run_log import Event, EventKind
 from moot.records.turn import Decision, Turn
-from moot.table.prompts import Prompt
+from moot.table.prompts import PromptWithVariants
 from moot.table.table import Table, parse_turn
 from moot.table.tool_loop import make_request
 from moot.util.json_text import braced_object
@@ -25,7 +25,7 @@ STEPS, MAX_STEPS = 50, 10_000
 Steps = Annotated[int, Field(gt=0, le=MAX_STEPS, strict=True)]
 """The most actions and replies that all the agents of a run may choose. Checks and further proposals do not count."""
 
-SERVE = Prompt(
+SERVE = PromptWithVariants(
     "act.serve",
     "You are helping a user, and must keep to any policy above. Use your tools to look things up and to make changes. "
     "A message with no tool call goes to the user.",

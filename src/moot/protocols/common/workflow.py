@@ -8,12 +8,12 @@ from moot.protocols.common.rounds import reply_text
 from moot.protocols.protocol import BuiltinKeywords, Protocol, ProtocolFunction, builtin
 from moot.records.agent import Agent
 from moot.records.turn import Turn
-from moot.table.prompts import Prompt
+from moot.table.prompts import Prompt, PromptWithVariants
 from moot.table.table import Table
 from moot.table.tool_loop import FormatCheck
 from moot.table.turn_request import TurnRequest
 
-BRIEFING = Prompt(
+BRIEFING = PromptWithVariants(
     "roles.briefing",
     "This is the task.\n\n{task}",
     for_repository="This is a task in a repository. It needs the smallest change that resolves it. If the problem is "

@@ -13,10 +13,10 @@ from moot.records.agent import Agent
 from moot.records.call import Message, ToolCall
 from moot.records.run_log import Event
 from moot.records.turn import Turn
-from moot.table.prompts import Prompt
+from moot.table.prompts import PromptWithVariants
 from moot.table.turn_request import TurnRequest
 
-CHECK = Prompt(
+CHECK = PromptWithVariants(
     "act.check",
     "This is the conversation so far.\n\n{transcript}\n\nThe agent is about to make this change:\n{action}\n\n"
     "Check it. Did the user ask for it, does the policy allow it, are the arguments right, and is it not done already? "
@@ -30,7 +30,7 @@ CHECK = Prompt(
     "serve their aim, and give away nothing that should stay private? Give your reason in a sentence or two. "
     'End with a line "Verdict: V", where V is approve or reject.',
 )
-REJECTED = Prompt(
+REJECTED = PromptWithVariants(
     "act.rejected",
     "This change was not made, because a check rejected it: {reason}",
     for_repository="A review sent your work back. Your changes are still in place. "

@@ -17,7 +17,7 @@ from moot.protocols.protocol import builtin
 from moot.protocols.traits import Traits
 from moot.records.call import Message, ToolCall, without_thinking
 from moot.records.turn import Decision, Turn
-from moot.table.prompts import Prompt
+from moot.table.prompts import Prompt, PromptWithVariants
 from moot.table.table import Table
 
 ROLE = Prompt(
@@ -27,7 +27,7 @@ ROLE = Prompt(
 )
 TRANSFER = Prompt("handoff.transfer", "Pass the conversation to {name}. {about}")
 TRANSFERRED = Prompt("handoff.transferred", "The conversation is now with {name}.")
-NOTE = Prompt(
+NOTE = PromptWithVariants(
     "handoff.note",
     "{sender} has passed a user to you, with this note:\n{note}",
     for_repository="{sender} has passed a task to you, with this note:\n{note}",

@@ -9,28 +9,28 @@ from moot.protocols.common.reply_format import ReplyFormat
 from moot.protocols.common.workflow import BRIEFING, NEWS, ChatRole, GroupChat, workflow
 from moot.protocols.common.write_check import record_check
 from moot.records.turn import Decision, Turn
-from moot.table.prompts import Prompt
+from moot.table.prompts import Prompt, PromptWithVariants
 from moot.table.table import Table
 
-REQUIRE = Prompt(
+REQUIRE = PromptWithVariants(
     "pipeline.require",
     "You are the analyst. List briefly what a solution must do: its inputs, its result and the edge cases. "
     "Do not write the solution.",
     for_repository="You are the analyst. Find the code at fault, and say briefly what it does and what it should do. "
     "You cannot change files.",
 )
-DESIGN = Prompt(
+DESIGN = PromptWithVariants(
     "pipeline.design",
     "You are the architect. Give a short plan, in steps, that meets the requirements. Do not write the solution.",
     for_repository="You are the architect. Say briefly what to change, if anything, and in which files. You cannot "
     "change them yourself.",
 )
-BUILD = Prompt(
+BUILD = PromptWithVariants(
     "pipeline.build",
     "You are the engineer. Follow the plan and write the solution.\n\n{question}\n\n{format}",
     for_repository="You are the engineer. Follow the plan where it is right, and check the result. {format}",
 )
-REVIEW = Prompt(
+REVIEW = PromptWithVariants(
     "pipeline.review",
     "{tests}You are the reviewer. Check the latest solution against the task, and name any fault in it. "
     'End with a line "Verdict: V", where V is approve if it is right, or revise if it is not.',
@@ -42,7 +42,7 @@ DIAGNOSE = Prompt(
     "pipeline.diagnose",
     "{tests}You are the reviewer. The latest solution fails. Say briefly what is wrong and how to mend it.",
 )
-MEND = Prompt(
+MEND = PromptWithVariants(
     "pipeline.mend",
     "{tests}You are the engineer. Mend the faults, and write the whole solution again.\n\n{question}\n\n{format}",
     for_repository="You are the engineer. Your changes are still in place. Mend any fault that the reviewer rightly "

@@ -6,10 +6,10 @@ from pydantic import PositiveInt
 from moot.protocols.protocol import Options, builtin
 from moot.protocols.traits import Traits
 from moot.records.turn import Decision
-from moot.table.prompts import ANSWER_ONLY, Prompt
+from moot.table.prompts import ANSWER_ONLY, PromptWithVariants
 from moot.table.table import Table
 
-AT_LENGTH = Prompt(
+AT_LENGTH = PromptWithVariants(
     "long-answer.open",
     "{task}\n\nYou have room for about {tokens} tokens. Use it: try more than one approach, and check your result "
     "before you commit to it. Work it out step by step. {format}",

@@ -17,7 +17,7 @@ from moot.protocols.protocol import builtin
 from moot.protocols.traits import Traits
 from moot.records.call import Message, ToolCall
 from moot.records.turn import Decision, Turn
-from moot.table.prompts import Prompt
+from moot.table.prompts import Prompt, PromptWithVariants
 from moot.table.table import Table
 
 LEAD = Prompt(
@@ -25,7 +25,7 @@ LEAD = Prompt(
     "You lead a team. Delegate work to the worker that it suits, and read the report. Workers cannot see the "
     "conversation, so tell them all that they need.",
 )
-WORK = Prompt(
+WORK = PromptWithVariants(
     "supervisor.work",
     "You are {name}, and work for a lead who talks to the user. Do what the lead asks with your tools, and keep to any "
     "policy above. Then report what you did and found, or what you lack. A message with no tool call is your report.",

@@ -6,10 +6,10 @@ from moot.protocols.common.reply_format import ReplyFormat, number_choices
 from moot.protocols.selection.candidates import OVERFLOW, Ballot, fill_candidates, last_round, run_tournament
 from moot.records.agent import Agent
 from moot.records.turn import Decision, Turn
-from moot.table.prompts import Prompt
+from moot.table.prompts import Prompt, PromptWithVariants
 from moot.table.table import Table
 
-CHOOSE = Prompt(
+CHOOSE = PromptWithVariants(
     "judge.choose",
     "{task}\n\nHere are {count} candidate replies to this task, in no special order.\n\n{candidates}\n\n"
     "Which candidate has the right answer? Check each one briefly; length and style do not count. "
