@@ -227,3 +227,12 @@ def test_a_protocol_that_acts_needs_an_environment(tmp_path):
     )
     with pytest.raises(moot.MootError, match="solo needs tasks with state"):
         moot.run(study, out=tmp_path)
+
+
+@pytest.mark.parametrize("transfers", ["any", "forward"])
+def test_the_last_agent_can_transfer_back_unless_transfers_go_forward(tmp_path, transfers):
+    agent = Watched()
+    assert play(tmp_path, team() | {"transfers": transfers}, agent).score == 1
+    last = agent.requests[-1]
+    assert ("transfer_to_triage" in [tool.name for tool in last.tools]) == (transfers == "any")
+    assert ("one of a team" in last.messages[0].content) == (transfers == "any")
