@@ -2,6 +2,7 @@
 
 import glob
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -22,6 +23,13 @@ prefixes = [sys.prefix, getattr(sys, "real_prefix", sys.base_prefix), sys.base_e
 found = {"executable": sys.executable, "prefixes": prefixes, "path": sys.path + mapped}
 print("\\n" + json.dumps(dict(found, version="%d.%d" % sys.version_info[:2])))
 """
+_FIND_MODULES = """
+import importlib.util, sys
+specs = filter(None, map(importlib.util.find_spec, sys.argv[1:]))
+print("\\n".join("installed: " + spec.origin for spec in specs if spec.has_location))
+"""
+_NOT_THE_PROJECT = {"tests", "test", "testing", "docs", "examples", "benchmarks", "scripts", "setup", "conftest"}
+"""Other packages install modules of these names by mistake."""
 _PARTS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share", "pyvenv.cfg", "conda-meta")
 """What is shown of an installation. The rest may be conda's other environments, or the sources that pip cloned."""
 _SYSTEM = ("/", "/usr", "/usr/local")
@@ -91,6 +99,14 @@ def _installed_copies(source: Path, site: Path) -> Iterator[Path]:
                 yield site / entry.name
             elif not (site / entry.name / "__init__.py").exists():  # Other projects share a namespace package.
                 yield from _installed_copies(entry, site / entry.name)
+
+
+def find_installed_command(roots: Sequence[Path]) -> str:
+    """A command that prints "installed: PATH" for each of the project's modules that `python` has of its own."""
+    names = {file.stem for root in roots for file in root.glob("*.py")}
+    names |= {file.parent.name for root in roots for file in root.glob("*/__init__.py")}
+    wanted = sorted(filter(str.isidentifier, names - _NOT_THE_PROJECT - sys.stdlib_module_names - {"__main__"}))
+    return shlex.join(["python", "-I", "-c", _FIND_MODULES, *wanted])
 
 
 def find_interpreter(python: str, base: Path) -> Interpreter:

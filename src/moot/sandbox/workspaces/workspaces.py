@@ -1,6 +1,7 @@
 """Making checkouts: each repository's starting files are written out once, and then copied."""
 
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -18,7 +19,7 @@ from moot.sandbox.workspaces.container import Container, ContainerEngine
 from moot.sandbox.workspaces.errors import BrokenRepository, PatchError
 from moot.sandbox.workspaces.git import export, find_commit, git_program
 from moot.sandbox.workspaces.harbor import build_harbor_task
-from moot.sandbox.workspaces.interpreter import Interpreter, find_interpreter
+from moot.sandbox.workspaces.interpreter import Interpreter, find_installed_command, find_interpreter
 from moot.sandbox.workspaces.local import Bubblewrap, NoSandbox
 from moot.sandbox.workspaces.patches import apply_patch
 from moot.sandbox.workspaces.snapshot import Snapshot
@@ -160,9 +161,16 @@ class Workspaces:
                 image = self._engine.image(name, self._command("", snapshot), stop)
             except BrokenRepository as error:  # It is no fault of one task.
                 raise MootError(str(error)) from error
-        runner = Container(self._engine, image, Interpreter("", (), ()).import_roots(snapshot.files, None))
-        if (result := self._run(runner, "python -I -S -c ''", snapshot, Event())).status:
+        roots = Interpreter("", (), ()).import_roots(snapshot.files, None)
+        runner = Container(self._engine, image, roots)
+        result = self._run(runner, find_installed_command([snapshot.files / root for root in roots]), snapshot, Event())
+        if result.status:
             raise MootError(f"`python` does not start in the image {name}: {result.output.strip()[-300:]}")
+        if copy := re.search("(?m)^installed: (.+)", result.output):
+            raise MootError(
+                f"the image {name} has the project itself at {copy[1]}, where agents could read the fix. Build it with "
+                "only the project's dependencies."
+            )
         return runner
 
     def _local_runner(self, repository: Repository, snapshot: Snapshot, clone: Path | None) -> CommandRunner:
