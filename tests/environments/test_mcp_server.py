@@ -72,14 +72,15 @@ async def test_tasks_are_checked_side_by_side_within_a_small_limit_on_servers(co
 
 
 @pytest.mark.parametrize(
-    "keys",
+    ("sdk", "keys"),
     [
-        {"breaches": "breaches"},
-        {"prepare": [*SERVER, "prepare"], "state": [*SERVER, "orders"], "breaches": [*SERVER, "breaches"]},
+        (True, {"breaches": "breaches"}),
+        (False, {"prepare": [*SERVER, "prepare"], "state": [*SERVER, "orders"], "breaches": [*SERVER, "breaches"]}),
     ],
 )
-async def test_a_checker_gives_the_changes_and_breaches_and_nothing_outlives_the_run(tmp_path, keys):
-    async with start_instance(environment(**keys), setup(log=str(tmp_path / "log"))) as shop:
+async def test_a_checker_gives_the_changes_and_breaches_and_nothing_outlives_the_run(tmp_path, sdk, keys):
+    async with start_instance(environment(**keys), setup(sdk=sdk, log=str(tmp_path / "log"))) as shop:
+        assert shop.description.instructions.startswith("Refund an order only if")
         writes = {tool.spec.name: tool.writes for tool in shop.description.tools}
         assert (writes["find_order"], writes["refund"]) == (False, True)
         assert (await shop.instance.review((), None)).breaches == ()
