@@ -49,8 +49,9 @@ class Household:
         from beancount import loader
         from beancount.ops.validation import HARDCORE_VALIDATIONS
 
-        entries, errors, _ = loader.load_file(self.ledger, extra_validations=HARDCORE_VALIDATIONS)
-        assert errors == []
+        # Beancount would keep `extra_validations`, and run them once more at each later load.
+        entries, errors, options = loader.load_file(self.ledger)
+        assert errors + [error for validate in HARDCORE_VALIDATIONS for error in validate(entries, options)] == []
         ours = [entry for entry in entries if hasattr(entry, "postings") and "import-id" in entry.postings[0].meta]
         return [(str(e.date), e.narration, str(e.postings[0].units.number), e.postings[1].account) for e in ours]
 

@@ -45,6 +45,7 @@ def die_at(step, arguments):
 
 if __name__ == "__main__":
     folder, kept, *arguments = sys.argv[1:]
+    main([*arguments, "--dry-run"])  # Every fork then has the models' replies, and all that moot imports late.
     shutil.copytree(folder, f"{kept}.start")
     for step in itertools.count():
         if not (child := os.fork()):

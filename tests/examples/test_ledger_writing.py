@@ -61,7 +61,6 @@ def test_an_edit_made_during_a_write_is_kept_and_the_entry_checked_again(home, m
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_killed_at_any_step_the_ledger_is_whole_and_a_rerun_completes_it(home, tmp_path):
     home.statement(*ROWS)
-    home.run("--dry-run")
     original = home.entries.read_bytes()
     command = [sys.executable, "-m", "tests.examples.killing", home.folder, tmp_path / "killed", *home.arguments()]
     killed = subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
