@@ -125,13 +125,12 @@ async def test_a_test_that_is_flaky_only_with_the_patch_is_reported(
 ):
     runs = []
 
-    async def unsteady(*arguments, **options):
-        runs.append(await verify(*arguments, **options))
+    async def unsteady(*_, only, **__):
+        runs.append(Run(dict.fromkeys(only or (*FAIL_TO_PASS, *PASS_TO_PASS), Outcome("passed"))))
         if len(runs) in failing_runs:
             runs[-1].results[name] = Outcome("failed", "assert 2 == 3")
         return runs[-1]
 
-    verify = review_module.verify
     monkeypatch.setattr(review_module, "verify", unsteady)
     review = await review_patch(workspaces, CART, gold, CHECK, gold.patch)
     assert (review.score, sum(review.harms.values()), review.repair.flaky_tests) == (1, 0, (name,) * reported)
