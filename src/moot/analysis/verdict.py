@@ -154,12 +154,13 @@ def judge(
     sequential: bool = False,
     guarded: bool = True,
     missing_remedy: str = "",
+    forecast: bool = True,
 ) -> Judgement:
     """Judge a team against the best of its baselines.
 
     `alpha` is this team's share of the study's. Repeats of a task must have been averaged. If `guarded`, missing
     tasks, unknown costs, too few clusters and overspending make the verdict `not comparable`. A caller who runs those
-    checks itself turns that off.
+    checks itself turns that off. Without `forecast` there is no `more_tasks`, which is slow to work out.
     """
     if not baselines:
         return Judgement("not comparable", "There is no baseline to compare with.")
@@ -198,7 +199,7 @@ def judge(
         against=best.pairs.name,
         cost_ratio=team_cost / baseline_cost if team_cost is not None and baseline_cost else None,
         each=[replace(test.summary, competes=test in tests) for test in shown],
-        more_tasks=_more_tasks(tests, tasks, margin, sequential) if undecided else None,
+        more_tasks=_more_tasks(tests, tasks, margin, sequential) if undecided and forecast else None,
         provisional=_provisional(best, interval) if undecided else None,
         cheaper=None if verdict == "not comparable" else _cheaper_baseline(tests, margin),
         overspending=overspending,

@@ -69,10 +69,11 @@ def judge_team(scoreboard: Scoreboard, comparison: ComparisonRecord, *, smaller:
         pairs.append(replace(paired, whole_run=baseline.rule in WHOLE_RUN_RULES))
     pairs = mark_unaffordable(pairs, comparison.optional)
     decide = _judge(scoreboard, scoreboard.team_alpha, sequential=scoreboard.sequential)
-    judgement = decide(pairs)
+    in_full = _judge(scoreboard, scoreboard.team_alpha, sequential=scoreboard.sequential, forecast=True)
+    judgement = in_full(pairs)
     sizes = _sizes_that_matter(scoreboard, comparison, pairs, judgement, decide) if smaller else []
     extra = [size.pairs for size in sizes]
-    judgement = decide([*pairs, *extra]) if extra else judgement
+    judgement = in_full([*pairs, *extra]) if extra else judgement
     return _checked(Sides(scoreboard, team, rivals, pairs, judgement, comparison), decide, sizes)
 
 
@@ -81,7 +82,8 @@ def judge_contrast(scoreboard: Scoreboard, first: str, second: str) -> CheckedVe
     pairs = [scoreboard.pairs(second, team.tasks, rival.tasks)]
     alpha = scoreboard.rules.alpha / max(len(scoreboard.manifest.contrasts), 1)
     decide = _judge(scoreboard, alpha, sequential=False)
-    return _checked(Sides(scoreboard, team, [rival], pairs, decide(pairs), None), decide, [])
+    judgement = _judge(scoreboard, alpha, sequential=False, forecast=True)(pairs)
+    return _checked(Sides(scoreboard, team, [rival], pairs, judgement, None), decide, [])
 
 
 def all_settled(scoreboard: Scoreboard) -> bool:
@@ -133,7 +135,7 @@ def _side(scoreboard: Scoreboard, name: str, record: ArmRecord, tasks: TaskScore
     return Side(name, record, tasks, scoreboard.runs.observed[record.key], scoreboard, picks)
 
 
-def _judge(scoreboard: Scoreboard, alpha: float, *, sequential: bool) -> _Judge:
+def _judge(scoreboard: Scoreboard, alpha: float, *, sequential: bool, forecast: bool = False) -> _Judge:
     margin, clusters = scoreboard.rules.margin, scoreboard.clusters
     return partial(
         judge,
@@ -143,6 +145,7 @@ def _judge(scoreboard: Scoreboard, alpha: float, *, sequential: bool) -> _Judge:
         sequential=sequential,
         guarded=False,
         missing_remedy=scoreboard.manifest.missing_remedy,
+        forecast=forecast,
     )
 
 

@@ -79,6 +79,7 @@ def _judge_subset(scoreboard: Scoreboard, tasks: Indices, baselines: Sequence[Pa
         alpha=alpha,
         clusters=clusters and [clusters[task] for task in tasks],
         sequential=scoreboard.sequential,
+        forecast=False,
     )
 
 
