@@ -143,8 +143,12 @@ class Selection:
             return "worse"
         if design in self.outscored and self.accuracies[self.best] - self.accuracies[design] > self.margin + TOLERANCE:
             return "worse"
-        found = {self._shortfall_against(design, rival) for rival in self._best_first}
-        return "worse" if "worse" in found else "scored lower" if "scored lower" in found else None
+        found: Shortfall | None = None
+        for rival in self._best_first:
+            found = self._shortfall_against(design, rival) or found
+            if found == "worse":
+                break
+        return found
 
     def _shortfall_against(self, design: int, rival: int) -> Shortfall | None:
         gaps = self.scores[rival] - self.scores[design]

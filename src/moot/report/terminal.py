@@ -58,11 +58,12 @@ def _one_screen(result: StudyResult, folder: Path | None) -> Groups:
             if fits_one_screen(brief):
                 break
         return brief
-    tables: Groups = [[table] for table in _tables(result, top) if fits_one_screen(layout([table]))] or [[]]
+    tables: Groups = [[table] for table in _tables(result, top)]
+    least = next((table for table in reversed(tables) if fits_one_screen(layout(table))), [])
     extras: list[Block] = []
-    for extra in _extras(result):
-        extras += extra if fits_one_screen(layout(tables[-1], [*extras, *extra])) else []
-    return next(groups for table in tables if fits_one_screen(groups := layout(table, extras)))
+    for extra in filter(None, _extras(result)):
+        extras += extra if fits_one_screen(layout(least, [*extras, *extra])) else []
+    return next(groups for table in [*tables, []] if fits_one_screen(groups := layout(table, extras)))
 
 
 def _tables(result: StudyResult, top: Sequence[Block]) -> Iterator[DataTable]:
