@@ -37,7 +37,7 @@ def test_a_mixed_team_faces_each_members_vote_and_a_mixed_one(tmp_path):
     strong, weak = Agents(1.0), Agents(0.0)
     with Server(lambda body: (strong if body["model"] == "strong" else weak)(body)) as server:
         models = {name: {"model": f"openai/{name}", "base_url": server.url} for name in ("strong", "weak")}
-        team = {"agents": ["strong", "weak", "weak"]}
+        team = {"agents": ["strong", "weak", "weak"], "rounds": 1}
         result = run(write_study(tmp_path, server.url, 20, models=models, team=team, baselines="vote"))
     (comparison,) = result.comparisons
     assert {b.name: b.accuracy for b in comparison.baselines} == {"vote:strong": 1, "vote:weak": 0, "vote:mixed": 0}

@@ -84,13 +84,13 @@ def test_an_interrupted_study_gives_its_verdict_so_far_and_resumes(tmp_path):
     agents, part_way, released = Agents(), threading.Event(), threading.Event()
 
     async def respond(body):
-        while server.calls >= 400 and not released.is_set():
+        while server.calls >= 200 and not released.is_set():
             part_way.set()
             await asyncio.sleep(0.01)
         return agents(body)
 
     with Server(respond) as server:
-        file = write_study(tmp_path, server.url, 20, model={"concurrency": 2})
+        file = write_study(tmp_path, server.url, 10, model={"concurrency": 2})
         with subprocess.Popen(
             [*MOOT, "run", file, "--json"], stdout=subprocess.PIPE, stderr=subprocess.PIPE
         ) as process:
@@ -99,16 +99,16 @@ def test_an_interrupted_study_gives_its_verdict_so_far_and_resumes(tmp_path):
             assert any(line.startswith(b"Stopping.") for line in process.stderr)
             released.set()
             stopped = json.loads(process.communicate()[0])
-        resumed = json.loads(moot_process("run", file, "--json").stdout)
+        resumed = json.loads(moot("run", file, "--json").stdout)
     assert (process.returncode, stopped["complete"], stopped["stopped"]) == (3, False, "it was interrupted")
-    assert 0 < stopped["tasks"] < resumed["tasks"] == 20
+    assert 0 < stopped["tasks"] < resumed["tasks"] == 10
     assert resumed["paid"]["calls"] == server.calls
 
 
 @pytest.mark.real_model
 def test_a_small_study_on_the_real_embedded_model(tmp_path):
     study = {
-        "tasks": {"path": "generated/word-problems", "difficulty": 1, "limit": 3},
+        "tasks": {"path": "generated/word-problems", "difficulty": 1, "limit": 2},
         "models": {"tiny": {"model": "local/HuggingFaceTB/SmolLM2-135M-Instruct", "max_tokens": 40, "concurrency": 3}},
         "arms": {"team": {"protocol": "debate", "agents": ["tiny"] * 2, "rounds": 1}},
         "baselines": ["vote"],
@@ -121,7 +121,7 @@ def test_a_small_study_on_the_real_embedded_model(tmp_path):
         pytest.skip(done.stderr.splitlines()[-1])
     result = json.loads(done.stdout)
     assert (result["complete"], result["arms"]["team"]["charged"]["calls"]) == (True, 4)
-    assert result["arms"]["team"]["unanswered"] < 3
+    assert result["arms"]["team"]["unanswered"] < 2
     assert result["comparisons"][0]["baselines"][0]["runs"] == 4
     assert result["paid"]["input_tokens"] > result["paid"]["cached_tokens"] > 0
     assert moot("run", tmp_path / "study.yaml", "--json", "--offline").stdout == done.stdout

@@ -40,9 +40,10 @@ def run_as_earlier_moot(study, folder, monkeypatch):
             "arms": {
                 "team": {"protocol": "vote", "agents": ["m"], "samples": 3, "selector": "synthesis"},
                 "two": {"protocol": "debate", "agents": ["m"] * 2, "selector": "synthesis"},
-            }
+            },
+            "baselines": ["vote"],
         },
-        {"probes": ["noise-floor"]},
+        {"probes": ["noise-floor"], "baselines": ["vote"]},
     ],
     ids=["votes", "selector", "probe"],
 )

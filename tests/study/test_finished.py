@@ -1,5 +1,6 @@
 """A finished study is not replayed when it is run again, unless anything at all could have changed its outcomes."""
 
+import shutil
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
@@ -35,6 +36,17 @@ def replayed(monkeypatch):
     return tasks
 
 
+@pytest.fixture(scope="module")
+def first(tmp_path_factory):
+    return moot.run(study(), out=tmp_path_factory.mktemp("first") / "used")
+
+
+@pytest.fixture
+def used(first, tmp_path):
+    """A folder in which `study()` has finished. It keeps its name, since that is the study's name too."""
+    return shutil.copytree(first.folder, tmp_path / "used")
+
+
 def figures(result):
     return result.tasks, result.complete, result.arms, result.comparisons, result.recommendation
 
@@ -48,6 +60,10 @@ def test_an_unchanged_study_replays_only_a_few_tasks(tmp_path, replayed, capsys,
         again = moot.run(study(**rules), out=tmp_path, offline=offline)
         assert (figures(again), again.paid, len(replayed)) == (figures(first), first.paid, 3)
     assert "Resuming" not in capsys.readouterr().err
+
+
+def test_a_copy_of_a_finished_folder_is_finished_too(first, used, replayed):
+    assert (figures(moot.run(study(), out=used)), len(replayed)) == (figures(first), 3)
 
 
 def patching(target, name, value):
@@ -94,11 +110,9 @@ CHANGES = {
 
 
 @pytest.mark.parametrize("change", CHANGES)
-def test_a_change_is_noticed(tmp_path, monkeypatch, replayed, change):
-    moot.run(study(), out=tmp_path / "used")
+def test_a_change_is_noticed(tmp_path, used, monkeypatch, replayed, change):
     changed = study(**CHANGES[change](monkeypatch))
-    replayed.clear()
-    again = moot.run(changed, out=tmp_path / "used")
+    again = moot.run(changed, out=used)
     assert len(replayed) >= TASKS
     assert figures(again) == figures(moot.run(changed, out=tmp_path / "fresh"))
 
@@ -126,19 +140,17 @@ def test_a_larger_limit_runs_the_other_tasks(tmp_path):
     ],
     ids=["an outcome is gone", "outcomes differ", "a call is gone", "an earlier moot wrote it"],
 )
-def test_a_change_in_the_store_is_noticed(tmp_path, replayed, edit):
-    first = moot.run(study(), out=tmp_path)
-    with closing(sqlite3.connect(tmp_path / "store.sqlite")) as store, store:
+def test_a_change_in_the_store_is_noticed(first, used, replayed, edit):
+    with closing(sqlite3.connect(used / "store.sqlite")) as store, store:
         assert store.execute(edit).rowcount
     for expected in (TASKS, 3):
         replayed.clear()
-        assert (figures(moot.run(study(), out=tmp_path)), len(replayed)) == (figures(first), expected)
+        assert (figures(moot.run(study(), out=used)), len(replayed)) == (figures(first), expected)
 
 
-def test_another_study_in_between_is_noticed(tmp_path):
-    first = moot.run(study(), out=tmp_path)
-    moot.run(study(seed=1), out=tmp_path, offline=True)
-    assert figures(moot.run(study(), out=tmp_path)) == figures(first)
+def test_another_study_in_between_is_noticed(first, used):
+    moot.run(study(seed=1), out=used, offline=True)
+    assert figures(moot.run(study(), out=used)) == figures(first)
 
 
 async def own_protocol(table):
@@ -181,8 +193,7 @@ def test_a_study_with_the_users_code_is_always_replayed(tmp_path, replayed, part
 
 
 @pytest.mark.parametrize("hooks", ["run_hooks", "turn_hooks"])
-def test_a_study_with_hooks_is_always_replayed(tmp_path, monkeypatch, replayed, hooks):
-    moot.run(study(), out=tmp_path)
+def test_a_study_with_hooks_is_always_replayed(used, monkeypatch, replayed, hooks):
     set_up = Session.__post_init__
 
     def hooked(session):
@@ -190,8 +201,7 @@ def test_a_study_with_hooks_is_always_replayed(tmp_path, monkeypatch, replayed, 
         set_up(session)
 
     monkeypatch.setattr(Session, "__post_init__", hooked)
-    replayed.clear()
-    moot.run(study(), out=tmp_path)
+    moot.run(study(), out=used)
     assert len(replayed) == TASKS
 
 

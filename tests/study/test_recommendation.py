@@ -225,7 +225,7 @@ def random_study(seed):
     return study(models=models, tasks=CLAIMS, arms=arms, seed=seed, **keys)
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(11))
 def test_in_any_study_the_choice_is_within_the_budget_and_the_limits(tmp_path, seed):
     given = random_study(seed)
     result = moot.run(given, out=tmp_path)

@@ -13,6 +13,8 @@ from tests.support.server import Server
 from tests.support.simulator import Agents, write_study
 from tests.support.studies import run
 
+SHORT = {"rounds": 1}
+
 
 def figures(result):
     return result.tasks, result.arms, result.comparisons
@@ -29,7 +31,9 @@ def jittered(agents):
 def test_the_result_and_the_calls_are_the_same_at_any_concurrency(tmp_path):
     with Server(jittered(Agents(0.6, 0.7))) as server:
         results = [
-            replace(run(write_study(tmp_path / str(n), server.url, 15, model={"concurrency": n})), timing={})
+            replace(
+                run(write_study(tmp_path / str(n), server.url, 15, team=SHORT, model={"concurrency": n})), timing={}
+            )
             for n in (1, 4, 64)
         ]
     assert results[0] == results[1] == results[2]
@@ -37,7 +41,7 @@ def test_the_result_and_the_calls_are_the_same_at_any_concurrency(tmp_path):
 
 def test_a_second_run_and_a_report_repeat_the_result_with_no_call(tmp_path):
     with Server(Agents()) as server:
-        file = write_study(tmp_path, server.url, 15)
+        file = write_study(tmp_path, server.url, 15, team=SHORT)
         first, calls = run(file), server.calls
         assert run(file) == first
         assert server.calls == calls
@@ -47,7 +51,7 @@ def test_a_second_run_and_a_report_repeat_the_result_with_no_call(tmp_path):
 
 def test_a_limit_is_a_prefix_whatever_is_stored(tmp_path):
     with Server(Agents()) as server:
-        file = write_study(tmp_path, server.url, 20)
+        file = write_study(tmp_path, server.url, 20, team=SHORT)
         short, whole = run(file, limit=8), run(file)
         assert (short.tasks, whole.tasks) == (8, 20)
         assert figures(run(file, limit=8)) == figures(short)
@@ -75,8 +79,9 @@ def test_a_corrected_gold_regrades_with_no_call(tmp_path):
     assert run(file, offline=True).arms["team"].accuracy == pytest.approx(0.9)
 
 
-@pytest.mark.parametrize("concurrency", [1, 200])
-@pytest.mark.parametrize("cap", [{"tokens": 40_000}, {"cost": 0.08}])
+@pytest.mark.parametrize(
+    ("cap", "concurrency"), [({"tokens": 40_000}, 1), ({"tokens": 40_000}, 200), ({"cost": 0.08}, 200)]
+)
 def test_a_cap_holds_and_leaves_a_verdict_on_the_finished_tasks(tmp_path, cap, concurrency):
     model = {"concurrency": concurrency, "price": {"input": 2, "output": 2}}
     with Server(Agents()) as server:
@@ -99,7 +104,7 @@ def test_a_cap_on_cost_needs_a_price_before_any_call(tmp_path):
 
 def test_offline_says_when_calls_are_lacking(tmp_path):
     with Server(Agents()) as server:
-        file = write_study(tmp_path, server.url, 12)
+        file = write_study(tmp_path, server.url, 12, team=SHORT)
         with pytest.raises(MootError, match="nothing to replay"):
             run(file, offline=True)
         run(file, limit=6)

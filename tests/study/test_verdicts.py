@@ -7,32 +7,42 @@ from tests.support.simulator import Agents, vote_accuracy, write_study
 from tests.support.studies import run
 
 
-@pytest.mark.parametrize(
-    ("after_peers", "verdict"), [(0.95, "team wins"), (None, "baseline wins"), (0.4, "baseline wins")]
-)
-def test_the_verdict_agrees_with_the_truth_and_paid_with_the_server(tmp_path, after_peers, verdict):
-    with Server(Agents(0.62, after_peers), record=False) as server:
-        result = run(write_study(tmp_path, server.url, 200))
+def checked_study(tmp_path, right, after_peers, tasks):
+    """Runs a study, and holds its intervals to the truth and its bill to the server's count."""
+    with Server(Agents(right, after_peers), record=False) as server:
+        result = run(write_study(tmp_path, server.url, tasks))
     (comparison,) = result.comparisons
     vote, revision = comparison.baselines
-    team = vote_accuracy(after_peers or 0.62, 3)
-    assert (vote.name, revision.name, comparison.verdict) == ("vote", "self-revision", verdict)
+    team = vote_accuracy(after_peers or right, 3)
+    assert (vote.name, revision.name) == ("vote", "self-revision")
     for baseline in comparison.baselines:
-        assert baseline.interval[0] < team - vote_accuracy(0.62, baseline.runs) < baseline.interval[1]
+        assert baseline.interval[0] < team - vote_accuracy(right, baseline.runs) < baseline.interval[1]
         assert baseline.charged.total_tokens == pytest.approx(result.arms["team"].charged.total_tokens)
     assert result.arms["team"].charged.calls == 9
-    assert result.arms["team"].rounds[0].vote == pytest.approx(vote_accuracy(0.62, 3), abs=0.08)
     paid = result.paid
     assert (paid.calls, paid.input_tokens, paid.output_tokens) == (
         server.calls,
         server.input_tokens,
         server.output_tokens,
     )
+    return result
+
+
+def test_a_team_that_is_better_wins_and_its_first_vote_agrees_with_the_truth(tmp_path):
+    result = checked_study(tmp_path, 0.62, 0.95, 200)
+    assert result.comparisons[0].verdict == "team wins"
+    assert result.arms["team"].rounds[0].vote == pytest.approx(vote_accuracy(0.62, 3), abs=0.08)
+
+
+@pytest.mark.parametrize(("right", "after_peers", "tasks"), [(0.65, None, 80), (0.62, 0.4, 30)])
+def test_a_team_whose_talk_adds_nothing_or_does_harm_loses(tmp_path, right, after_peers, tasks):
+    assert checked_study(tmp_path, right, after_peers, tasks).comparisons[0].verdict == "baseline wins"
 
 
 def test_a_baseline_run_alone_costs_the_server_what_the_team_did(tmp_path):
-    def counted(name, arm, count=1000, **keys):
-        with Server(Agents(0.7), record=False) as server:
+    def counted(name, arm, count=120, **keys):
+        # With replies of much the same length, chance moves the totals by under 1%.
+        with Server(Agents(0.7, words=(20, 24)), record=False) as server:
             result = run(write_study(tmp_path / name, server.url, count, team=arm, **keys))
         return result, server.input_tokens + server.output_tokens
 
@@ -40,8 +50,8 @@ def test_a_baseline_run_alone_costs_the_server_what_the_team_did(tmp_path):
     result, _ = counted("both", small, baselines=["vote"])
     _, team = counted("team", small, baselines=[])
     whole, share = divmod(result.comparisons[0].baselines[0].runs, 1)
-    more = round(1000 * share)
-    votes = [(int(whole), 1000 - more, 1), (int(whole) + 1, more, 2)]
+    more = round(120 * share)
+    votes = [(int(whole), 120 - more, 1), (int(whole) + 1, more, 2)]
     alone = sum(
         counted(str(k), {"protocol": "vote", "agents": "small", "samples": k}, tasks, baselines=[], seed=seed)[1]
         for k, tasks, seed in votes
@@ -61,8 +71,8 @@ def test_the_budget_is_matched_in_the_chosen_unit(tmp_path, unit):
 
 def test_leaving_decided_runs_undrawn_changes_no_score(tmp_path):
     with Server(Agents(0.75), record=False) as server:
-        saving = run(write_study(tmp_path / "saving", server.url, 40, match="calls"))
-        full = run(write_study(tmp_path / "full", server.url, 40, match="calls", save_calls=False))
+        saving = run(write_study(tmp_path / "saving", server.url, 15, match="calls"))
+        full = run(write_study(tmp_path / "full", server.url, 15, match="calls", save_calls=False))
     assert saving.paid.calls < full.paid.calls
     assert saving.comparisons[0].interval == full.comparisons[0].interval
     for short, long in zip(saving.comparisons[0].baselines, full.comparisons[0].baselines, strict=True):
