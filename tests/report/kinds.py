@@ -13,7 +13,7 @@ import moot
 from moot.report.terminal import print_report
 from tests.report.studies import read, report, scripted
 from tests.support.cli import moot as cli
-from tests.support.coders import BREAK, Coder, Script
+from tests.support.coders import BREAK, Coder, Script, without_pytest
 from tests.support.repositories import copies, make_cart
 from tests.support.shop import Clerk, shop_study, tickets
 
@@ -65,7 +65,8 @@ def repair(folder):
     }
     models = {"small": Coder(0.0, insight=True), "careless": Script(BREAK)}
     rows = [*sound, last | {"base_commit": "f" * 40}]
-    moot.run(moot.Study(tasks={"rows": rows}, models=models, arms=arms, baselines=["solo"]), out=folder)
+    with without_pytest():
+        moot.run(moot.Study(tasks={"rows": rows}, models=models, arms=arms, baselines=["solo"]), out=folder)
 
 
 TEAM = {"protocol": "debate", "agents": ["small"] * 3, "rounds": 1}

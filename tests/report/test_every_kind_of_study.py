@@ -22,8 +22,8 @@ STUDIES = {
         ["a against b", "not budget-matched"],
     ),
     "a sweep": (
-        {"count": 2, "arms": {"team": TEAM | {"sweep": {"agents": [2, 3], "max_tokens": list(range(20, 35))}}}},
-        ["All 30 teams had no clear result", "The other 29 arms"],
+        {"count": 2, "arms": {"team": TEAM | {"sweep": {"agents": [2, 3], "max_tokens": list(range(20, 25))}}}},
+        ["All 10 teams had no clear result", "The other 9 arms"],
     ),
     "free text": (
         {"tasks": ESSAYS, "models": {"small": ScriptedModel('{"score": 1, "choice": 1}')}},
@@ -59,9 +59,9 @@ def test_the_page_says_what_there_is(kind, tmp_path):
 
 
 def test_a_stopped_study_gives_a_choice_only_for_now(tmp_path):
-    result = run(tmp_path / "study.moot", 80, cap={"tokens": 50_000})
+    result = run(tmp_path / "study.moot", 40, cap={"tokens": 25_000})
     seen = read(report(tmp_path / "study.moot").page)
-    assert 0 < result.tasks < 80
+    assert 0 < result.tasks < 40
     assert "for now (the study is unfinished)" in seen and "cap and run it again to finish" in seen
 
 

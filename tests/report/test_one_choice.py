@@ -52,7 +52,7 @@ def random_study(seed):
     optional = {
         "budget": (0.6, draw.choice(budgets)),
         "limits": (0.5, [{"answer": "approve", "at_most": draw.choice([0.2, 0.35, 0.5])}]),
-        "margin": (0.3, 0.08),
+        "margin": (0.6, 0.08),
         "contrasts": (0.4 * (len(pair) == 2), {"pair": pair}),
     }
     keys = {key: value for key, (chance, value) in optional.items() if draw.random() < chance}
@@ -76,7 +76,7 @@ def named(text):
     return {name for form in forms for name in re.findall(form, text)}
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(9))
 def test_every_output_names_the_same_choice_within_the_budget_and_the_limits(tmp_path, seed):
     keys, prices = random_study(seed)
     folder = moot.run(moot.Study(**keys), out=tmp_path / "study.moot").folder

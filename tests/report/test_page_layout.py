@@ -94,6 +94,10 @@ def test_no_label_of_a_sweep_is_covered_or_clipped_and_paper_loses_no_column(vis
     )
 
 
+def test_a_sweeps_summary_fits_in_a_comment_on_github(sweep):
+    assert len(sweep.summary.read_text(encoding="utf-8")) < 65_536
+
+
 def test_a_difference_of_a_hundred_points_has_its_whole_label(visit, tmp_path):  # noqa: F811
     kinds.sums(4, models={"small": kinds.agent(0, 1, after_peers=1)})(tmp_path)
     page = visit(report(tmp_path).page)

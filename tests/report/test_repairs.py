@@ -25,7 +25,7 @@ from tests.report.studies import HOSTILE, SECRET, report
 from tests.report.test_in_browser import browser, listed, show, visit  # noqa: F401
 from tests.report.test_tasks_with_state import outputs
 from tests.support.browser import PHONE
-from tests.support.coders import BREAK, Coder, Script, repair_study
+from tests.support.coders import BREAK, Coder, Script, repair_study, without_pytest
 from tests.support.repositories import FIXED, copies, git, make_cart
 
 pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
@@ -57,7 +57,8 @@ def rows(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def result(rows, tmp_path_factory):
-    return moot.run(study_of(rows, limits=LIMITS), out=tmp_path_factory.mktemp("repairs"))
+    with without_pytest():
+        return moot.run(study_of(rows, limits=LIMITS), out=tmp_path_factory.mktemp("repairs"))
 
 
 def counts(figures):

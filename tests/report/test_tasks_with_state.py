@@ -39,8 +39,9 @@ def test_as_good_for_less_comes_first_and_nothing_speaks_of_votes(tmp_path):
     result = moot.run(shop_study(ROWS[:24], margin=0.25), out=tmp_path)
     cheaper = result.comparisons[0].cheaper
     assert (cheaper.name, cheaper.shown, result.recommendation.choice.name) == ("solo", True, "solo")
-    assert "`" not in outputs(result)[1] and "<code>checks: " in result.report().read_text()
-    for text in outputs(result):
+    texts = outputs(result)
+    assert "`" not in texts[1] and "<code>checks: " in (tmp_path / "report.html").read_text()
+    for text in texts:
         assert re.search(r'Ship this: let .* do the job alone.*This option, "solo", got every task right', text[:250])
         assert re.search(r'"team"[^.]* (scored 100% for|takes) 1\.\d times', text[:800])
         words = r"(?<!action-)\bvote\b|\brounds?\b|unanim|routing|1 run\b|at equal|plurality|discussion|answer|curve"
