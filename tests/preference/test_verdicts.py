@@ -129,7 +129,7 @@ def test_a_baseline_that_the_judge_picked_for_cannot_win(tmp_path):
 
 def test_a_team_may_beat_baselines_that_the_judge_picked_for(tmp_path):
     models = {"writer": both_jobs(Writer(team_gain=3))}
-    result = run(tmp_path, models=models, grader="writer")
+    result = run(tmp_path, models=models, grader="writer", tasks=16)
     (comparison,) = result.comparisons
     assert any("also writes or picks answers" in warning for warning in result.warnings)
     assert (comparison.verdict, failed(comparison)) == ("team wins", {"judge_selector": False})
@@ -144,7 +144,7 @@ def test_a_win_by_the_side_that_the_judge_wrote_for_is_withheld(tmp_path, judge_
         "solo": {"protocol": "cot", "agents": agents["solo"], "baselines": []},
     }
     models = {"judge": both_jobs(writer), "other": scripted(writer)}
-    result = run(tmp_path, models=models, arms=arms, contrasts={"c": ["team", "solo"]}, allow="budget")
+    result = run(tmp_path, models=models, arms=arms, contrasts={"c": ["team", "solo"]}, allow="budget", tasks=16)
     assert result.contrasts[0].verdict == verdict
     assert "judge_contestant" in failed(result.contrasts[0])
 

@@ -103,7 +103,7 @@ class Provider:
         else:
             hurdle = rng.random() if agents.guessing and not call.talked else call.difficulty
             answer = call.task + 1 if hurdle < skill else 9999 if agents.trap else rng.randrange(1000, 9999)
-        words = [f"thought{rng.getrandbits(40):x}" for _ in range(said["words"])]
+        words = [f"w{rng.getrandbits(24):x}" for _ in range(said["words"])]
         text, limit = " ".join(words) + f"\nAnswer: {answer}", body.get("max_tokens") or body.get("max_output_tokens")
         if limit and len(words) + 2 > limit:
             text, said["finish"] = " ".join(words[:limit]), "length"

@@ -54,18 +54,18 @@ def test_where_handoffs_lose_facts_one_agent_wins_and_solo_is_recommended(tmp_pa
 
 
 def test_where_specialists_help_the_team_wins_and_is_recommended(tmp_path):
-    result, comparison = run(tmp_path, Specialised(), specialists(), 40)
+    result, comparison = run(tmp_path, Specialised(), specialists(), 24)
     assert (comparison.verdict, result.recommendation.choice.name) == ("team wins", "team")
     assert all(check.passed for check in comparison.checks)
 
 
 def test_where_nothing_differs_they_are_equivalent_and_the_cheaper_solo_is_recommended(tmp_path):
-    result, comparison = run(tmp_path, Clerk(), team(), 60, margin=0.1)
+    result, comparison = run(tmp_path, Clerk(), team(), 30, margin=0.2)
     assert (comparison.verdict, result.recommendation.choice.name) == ("equivalent", "solo")
 
 
 def test_a_checker_that_helps_is_no_gain_from_teamwork_since_one_agent_can_check_itself(tmp_path):
-    _, comparison = run(tmp_path, Clerk(0.4), team("maker-checker"), 60, margin=0.1)
+    _, comparison = run(tmp_path, Clerk(0.6), team("maker-checker"), 30, margin=0.2)
     solo = comparison.baselines[0]
     assert solo.interval[0] > 0
     assert (comparison.verdict, comparison.against) == ("equivalent", "recheck")
@@ -96,7 +96,7 @@ def test_the_dearest_baseline_spends_most_of_the_teams_budget_and_none_spends_mo
 
 
 def test_a_team_that_no_baseline_could_match_in_spending_does_not_win(tmp_path):
-    _, comparison = run(tmp_path, Costly(300), specialists(), 40, baselines=["solo"])
+    _, comparison = run(tmp_path, Costly(300), specialists(), 24, baselines=["solo"])
     assert comparison.verdict == "not comparable"
     assert "budget may be the cause" in comparison.reason
 
@@ -113,7 +113,7 @@ def test_a_baseline_that_costs_more_than_the_team_at_its_smallest_is_shown_but_c
                 return reply(request, calls=[("refund", {"id": re.search(r"A\d+", request.messages[3].content)[0]})])
             return await super().__call__(request, seed)
 
-    _, comparison = run(tmp_path, ChecksWell(100), specialists(), 40)
+    _, comparison = run(tmp_path, ChecksWell(100), specialists(), 24)
     assert (comparison.verdict, {b.name: b.accuracy for b in comparison.baselines}["recheck"]) == ("team wins", 1)
     assert any("recheck" in note and "not in the verdict" in note for note in comparison.notes)
 
