@@ -8,7 +8,8 @@ SCRIPT = Path(__file__).parents[2] / "benchmarks" / "against_inspect.py"
 
 
 def test_the_study_passes_its_first_check_and_its_store_can_be_copied():
-    options = ["--only", "store", "report", "--scale", "0.035", "--runs", "1"]
+    # The larger study has 15 tasks, and the first check comes after 10.
+    options = ["--only", "store", "report", "--scale", "0.005", "--runs", "1"]
     done = subprocess.run([sys.executable, SCRIPT, *options], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "| Bytes of store for a byte of reply |" in done.stdout

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from moot.grading import grader
 from moot.results.tables import read_table
 from moot.util.errors import MootError
 from tests.importing.rows import team
@@ -125,7 +126,7 @@ def test_rewards_outlast_a_new_grader_even_for_runs_with_no_reply(imported, save
     imported(saved(results))
     before = read_table(folder, "outcomes").sort("task")
     assert before.select("status", "score").rows() == [("answered", score) for score in (1, 1, 0, 0.5)]
-    monkeypatch.setattr("moot.grading.grader.VERSION", 10**6)
+    monkeypatch.setattr(grader, "VERSION", grader.VERSION + 1)
     assert read_table(folder, "outcomes").sort("task").equals(before)
 
 

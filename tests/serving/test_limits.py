@@ -2,6 +2,7 @@ import asyncio
 import gc
 import threading
 import time
+from collections import Counter
 from contextlib import nullcontext
 from unittest.mock import AsyncMock
 
@@ -234,17 +235,16 @@ async def test_late_news_of_an_outage_does_not_close_the_models_new_client(monke
 
 async def test_a_finished_request_leaves_nothing_in_memory(tmp_path, monkeypatch):
     monkeypatch.setattr(circuit_breaker, "FAILURES_IN_A_ROW", 10**6)
-    kept = []
+    kept, watched = [], (Table, Meter, RequestState, Exception)
     with Server(lambda _: error(401, "no"), record=False) as main, Server(agents, record=False) as spare:
         async with serving(with_fallback(tmp_path, main, spare)) as running:
-            for batch in range(3):
-                for number in range(25):
-                    await running.post(question(100 * batch + number))
+            for numbers in (range(25), range(100, 150)):
+                for number in numbers:
+                    await running.post(question(number))
                 gc.collect()
-                kept.append(
-                    sum(issubclass(type(item), Table | Meter | RequestState | Exception) for item in gc.get_objects())
-                )
-    assert kept[2] - kept[0] < 10
+                counts = Counter(map(type, gc.get_objects()))
+                kept.append(sum(counts[kind] for kind in counts if issubclass(kind, watched)))
+    assert kept[1] - kept[0] < 10
 
 
 async def test_200_clients_lose_nothing_when_a_provider_fails_half_way(tmp_path, monkeypatch):
