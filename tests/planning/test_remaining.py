@@ -51,7 +51,7 @@ def test_a_finished_study_whose_baselines_were_sized_has_nothing_left(tmp_path, 
 
 
 def test_many_repeats_are_scaled_up(tmp_path):
-    one, many = (plan(write_study(tmp_path, "http://67.0.0.1:1/v1", 4, repeats=n, **KEYS)) for n in (1, 1000))
+    one, many = (plan(write_study(tmp_path, "http://127.0.0.1:1/v1", 4, repeats=n, **KEYS)) for n in (1, 1000))
     assert many["paid"]["calls"] == 1000 * one["paid"]["calls"]
 
 
