@@ -14,6 +14,7 @@ from tests.support.cli import moot
 
 RELEASES = Path(__file__).with_name("releases")
 EXPECTED = "expected.json.gz"
+TRACES = "traces.otlp.jsonl.gz"
 # A model's address is a part of its calls' keys, so the scenarios name this port.
 PORT = 29417
 # The scenarios' commands begin with `python`.

@@ -1,9 +1,10 @@
-"""Run each of the scenarios, and keep what it stored. A scenario that the release has already is left alone.
+"""Run each of the scenarios, and keep what it stored. A study that any release has recorded is left alone.
 
 python -m tests.promises.record_folders 0.2
 """
 
 import asyncio
+import csv
 import gzip
 import json
 import shutil
@@ -14,8 +15,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import moot
-from tests.promises.folders import EXPECTED, PORT, RELEASES, command, imported, run, sign
+from tests.promises.folders import EXPECTED, PORT, RELEASES, TRACES, command, imported, run, sign
 from tests.promises.simulator import respond, write_tasks
+from tests.support.cli import moot as cli
 from tests.support.server import Server
 
 SCENARIOS = Path(__file__).with_name("scenarios")
@@ -24,17 +26,31 @@ SCENARIOS = Path(__file__).with_name("scenarios")
 def record_study(folder):
     if (folder / "transcripts.jsonl").exists():
         result = command(folder, "import", "transcripts.jsonl", "--out", "study.moot")
+    elif (folder / TRACES).exists():
+        result = command(folder, "import", TRACES, "--tasks", "questions.csv", "--out", "study.moot")
     else:
         if "tasks.jsonl" in next(folder.glob("study.*")).read_text():
             write_tasks(folder / "tasks.jsonl")
         if (folder / "study.yaml").exists():
             command(folder, "register", "study.yaml")
         result = run(folder)
+    if folder.name == "preference":
+        rate(folder)
+        result = run(folder)
     assert result["complete"]
     assert not any(arm["missing"] for arm in result["arms"].values())
     signed = folder if folder.name == "signed" else shutil.copytree(folder, folder.with_name("copy"))
     python = "{}.{}".format(*sys.version_info)
     return {"python": python, "fingerprints": sign(signed, "analyst"), "result": result}
+
+
+def rate(folder):
+    """A script fills in the sheet, so that the folder has ratings."""
+    assert cli("rate", "study.moot", "--export", "sheet.csv", cwd=folder).returncode == 0
+    with (folder / "sheet.csv").open(encoding="utf-8-sig", newline="") as file:
+        pairs = [row["pair"] for row in csv.DictReader(file)]
+    (folder / "sheet.csv").write_text("pair,rater,better\n" + "".join(f"{pair},script,A\n" for pair in pairs))
+    assert cli("rate", "study.moot", "--import", "sheet.csv", cwd=folder).returncode == 0
 
 
 def record_docket(folder):
@@ -64,7 +80,7 @@ def record_folders(release):
     for scenario in sorted(SCENARIOS.iterdir()):
         governed = (scenario / "application.py").exists()
         kept = release / ("dockets" if governed else "studies") / scenario.name
-        if scenario.is_dir() and not kept.exists():
+        if scenario.is_dir() and not (kept.exists() or any(RELEASES.glob(f"*/studies/{scenario.name}"))):
             with TemporaryDirectory() as scratch, Server(respond, port=PORT):
                 folder = shutil.copytree(scenario, Path(scratch, scenario.name), ignore=ignore)
                 gave = record_docket(folder) if governed else record_study(folder)

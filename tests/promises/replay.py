@@ -14,7 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import moot
-from tests.promises.folders import PORT, RELEASES, command, effects, expected, imported, run, sign, stored_keys
+from tests.promises.folders import PORT, RELEASES, TRACES, command, effects, expected, imported, run, sign, stored_keys
 
 STUDIES = sorted(RELEASES.glob("*/studies/*"))
 DOCKETS = sorted(RELEASES.glob("*/dockets/*"))
@@ -26,9 +26,9 @@ def name_of(recording):
 
 def obstacle(recording):
     """Why this machine cannot replay the recording, if it cannot."""
-    if recording.name == "code" and not shutil.which("bwrap"):
+    if recording.name in ("code", "repair") and not shutil.which("bwrap"):
         return "needs bubblewrap"
-    if recording.name == "tool-server" and not find_spec("mcp"):
+    if recording.name.endswith("-server") and not find_spec("mcp"):
         return "needs the mcp extra"
     if recording.name == "functions" and (python := expected(recording)["python"]) != "{}.{}".format(*sys.version_info):
         return f"needs Python {python}, since a function that is a model is known by its bytecode"
@@ -36,7 +36,7 @@ def obstacle(recording):
 
 
 def is_imported(recording):
-    return (recording / "transcripts.jsonl").exists()
+    return (recording / "transcripts.jsonl").exists() or (recording / TRACES).exists()
 
 
 def watching(folder, store, action):

@@ -42,11 +42,17 @@ def write_tasks(file):
 
 def respond(body):
     messages, rng = body["messages"], random.Random(body["seed"])
-    said = "\n".join(message.get("content") or "" for message in messages)
-    last = messages[-1].get("content") or ""
+    messages = [message | {"content": _text(message.get("content"))} for message in messages]
+    said, last = "\n".join(message["content"] for message in messages), messages[-1]["content"]
     if body.get("tools") and not any(message["role"] == "tool" for message in messages):
         calls = [_tool_call(tool["function"]["name"]) for tool in body["tools"]]
         return completion(None, input_tokens=count_tokens(messages), finish="tool_calls", tool_calls=calls)
+    if "<first>" in last:
+        return "Verdict: " + rng.choice(["first", "second", "tie"])
+    if "these seven names" in last:
+        return json.dumps(dict.fromkeys(re.findall(r"(?m)^(\w+), from", last), 0) | {"goal": rng.randint(0, 10)})
+    if '"Verdict: V"' in last:
+        return "Verdict: " + rng.choice(["approve", "approve", "reject"])
     if '"Verdict: X"' in last:
         return "Verdict: " + rng.choice(["agrees", "silent"] if "<fact>" in last else ["pass", "partial"])
     if '{"claims"' in said:
@@ -57,6 +63,10 @@ def respond(body):
         return "Best: candidate 1"
     confidence = f"Confidence: {rng.choice([60, 90])}%\n" if "confiden" in last.lower() else ""
     return f"Thought {rng.getrandbits(24):x}.\n{confidence}Answer: {_answer(said, rng)}"
+
+
+def _text(content):
+    return " ".join(part.get("text", "") for part in content) if isinstance(content, list) else content or ""
 
 
 def _answer(said, rng):

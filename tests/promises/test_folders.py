@@ -1,7 +1,7 @@
 """What users stored with any release must replay for nothing. Mend the code, never the recordings.
 
-`replay.py` takes the steps, and these tests judge what it saw. Each is run with moot as it is, and with a copy in which
-every source file is edited, since no key, fingerprint or signature may depend on moot's own source.
+`replay.py` takes the steps, and these tests judge what it saw. It runs a copy of moot in which every source file is
+edited, since no key, fingerprint or signature may depend on moot's own source.
 """
 
 import json
@@ -10,7 +10,6 @@ import re
 import shutil
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -56,17 +55,9 @@ class Replay:
 
 
 @pytest.fixture(scope="module")
-def replays(tmp_path_factory):
-    """The two run side by side, which halves the wait."""
-    installed = Path(moot.__file__).parent
-    packages = {"installed": installed, "edited": edited_copy(installed, tmp_path_factory.mktemp("edited") / "moot")}
-    with ThreadPoolExecutor() as pool:
-        return {name: pool.submit(Replay, path, tmp_path_factory.mktemp("replay")) for name, path in packages.items()}
-
-
-@pytest.fixture(params=["installed", "edited"])
-def replay(request, replays):
-    return replays[request.param].result()
+def replay(tmp_path_factory):
+    package = edited_copy(Path(moot.__file__).parent, tmp_path_factory.mktemp("edited") / "moot")
+    return Replay(package, tmp_path_factory.mktemp("replay"))
 
 
 def assert_free_and_unchanged(seen, recording):

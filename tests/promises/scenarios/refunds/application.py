@@ -3,6 +3,9 @@
 Its functions are inner ones, since the log would hold the full path of one that can be imported.
 """
 
+import os
+import subprocess
+import sys
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
@@ -11,10 +14,10 @@ from moot.governance import Check, Claim, Docket, Effect, Quote, Refused, Role, 
 
 HERE = Path(__file__).parent
 POLICY = """
-@id("small refunds")
+@id("small refunds") @rule("1")
 permit (principal == Role::"clerk", action == Action::"refund", resource)
 when { context.arguments.cents <= 5000 && context.verified > 0 };
-@id("a supervisor approved")
+@id("a supervisor approved") @rule("2")
 permit (principal == Role::"clerk", action == Action::"refund", resource)
 when { context.approved && context.groups.contains("supervisors") };
 """
@@ -92,6 +95,18 @@ async def waiting(docket):
     return propose(case, 8000)
 
 
+def adopt(secret):
+    (HERE / "rules.md").write_text("1. Up to 50.00 needs no approval.\n2. A supervisor may approve more.\n")
+    (HERE / "examples.csv").write_text("cents,verified,groups,expect\n5000,1,,allowed\n9000,1,supervisors,allowed\n")
+    (HERE / "own.cedar").write_text(POLICY)
+    for words in (
+        ["draft", "rules.md", "--examples", "examples.csv", "--from", "own.cedar"],
+        ["adopt", "rules.policy.moot", "--approver", "officer"],
+    ):
+        command = [sys.executable, "-m", "moot", "policy", *words, "--docket", "docket"]
+        subprocess.run(command, cwd=HERE, env=os.environ | {"MOOT_SECRET": secret}, check=True, capture_output=True)
+
+
 async def history(docket):
     """Gives the supervisor's secret."""
     secret = docket.enrol("supervisor", groups=["supervisors"])
@@ -99,7 +114,10 @@ async def history(docket):
     docket.enrol("deputy")
     docket.revoke("deputy")
 
+    adopt(docket.enrol("officer", groups=["policy-owners"]))
+
     case = opened(docket, "corrected")
+    case.offer("reason", ["damaged", "late"])
     docket.disable("trainee", reason="It is being checked.")
     await read(case, "trainee")
     docket.enable("trainee")
