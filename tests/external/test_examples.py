@@ -28,14 +28,14 @@ def respond(body):
     return f"Draw {body['seed']} says so.\nAnswer: 42"
 
 
-def run_example(name, folder, monkeypatch, model):
+def run_example(name, folder, monkeypatch, model, more=""):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     study = shutil.copytree(EXAMPLES, folder / "teams") / f"{name}.yaml"
     assert MODEL in study.read_text()
-    study.write_text(study.read_text().replace(MODEL, model).replace("max_tokens: 256", "max_tokens: 48"))
+    study.write_text(study.read_text().replace(MODEL, model).replace("max_tokens: 256", "max_tokens: 16"))
     # Each run of a baseline program imports its library again. As an arm it runs once.
     alone = "  alone: {protocol: external, agents: [small], baselines: [],"
-    study.write_text(study.read_text().replace("baselines:\n  - {protocol: external,", alone) + "match: calls\n")
+    study.write_text(study.read_text().replace("baselines:\n  - {protocol: external,", alone) + f"match: calls\n{more}")
     return run(study, folder / "out", limit=1), outcomes_in(folder / "out")[0]
 
 
@@ -77,7 +77,8 @@ def test_the_manuals_programs_run(tmp_path, arm):
 
 @pytest.mark.real_model
 def test_the_plain_team_runs_on_the_embedded_model(tmp_path, monkeypatch):
-    result, outcome = run_example("plain", tmp_path, monkeypatch, MODEL.replace("360M", "135M"))
+    model = MODEL.replace("360M", "135M") + "\n    context_window: 1024"
+    result, outcome = run_example("plain", tmp_path, monkeypatch, model, more="baselines: []")
     assert result.complete
     assert (outcome.usage.calls, outcome.decision.stopped) == (6, "")
     assert {turn.id for turn in outcome.turns} == set(DEBATE)
