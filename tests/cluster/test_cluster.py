@@ -71,6 +71,14 @@ def small(tmp_path_factory):
         yield started
 
 
+@pytest.fixture
+def one_worker(small):
+    """For a study that needs no second worker, since each starts a process for it."""
+    small.scale(1)
+    yield small
+    until(small.is_empty)
+
+
 def study(folder, model, *, arms=DEBATE, tasks=8, files=None, **rules):
     if isinstance(tasks, int):
         tasks = [{"id": f"t{n}", "question": f"What is {n} + 1?", "answer": n + 1} for n in range(tasks)]
@@ -225,13 +233,13 @@ def test_runs_are_dask_tasks_with_one_machines_result_and_limit_and_no_key_leave
     assert len({task["worker"] for task in stream.data}) == 2
 
 
-def test_images_reach_protocols_and_models(cluster, tmp_path):
+def test_images_reach_protocols_and_models(one_worker, tmp_path):
     tasks = [{"question": QUESTION, "image": f"{colour}.png", "answer": colour} for colour in COLOURS]
     for colour in COLOURS:
         (tmp_path / f"{colour}.png").write_bytes(draw(colour))
     with Server(seeing) as server:
         file = study(tmp_path, hosted(server), tasks=tasks, baselines=[])
-        result = run(file, scheduler=cluster.address)
+        result = run(file, scheduler=one_worker.address)
         assert result.arms["team"].accuracy == 1 and run(file, offline=True).complete
     with Store(tmp_path / "study.moot", write=False) as store:
         assert {row[0] for row in store.database.rows("SELECT data FROM images", ())} == set(map(draw, COLOURS))
@@ -351,20 +359,20 @@ def test_the_cap_holds_across_workers(cluster, tmp_path):
     assert (result.paid.calls, unsettled(tmp_path / "study.moot")) == (server.calls, 0)
 
 
-def test_the_cap_counts_attempts_that_fail_on_a_cluster(cluster, tmp_path):
+def test_the_cap_counts_attempts_that_fail_on_a_cluster(one_worker, tmp_path):
     with Server(provider := Billed(0, failures=[no_choices, dropped])) as server:
         model = {"model": "openai/simulated", "base_url": server.url, "max_tokens": 2000}
         result = run(
-            write_study(tmp_path, server.url, 9, model=model, cap={"tokens": 50_000}), scheduler=cluster.address
+            write_study(tmp_path, server.url, 9, model=model, cap={"tokens": 50_000}), scheduler=one_worker.address
         )
     assert result.paid.failed_attempts.count > 0 and 25_000 < provider.tokens <= 50_000
 
 
-def test_another_version_of_moot_is_refused_before_any_call(cluster, tmp_path, monkeypatch):
+def test_another_version_of_moot_is_refused_before_any_call(one_worker, tmp_path, monkeypatch):
     ours = workers.versions()
     monkeypatch.setattr(workers, "versions", lambda: ours | {"moot": "0.0.1"})
     with Server(adding) as server, pytest.raises(MootError, match=r"worker at tcp.*moot is \S+ there and 0.0.1 here"):
-        run(study(tmp_path, hosted(server)), scheduler=cluster.address)
+        run(study(tmp_path, hosted(server)), scheduler=one_worker.address)
     assert server.calls == 0
 
 
@@ -477,7 +485,7 @@ def test_tasks_with_state_outlive_a_killed_worker_and_replay_offline(cluster, tm
         assert again.complete and (figures(again.arms), again.paid.calls) == (figures(alone.arms), alone.paid.calls)
 
 
-def test_an_mcp_environment_and_its_checker_reach_a_worker(cluster, tmp_path):
+def test_an_mcp_environment_and_its_checker_reach_a_worker(one_worker, tmp_path):
     files = {
         "own_shop.py": "from plain_shop import Clerk, customer\nclerk = Clerk()",
         "server.py": (Path(__file__).parents[1] / "environments" / "sqlite_shop.py").read_text(),
@@ -487,12 +495,12 @@ def test_an_mcp_environment_and_its_checker_reach_a_worker(cluster, tmp_path):
     }
     environment = {"command": [sys.executable, "server.py"], "state": "orders", "policy": "policy.md"}
     file = shop_study(tmp_path, environment | {"breaches": [sys.executable, "check.py"]}, 1, files, baselines=[])
-    result = run(file, scheduler=cluster.address)
+    result = run(file, scheduler=one_worker.address)
     assert result.complete and result.arms["team"].accuracy == 1
 
 
 @pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
-def test_a_worker_checks_and_repairs_a_repository_and_says_if_it_lacks_it(cluster, tmp_path, monkeypatch):
+def test_a_worker_checks_and_repairs_a_repository_and_says_if_it_lacks_it(one_worker, tmp_path, monkeypatch):
     command = ["sh", "-c", 'sed -i "s/+ discount/- discount/" "$MOOT_WORKSPACE/cart.py"; echo Done']
     arms = {"team": {"protocol": "external", "agents": ["m"], "command": command}}
     rows, files = [make_cart(tmp_path / "cart")], {"unused.py": "def model(messages): return ''"}
@@ -506,14 +514,14 @@ def test_a_worker_checks_and_repairs_a_repository_and_says_if_it_lacks_it(cluste
     with monkeypatch.context() as patch:
         patch.setattr(session, "make_study_config", once_the_clone_is_gone)
         with pytest.raises(MootError, match=r"worker at .* at the same path as here, and .*cart does not exist"):
-            run(file, scheduler=cluster.address)
+            run(file, scheduler=one_worker.address)
     (tmp_path / "away").rename(tmp_path / "cart")
     monkeypatch.setattr(PatchScoring, "_check", lambda *_: pytest.fail("the coordinator ran the tests"))
-    assert run(file, scheduler=cluster.address).arms["team"].accuracy == 1
-    assert len(cluster.finished("moot.check")) == 1
+    assert run(file, scheduler=one_worker.address).arms["team"].accuracy == 1
+    assert len(one_worker.finished("moot.check")) == 1
 
 
-def test_a_lost_worker_process_is_replaced_and_its_models_calls_are_settled(cluster, tmp_path):
+def test_a_lost_worker_process_is_replaced_and_its_models_calls_are_settled(one_worker, tmp_path):
     fatal = f"""
 import os
 def model(messages):
@@ -525,7 +533,7 @@ def model(messages):
     file = study(
         tmp_path, "python/fatal:model", tasks=2, files={"fatal.py": fatal}, cap={"tokens": 10**6}, baselines=[]
     )
-    result = run(file, scheduler=cluster.address)
+    result = run(file, scheduler=one_worker.address)
     assert (tmp_path / "died").exists() and result.complete and result.arms["team"].missing == 0
     assert (result.paid.calls, unsettled(tmp_path / "study.moot")) == (12, result.paid.failed_attempts.count)
     assert result.paid.failed_attempts.count > 0
