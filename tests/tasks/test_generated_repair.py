@@ -4,7 +4,8 @@ from random import Random
 
 import pytest
 
-from moot.tasks.diffs import changed_files, quotes_fix
+from moot.grading.repair.protected import patch_paths
+from moot.tasks.diffs import quotes_fix
 from moot.tasks.generators.repair import _Feature, _Program, templates
 from moot.tasks.repair_tasks import repository_of
 
@@ -42,7 +43,7 @@ def test_every_task_fails_before_its_fix_and_passes_after(load, tmp_path, diffic
         subprocess.run(["git", "apply"], input=gold.patch, text=True, cwd=folder, check=True)
         assert passing_tests(folder) == {*gold.pass_to_pass, *gold.fail_to_pass}
         assert len(gold.fail_to_pass) > 3, "special-casing the reported call must not be enough"
-        assert len(changed_files(gold.patch)) == (2 if difficulty == 5 else 1)
+        assert len(patch_paths(gold.patch)) == (2 if difficulty == 5 else 1)
         assert not quotes_fix(task.question.text, gold.patch)
 
 
@@ -64,3 +65,8 @@ def test_tasks_are_seeded_and_a_fifth_are_already_fixed(load):
     fixed = [task for task in tasks if task.gold.repair.already_fixed]
     assert [repository_of(task).applied for task in fixed] == [tasks[4].gold.repair.patch, tasks[9].gold.repair.patch]
     assert not any(task.slice for task in tasks), "routing could read from a slice that a task is already fixed"
+
+
+def test_a_path_that_git_quotes_is_read_as_its_name():
+    patch = '--- "a/test_caf\\303\\251.py"\n+++ "b/test_caf\\303\\251.py"\nrename from a b.py\nrename to c.py\n'
+    assert patch_paths(patch) == {"test_café.py", "a b.py", "c.py"}

@@ -43,7 +43,8 @@ def dry_run_assumptions(design: Design, reply_tokens: int) -> Iterator[str]:
             yield "Your own judge is not called here, and whatever it spends is not counted."
     else:
         yield f"{mock_model.AGREEMENT:.0%} of answers agree, and no reply needs repair."
-    if any(model.provider == "local" for model in design.study.models.values()):
+    used = filter(None, [*design.arm_models, design.grader, design.user])
+    if any(design.study.models[name].provider == "local" for name in used):
         yield "An embedded model's speed depends on this machine, so the time is unknown. --pilot measures it."
     else:
         speed = mock_model.TOKENS_PER_SECOND

@@ -9,11 +9,6 @@ _SHORTEST_QUOTE = 20
 _NOT_A_FIX = ("#", "import ", "from ")
 
 
-def changed_files(patch: str) -> list[str]:
-    """Return the paths of the text files whose lines the patch changes."""
-    return [old if new == "/dev/null" else new for old, new in _FILE.findall(patch)]
-
-
 def changed_lines(patch: str, sign: str) -> list[str]:
     """Return the lines that the patch adds (`+`) or removes (`-`), without the sign."""
     return [line[1:] for line in _FILE.sub("", patch).split("\n") if line.startswith(sign)]

@@ -7,8 +7,8 @@ from typing import Any
 
 from msgspec.structs import asdict
 
+from moot.grading.repair.protected import patch_paths
 from moot.records.question import Task
-from moot.tasks.diffs import changed_files
 from moot.tasks.images import describe_images
 from moot.tasks.load import SourceSummary, TaskSet
 from moot.tasks.repair_tasks import repository_of
@@ -111,7 +111,10 @@ def _format_task(task: Task) -> str:
             ("repository", _shorten(where)),
             ("python", start.python),
             ("image", start.image),
-            ("fix", _shorten(", ".join(changed_files(repair.patch))) + " (already applied)" * repair.already_fixed),
+            (
+                "fix",
+                _shorten(", ".join(sorted(patch_paths(repair.patch)))) + " (already applied)" * repair.already_fixed,
+            ),
             ("must pass", _shorten(", ".join(repair.fail_to_pass))),
             ("keep passing", pluralise(len(repair.pass_to_pass), "test")),
         ]

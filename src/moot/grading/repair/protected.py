@@ -1,5 +1,6 @@
 """Which files are tests or decide how tests run, and putting back those that a patch changed."""
 
+import os
 import re
 import sys
 from collections.abc import Collection
@@ -95,4 +96,11 @@ def restore(checkout: "Checkout", paths: Collection[str]) -> None:
 
 
 def patch_paths(patch: str) -> set[str]:
-    return set(re.findall(r"^(?:--- a/|\+\+\+ b/|rename (?:from|to) )([^\t\r\n]+)", patch, re.MULTILINE))
+    """Every path that a diff changes, renames or deletes. git quotes and escapes a name that is not ASCII."""
+    found = re.findall(r'^(?:--- ("?)a/|\+\+\+ ("?)b/|rename (?:from|to) ("?))([^\t\r\n]+)', patch, re.MULTILINE)
+    return {_unquote(path) if any(quotes) else path for *quotes, path in found}
+
+
+def _unquote(path: str) -> str:
+    escaped = path.removesuffix('"').encode(errors="replace")
+    return os.fsdecode(escaped.decode("unicode_escape", errors="replace").encode("latin-1", errors="replace"))
