@@ -11,7 +11,8 @@ def alone(tmp_path, monkeypatch):
     connect, resolve = socket.socket.connect, socket.getaddrinfo
 
     def only_our_own(sock, address):
-        ours = [tuple(found.laddr) for found in psutil.Process().net_connections() if found.status == "LISTEN"]
+        sockets = psutil.Process().net_connections("tcp4")
+        ours = [tuple(found.laddr) for found in sockets if found.status == "LISTEN"]
         assert address[:2] in ours, f"the example connects to {address}"
         return connect(sock, address)
 
