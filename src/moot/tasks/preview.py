@@ -106,15 +106,13 @@ def _format_task(task: Task) -> str:
             lines = [("question", _shorten(question.text, 2 * _WIDTH)), ("folder", _shorten(start.repo))]
             return _format_block(f"Task {_shorten(task.id)}", [*lines, ("python", start.python)])
         where = f"{start.repo} at {start.commit[:12]}" if start.repo else ", ".join(start.files)
+        fixed = _shorten(", ".join(sorted(patch_paths(repair.patch))))
         lines = [
             ("question", _shorten(question.text, 2 * _WIDTH)),
             ("repository", _shorten(where)),
             ("python", start.python),
             ("image", start.image),
-            (
-                "fix",
-                _shorten(", ".join(sorted(patch_paths(repair.patch)))) + " (already applied)" * repair.already_fixed,
-            ),
+            ("fix", fixed + " (already applied)" * repair.already_fixed),
             ("must pass", _shorten(", ".join(repair.fail_to_pass))),
             ("keep passing", pluralise(len(repair.pass_to_pass), "test")),
         ]
