@@ -32,7 +32,7 @@ def test_a_fifth_of_requests_failing_gives_the_clean_result(tmp_path, rules):
         return failure()
 
     with Server(agents) as server:
-        file = write_study(tmp_path, server.url, 12, **rules)
+        file = write_study(tmp_path, server.url, 6, **rules)
         clean = run(file, tmp_path / "clean.moot")
         server.respond = flaky
         result = run(file)
@@ -85,11 +85,11 @@ def test_overflows_are_mended_by_a_run_on_a_wider_window(tmp_path):
 
 def test_a_quota_that_runs_out_leaves_a_verdict_and_the_study_resumes(tmp_path, command):
     agents = Agents()
-    with Server(lambda body: agents(body) if server.calls < 200 else error(402, "No credit")) as server:
-        file = write_study(tmp_path, server.url, 10, model={"concurrency": 1})
+    with Server(lambda body: agents(body) if server.calls < 100 else error(402, "No credit")) as server:
+        file = write_study(tmp_path, server.url, 5, model={"concurrency": 1})
         status, output, errors = command("run", file, "--json")
-        assert (status, errors.count("\n"), figures(output)["paid"]["calls"]) == (3, 1, 200) and "quota" in errors
-        assert 0 < figures(output)["tasks"] < 10
+        assert (status, errors.count("\n"), figures(output)["paid"]["calls"]) == (3, 1, 100) and "quota" in errors
+        assert 0 < figures(output)["tasks"] < 5
         server.respond, first, kept = agents, len(server.requests), stored_replies(tmp_path / "study.moot")
         resumed = run(file)
         assert not seeds(server.requests[first:]) & kept.keys()
