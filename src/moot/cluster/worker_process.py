@@ -1,6 +1,7 @@
 """The process that runs one study on one worker. The worker's tasks give it jobs, and the coordinator answers calls."""
 
 import asyncio
+import gc
 import os
 import shutil
 import socket
@@ -236,4 +237,5 @@ async def _serve(root: Path, address: str, coordinator: int, tasks: int) -> None
 
 
 if __name__ == "__main__":
+    gc.freeze()  # Or the collector goes over all that was imported, during the study and again at exit.
     asyncio.run(_serve(Path(sys.argv[1]).resolve(), sys.argv[2], int(sys.argv[3]), int(sys.argv[4])))
