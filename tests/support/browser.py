@@ -1,4 +1,4 @@
-"""A page in the system's Chromium. Use with `from tests.support.browser import page  # noqa: F401`."""
+"""The system's Chromium, and serving pages to it."""
 
 import asyncio
 import shutil
@@ -14,6 +14,7 @@ PHONE = {"width": 390, "height": 844}
 
 @contextmanager
 def chromium():
+    """For plain `def` tests. While it is open, Playwright's event loop blocks any other in this thread."""
     path = next(filter(None, map(shutil.which, _NAMES)), None)
     if path is None:
         pytest.skip("needs Chromium on PATH")
@@ -51,15 +52,3 @@ def in_thread(site):
 def skip_pauses(page):
     """Turn each page's buttons on at once, without the half second that guards against a double click."""
     page.add_init_script("window.setTimeout = (act) => act()")
-
-
-@pytest.fixture
-def page():
-    """For plain `def` tests. It lasts one test, since Playwright's event loop would block the async tests after it."""
-    with chromium() as browser:
-        opened = browser.new_page(viewport={"width": 1280, "height": 900})
-        opened.set_default_timeout(60_000)
-        errors = []
-        opened.on("pageerror", errors.append)
-        yield opened
-        assert not errors
