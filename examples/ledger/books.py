@@ -91,7 +91,9 @@ def snapshot(ledger: Path) -> Snapshot:
 
 def load(file: Path) -> tuple[list[Any], list[Any], dict[Assertion, Gap], dict[str, Any]]:
     """Load and validate a ledger as bean-check does. Return its entries, errors, failed assertions and options."""
-    entries, found, options = loader.load_file(str(file), extra_validations=HARDCORE_VALIDATIONS)
+    # Beancount would keep `extra_validations`, and run them once more at each later load.
+    entries, found, options = loader.load_file(str(file))
+    found = [*found, *(error for validate in HARDCORE_VALIDATIONS for error in validate(entries, options))]
     failed = [error for error in found if isinstance(error, BalanceError) and error.message.startswith("Balance fail")]
     messages = {(error.entry.date, error.entry.account, *error.entry.amount): error.message for error in failed}
     gaps = {}
