@@ -106,3 +106,15 @@ def test_a_hidden_scale_is_pointed_out(load):
     (warning,) = load("a.jsonl", content).warnings
     assert "'size', which gives the scale" in warning
     assert load("a.jsonl", content, template="{question} In {size}.").warnings == []
+
+
+def test_a_gold_that_agents_are_shown_is_pointed_out(load):
+    golds, asked = ["yes", "no", "maybe"] * 4, [f"Is crate {n} full?" for n in range(12)]
+    context = [{"report": f"Crate {n} was weighed on the quay.", "guess": list(gold)} for n, gold in enumerate(golds)]
+    content = rows(question=asked, context=context, answer=golds)
+    (warning,) = load("a.jsonl", content).warnings
+    assert "the document 'guess' is just the gold in 12 of 12" in warning
+    assert "just the gold" not in str(load("a.jsonl", content, columns={"evidence": "context.report"}).warnings)
+    answered = [f"{question}\nAnswer: {gold}." for question, gold in zip(asked, golds, strict=True)]
+    (warning,) = load("a.jsonl", rows(question=answered, answer=golds)).warnings
+    assert "the end of the question is just the gold" in warning

@@ -1,7 +1,8 @@
-"""Warns when the right option can be told by its form, without reading the question."""
+"""Warns when the gold can be told without working it out: by the right option's form, or because it is shown."""
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from random import Random
 from statistics import fmean
@@ -43,6 +44,8 @@ _RULES: list[tuple[str, Rule, float]] = [
     ("the last", lambda options: [n == len(options) - 1 for n in range(len(options))], _RANK_LEVEL),
 ]
 _SAMPLE = 1000
+_LONGEST_GOLD = 200
+_FEWEST_SHOWN = 5
 
 
 def _chance_bound(hits: int, tries: int, chance: float) -> float:
@@ -52,6 +55,37 @@ def _chance_bound(hits: int, tries: int, chance: float) -> float:
 
 
 def warn_of_giveaways(drafts: list[Draft], warnings: list[str]) -> None:
+    _warn_of_shown_golds(Random(0).sample(drafts, min(len(drafts), _SAMPLE)), warnings)
+    _warn_of_telling_options(drafts, warnings)
+
+
+def _letters_of(text: str) -> str:
+    return re.sub(r"[\W_]", "", text.casefold())
+
+
+def _places_of_gold(draft: Draft) -> set[str]:
+    """Where the task shows its bare gold: as a whole document, or as the last words of the question."""
+    is_choice = draft.kind == "choice" and len(draft.answer) == 1
+    golds = {draft.answer, *([draft.options.texts[ord(draft.answer) - 65]] if is_choice else ())}
+    golds = {letters for gold in golds if len(gold) <= _LONGEST_GOLD and (letters := _letters_of(gold))}
+    short = [document for document in draft.evidence if len(document.text) <= 2 * _LONGEST_GOLD]
+    places = {f"the document {d.title or d.id!r}" for d in short if _letters_of(d.text) in golds}
+    ending = re.split(r"[:：\n]", draft.text[-2 * _LONGEST_GOLD :])
+    return places | ({"the end of the question"} if len(ending) > 1 and _letters_of(ending[-1]) in golds else set())
+
+
+def _warn_of_shown_golds(drafts: list[Draft], warnings: list[str]) -> None:
+    """Warn of a place that holds the gold more often than always giving the commonest gold would explain."""
+    commonest = max(Counter(draft.answer for draft in drafts).values(), default=0)
+    for place, count in Counter(place for draft in drafts for place in _places_of_gold(draft)).most_common(1):
+        if count >= max(_FEWEST_SHOWN, 0.6 * len(drafts)) and count > commonest:
+            warnings.append(
+                f"{drafts[0].file}: {place} is just the gold in {count:,} of {len(drafts):,} tasks checked, so it "
+                "gives the answer away. Remove it, or name the columns that agents may see in `columns`."
+            )
+
+
+def _warn_of_telling_options(drafts: list[Draft], warnings: list[str]) -> None:
     """Warn of the first rule that applies to a quarter of the tasks, and gets halfway from chance to always right."""
     tasks = [draft for draft in drafts if draft.kind == "choice" and len(draft.answer) == 1]
     # Every nth task would not do, since some files take each place in turn.

@@ -171,7 +171,8 @@ def _read_file_golds(drafts: list[Draft], source: TaskSource, warnings: list[str
             draft.kind = None if kind == "text" else kind
     listed = [d for d in listed if d.kind != "chess" and not is_one_of(d.column, column_names.ALTERNATIVES)]
     blanks = [draft for draft in listed if _fills_blanks(draft.cell)]
-    refuse(blanks[:1], "the gold {gold} begins a list with an item for each blank. Set `kind: exact` or `grader`.")
+    way_on = "Name a `grader`, or ask for such a list in a `template` and set `kind: exact`."
+    refuse(blanks[:1], f"the gold {{gold}} begins a list with an item for each blank or part. {way_on}")
     message = "the gold is a list, and any one of its items counts as right. If not, set `kind: exact` or `grader`."
     warn(listed[:1], message, warnings)
 
