@@ -1,5 +1,7 @@
 """The entry point: finds the command, and turns errors into one message and an exit status."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 import sys
@@ -57,7 +59,10 @@ def _app(command_name: str | None) -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Python would spend a good part of a short command on collecting garbage as it exits.
+        atexit.register(gc.freeze)
     prepare_output()
     interrupter = Interrupter()
     with on_stop_signal(interrupter), relaxed_gc():

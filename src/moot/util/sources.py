@@ -8,6 +8,7 @@ import sys
 import sysconfig
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from os.path import isfile  # Unlike Path.is_file, it does not raise on a name that is too long.
 from pathlib import Path
 
@@ -59,10 +60,10 @@ def import_roots(base: Path, *first: Path) -> list[Path]:
 def module_files(name: str, roots: Sequence[Path]) -> list[Path]:
     """Return the files that importing a dotted name would run, from the first root that has any."""
     for root in roots:
-        files, path = [], root
+        files, path = [], str(root)
         for part in filter(None, name.split(".")):
-            path = path / part
-            files += [file for file in (path / "__init__.py", path.parent / f"{part}.py") if isfile(file)][:1]
+            path = os.path.join(path, part)
+            files += [Path(file) for file in (os.path.join(path, "__init__.py"), f"{path}.py") if isfile(file)][:1]
         if files:
             return files
     return []
@@ -104,27 +105,34 @@ def parse_python(source: bytes | str) -> ast.Module | None:
 
 def imported_files(source: bytes | str, folder: Path, roots: Sequence[Path]) -> Iterator[Path]:
     """Yield the local files that Python code in `folder` imports, and the scripts that it names in a string."""
+    modules, scripts = _references(source)
+    for name, level in modules:
+        folders = [folder.joinpath(*[".."] * (level - 1))] if level else [*roots, folder]
+        if level:
+            yield from filter(isfile, [folders[0] / "__init__.py"])
+        yield from module_files(name, folders)
+    for script in scripts:
+        yield from scripts_named_in(script, [folder, *roots[:2]])
+
+
+@lru_cache(maxsize=256)
+def _references(source: bytes | str) -> tuple[list[tuple[str, int]], list[str]]:
+    """Each dotted name that the code imports, with its number of leading dots; and the scripts that it names."""
     if (tree := parse_python(source)) is None:
         # The program's own Python may be newer than moot's.
         text = source if isinstance(source, str) else source.decode(errors="replace")
-        for name in re.findall(r"(?m)^\s*(?:from|import)\s+\.*([\w.]+)", text):
-            yield from module_files(name, [*roots, folder])
-        return
+        return [(name, 0) for name in re.findall(r"(?m)^\s*(?:from|import)\s+\.*([\w.]+)", text)], []
+    modules, scripts = list[tuple[str, int]](), []
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            for alias in node.names:
-                yield from module_files(alias.name, [*roots, folder])
+            modules += [(alias.name, 0) for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
-            folders = [folder.joinpath(*[".."] * (node.level - 1))] if node.level else [*roots, folder]
-            if node.level:
-                yield from filter(isfile, [folders[0] / "__init__.py"])
-            for alias in node.names:
-                yield from module_files(f"{node.module or ''}.{alias.name}", folders)
+            modules += [(f"{node.module or ''}.{alias.name}", node.level) for alias in node.names]
         elif isinstance(node, ast.Call) and "import" in getattr(node.func, "attr", getattr(node.func, "id", "")):
-            for name in (argument.value for argument in node.args[:1] if isinstance(argument, ast.Constant)):
-                yield from module_files(str(name), [*roots, folder])
+            modules += [(str(argument.value), 0) for argument in node.args[:1] if isinstance(argument, ast.Constant)]
         elif isinstance(node, ast.Constant) and isinstance(node.value, str) and _NAMED_FILE.fullmatch(node.value):
-            yield from scripts_named_in(node.value, [folder, *roots[:2]])
+            scripts.append(node.value)
+    return list(dict.fromkeys(modules)), scripts
 
 
 def scripts_named_in(text: str, folders: Sequence[Path]) -> Iterator[Path]:
