@@ -1,6 +1,8 @@
+import gc
 import os
 import sys
 
+import pytest
 from hypothesis import settings
 
 # The embedded engine's threads spin as they wait, which crawls beside other tests.
@@ -11,3 +13,20 @@ sys.dont_write_bytecode = False
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_xdist_auto_num_workers():
+    # Tests wait for servers and the disk about a fifth of the time.
+    return (os.cpu_count() or 1) + 1
+
+
+def pytest_collection_finish():
+    # The garbage collector would otherwise spend its time on the modules, the tests and calls that are waiting.
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
+@pytest.fixture(autouse=True)
+def own_import_path(monkeypatch):
+    """A study's folder joins `sys.path`, and each later study would search it for every import of its program."""
+    monkeypatch.setattr(sys, "path", list(sys.path))

@@ -1,15 +1,7 @@
-import sys
-
 import pytest
 
 from tests.external.helpers import Project
 from tests.support.server import Server
-
-
-@pytest.fixture(autouse=True)
-def own_import_path(monkeypatch):
-    """A study's folder joins `sys.path`, and each later study would search it for every import of its program."""
-    monkeypatch.setattr(sys, "path", list(sys.path))
 
 
 @pytest.fixture

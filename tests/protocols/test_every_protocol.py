@@ -146,4 +146,4 @@ def test_it_declares_the_prompts_of_branches_that_no_test_takes(protocol, monkey
 
 def test_every_prompt_in_the_source_is_declared_by_something():
     source = "".join(file.read_text("utf-8") for file in Path(inspect.getfile(Prompt)).parents[1].rglob("*.py"))
-    assert set(re.findall(r'= Prompt\(\s*"([^"]+)"', source)) == set(BUILTIN_PROMPTS)
+    assert set(re.findall(r'= Prompt(?:WithVariants)?\(\s*"([^"]+)"', source)) == set(BUILTIN_PROMPTS)
