@@ -65,8 +65,9 @@ async def test_only_the_copy_of_the_project_can_be_imported_or_read(workspaces, 
     program = (
         "import shop, single; from space import ours, theirs; print(*(m.state for m in (shop, single, ours, theirs)))"
     )
-    result = await copy.run(f"cd /; python -c '{program}'; grep -Rl 'the fix' '{clone}'; ls -A '{clone}'", seconds=60)
-    assert result.output == "bug bug bug dependency\n.venv\n"
+    search = f"grep -Rl 'the fix' '{clone}'; find '{clone}' ! -type d ! -path '*/.venv/*'"
+    result = await copy.run(f"cd /; python -c '{program}'; {search}", seconds=60)
+    assert result.output == "bug bug bug dependency\n"
 
 
 async def test_a_folder_that_would_replace_a_standard_module_is_not_on_the_path(workspaces):

@@ -68,14 +68,17 @@ class Bubblewrap:
             for path in hidden
             if path.is_relative_to(real) and not any(other in path.parents for other in hidden if real in other.parents)
         }
+        # Python 3.15 prints a complaint if the folder of an editable install is gone, so each is there but empty.
+        folders = [path for path in map(Path, interpreter.path) if path.is_absolute() and path.is_dir()]
+        self._empty = [path for path in folders if not any(map(path.is_relative_to, shown))]
         steps = list(interpreter.links())
         self._links = [step for step in steps if not any(map(step.is_relative_to, [*shown, Path("/etc/alternatives")]))]
 
     def run(self, command: Command, stop: Event) -> CommandResult:
         own = _write_scripts(command, self._interpreter, command.text)
-        for path in [*self._shown, *self._links, *map(Path, (*command.read_only, *command.writable))]:
+        for path in [*self._shown, *self._links, *self._empty, *map(Path, (*command.read_only, *command.writable))]:
             # bubblewrap makes its mount points, and would follow a link that the last command left in their place.
-            if path.is_relative_to("/tmp"):
+            if Path("/tmp") in path.parents:
                 remove(command.folder / "tmp" / path.parts[2])
         # The kernel caps processes except for root. An old kernel counts all of the user's, so the cap is wide.
         caps = f"ulimit -u {8 * command.limits.processes} || ulimit -p {8 * command.limits.processes}"
@@ -91,6 +94,7 @@ class Bubblewrap:
         yield "--size", command.limits.memory // 16, "--tmpfs", "/dev/shm", "--remount-ro", "/dev"
         yield "--bind", command.folder / "tmp", "/tmp", "--bind", command.folder / "files", command.root
         yield "--ro-bind", own, SCRIPTS
+        yield from (("--dir", path) for path in self._empty)
         yield from (("--ro-bind", path, path) for path in self._shown)
         yield from (("--ro-bind-try", f"/etc/{name}", f"/etc/{name}") for name in _SYSTEM_FILES)
         yield from (("--ro-bind", own / name, f"/etc/{name}") for name in ("passwd", "group", "hosts"))
