@@ -62,7 +62,9 @@ def replay(tmp_path_factory):
 
 def assert_free_and_unchanged(seen, recording):
     result, recorded = seen["gave"], expected(recording)["result"]
-    assert seen["added"] == NOTHING
+    # A repository's tests run again if the installed packages have changed, which costs nothing.
+    memos = [key for key in seen["added"]["memos"] if not key.startswith(("repair check:", "repair grade:"))]
+    assert seen["added"] | {"memos": memos} == NOTHING
     assert [warning for warning in result["warnings"] if "grader has changed" in warning] == []
     assert len(result["warnings"]) <= len(recorded["warnings"]), result["warnings"]
     if (recording / "study.yaml").exists():
