@@ -60,7 +60,8 @@ CHECKS = (
     _failure_check(
         "step_limits",
         "were lost to a limit on calls",
-        "Raise the arm's `steps` or a program's `max_calls`, or make the task need fewer tool calls.",
+        "Raise the arm's `steps` or a program's `max_calls`. That will not help if the report shows that the agents "
+        "repeat their tool calls.",
     ),
     _failure_check(
         "overflows",
