@@ -3,6 +3,8 @@ import pytest
 from moot.grading.grader import Grader
 from moot.records.question import Gold, Question, Task
 from moot.sandbox import isolation
+from moot.tasks.load import load_tasks
+from moot.tasks.spec import TaskSource
 from moot.util.errors import MootError
 
 STARTER = 'import math\n\n\ndef double(x):\n    """Twice x."""\n'
@@ -91,3 +93,24 @@ async def test_a_remembered_result_needs_no_sandbox(sandboxed, monkeypatch):
     await first.close()
     monkeypatch.setattr(isolation, "find_installed", list)
     assert await Grader(memo=memo).score(WRONG, task) == result
+
+
+@pytest.mark.parametrize(
+    "tests",
+    [
+        "import unittest\nclass Doubling(unittest.TestCase):\n    def test_three(self):\n"
+        "        self.assertEqual(double(3), 6)\nif __name__ == '__main__':\n    unittest.main()",
+        "class TestDoubling:\n    def test_three(self):\n        assert double(3) == 6",
+        "def test_three():\n    assert double(3) == 6\nif __name__ == '__main__':\n    test_three()",
+    ],
+)
+def test_tests_that_are_only_defined_are_run(sandboxed, tmp_path, tests):
+    source = TaskSource(rows=[{"question": "Write double(x).", "tests": tests}])
+    (task,) = load_tasks([source], base=tmp_path).tasks
+    assert [sandboxed.grade("code", fenced(code), task.gold).score for code in (RIGHT, WRONG)] == [1, 0]
+
+
+@pytest.mark.parametrize("tests", ["def verify(f):\n    assert f(3) == 6", [{"input": "3", "output": "6"}], "3"])
+def test_tests_that_would_pass_every_program_are_refused(tmp_path, tests):
+    with pytest.raises(MootError, match=r"row 1: the tests call and assert nothing"):
+        load_tasks([TaskSource(rows=[{"question": "Write double(x).", "tests": tests}], kind="code")], base=tmp_path)

@@ -156,3 +156,19 @@ def test_a_flag_for_a_missing_picture_is_pointed_out(load, flag, warns):
 
 def test_null_turns_a_column_off_as_in_a_study_file():
     assert parse_columns(["image=null", "id="]) == {"image": None, "id": None}
+
+
+def test_letters_in_a_list_of_one_name_options_too(load):
+    tasks = load("a.jsonl", rows(question=asking(), answer=[["B"], ["AC"], ["ABC"]])).tasks
+    assert [task.gold.answer for task in tasks] == ["B", "A,C", "A,B,C"]
+
+
+def test_a_few_words_among_numbers_can_be_skipped(load):
+    assert len(load("a.jsonl", measured([*range(40, 60), "yes"]), skip_bad_golds=True).tasks) == 20
+
+
+def test_the_rows_numbers_are_never_guessed_to_be_the_gold(load):
+    content = rows(question=[f"How large is tank {n}?" for n in range(12)], **{"No.": list(range(1, 13))})
+    with pytest.raises(MootError, match="no answer column") as raised:
+        load("a.jsonl", content)
+    assert "guess" not in str(raised.value)

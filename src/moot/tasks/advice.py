@@ -17,6 +17,7 @@ from moot.util.errors import MootError
 
 _COLUMNS_SHOWN = 20
 _ASKS_NOTHING = "If that does not say what is asked, use a `template` that does, with any other column that it needs."
+_NEVER_GOLDS = (*column_names.BY_ROLE["entry_point"], *column_names.BY_ROLE["starter"])
 _EVIDENCE = column_names.BY_ROLE["evidence"]
 
 
@@ -102,9 +103,15 @@ def _guess_question(columns: list[str], sheet: Sheet, kept: dict[str, list[str]]
     return columns_setting({"question": texts} | kept) if texts else ""
 
 
+def _counts_rows(cells: Sequence[object]) -> bool:
+    numbers = [int(text) for cell in cells if (text := as_text(cell)).isdecimal() and len(text) < 10]
+    return len(numbers) == len(cells) >= 10 and all(first < second for first, second in pairwise(numbers))
+
+
 def _guess_answer(free: list[str], sheet: Sheet) -> str:
     order = leaf_columns(sheet)
     columns = [c for c in free if sum(map(is_blank, cells := sheet.sample(c))) < len(cells) / 2]
+    columns = [c for c in columns if not _counts_rows(sheet.sample(c)) and not is_one_of(c, _NEVER_GOLDS)]
     named = [column for column in columns if column_names.name_words(column) & column_names.ANSWER_WORDS]
     named = [column for column in named if column_names.name_words(column).isdisjoint(("start", "end", "type"))]
     named.sort(key=lambda column: column_names.name_words(column).isdisjoint(("answer", "ans", "gold")))

@@ -12,6 +12,11 @@ from moot.tasks.draft import Draft, refuse
 from moot.tasks.roles import Columns
 
 _COMPLETION_QUESTION = "Complete this Python function."
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_RUN_TEST_CASE = """\
+import unittest as _unittest
+_result = _unittest.defaultTestLoader.loadTestsFromTestCase({name}).run(_unittest.TestResult())
+assert _result.wasSuccessful(), [text for _, text in _result.errors + _result.failures][:1]"""
 
 _RESULT = re.compile(r"\s*(?:#\s*)?(?:==>|==|=>|->|➞|=|should return|returns?|\n)\s*([^\n]+)")
 # Errata: examples in HumanEval's docstrings that its own solutions fail. A right program must pass every public test.
@@ -60,8 +65,10 @@ def read_program(draft: Draft, cells: dict[str, Any], columns: Columns) -> None:
         elif (tree := _parse_python(test)) is None:
             refuse([draft], "a test is not valid Python.")
         else:
-            # pytest-style tests would pass every program if nothing called them.
-            tests[position] += "".join(f"\n{function}()" for function in _uncalled_tests(tree))
+            # Tests for pytest or unittest would pass every program if nothing called them.
+            tests[position] += "".join(f"\n{call}" for call in _missing_calls(tree))
+    if not any(tree is None or _runs_something(tree) for tree in map(_parse_python, tests)):
+        refuse([draft], "the tests call and assert nothing, so every program would pass. Write them as asserts.")
     draft.tests = (*setup, *tests)
     draft.answer = (solution if not solution or _defines(solution, name) else draft.starter + solution).strip()
     if columns["public_tests"]:
@@ -73,10 +80,32 @@ def read_program(draft: Draft, cells: dict[str, Any], columns: Columns) -> None:
     draft.public_tests = tuple("\n".join([*setup, test]) for test in public)
 
 
-def _uncalled_tests(tree: ast.Module) -> list[str]:
-    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-    functions = [node.name for node in tree.body if isinstance(node, ast.FunctionDef) and not node.args.args]
-    return [name for name in functions if name.startswith("test") and name not in used]
+def _statements(tree: ast.Module) -> list[ast.stmt]:
+    """The statements that run. Tests are not the main module, so a guard on that is left out."""
+    return [node for node in tree.body if not (isinstance(node, ast.If) and "__name__ ==" in ast.unparse(node.test))]
+
+
+def _runs_something(tree: ast.Module) -> bool:
+    direct = (node for node in _statements(tree) if not isinstance(node, _DEFINITIONS))
+    return any(isinstance(inner, ast.Call | ast.Assert | ast.Raise) for node in direct for inner in ast.walk(node))
+
+
+def _test_functions(body: list[ast.stmt], parameters: int) -> list[str]:
+    functions = [node for node in body if isinstance(node, ast.FunctionDef) and len(node.args.args) == parameters]
+    return [node.name for node in functions if node.name.startswith("test")]
+
+
+def _missing_calls(tree: ast.Module) -> Iterator[str]:
+    """Yield a statement that runs each test function or class which the tests themselves never mention."""
+    body = _statements(tree)
+    used = {inner.id for node in body for inner in ast.walk(node) if isinstance(inner, ast.Name)}
+    yield from (f"{name}()" for name in _test_functions(body, 0) if name not in used)
+    for node in body:
+        if isinstance(node, ast.ClassDef) and node.name not in used and (methods := _test_functions(node.body, 1)):
+            if node.bases and ast.unparse(node.bases[0]) != "object":
+                yield _RUN_TEST_CASE.format(name=node.name)
+            else:
+                yield from (f"{node.name}().{method}()" for method in methods)
 
 
 def _find_entry_point(test: str, solution: str) -> str:

@@ -78,7 +78,7 @@ def _warn_of_shown_golds(drafts: list[Draft], warnings: list[str]) -> None:
     """Warn of a place that holds the gold more often than always giving the commonest gold would explain."""
     commonest = max(Counter(draft.answer for draft in drafts).values(), default=0)
     for place, count in Counter(place for draft in drafts for place in _places_of_gold(draft)).most_common(1):
-        if count >= max(_FEWEST_SHOWN, 0.6 * len(drafts)) and count > commonest:
+        if count >= max(_FEWEST_SHOWN, len(drafts) / 3) and count > commonest:
             warnings.append(
                 f"{drafts[0].file}: {place} is just the gold in {count:,} of {len(drafts):,} tasks checked, so it "
                 "gives the answer away. Remove it, or name the columns that agents may see in `columns`."

@@ -5,7 +5,7 @@ from collections import Counter
 
 from moot.tasks import column_names
 from moot.tasks.cells import as_identifier, as_list, as_text, fold_text
-from moot.tasks.draft import Draft, refuse, warn
+from moot.tasks.draft import Draft, refuse_golds, warn
 from moot.tasks.formats.sheet import is_one_of
 from moot.tasks.numbers import are_often_amounts, is_number
 from moot.tasks.options import Options
@@ -56,7 +56,7 @@ def infer_kind(drafts: list[Draft], warnings: list[str]) -> str:
     if len(others) <= len(drafts) / 5 or (len(others) == 1 and len(drafts) > 3):
         mixed = " If the file mixes kinds of question, add a column `kind`, or split it." * (len(others) > 10)
         fix = f"Correct it, or set `kind` to number or text.{mixed}"
-        refuse(others, f"the gold {{gold}} is not a number, as most here are. {fix}")
+        refuse_golds(others, f"the gold {{gold}} is not a number, as most here are. {fix}")
     if len(others) <= len(drafts) / 2:
         numbers = ", and numbers by their value" if are_often_amounts(drafts) else ""
         message = f"{{gold}} is not a number, so all golds here are graded as text{numbers}. `kind` settles it."

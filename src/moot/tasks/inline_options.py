@@ -19,6 +19,8 @@ _Split = tuple[str, Options]
 
 def extract_inline_options(drafts: list[Draft], *, only_letters: bool) -> None:
     """With `only_letters`, a gold must be a letter or a list of letters. Otherwise "BD" or "B. Mars" will do too."""
+    if not only_letters:
+        _unwrap_letter_runs(drafts)
     golds = [as_text(draft.cell) for draft in drafts]
     if all(map(LETTERS.fullmatch, golds)):
         found = [split_inline_options(draft.text) for draft in drafts]
@@ -46,6 +48,14 @@ def extract_inline_options(drafts: list[Draft], *, only_letters: bool) -> None:
         "other golds here name an option at the end of their question, but {gold} does not. Correct it, or set `kind`.",
     )
     _move(drafts, found)
+
+
+def _unwrap_letter_runs(drafts: list[Draft]) -> None:
+    """Where every gold is a list of one item, and some name several options as ["AC"] does, use the items."""
+    items = [as_text(draft.cell[0]) for draft in drafts if isinstance(draft.cell, list) and len(draft.cell) == 1]
+    if len(items) == len(drafts) and all(map(_SOME_LETTERS.fullmatch, items)) and any(len(item) > 1 for item in items):
+        for draft, item in zip(drafts, items, strict=True):
+            draft.cell = item
 
 
 def _are_orders(golds: list[str]) -> bool:
