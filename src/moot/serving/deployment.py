@@ -114,8 +114,9 @@ def _deployment(
     if acts and provenance is None:
         raise not_studied_error()
     in_file = [arm for arm, *_ in ArmBuilder(study).expand_sweeps()]
+    advice = provenance.other_choice(in_file[0] if len(in_file) == 1 else "") if provenance and name is None else []
     if name is None and len(in_file) > 1:
-        raise MootError(f"Say which arm to serve, with --arm. {did_you_mean('', in_file)}")
+        raise MootError(" ".join(["Say which arm to serve, with --arm.", *advice, did_you_mean("", in_file)]))
     name = name or in_file[0]
     names = list(dict.fromkeys([name, *study.serve.fallback]))
     origins = {arm: origin for arm in names if provenance and (origin := provenance.origin(arm, in_file))}
@@ -149,7 +150,7 @@ def _deployment(
         studied=origins[name].behaviour() if name in origins and not acts else None,
         differences=differences[name],
     )
-    warnings = moves + (provenance.verdict_warnings({o.team for o in origins.values()}) if provenance else [])
+    warnings = moves + advice + (provenance.verdict_warnings({o.team for o in origins.values()}) if provenance else [])
     warnings += provenance.limit_warnings(origins) if provenance else []
     warnings += provenance.budget_warnings(origins, study.budget) if provenance else []
     kinds = _answer_kinds(study, tasks)

@@ -1,5 +1,6 @@
 """What the study folder records about an arm that is to be served."""
 
+import shlex
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -63,6 +64,14 @@ class Provenance:
         measure = self._routed_behaviour if candidate.kind == "routed" else self._baseline_behaviour
         behaviour = partial(measure, candidate)
         return ArmOrigin(candidate.team, behaviour, candidate.arm, arm_to_dict(self.manifest, candidate.team))
+
+    def other_choice(self, served: str) -> list[str]:
+        """A warning if the study recommends a design other than the one that is served by default."""
+        recommendation = self.result.recommendation
+        if recommendation is None or (name := recommendation.choice.name) == served:
+            return []
+        way = f" To serve it, pass --arm {shlex.quote(name)}." if recommendation.arm else ""
+        return [f"The study recommends {name}{f', and not {served}' * bool(served)}.{way}"]
 
     def verdict_warnings(self, arms: Collection[str]) -> list[str]:
         """A warning for each verdict on these arms that is withheld, or that rests on an allowed check."""
