@@ -160,6 +160,7 @@ def test_a_checker_can_read_but_not_write(tmp_path):
 def test_a_check_that_cannot_be_read_is_no_approval_and_no_objection(tmp_path, arm, made):
     outcome = play(tmp_path, arm, scripted(REFUND, "Hm.", "Well now.", "Done."), dialogue=False)
     assert bool(outcome.log.changes) == made
+    assert outcome.decision.notes["unreadable_checks"] == 1
 
 
 @pytest.mark.parametrize(("verdicts", "made"), [("aa", True), ("rr", False), ("ara", True), ("arr", False)])

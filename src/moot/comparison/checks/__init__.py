@@ -60,8 +60,7 @@ CHECKS = (
     _failure_check(
         "step_limits",
         "were lost to a limit on calls",
-        "Raise the arm's `steps` or a program's `max_calls`. That will not help if the report shows that the agents "
-        "repeat their tool calls.",
+        "Raise the arm's `steps` or a program's `max_calls`, unless agents are repeating their tool calls.",
     ),
     _failure_check(
         "overflows",
@@ -79,8 +78,8 @@ CHECKS = (
     ),
     _failure_check(
         "unreadable_judge",
-        "were lost to a judge's reply that moot could not read",
-        "Give the arm a `judge` model that can follow the form, or another `selector`.",
+        "were lost to a judge's or checker's reply that moot could not read",
+        "Use a model that can follow the form for that job, or another `selector`.",
     ),
     _failure_check(
         "no_answers",

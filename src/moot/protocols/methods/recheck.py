@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from pydantic import Field
 
 from moot.protocols.common.conversation import SERVE, STEPS, Conversation, Speaker, Steps, inherit_steps
+from moot.protocols.common.rounds import with_notes
 from moot.protocols.common.write_check import CHECK, REJECTED, check_write
 from moot.protocols.protocol import builtin
 from moot.protocols.traits import Traits
@@ -31,17 +32,23 @@ async def recheck(
     conversation, (agent,) = Conversation(table, steps), table.agents
     # A draft is reviewed with the tools that a team's checker would have.
     checker = agent if conversation.episode.draft else replace(agent, tools=())
+    unchecked = 0
 
     async def objection(speaker: Speaker, call: ToolCall, proposal: Turn) -> str | None:
+        nonlocal unchecked
         rejections: list[Turn] = []
+        any_verdict = False
         for number in range(checks):
             approved, turn = await check_write(conversation, checker, speaker, call, proposal, number)
+            any_verdict = any_verdict or approved is not None
             rejections += [turn] if approved is False else []
             if 2 * len(rejections) > checks:
                 return table.word(REJECTED, agent, reason=rejections[0].text)
             if 2 * (number + 1 - len(rejections)) >= checks:
                 break
+        unchecked += not any_verdict
         return None
 
     conversation.objection = objection
-    return await conversation.run(conversation.speaker(agent, table.word(SERVE, agent)))
+    decision = await conversation.run(conversation.speaker(agent, table.word(SERVE, agent)))
+    return with_notes(decision, unreadable_checks=unchecked) if unchecked else decision

@@ -22,7 +22,7 @@ FAULTS = {
     "overflows": "prompts were too long for a model",
     "cut_offs": "replies were cut off before their answer",
     "refusals": "a model refused to answer",
-    "unreadable_judge": "a judge's replies could not be read",
+    "unreadable_judge": "a judge's or checker's replies could not be read",
     "no_answers": "replies held no readable answer",
     "served_model": "a server answered with another model than was asked for",
     "tools": "the two sides had different tools",
