@@ -2,6 +2,7 @@
 
 import pytest
 
+from moot.util.errors import MootError
 from tests.importing.rows import TOKENS, pool, team
 
 SUMMARY = "Here is a summary of what the other agents said, which most of them thought through with some care."
@@ -63,3 +64,29 @@ def test_iterations_may_be_rounds_or_samples(imported, columns):
     rows = [row | {"iteration": n} for row in graded(0, tasks=12) for n in range(2)]
     result = imported(rows, columns=columns)
     assert result.paid.calls == 24 and ("may be rounds" in doubt(result)) == (columns is None)
+
+
+def in_turn(system=None):
+    """A drafter who is wrong, and then a writer who is right."""
+    return [
+        {"question": f"{n} + 1?", "answer": n + 1, "agent": agent, "round": number, "reply": f"Answer: {n + number}"}
+        | ({"system": system} if system else {})
+        for n in range(12)
+        for number, agent in enumerate(["drafter", "writer"])
+    ]
+
+
+def test_a_last_speaker_is_not_outvoted_unseen(imported):
+    result = imported(in_turn())
+    (misread,) = (check for check in result.comparisons[0].checks if check.name == "misread")
+    assert misread.withholds and "one agent speaks last" in misread.message and result.recommendation is None
+
+
+def test_a_last_speaker_who_is_marked_gives_the_answer(imported):
+    result = imported([row | {"final": row["agent"] == "writer"} for row in in_turn()])
+    assert result.arms["team"].accuracy == 1 and "speaks last" not in str(result.warnings)
+
+
+def test_two_systems_are_not_merged_into_one_team(imported):
+    with pytest.raises(MootError, match="--column arm=system"):
+        imported([*in_turn("crew"), *in_turn("pair")])

@@ -84,7 +84,7 @@ def _budget_objection(match: ComparisonRecord, scoreboard: Scoreboard) -> str:
         spent, other = pairs.team_cost, pairs.baseline_cost
         if baseline.name == FIRST_ANSWERS:
             return (
-                "This is not budget-matched: the only baseline on record is the team's own first answers, which "
+                "This is not budget-matched: the only samples on record are the team's own first answers, which "
                 "cost less than the team. Import a pool of samples with it, or use `moot run`, for a verdict."
             )
         if spent is None or other is None:

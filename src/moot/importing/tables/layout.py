@@ -24,6 +24,7 @@ from moot.tasks import column_names
 from moot.tasks.cells import as_identifier, as_text, fold_text, is_blank, parse_collection
 from moot.tasks.column_names import name_words
 from moot.tasks.formats.sheet import Sheet, is_one_of, join_first
+from moot.tasks.prose import holds_sentences
 
 REPLIES = (
     "responses", "samples", "replies", "completions", "generations", "outputs", "response", "reply", "generated_text",
@@ -42,7 +43,8 @@ _SURE_GOLDS = ("gt", "gt_answer", "gold_label", "true_label", "golden_answer")
 _SIDE_CALLS = re.compile(r"summar|critique|feedback|reflection", re.IGNORECASE)
 """Names of columns that hold the text of calls made beside the replies. Their role is `side_calls`."""
 _SETS_ROWS_APART = {
-    "arm": {"arm", "method", "protocol", "condition", "strategy", "setting", "variant", "architecture", "approach"},
+    "arm": {"arm", "method", "protocol", "condition", "strategy", "setting", "variant", "architecture", "approach"}
+    | {"system", "design", "pipeline"},
     "round": {"round", "turn", "step", "stage", "phase"},
 }
 _AGENTS = ("agent_id", "agent_name", "speaker", "sender", "name", "role")
@@ -317,6 +319,9 @@ def mixed_columns(finder: RoleFinder, names: dict[str, set[str]]) -> dict[str, s
     for role, words in names.items():
         for column in (c for c in finder.free() if role not in roles and name_words(c) & words):
             if not name_words(column) <= words | {"id", "idx", "index", "name", "number", "num", "no", "debate"}:
+                continue
+            # A `system` may also be a system prompt, which differs among a team's agents.
+            if "system" in name_words(column) and holds_sentences(finder.cells(column)):
                 continue
             values: dict[tuple[str, ...], set[str]] = defaultdict(set)
             for row in sheet.rows:

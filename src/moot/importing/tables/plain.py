@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from moot.importing.columns import COUNT_ROLES, TASK_ROLES, TURN_ROLES, Roles
+from moot.importing.columns import COUNT_ROLES, TASK_ROLES, TURN_ROLES, Roles, format_flags
 from moot.importing.paths import look_up
 from moot.importing.transcript import ImportedRun, ImportedTurn, Transcript, parse_finish, parse_verdict, reply_text
 from moot.importing.usage import count_role, is_plain_name, parse_count, read_counts
@@ -70,7 +70,25 @@ def read_plain(sheet: Sheet, roles: Roles) -> Transcript:
     for arm, records in arms.items():
         _unify_agents(arm, records, transcript.warnings)
         _read_arm(arm, records, transcript)
+        if "final" not in roles and _ends_with_one_speaker(records):
+            transcript.doubt = "one agent speaks last, but all were put to a vote for lack of a column `final`"
+            transcript.warnings.append(
+                f"{arm}: one agent speaks last, but every agent's last reply was counted as a vote. If that agent "
+                f"gives the answer, mark its rows in `final`. If they do vote, add {format_flags(('final', ''))}."
+            )
     return transcript
+
+
+def _ends_with_one_speaker(records: list[_TurnRecord]) -> bool:
+    """Check whether, on most tasks, several agents speak and the last round has just one of them."""
+    by_task = defaultdict(list)
+    for record in records:
+        by_task[record.task].append(record)
+    ends_so = 0
+    for turns in by_task.values():
+        last = max(turn.round for turn in turns)
+        ends_so += len({turn.agent for turn in turns}) > sum(turn.round == last for turn in turns) == 1
+    return ends_so > len(by_task) / 2
 
 
 def _unify_agents(arm: str, records: list[_TurnRecord], warnings: list[str]) -> None:
