@@ -13,11 +13,11 @@ from moot.external.actions import RunActions
 from moot.external.findings import describe_run
 from moot.external.metering import RunMeter
 from moot.external.program import ProxyAccess
-from moot.external.program_hash import check_options, hash_program
+from moot.external.program_hash import check_options, hash_program, program_name
 from moot.external.replay_warning import replay_warning
 from moot.external.turns import record_reply, record_turns
 from moot.grading.thinking import strip_thinking
-from moot.protocols.protocol import builtin
+from moot.protocols.protocol import Options, builtin
 from moot.protocols.traits import Traits
 from moot.records.call import Message
 from moot.records.stops import RUN_OFFLINE, NotStored
@@ -38,9 +38,16 @@ _MAX_QUOTED_LENGTH = 300
 _SELECTOR = "program"
 
 
+def _describe(options: Options, agents: int) -> str:
+    """A team and its baseline are both programs, so the name is what tells them apart."""
+    name = program_name(options) if options.get("command") or options.get("function") else "program"
+    shown = "" if name == "program" else f' "{name}"'.replace("{", "{{").replace("}", "}}")
+    return f"run your own program{shown}, with {{models}}"
+
+
 @builtin(
     version=1,
-    description="run your own program, with {models}",
+    description=_describe,
     calls="whatever it makes",
     program_hash=hash_program,
     check=check_options,

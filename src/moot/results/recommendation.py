@@ -24,7 +24,7 @@ from moot.schema.result import StudyResult, score_margin
 from moot.util.text import pluralise
 
 _FEWEST_TASKS = 10
-"""A study that stopped before this many tasks recommends nothing."""
+"""A study that stopped before this many tasks recommends nothing, and one that has no more is provisional."""
 
 
 def with_recommendation(
@@ -87,6 +87,8 @@ def _recommend(result: StudyResult, ranking: Ranking, designs_tried: int) -> Rec
     most_lost, open_doubts = selection.most_lost(designs_tried), list(doubts(ranking, choice, interval[0], failed))
     most_lost = max(most_lost, dropped_rival(ranking, choice, interval[0])[0])
     remedies = unused_tasks(ranking) if most_lost >= selection.margin and result.complete else ()
+    may_be_useless = result.do_nothing is not None and interval[0] <= result.do_nothing
+    is_early = not result.complete or result.tasks < _FEWEST_TASKS or may_be_useless
     return Recommendation(
         unit=ranking.loaded.manifest.rules.match,
         choice=_option(designs, selection, selection.choice),
@@ -98,7 +100,7 @@ def _recommend(result: StudyResult, ranking: Ranking, designs_tried: int) -> Rec
         notes=[*open_doubts, *remedies, *remarks(ranking, choice)],
         expected_accuracy=accuracy,
         expected_interval=interval,
-        provisional=most_lost >= selection.margin or bool(open_doubts or result.underpriced) or not result.complete,
+        provisional=most_lost >= selection.margin or bool(open_doubts or result.underpriced) or is_early,
         ranked_by=ranking.unit,
         ranking=ranking.rows(choice),
     )

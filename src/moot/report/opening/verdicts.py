@@ -85,7 +85,9 @@ def _scores(result: StudyResult, comparison: Comparison) -> str:
     if comparison.verdict == "not comparable" or (rival := best_baseline(comparison)) is None:
         return ""
     ratio, team = comparison.cost_ratio, format_share(result.arms[comparison.team].accuracy)
-    budget = "" if ratio is None else " by spending more" if ratio < 0.9 else f" {_NO_MORE[comparison.match]}"
+    budget = "" if ratio is None else f" {_NO_MORE[comparison.match]}"
+    if ratio is not None and ratio < 0.97:
+        budget = " by spending more" if ratio < 0.9 else " by spending a little more"
     what = next((f" ({d.description})" for d in ranking_of(result)[1:] if d.name == comparison.team), "")
     name = "" if comparison.team == "team" else f" {quote(comparison.team)}"
     if tally := rival_tally(result, comparison):
