@@ -14,16 +14,18 @@ from tests.docs.manual import ROOT
 from tests.report.kinds import printed
 from tests.support.studies import run
 
+FINISHED = ("debate", "evidence", "handoff-360m")
+
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
     folder = shutil.copytree(ROOT / "studies/smollm2", tmp_path_factory.mktemp("own") / "smollm2")
-    return {name: moot.load(folder / "recorded" / name) for name in ("debate", "evidence")}
+    return {name: moot.load(folder / "recorded" / name) for name in (*FINISHED, "handoff")}
 
 
 def test_the_published_figures_are_the_recorded_ones(results):
     page = (ROOT / "studies/smollm2/README.md").read_text("utf-8")
-    for result in results.values():
+    for result in map(results.get, FINISHED):
         assert result.complete and not result.registration.deviations
         assert any("recorded study" in warning for warning in result.warnings)
         for rival in (baseline for comparison in result.comparisons for baseline in comparison.baselines):
@@ -53,10 +55,23 @@ def test_the_readme_shows_what_the_terminal_prints(results):
     assert all(printed(result).count("\n") <= 38 for result in results.values())
 
 
-@pytest.mark.parametrize("name", ["debate", "evidence"])
+@pytest.mark.parametrize("name", FINISHED)
 def test_the_study_files_replay_offline_as_registered(results, name):
     recorded = results[name]
     again = run(recorded.folder.parents[1] / f"{name}.yaml", recorded.folder, offline=True)
     assert (again.complete, again.paid, again.comparisons) == (True, recorded.paid, recorded.comparisons)
     assert not again.registration.deviations
     assert {(p.footing, p.held) for p in again.registration.predictions} == {("registered", True)}
+
+
+def test_one_agent_that_may_be_no_better_than_nothing_is_only_a_provisional_choice(results):
+    result = results["handoff-360m"]
+    assert (result.recommendation.choice.name, result.recommendation.provisional) == ("solo", True)
+    assert "No, one agent did better." in printed(result)
+
+
+def test_the_study_that_a_check_stopped_says_so(results):
+    result = results["handoff"]
+    assert (result.complete, result.tasks, result.recommendation) == (False, 10, None)
+    assert [comparison.verdict for comparison in result.comparisons] == ["not comparable", "inconclusive"]
+    assert [prediction.held for prediction in result.registration.predictions] == [True, True, True, False]
