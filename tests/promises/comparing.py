@@ -3,7 +3,7 @@
 import pytest
 
 # Sentences for people may be reworded.
-PROSE = {"reason", "notes", "advice", "warnings", "unsupported", "about", "sentence"}
+PROSE = {"reason", "notes", "advice", "warnings", "unsupported", "about", "sentence", "message", "description", "fix"}
 # Release 0.1 gave a number that was many times too large. It must still be given just where it was.
 CORRECTED = {"more_tasks"}
 
