@@ -1,6 +1,7 @@
 """A figure with its count, its denominator, its interval and the tasks behind it."""
 
 from collections.abc import Mapping, Sequence
+from hashlib import blake2b
 from math import hypot
 from typing import Self
 
@@ -74,6 +75,7 @@ class ObservationSet:
         self._ids = np.asarray(ids, dtype=object)
         self._task = task
         self.cluster = cluster
+        self._intervals: dict[bytes, Interval] = {}
 
     @classmethod
     def of(cls, ids: Sequence[str], tasks: Mapping[str, Task]) -> Self:
@@ -115,11 +117,16 @@ class ObservationSet:
         return self._figure(selected, rows, self._interval(selected, rows), True) if len(selected) else UNDEFINED
 
     def _interval(self, values: Floats, rows: Indices) -> Interval:
-        clusters = self.cluster[rows]
-        return _bounds(DifferenceSample.from_values(values, clusters), np.bincount(clusters))
+        # Many figures have the same values, such as those of failures that never happened.
+        key = blake2b(values.tobytes() + rows.tobytes(), digest_size=16).digest()
+        if key not in self._intervals:
+            clusters = self.cluster[rows]
+            self._intervals[key] = _bounds(DifferenceSample.from_values(values, clusters), np.bincount(clusters))
+        return self._intervals[key]
 
     def _figure(self, values: Floats, rows: Indices, interval: Interval, listed: bool) -> Figure:
-        mean, count = float(values.mean()), round(float(values.sum()), 9)
+        total = float(values.sum())
+        mean, count = total / len(values), round(total, 9)
         contributing = rows[(-values if count < 0 else values) > 1e-9]
         task_ids = tuple(self._ids[np.flatnonzero(np.bincount(self._task[contributing]))]) if listed else ()
         return Figure(mean, int(count) if count.is_integer() else count, len(values), interval, task_ids)
@@ -135,5 +142,7 @@ def _bounds(sample: DifferenceSample, sizes: Floats | Indices) -> Interval:
 
 
 def _select(values: ArrayLike, where: ArrayLike) -> tuple[Floats, Indices]:
-    all_values, mask = np.broadcast_arrays(np.asarray(values), np.asarray(where, dtype=np.bool_))
+    all_values, mask = np.asarray(values), np.asarray(where, dtype=np.bool_)
+    if all_values.shape != mask.shape:
+        all_values, mask = np.broadcast_arrays(all_values, mask)
     return all_values[mask].astype(np.float64), np.nonzero(mask)[0]

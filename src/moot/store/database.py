@@ -161,9 +161,9 @@ class Database:
             original, connection = connection, sqlite3.connect("", isolation_level=None, check_same_thread=False)
             original.backup(connection)
             original.close()
-        for number, script in enumerate(MIGRATIONS[version:], start=version + 1):
+        if script := "".join(MIGRATIONS[version:]):
             connection.executescript(
-                f"BEGIN; {script} PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {number}; COMMIT;"
+                f"BEGIN; {script} PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT}; COMMIT;"
             )
         return connection
 

@@ -4,6 +4,7 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
+from functools import cache
 from importlib.resources import files
 from typing import Any
 
@@ -30,6 +31,18 @@ def _escape_value(value: object) -> object:
     if isinstance(value, str) and not isinstance(value, Markup):
         return escape_controls(value.replace("\r\n", "\n"))
     return value
+
+
+@cache
+def _templates_of(package: str) -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(name) for name in (package, _SHARED)]),
+        autoescape=True,
+        finalize=_escape_value,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
 
 
 def redirect(link: str) -> web.Response:
@@ -59,14 +72,7 @@ class Site(ABC):
     """
 
     def __init__(self, package: str) -> None:
-        self.templates = jinja2.Environment(
-            loader=jinja2.ChoiceLoader([jinja2.PackageLoader(name) for name in (package, _SHARED)]),
-            autoescape=True,
-            finalize=_escape_value,
-            undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
+        self.templates = _templates_of(package)
         self._logins, self._loopback = Logins(), True
         self._app = web.Application(middlewares=[self._guard], client_max_size=_MAX_FORM_BYTES)
         styles = ((files(name) / "style.css").read_bytes() for name in (_SHARED, package))

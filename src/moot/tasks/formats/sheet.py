@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -46,6 +47,7 @@ def sample(rows: list[_Item]) -> list[_Item]:
     return rows[:: len(rows) // 200 + 1]
 
 
+@lru_cache(maxsize=4096)
 def normalise_name(name: str) -> str:
     """Return a column's name without its letter case, spaces and punctuation."""
     folded = unicodedata.normalize("NFKC", name).casefold()
