@@ -1,5 +1,7 @@
+import functools
 import gc
 import os
+import ssl
 import sys
 
 import pytest
@@ -7,9 +9,13 @@ from hypothesis import settings
 
 # The embedded engine's threads spin as they wait, which crawls beside other tests.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+# So do NumPy's, in each process that imports it.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # Many tests start moot afresh, which is several times slower without cached bytecode.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
+# Each client of a provider's SDK would read the machine's certificates again.
+ssl.create_default_context = functools.cache(ssl.create_default_context)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

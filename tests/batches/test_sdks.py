@@ -2,11 +2,6 @@
 
 import json
 
-import anthropic
-import openai
-from anthropic.types.messages import MessageBatchIndividualResponse
-from openai.types.chat import ChatCompletion
-
 from benchmarks.side_by_side.agents import QUESTION
 
 BODY = {"model": "test", "max_tokens": 50, "messages": [{"role": "user", "content": QUESTION.format(100)}]}
@@ -14,6 +9,9 @@ FATES = {1: None, 2: "expired", 3: "cancelled", 4: (400, "No.")}
 
 
 def test_openai_sdk(provider):
+    import openai
+    from openai.types.chat import ChatCompletion
+
     provider.fate = lambda body: FATES[body["seed"]]
     client = openai.OpenAI(base_url=provider.url, api_key="none", _strict_response_validation=True)
     url = "/v1/chat/completions"
@@ -32,6 +30,9 @@ def test_openai_sdk(provider):
 
 
 def test_anthropic_sdk(provider):
+    import anthropic
+    from anthropic.types.messages import MessageBatchIndividualResponse
+
     provider.fate = lambda body: FATES[body["max_tokens"]]
     client = anthropic.Anthropic(base_url=provider.url[:-3], api_key="none", _strict_response_validation=True)
     requests = [{"custom_id": f"n{n}", "params": BODY | {"max_tokens": n}} for n in FATES]

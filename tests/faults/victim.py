@@ -31,7 +31,6 @@ def victim_of(file):
     with subprocess.Popen(
         [sys.executable, "-m", __name__, file],
         cwd=Path(__file__).parents[2],
-        env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         bufsize=0,

@@ -4,21 +4,25 @@ Each calls `add` twice after every user message, and then answers. Its thinking 
 """
 
 import base64
+import functools
+import importlib
 import itertools
 import re
 
 import pytest
 from aiohttp import web
-from anthropic.types import Message as ClaudeMessage
-from google.genai import types as google
-from openai.types.responses import Response, ResponseInputItemParam, ToolParam
 from pydantic import TypeAdapter
 
 from tests.support.server import completion, error
 
 ANSWER = "Answer: 4"
 _COUNTS = {"input_tokens": 90, "output_tokens": 30}
-_ITEM, _TOOL = TypeAdapter(ResponseInputItemParam), TypeAdapter(ToolParam)
+
+
+@functools.cache
+def _sdk_type(module, name):
+    """Each SDK takes a second to import, which only the tests that use it should pay."""
+    return TypeAdapter(getattr(importlib.import_module(module), name))
 
 
 def _wants_tool(body, kinds):
@@ -128,9 +132,9 @@ def _response(body):
         return error(400, f"Unknown parameter: '{name}'.", param=name)
     items = body["input"]
     for tool in body.get("tools", ()):
-        _TOOL.validate_python(tool)
+        _sdk_type("openai.types.responses", "ToolParam").validate_python(tool)
     for n, item in enumerate(items):
-        _ITEM.validate_python(item)
+        _sdk_type("openai.types.responses", "ResponseInputItemParam").validate_python(item)
         if item.get("type") == "reasoning" and not item.get("encrypted_content"):
             return error(404, f"Item with id '{item['id']}' not found. Items are not persisted when `store` is false.")
         if item.get("id", "").startswith(("fc_", "msg_")) and items[n - 1].get("type") != "reasoning":
@@ -150,7 +154,7 @@ def _response(body):
     usage["output_tokens_details"] = {"reasoning_tokens": 20}
     fixed = {"id": "r", "object": "response", "created_at": 0, "model": body["model"], "status": "completed"}
     response = fixed | {"parallel_tool_calls": True, "tool_choice": "auto", "tools": [], "output": output}
-    Response.model_validate(response | {"usage": usage})
+    _sdk_type("openai.types.responses", "Response").validate_python(response | {"usage": usage})
     return response | {"usage": usage}
 
 
@@ -186,7 +190,7 @@ def claude(body):
     reply = {"id": "m", "type": "message", "role": "assistant", "model": body.get("model", "claude")}
     reply["content"] = _claude_thinking(n) + content if thinks else content
     reply |= {"stop_reason": "tool_use" if calls else "end_turn", "usage": {"input_tokens": 9, "output_tokens": 30}}
-    ClaudeMessage.model_validate(reply)
+    _sdk_type("anthropic.types", "Message").validate_python(reply)
     return reply
 
 
@@ -230,7 +234,7 @@ def gemini_signature(n):
 def gemini(body):
     contents = body["contents"]
     for n, content in enumerate(contents):
-        for part in google.Content.model_validate(content).parts:
+        for part in _sdk_type("google.genai.types", "Content").validate_python(content).parts:
             if part.function_call and not part.thought_signature:
                 return error(400, "Function call is missing a thought_signature in functionCall parts.")
             # Google documents this value for calls that another model made.

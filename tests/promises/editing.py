@@ -1,6 +1,6 @@
 """A copy of moot that behaves the same, although none of its source files is the same."""
 
-import ast
+import re
 import shutil
 
 ONE_MORE_PROTOCOL = '''
@@ -27,6 +27,4 @@ def edited_copy(package, copy):
 
 
 def _with_another_docstring(source):
-    module = ast.parse(source)
-    old = module.body[0].end_lineno if ast.get_docstring(module) is not None else 0
-    return '"""This docstring has changed."""\n' + "\n".join(source.split("\n")[old:])
+    return '"""This docstring has changed."""\n' + re.sub(r'(?s)\Ar?""".*?"""\n', "", source)
