@@ -278,3 +278,18 @@ def test_a_title_in_the_evidence_is_no_hedge(grading):
 
 def test_an_alias_is_right(grading):
     assert grading.right("text", "Answer: NYC", Gold("New York", aliases=("NYC",)))
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        *((f"Answer: A{link}D", "A,D") for link in ("と", " et ", " und ", " y ", " и ", " 및 ", "、")),
+        ("正解はbとdです。", "B,D"),
+        *((f"Answer: B{link}D", None) for link in ("または", " 또는 ", " oder ", " ou ", " или ", " veya ", " na ")),
+        ("Answer: B not D", "B"),
+        ("Answer: B, d", "B,D"),
+        ("پاسخ: B", "B"),
+    ],
+)
+def test_the_first_of_two_letters_is_not_taken_in_any_language(grading, reply, answer):
+    assert grading.read("choice", reply, choices=PLANETS, several=True).answer == answer

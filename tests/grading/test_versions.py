@@ -37,6 +37,14 @@ GRADING_RECORDS = {
         "other_kinds": (10, "9d3073e0876a0cea", "8598600bdc93a332"),
         "variations": (979, "139fc49d4289a928", "7fb16a00fd33ab7d"),
     },
+    4: {
+        "answer_cases": (76, "b354948a036e4772", "e5fde60e86077576"),
+        "chess": (4, "019eb42d3fa01c22", "342c026bfc21370d"),
+        "code": (4, "32326b4c6991e136", "e89c80aaf69cec5a"),
+        "misread_cases": (53, "90ee5dffc837ff7f", "d6ac846fa466cf1e"),
+        "other_kinds": (12, "7845d51eb4a9af41", "da027132c6c3a2d6"),
+        "variations": (979, "139fc49d4289a928", "7fb16a00fd33ab7d"),
+    },
 }
 SANDBOX_RECORDS = {
     1: {
@@ -86,6 +94,8 @@ GRADING_CASES = {
         case("exact", "Answer: `'Ab'`", "'Ab'"),
         case("number", "Answer: 3.14", Gold("3.1416", tolerance="0.1%")),
         case("text", "Answer: $4.50", "4.5", answer_forms=("number",)),
+        case("choice", "Answer: B oder C", "B", choices=LABELS),
+        case("math", "Answer: 2600 kPa", "2600"),
     ],
     "chess": [
         case("chess", "I play Ng1-f3.", "Nf3", text="1. e4 e5"),

@@ -17,7 +17,7 @@ from moot.util.hashing import fingerprint
 from moot.util.text import replace_surrogates
 from moot.util.versions import version_hash
 
-VERSION = 3
+VERSION = 4
 """Raise it whenever a reply could be read or scored differently, also by a newer sympy or latex2sympy2_extended.
 
 Stored runs are then graded again, which is free. tests/grading/test_versions.py records each version's results.

@@ -19,12 +19,15 @@ _LETTER = re.compile(
     rf"(?P<noun>{_NOUN})?[*_$\"']{{0,2}}(?P<open>[(\[{{<] ?)?(?P<letter>[A-Za-z])"
     r"(?![A-Za-z\d]|'[a-z]|[-.][A-Za-z]{1,2}\w|\.[a-z]\.|[+#^=])(?P<close> ?[)\]}>])?[*_$\"']{0,2}"
 )
+_OTHER_AND = r"(?:et|und|y|e|en|och|og|ve|dan|и|και|و|और|및)(?= \(?[A-Z]\b)"
 _WORD_FOLLOWS = re.compile(
-    r" +(?!(?:because|since|as|and|or|is|which|for|with|but|given|based|due|here|seems"
+    rf" +(?!(?:{_OTHER_AND}|because|since|as|and|or|is|which|for|with|but|given|based|due|here|seems"
     r"|(?:not|over|rather than|instead of) \(?[A-Z])\b)[^\W_]"
 )
 _OR = re.compile(OR, re.IGNORECASE)
-_AND = re.compile(r" ?(?:,? ?(?:and|&|\+|和|与)|[,;])? ?")
+_AND = re.compile(rf" ?(?:,? ?(?:and|{_OTHER_AND}|[&+和与、と와과])|[,;])? ?")
+_UNKNOWN_LINK = re.compile(r" ?(?!(?:not|over|is)\b)[^\W\dA-Z_]{1,6} ?\(?([A-Z])\)?(?:です|입니다)?\W*")
+"""One word and a last letter. In another language the word may mean "and", "or" or "not"."""
 _CLAUSE_FOLLOWS = re.compile(
     r" (?!because|since|as\b|are (?:both |all )?(?:correct|right|true)|and\b|or\b|only\b)[a-z]|不|错|是错"
 )
@@ -41,7 +44,7 @@ _VERDICT = re.compile(
     r"(?:is|are|seems|must be|would be|as) (?:the |my |both |all )?(?:only |most |likely )?(?:correct|right|best"
     r"|answer|accurate|appropriate)\b|(?:选 项 )?(?:是 )?正 确"
 )
-_CLOSING_LETTER = re.compile(r"(?:\A|\n|[.!:] )[ *]{0,4}\(([A-Za-z])\)[ *.]{0,4}\Z|(?<=[a-z]): ([A-Z])\.?\Z")
+_CLOSING_LETTER = re.compile(r"(?:\A|\n|[.!:] )[ *]{0,4}\(([A-Za-z])\)[ *.]{0,4}\Z|(?<=[^\W\dA-Z_]): ([A-Z])\.?\Z")
 _LISTED = re.compile(r"^[-* ]{0,6}\(?([A-Z])[).:]", re.MULTILINE)
 
 
@@ -179,6 +182,8 @@ def _leading_options(line: str, question: Question) -> str | None:
             break
         chosen.add(next_option[0])
         rest = next_option[1]
+    if (unknown := _UNKNOWN_LINK.fullmatch(rest)) and unknown[1] in set(letters) - chosen:
+        return WITHHELD
     return _join_letters(chosen, question) if chosen <= set(letters) else WITHHELD
 
 

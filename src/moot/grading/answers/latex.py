@@ -62,8 +62,12 @@ _REWRITES = [
     ]
 ]
 _PARENTHESISED = re.compile(r"(\\sqrt|\^) ?\(((?:[^()]|\([^()]*\))*)\)")
+_POWER = r"(?: ?\^\{-?\d\})?(?: ?(?:/|\\cdot))? ?"
+_SYMBOL = r"(?:[GMkmμn]?(?:mol|cal|bar|atm|Pa|Hz|eV)|[GMk][JNVW]|[cdk]m|mL)"
+"""A unit that cannot be taken for a variable, as J and mg can."""
 _UNIT = re.compile(
-    r"(?:(?<=[\d})])|(?<=pi)) ?(?:\\text\{[ a-zA-Z./]+\}(?:\^\{[23]\})? ?/?){1,3}\Z"
+    rf"(?:(?<=[\d}})])|(?<=pi)) ?(?:\\text\{{[ a-zA-Z./μΩ]+\}}{_POWER}){{1,6}}\Z"
+    rf"|(?<=[\d}}]) {_SYMBOL}{_POWER}(?:(?:{_SYMBOL}|[A-Za-z]){_POWER}){{0,3}}\Z"
     r"|(?:(?<=[\d})])|(?<=pi)) (?:(?:square|cubic|sq\.?) )?(?:[a-z]{4,}|[ck]m|mm|kg|ft|mph)(?:\^\{[23]\})?\Z"
 )
 _DECIMAL = re.compile(r"(?<![\d.])(?:\d*\.\d+|\d+(?=e[-+]?\d))(?:e[-+]?\d{1,3}(?!\d))?")
