@@ -2,12 +2,14 @@
 
 import asyncio
 import json
+from fractions import Fraction
 
 import pytest
 import yaml
 
 from moot import Study
 from moot.design.build import make_design
+from moot.grading.answers.number_parser import parse_number
 from moot.report.announce import announce
 from moot.util.errors import MootError
 from tests.support.cli import moot
@@ -242,3 +244,47 @@ def test_a_run_names_even_harmless_unread_columns_before_it_starts(tmp_path):
     said = []
     asyncio.run(announce(make_design(study), tmp_path / "new.moot", None, said.append, unsafe_code=False))
     assert said == ["rows: agents do not see 'source'. `moot tasks` shows what they do see."]
+
+
+def test_numbers_with_typeset_powers_of_ten_are_numbers(load):
+    loaded = load("a.jsonl", rows(question=QUESTIONS * 2, answer=["+65.49", "$-167$", r"$2.6 \times 10^3$", "7"]))
+    assert {task.question.kind for task in loaded.tasks} == {"number"}
+    assert [parse_number(task.gold.answer).value for task in loaded.tasks] == [Fraction("65.49"), -167, 2600, 7]
+
+
+def test_rounded_golds_among_formulas_get_the_advice_on_tolerance(load):
+    golds = [r"\frac{\pi}{2}", *(f"{n}.7" for n in range(11))]
+    loaded = load("a.jsonl", rows(question=[f"How far is stop {n}?" for n in range(12)], answer=golds))
+    assert loaded.tasks[0].question.kind == "math"
+    assert ["set a `tolerance`" in warning for warning in loaded.warnings] == [True]
+
+
+@pytest.mark.parametrize("label", ["[{}] ", "[{}] : ", "（{}）", "{}："])
+def test_a_gold_that_repeats_its_option_with_the_label_names_it(load, label):
+    options = [label.format(letter) + text for letter, text in zip("AB", CARGO, strict=True)]
+    loaded = load("a.jsonl", rows(question=QUESTIONS, choices=[options] * 2, answer=options[::-1]))
+    assert [task.gold.answer for task in loaded.tasks] == ["B", "A"]
+
+
+def test_pictures_that_are_named_under_any_heading_and_are_absent_get_a_warning(load):
+    loaded = load("a.jsonl", rows(question=QUESTIONS, plates=[[], ["scans/27/0.jpg"]], answer=[12, 40]))
+    assert ["'plates' may stand for images" in warning for warning in loaded.warnings] == [True]
+
+
+def test_a_second_version_of_a_text_is_not_offered_as_part_of_the_question(load):
+    content = rows(premises=PASSAGES, premises_logic=REPORTS, conclusion=REPORTS[::-1], label=["True", "False"])
+    with pytest.raises(MootError) as raised:
+        load("a.jsonl", content)
+    assert "premises_logic" not in str(advised(raised.value))
+    assert "premises" in str(advised(raised.value))
+
+
+def test_text_that_shows_no_sign_of_being_needed_is_not_offered_ready_to_paste(load):
+    (warning,) = load("a.jsonl", rows(question=QUESTIONS, answer=[12, 40], trivia=REPORTS)).warnings
+    assert "'trivia' is not shown" in warning
+    assert "columns: {evidence: NAME}" in warning
+
+
+def test_a_gold_that_is_an_object_has_its_parts_named(load):
+    with pytest.raises(MootError, match=r"'answer\.low'; 'answer\.high'"):
+        load("a.jsonl", rows(question=QUESTIONS, answer=[{"low": 1, "high": 2}] * 2))

@@ -88,6 +88,9 @@ def _guess_question(columns: list[str], sheet: Sheet, kept: dict[str, list[str]]
     texts = [c for c in columns if not column_names.is_annotation(c) and usual_length(sheet.sample(c)) >= MIN_WORDS]
     texts = [c for c in texts if sum(map(is_blank, cells := sheet.sample(c))) < len(cells) / 2]
     texts = [c for c in texts if not any(map(holds_references, sheet.sample(c)))]
+    # A name that extends another's, as `premises_translated` does, marks another version of the same text.
+    texts = [c for c in texts if not any(re.match(rf"{re.escape(other)}[-_ ][^\W\d]{{2}}", c) for other in texts)]
+    columns = [c for c in columns if c in texts or usual_length(sheet.sample(c)) < MIN_WORDS]
     # What follows the gold is usually about the gold.
     order = leaf_columns(sheet)
     gold = next((n for n, c in enumerate(order) if column_names.name_words(c) & column_names.ANSWER_WORDS), 0)

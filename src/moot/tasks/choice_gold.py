@@ -17,7 +17,7 @@ from moot.util.errors import MootError
 OptionMatcher = Callable[[str, Options], int | None]
 
 _BARE_LABEL = re.compile(r"(?:(?:option|choice|answer)[ _]?)?[(\[]?([^\W\d_]|\d\d?)[)\].:]?")
-_LETTER_AND_TEXT = re.compile(r"\(?([^\W\d_])[).:．、]\s*(.+)", re.DOTALL)
+_LETTER_AND_TEXT = re.compile(r"[(（\[]?([^\W\d_])[)）\].:．、：]\s*(.+)", re.DOTALL)
 _SEPARATOR = re.compile(r"\s*(?:[,;|&/+、，]|\band\b)\s*")
 _DESCRIPTIONS = {
     "letter": "a letter",

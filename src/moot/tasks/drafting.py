@@ -48,7 +48,8 @@ def draft_rows(sheet: Sheet, columns: Columns, source: TaskSource) -> list[Draft
 
 def refuse_incomplete(drafts: list[Draft], columns: Columns) -> None:
     way_on = "Fill it in, delete the row, or name all of the question's columns in `columns`."
-    refuse([d for d in drafts if not d.text or is_error(d.text)], f"the question is missing. {way_on}")
+    where = f" from {columns.first('question')!r}" if len(columns["question"]) == 1 else ""
+    refuse([d for d in drafts if not d.text or is_error(d.text)], f"the question is missing{where}. {way_on}")
     if columns["id"]:
         unnamed = [draft for draft in drafts if not draft.id]
         refuse(unnamed, "the id is missing. Fill it in, or set `columns: {id: null}` (--column id=).")

@@ -19,7 +19,14 @@ from moot.tasks.gold_warnings import warn_of_numbered_classes, warn_of_rounding,
 from moot.tasks.inference import BOOLEANS, are_labels, infer_kind, offer_label_sets
 from moot.tasks.inline_options import LETTERS, extract_inline_options
 from moot.tasks.labels import resolve_label_golds
-from moot.tasks.numbers import are_often_amounts, are_quantities, are_versions, is_number, resolve_number_golds
+from moot.tasks.numbers import (
+    are_often_amounts,
+    are_quantities,
+    are_scientific,
+    are_versions,
+    is_number,
+    resolve_number_golds,
+)
 from moot.tasks.options import Options
 from moot.tasks.spec import TaskSource, keeps_first_reading
 from moot.tasks.worked_solutions import extract_golds
@@ -167,6 +174,8 @@ def _read_file_golds(drafts: list[Draft], source: TaskSource, warnings: list[str
             kind = "number"
             message = "{gold} is graded by its number alone, so each question must say which unit it wants."
             warn([draft for draft in undecided if not is_number(draft.answer)][:1], message, warnings)
+        elif kind == "math" and not as_first_read and are_scientific(undecided):
+            kind = "number"
         for draft in undecided:
             draft.kind = None if kind == "text" else kind
     listed = [d for d in listed if d.kind != "chess" and not is_one_of(d.column, column_names.ALTERNATIVES)]
@@ -217,7 +226,11 @@ def _read_answers(draft: Draft, spelt_lists: bool) -> None:
         draft.answer = draft.answer or as_text(draft.cell)
     else:
         if isinstance(draft.cell, dict):
-            refuse([draft], "the gold is an object. Name its part, as in `columns: {answer: a.b}`, or set `grader`.")
+            parts = join_first([repr(f"{draft.column}.{key}") for key in draft.cell])
+            raise MootError(
+                f"{draft.place}: the gold is an object, with {parts}. Name one part in `columns: {{answer: NAME}}`, "
+                "or set `grader`."
+            )
         if draft.kind == "chess":
             answers = as_list(draft.cell or "legal", "\n|;, ")
         elif is_one_of(draft.column, column_names.ALTERNATIVES):
@@ -256,8 +269,6 @@ def _normalise_golds(drafts: list[Draft], source: TaskSource, warnings: list[str
         resolve_number_golds(drafts, source.decimal, warnings)
         if not source.kind:
             warn_of_numbered_classes(drafts, warnings)
-        if not (source.tolerance or source.grader):
-            warn_of_rounding(drafts, warnings)
     elif kind == "math":
         # In mathematics "1,2" is two roots, so only a plain whole number is rewritten.
         for draft in drafts:
@@ -273,3 +284,5 @@ def _normalise_golds(drafts: list[Draft], source: TaskSource, warnings: list[str
             draft.answer = known[fold_text(as_identifier(draft.answer))]
     elif kind == "text":
         warn_of_text_golds(drafts, source, warnings)
+    if kind in _NUMERIC_KINDS and not (source.tolerance or source.grader):
+        warn_of_rounding(drafts, warnings)

@@ -33,6 +33,7 @@ _QUANTITY = re.compile(
 """An amount and its unit. A capitalised word is a name or a month, and most single letters are variables."""
 _COMPOUND_UNIT = re.compile(r"[A-Za-zµ/]+ ?(?:\*|\^ ?[^23])")
 """It must follow the amount directly, since a word between them may be a scale, as in "2 million m**3"."""
+_TYPESET = re.compile(r"\$?[-+]?\d[\d.]{0,40}( ?\\(?:times|cdot) ?10\^(?:\d|\{[-+]?\d{1,3}\}))?\$?")
 _MAX_LENGTH = 2000
 
 
@@ -113,6 +114,12 @@ def are_quantities(drafts: list[Draft]) -> bool:
     """Check whether nearly every gold that is not a bare number is a number with a unit, such as "5 km**2"."""
     others = [draft for draft in drafts if not is_number(draft.answer)]
     return sum(is_quantity(draft.answer) and not draft.boxed for draft in others) > 0.9 * len(others)
+
+
+def are_scientific(drafts: list[Draft]) -> bool:
+    """Check whether the golds are numbers, with LaTeX only for powers of ten. Answers to those come with units."""
+    found = [_TYPESET.fullmatch(draft.answer) for draft in drafts if not is_number(draft.answer)]
+    return all(found) and any(match and match[1] for match in found)
 
 
 def resolve_number_golds(drafts: list[Draft], decimal: str | None, warnings: list[str]) -> None:

@@ -134,9 +134,11 @@ def check_unread(sheet: Sheet, found: Columns, drafts: list[Draft], source: Task
         problem = f"agents would not see {sheet.original_name(column)!r} ({example}), though {why}"
         raise _unclear_error(problem, drafts[0], ways)
     names = join_first([repr(sheet.original_name(column)) for column in lost])
+    # Only a column that seems needed is offered ready to paste, since the others are mostly about the gold.
+    setting = columns_setting({"evidence": [*evidence, *(needed or ["NAME"])]})
     sheet.warnings.append(
-        f"{sheet.file}: the text in {names} is not shown to agents. If the questions need it, and it does not give "
-        "the answer away, use a `template`, or add " + columns_setting({"evidence": [*evidence, *lost[:5]]})
+        f"{sheet.file}: the text in {names} is not shown to agents. If the questions need a column, and it does not "
+        f"give the answer away, use a `template`, or add {setting}"
     )
 
 
