@@ -200,9 +200,10 @@ def test_signing_and_serving_warn_of_a_verdict_that_is_withheld_or_allowed(tmp_p
         assert warning in " ".join(_startup_messages(deployment, "", keyed=False))
 
 
-def test_serving_the_team_by_default_names_the_design_that_beat_it(tmp_path):
+def test_serving_the_team_names_the_design_that_beat_it(tmp_path):
     with Server(Agents(1.0, 0.3)) as server:
         run(file := write_study(tmp_path, server.url, 12, baselines="vote"))
     by_default, named = (asyncio.run(deploy(read_study(file), arm, default_folder(file))) for arm in (None, "team"))
     assert re.search("recommends (.+), and not team. To serve it, pass --arm \\1", " ".join(by_default.warnings))
-    assert "recommends" not in " ".join(named.warnings)
+    assert named.warnings == by_default.warnings
+    assert "recommends" not in " ".join(asyncio.run(deploy(read_study(file), "vote-x1", default_folder(file))).warnings)
