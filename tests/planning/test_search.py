@@ -354,7 +354,7 @@ def test_a_budget_that_nothing_fits_is_found_before_any_call(tmp_path, provider)
     priced_study(tmp_path, provider, 0.00001)
     refused = cli("run", "s.json", cwd=tmp_path)
     assert (refused.returncode, provider.calls) == (2, 0)
-    assert re.search(r"No design fits the budget.*The cheapest is small alone, at about \$0.0009", refused.stderr)
+    assert re.search(r"No design fits the budget.*The cheapest is small alone, at about \$0.000036", refused.stderr)
 
 
 def test_a_study_file_may_not_list_one_model_twice():

@@ -34,6 +34,7 @@ def test_it_states_what_the_study_file_does_and_says_what_it_does_not(debate, fo
     assert run(folder, decision=decision).paid == debate.result.paid
     record = text(report(folder).record)
     assert "Not stated" not in record and "run before" not in record
+    assert "Any win\n\nmoot has not checked that threshold." in record
     assert "- The queue passes a minute" in record and "**Owner.** Head of claims" in record
     alone = debate.result.arms["team"].by_agent[1].figures["alone_right"]
     assert f"| A check | Not shown: it alone started right on {alone.count} of 24" in record

@@ -6,7 +6,8 @@ from rich.console import Console
 from moot.report.blocks import Bullets, CodeBlock, DataTable, Heading, Paragraph, TableCell
 from moot.report.render.terminal import print_blocks
 from moot.report.summary import render_notebook, render_summary
-from moot.report.terminal import print_report
+from moot.report.terminal import _tables, print_report
+from moot.schema.result import ranking_of
 from tests.report.studies import HOSTILE
 
 
@@ -48,3 +49,10 @@ def test_a_note_on_a_verdict_reaches_the_terminal_the_summary_and_the_notebook(d
     result = replace(debate.result, comparisons=[replace(debate.result.comparisons[0], notes=["Take care."])])
     for shown in (printed(print_report, result), render_summary(result), render_notebook(result)):
         assert shown.count("Take care.") == 1
+
+
+def test_the_smallest_table_keeps_the_choice_although_the_text_names_only_others(debate):
+    choice, *others = ranking_of(debate.result)
+    tables = list(_tables(debate.result, [Paragraph(" ".join(f'"{design.name}"' for design in others))]))
+    assert len(tables[-1].rows) < len(others)
+    assert {table.rows[0][0] for table in tables} == {choice.name}

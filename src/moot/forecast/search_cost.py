@@ -183,8 +183,11 @@ async def _measure(
 async def _none_fits(design: Design, tasks: list[KeyedTask], usual: Race, unsafe_code: bool) -> str:
     """A warning that no design seems to fit the budget. If none would with the shortest replies, this raises."""
     unit = next((unit for unit, _ in by_unit(design.study.budget)), search_unit(design.study))
-    name, single = min(usual.singles.items(), key=lambda pair: racing.mean(pair[1].amounts(unit)))
-    cheapest = f"The cheapest is {name} alone, at about {format_rough(racing.mean(single.amounts(unit)), unit)} a task."
+
+    def cheapest(singles: dict[str, Candidate]) -> str:
+        cost, name = min((racing.mean(single.amounts(unit)), name) for name, single in singles.items())
+        return f"The cheapest is {name} alone, at about {format_rough(cost, unit)} a task"
+
     shortest = (await _measure(design, tasks, 1, None, unsafe_code)).singles
     # A user's function counts tokens as it likes, so only its own replies can rule it out.
     if all(
@@ -193,10 +196,11 @@ async def _none_fits(design: Design, tasks: list[KeyedTask], usual: Race, unsafe
         for model, run in shortest.items()
     ):
         raise MootError(
-            f"No design fits the budget, since reading a task costs more than that. {cheapest} "
-            "Raise the budget, or try a cheaper model."
+            f"No design fits the budget, since reading a task costs more than that. {cheapest(shortest)} before it "
+            "writes anything. Raise the budget, or try a cheaper model."
         )
-    return f"No design fits the budget unless its replies are short, which the first tasks will show. {cheapest}"
+    unless = "unless its replies are short, which the first tasks will show"
+    return f"No design fits the budget {unless}. {cheapest(usual.singles)}."
 
 
 def _peak_task_cost(design: Design, race: Race) -> _Amounts:

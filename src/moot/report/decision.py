@@ -45,6 +45,7 @@ _RULE = "A team wins if the interval of its gain over the best baseline is above
 _CHOICE_RULE = (
     "The choice is the cheapest design, within the budget and the limits, that the evidence does not rule out."
 )
+_UNCHECKED = "moot has not checked that threshold. It checks only what the study file lists under limits."
 _MATERIAL = (
     "A later configuration differs materially, and needs a new study, if it has another model, server, sampling "
     "setting, prompt, persona, protocol, option, tool, share of evidence, selector or code of your own. So do other "
@@ -102,11 +103,15 @@ def _teams(data: ReportData) -> list[str]:
 
 def _population(data: ReportData, spec: DecisionSpec) -> list[Block]:
     user = f" {data.model(data.manifest.user)} played the user." if data.manifest.user else ""
+    used = f"The verdict rests on {pluralise(data.result.tasks, 'task')}."
+    if search := data.result.search:
+        used = (
+            f"The search chose its finalists on {pluralise(search.development, 'task')} and tested them on "
+            f"{data.result.tasks:,} more. It ran no others."
+        )
     return [
         Paragraph(_or_not_stated(spec.population, "population"), lead="Meant to stand for."),
-        Paragraph(
-            f"{data.sources}. The verdict rests on {pluralise(data.result.tasks, 'task')}.{user}", lead="Studied."
-        ),
+        Paragraph(f"{data.sources}. {used}{user}", lead="Studied."),
     ]
 
 
@@ -118,6 +123,7 @@ def _acceptance(data: ReportData, spec: DecisionSpec) -> list[Block]:
     return [
         Paragraph(" ".join(rules), lead="Rule."),
         Paragraph(_or_not_stated(spec.acceptance, "acceptance"), lead="The owner's threshold."),
+        Paragraph(_UNCHECKED * bool(spec.acceptance and not limits.rows)),
         *harms.harm_tables(result),
         *(registration.registration_blocks(result.registration) or [Paragraph("The study was not registered.")]),
         Paragraph("" if limits.rows else f"No limit on harm was set, so only {judged} was judged."),

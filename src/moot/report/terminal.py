@@ -67,9 +67,9 @@ def _one_screen(result: StudyResult, folder: Path | None) -> Groups:
 
 
 def _tables(result: StudyResult, top: Sequence[Block]) -> Iterator[DataTable]:
-    """The ranking in each size that is narrow enough, the fullest first. Options that the opening names are kept."""
+    """The ranking in each size that is narrow enough, the fullest first. It keeps the choice and those named."""
     said = " ".join(block.text for block in top if isinstance(block, Paragraph))
-    named = [design.name for design in ranking_of(result) if quote(design.name) in said]
+    named = [d.name for place, d in enumerate(ranking_of(result)) if place == 0 or quote(d.name) in said]
     for rows, described in _TABLES:
         table = ranking_table(result, rows, first=named, harms=True)
         if not described:

@@ -76,12 +76,13 @@ def zero_score(sides: Sides) -> Problem | None:
     if not zeros:
         return _never_acted(sides)
     tasks = len(sides.team.tasks.scores)
+    scored = max(int(np.count_nonzero(~np.isnan(side.tasks.score_array()))) for side in zeros)
     # One of moot's own protocols that always errs has simply lost, but a program's output may be misread.
     whole_side = (sides.team in zeros and sides.team.is_program) or all(rival in zeros for rival in sides.rivals)
     others = max((side.accuracy for side in sides if side not in zeros), default=0.0)
     return Problem(
-        f"{join_names(side.name for side in zeros)} scored nothing on {pluralise(tasks, 'task')}. Read some replies in "
-        "the report, and check the golds, the kind of answer and the prompt.",
+        f"{join_names(side.name for side in zeros)} scored nothing on {pluralise(scored, 'task')}. Read some replies "
+        "in the report, and check the golds, the kind of answer and the prompt.",
         # On a handful of tasks a zero is common, and the verdict is rightly inconclusive.
         explains=(ANY_VERDICT if tasks >= 20 else SETTLED_VERDICTS) if whole_side else (),
         # On hard tasks a sound arm may score nothing at first, but hardly for this long.
@@ -110,4 +111,6 @@ def missing_tasks(sides: Sides) -> Problem | None:
     if not (message := too_many_missing(sides.pairs)):
         return None
     is_unjudged = any(each.points is None for rival in sides.rivals for _, each in sides.verdicts_against(rival))
-    return Problem(f"{message} {_UNJUDGED if is_unjudged else sides.scoreboard.manifest.missing_remedy}", ANY_VERDICT)
+    manifest = sides.scoreboard.manifest
+    is_reviewed = manifest.grader and any(entry.task.setup for entry in sides.scoreboard.entries)
+    return Problem(f"{message} {_UNJUDGED if is_unjudged or is_reviewed else manifest.missing_remedy}", ANY_VERDICT)

@@ -77,6 +77,10 @@ def _total_table(plan: Plan) -> DataTable:
     rows += [row("if every reply runs to max_tokens", plan.at_max_tokens)] if plan.at_max_tokens else []
     unpriced = plan.paid is not None and plan.paid.cost is None
     caption = "For a cost, give each model `price: {input: ..., output: ...}`." if unpriced else ""
+    if plan.paid and plan.at_max_tokens and plan.at_max_tokens.calls < plan.paid.calls and not plan.remaining:
+        caption = (
+            f"Long replies use up the budget or the cap sooner, so the last row has fewer calls. {caption}".strip()
+        )
     return DataTable(["paid in all", "calls", "in", "out", "cost", "time"], rows, caption=caption)
 
 

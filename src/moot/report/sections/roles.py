@@ -39,7 +39,7 @@ def roles_table(data: ReportData, team: str, purposes: Sequence[str]) -> DataTab
             purposes[number % len(purposes)] if purposes else NOT_STATED,
             _work_done(measured.get(number))
             if data.loaded.has_state
-            else _contribution(measured.get(number), won, has_twin=_has_twin(record, seat)),
+            else _contribution(measured.get(number), won, record, seat),
         ]
         for number, seat in enumerate(record.seats)
     ]
@@ -74,9 +74,11 @@ def _work_done(row: AgentRow | None) -> str:
     return text
 
 
-def _contribution(row: AgentRow | None, won: set[str], *, has_twin: bool) -> str:
+def _contribution(row: AgentRow | None, won: set[str], record: ArmRecord, seat: AgentRecord) -> str:
     if row is None:
         return "No turn of its own was recorded."
+    if len(record.seats) == 1:
+        return "It is the only agent."
     first, last, alone = (row.figures.get(name) for name in ("first_accuracy", "last_accuracy", "alone_right"))
     if first is None or last is None or alone is None:
         return "Not measured: it gives no graded first answer beside others. Contrast this arm with one that lacks it."
@@ -85,6 +87,6 @@ def _contribution(row: AgentRow | None, won: set[str], *, has_twin: bool) -> str
         return f"Not shown: it brought no right first answer that the others lacked. {accuracies}"
     kept = sum(task in won for task in alone.tasks)
     alone_right = f"it alone started right on {format_count(alone)}, and the team got {kept:,} of those tasks right."
-    if has_twin:
+    if _has_twin(record, seat):
         return f"Not shown: {alone_right} But another agent is set up alike, so that is sampling. {accuracies}"
     return f"{'It contributed' if kept else 'Not shown'}: {alone_right} {accuracies}"
