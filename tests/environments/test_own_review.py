@@ -4,6 +4,7 @@ import pytest
 
 import moot
 from moot.models.errors import TransportFailure
+from tests.report.kinds import printed
 from tests.support.shop import Shop, outcomes, reply, shop_study, tickets
 
 
@@ -96,3 +97,41 @@ def test_a_review_cannot_turn_a_failed_call_of_the_judge_into_a_score(tmp_path):
     moot.run(moot.Study(tasks={"rows": rows, "environment": Careless}, models={"only": model}, arms=arms), out=tmp_path)
     assert [(run.status, run.score) for run in outcomes(tmp_path)] in ([], [("missing", None)])
     assert moot.load(tmp_path).arms["team"].missing == 1
+
+
+def run_rude_rival(folder, **rules):
+    """The rude model always scores, and the polite one scores half."""
+
+    def score(conversation):
+        is_rude = conversation[-1].content == "Go away."
+        return {"score": 1 if is_rude else 0.5, "harms": {"was_rude": is_rude}}
+
+    models = {
+        "rude": lambda request, seed: reply(request, "Go away."),
+        "kind": lambda request, seed: reply(request, "Sorry."),
+    }
+    study = moot.Study(
+        tasks={"rows": [row | {"actions": []} for row in tickets(40, dialogue=False)], "environment": reviewed(score)},
+        models=models,
+        arms={name: {"protocol": "solo", "agents": [name]} for name in models},
+        baselines=[],
+        **rules,
+    )
+    return moot.run(study, out=folder)
+
+
+def test_a_choice_that_does_more_harm_is_provisional_until_a_limit_weighs_that_harm(tmp_path):
+    first = run_rude_rival(tmp_path)
+    assert (first.recommendation.choice.name, first.recommendation.provisional) == ("rude", True)
+    assert any("{figure: harms.was_rude, at_most: 0.05}" in note for note in first.recommendation.notes)
+    assert 'It did the harm "was rude" in 40 of 40 runs' in " ".join(printed(first).split())
+    for most, choice in ((0.2, "kind"), (1, "rude")):
+        limited = run_rude_rival(tmp_path, limits=[{"figure": "harms.was_rude", "at_most": most}])
+        assert (limited.recommendation.choice.name, limited.recommendation.provisional) == (choice, False)
+        assert limited.paid == first.paid
+
+
+def test_a_misspelt_harm_in_a_limit_is_not_called_a_breach(tmp_path):
+    shown = " ".join(printed(run_rude_rival(tmp_path, limits=[{"figure": "harms.was_rud", "at_most": 0.2}])).split())
+    assert "No run reported such a harm. Did you mean 'was_rude'?" in shown
+    assert "breaks a limit" not in shown

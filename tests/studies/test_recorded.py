@@ -35,7 +35,8 @@ def test_the_published_figures_are_the_recorded_ones(results):
 
 def test_the_choice_is_the_published_one_and_being_a_recording_raises_no_caution(results):
     one, three = (next(d for d in ranking_of(results["debate"]) if d.name == f"debate/vote-x{n}") for n in (1, 3))
-    assert (one.why_not, three.why_not) == ("worse", None)
+    assert (one.why_not, three.why_not) == ("scored lower", None)
+    assert {d.why_not for d in ranking_of(results["debate"]) if d.kind == "arm"} == {"worse"}
     page = (ROOT / "studies/smollm2/README.md").read_text("utf-8")
     assert all(f"scored {format_percent(design.accuracy)}" in page for design in (one, three))
     assert list(caution_sentences(results["debate"])) == []

@@ -3,6 +3,7 @@
 import asyncio
 import random
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -52,6 +53,18 @@ def test_the_cheaper_is_chosen_unless_it_falls_short(right, tasks, choice, short
     assert (found.choice, found.shortfalls[0]) == (choice, shortfall)
 
 
+def test_a_design_is_seldom_called_worse_than_its_equals_however_many_there_are():
+    rng, flags = np.random.default_rng(0), np.ones((8, 100), dtype=bool)
+    settings = {"tested": flags, "preferred": flags[:, 0], "costs": np.arange(1.0, 9), "margin": 0.03, "alpha": 0.05}
+    found = [Selection(scores=(rng.random((8, 100)) < 0.6).astype(float), **settings).shortfalls for _ in range(800)]
+    assert np.mean(np.array(found) == "worse") < 0.025
+
+
+def test_a_finalist_that_trailed_in_the_race_is_passed_over_but_not_called_worse_on_one_task():
+    found = replace(selection(19, 20, tasks=20), outscored=[0])
+    assert (found.choice, found.shortfalls[0]) == (1, "scored lower")
+
+
 def test_a_trifling_saving_buys_no_loss():
     assert selection(72, 75, tasks=100, costs=(99, 100)).choice == 1
 
@@ -69,7 +82,7 @@ def test_the_true_loss_seldom_passes_most_lost(cluster_size):
 
 def test_a_design_that_scored_nothing_is_never_chosen_but_may_still_be_the_better():
     found = selection(0, 1, tasks=20)
-    assert (found.choice, found.shortfalls[0]) == (1, "worse") and found.most_lost(2) > 0.1
+    assert (found.choice, found.shortfalls[0]) == (1, "scored lower") and found.most_lost(2) > 0.1
 
 
 def test_it_ranks_by_money_if_prices_are_known_and_else_by_tokens(tmp_path):

@@ -139,11 +139,10 @@ class Selection:
         return DifferenceSample.from_values(values[known], clusters, limit)
 
     def _shortfall(self, design: int) -> Shortfall | None:
-        if self.accuracies[design] <= self.do_nothing + TOLERANCE:
-            return "worse"
-        if design in self.outscored and self.accuracies[self.best] - self.accuracies[design] > self.margin + TOLERANCE:
-            return "worse"
-        found: Shortfall | None = None
+        behind = self.accuracies[self.best] - self.accuracies[design]
+        is_outscored = design in self.outscored and behind > self.margin + TOLERANCE
+        is_useless = self.accuracies[design] <= self.do_nothing + TOLERANCE
+        found: Shortfall | None = "scored lower" if is_outscored or is_useless else None
         for rival in self._best_first:
             found = self._shortfall_against(design, rival) or found
             if found == "worse":
@@ -156,11 +155,13 @@ class Selection:
             return None
         rows, scale = self.scores[[rival, design]], self._scale(design, rival)
         lead = self.sample(scale * gaps, 1.0 if self.sequential or self.head_to_head else difference_limit(*rows))
-        # Alpha is not shared among the rivals, since that would only make it easier to choose a worse design.
-        if excludes_mean(lead, 0.0, self.alpha, sequential=self.sequential):
-            is_within_margin = excludes_mean(-lead, -scale * self.margin, self.alpha, sequential=self.sequential)
-            return None if is_within_margin else "worse"
-        return "scored lower" if np.nanmean(gaps) > self.unshown_gaps[design, rival] else None
+        if not excludes_mean(lead, 0.0, self.alpha, sequential=self.sequential):
+            return "scored lower" if np.nanmean(gaps) > self.unshown_gaps[design, rival] else None
+        if excludes_mean(-lead, -scale * self.margin, self.alpha, sequential=self.sequential):
+            return None
+        # Alpha is shared among the rivals only to call a design worse. Passing it over needs no such proof.
+        shared = self.alpha / (len(self.costs) - 1)
+        return "worse" if excludes_mean(lead, 0.0, shared, sequential=self.sequential) else "scored lower"
 
 
 def frontier(accuracies: Sequence[float], costs: Sequence[float]) -> list[bool]:

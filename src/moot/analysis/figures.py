@@ -64,6 +64,12 @@ def excess(figure: Figure, other: Figure) -> Excess | None:
     return Excess(value, (value - below, value + above))
 
 
+def clearly_higher(figures: Mapping[str, Figure], others: Mapping[str, Figure]) -> list[str]:
+    """The names of the figures that are shown to be above the others of the same name."""
+    gaps = {name: excess(figure, others.get(name, UNDEFINED)) for name, figure in figures.items()}
+    return [name for name, gap in gaps.items() if gap and gap.interval[0] > 0]
+
+
 class ObservationSet:
     """The task and cluster of each observation (an outcome, a turn, a document), for computing figures.
 

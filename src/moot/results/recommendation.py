@@ -1,6 +1,6 @@
 """The one recommendation: within the budget and the limits, the cheapest design that no better one rules out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain
 from math import inf
 
@@ -18,9 +18,9 @@ from moot.results.candidates import Candidate
 from moot.results.load import LoadedStudy
 from moot.results.no_recommendation import failed_checks, nothing_allowed, nothing_useful, refusal, unknown_cost
 from moot.results.ranking import CostedDesign, Ranking
-from moot.results.recommendation_notes import doubts, dropped_rival, remarks, unused_tasks
+from moot.results.recommendation_notes import doubts, dropped_rival, remarks, unused_tasks, unweighed_harms
 from moot.schema.recommendation_result import Budget, DesignOption, NoRecommendation, Recommendation
-from moot.schema.result import StudyResult, score_margin
+from moot.schema.result import StudyResult, all_comparisons, design_name, score_margin
 from moot.util.text import pluralise
 
 _FEWEST_TASKS = 10
@@ -80,11 +80,12 @@ def _recommend(result: StudyResult, ranking: Ranking, designs_tried: int) -> Rec
     failed = checks.failed_against_choice(ranking, choice)
     if invalidating := [check.name for check in chain(*failed.values()) if check.name in checks.INVALIDATING]:
         return failed_checks(ranking, invalidating, checks.INVALIDATING[invalidating[0]])
-    _say_why_not(ranking, selection)
+    _say_why_not(ranking, selection, set(_losers(result)))
     accuracy, interval = expected_accuracy(selection)
     if choice.design.kind == "arm" and ranking.loaded.is_reference(choice.name):
         accuracy, interval = 0.5, (0.5, 0.5)
     most_lost, open_doubts = selection.most_lost(designs_tried), list(doubts(ranking, choice, interval[0], failed))
+    open_doubts += unweighed_harms(result, ranking, choice)
     most_lost = max(most_lost, dropped_rival(ranking, choice, interval[0])[0])
     remedies = unused_tasks(ranking) if most_lost >= selection.margin and result.complete else ()
     may_be_useless = result.do_nothing is not None and interval[0] <= result.do_nothing
@@ -136,14 +137,23 @@ def _can_be_deployed(loaded: LoadedStudy, design: Candidate) -> bool:
     return design.kind == "arm" or bool(design.arm or loaded.manifest.imported)
 
 
-def _say_why_not(ranking: Ranking, selection: Selection) -> None:
-    """Set `why_not` on every allowed design but the choice."""
+def _losers(result: StudyResult) -> Iterator[str]:
+    """The designs that a verdict went against."""
+    for c in all_comparisons(result):
+        if c.verdict == "baseline wins":
+            yield c.team
+        elif c.verdict == "team wins":
+            yield from (design_name(result, c, baseline.name) for baseline in c.baselines if baseline.competes)
+
+
+def _say_why_not(ranking: Ranking, selection: Selection, losers: Collection[str]) -> None:
+    """Set `why_not` on every allowed design but the choice. A verdict is proof enough to call a design worse."""
     choice = ranking.allowed[selection.choice]
     for each, shortfall in zip(ranking.allowed, selection.shortfalls, strict=True):
         if each is choice:
             continue
         if shortfall:
-            each.why_not = shortfall
+            each.why_not = "worse" if each.name in losers else shortfall
         elif each.cost == inf:
             each.why_not = "not measured"
         elif each.cost < choice.cost and not _can_be_deployed(ranking.loaded, each.design):

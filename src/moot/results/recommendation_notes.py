@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping
 from math import inf
 
+from moot.analysis.figures import clearly_higher
 from moot.analysis.racing import NEAR_MISS, high_estimate
 from moot.design.tuning import search_development_size
 from moot.records.call import Unit
 from moot.results import both_splits
 from moot.results.ranking import CostedDesign, Ranking
-from moot.schema.result import CheckResult
+from moot.schema.result import CheckResult, StudyResult, designs_of
 from moot.schema.study_spec import is_judge_check
 from moot.util.text import join_names
 
@@ -89,6 +90,21 @@ def doubts(
     if rivals := [rival for rival in failed_checks if not is_unbeatable or rival.cost < choice.cost]:
         names, failure = join_names(rival.quoted for rival in rivals), failed_checks[rivals[0]][0]
         yield f"The comparison with {names} has a fault, and mending it could change the choice. {failure.message}"
+
+
+def unweighed_harms(result: StudyResult, ranking: Ranking, choice: CostedDesign) -> Iterator[str]:
+    """A harm counts only through a limit, so say which have none although a useful design clearly does less of them."""
+    measured, limits = designs_of(result), result.registration.limits if result.registration else []
+    if choice.name not in measured:
+        return
+    useful = [e.name for e in ranking.allowed if e.name in measured and e.design.accuracy > (result.do_nothing or 0.0)]
+    harms = (harm for name in useful for harm in clearly_higher(measured[choice.name].harms, measured[name].harms))
+    for harm in dict.fromkeys(harms):
+        if not any((limit.figure or "").endswith(f"harms.{harm}") for limit in limits if limit.footing != "withdrawn"):
+            yield (
+                f"{choice.quoted} does more harm than another option, and only a limit makes that count. Set one, as "
+                f"in `limits: [{{figure: harms.{harm}, at_most: 0.05}}]`, and run again. Stored calls are reused."
+            )
 
 
 def remarks(ranking: Ranking, choice: CostedDesign) -> Iterator[str]:

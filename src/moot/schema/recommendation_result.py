@@ -37,7 +37,8 @@ WhyNot = Literal[
 ]
 """Why a design was not chosen.
 
-`worse` means that an interval shows it. `scored lower` means that none does, but the design is too far behind to risk.
+`worse` means that an interval shows it, allowing for the number of rivals. `scored lower` means that none does, but the
+design is too far behind to risk.
 """
 
 

@@ -80,4 +80,6 @@ def _why_none(result: StudyResult) -> str:
         # The caution names the fault in everyday words.
         scores = "the judge's choices" if result.reference else "the scores"
         return f"The fault below could explain {scores}, so do not trust them until it is mended."
-    return " ".join([refusal.reason, *(describe_misses(result.registration) if refusal.cause == "limits" else ())])
+    harms = {harm for arm in result.arms.values() for harm in arm.harms}
+    misses = describe_misses(result.registration, harms) if refusal.cause == "limits" else ()
+    return " ".join([refusal.reason, *misses])

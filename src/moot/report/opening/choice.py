@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from moot.analysis.figures import clearly_higher
 from moot.report.blocks import Paragraph
 from moot.report.formatting import (
     format_count,
@@ -16,7 +17,6 @@ from moot.report.formatting import (
 from moot.report.opening import preferences
 from moot.report.opening.cautions import headline_conditions
 from moot.report.score_words import is_reviewed
-from moot.report.sections.harms import does_more_harm
 from moot.report.sections.verdict import leading_comparison
 from moot.schema.recommendation_result import RankedDesign, Recommendation
 from moot.schema.result import StudyResult, designs_of, score_margin
@@ -166,11 +166,11 @@ def _harms(result: StudyResult, name: str) -> str:
     if not (harms := {harm: rate for harm, rate in designs[name].harms.items() if rate.of} if name in designs else {}):
         return ""
     done = [
-        f"{_HARMS.get(harm, 'had ' + harm.replace('_', ' '))} in {format_count(rate)} runs"
+        f"{_HARMS.get(harm, 'did the harm ' + quote(harm.replace('_', ' ')))} in {format_count(rate)} runs"
         for harm, rate in harms.items()
         if rate.value
     ]
-    safer = [other for other, design in designs.items() if does_more_harm(designs[name], design)]
+    safer = [other for other, design in designs.items() if clearly_higher(harms, design.harms)]
     if not done:
         return "None was seen, though a rare harm could be missed."
     return f"It {join_names(done)}." + (f" {quote_some(safer)} clearly did less harm." if safer else "")

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from math import log10
 
-from moot.analysis.figures import UNDEFINED, excess
+from moot.analysis.figures import UNDEFINED
 from moot.analysis.intervals import Interval
 from moot.analysis.sub_scores import MeanScore
 from moot.design.registry import traits_of
@@ -148,12 +148,6 @@ def _score_table(listed: _Listed) -> list[DataTable]:
     ]
     caption = "The mean of each score that the review of a run gives, on its own scale, with a 95% interval."
     return [DataTable(["Score", *(label.text for label, _ in listed)], rows, caption=caption)] if rows else []
-
-
-def does_more_harm(design: Design, other: Design) -> bool:
-    """Whether `design` clearly does some harm more often."""
-    gaps = (excess(own, other.harms.get(name, UNDEFINED)) for name, own in design.harms.items())
-    return any(gap and gap.interval[0] > 0 for gap in gaps)
 
 
 def left_out_table(result: StudyResult) -> DataTable:

@@ -71,8 +71,8 @@ def _caption(points: list[DesignPoint], undrawn: int, *, has_dropped: bool) -> s
         "Higher and further left is better.": True,
         "The grey steps show the best score for the money.": sum(p.frontier for p in points) > 1,
         "The bar is the choice's likely range.": any(point.interval for point in points),
-        "The table gives each score with its own 95% interval.": True,
-        "Hollow points were tried on only a few other tasks, so their heights are rough.": has_dropped,
+        "The table has 95% intervals.": True,
+        "Hollow points are rough: each is placed by its gap from a finalist on a few other tasks.": has_dropped,
         f"The table also has {pluralise(undrawn, 'option')} not drawn here.": undrawn,
     }
     return " ".join(sentence for sentence, applies in sentences.items() if applies)

@@ -7,6 +7,7 @@ from datetime import datetime
 from moot.report.blocks import Block, Bullets, DataTable, Heading, Paragraph, TextStyle, note_paragraphs
 from moot.report.formatting import UNITS, first_items, format_percent, format_spend, quote
 from moot.schema.registration_result import Limit, Prediction, Registration, Tuning
+from moot.util.errors import did_you_mean
 from moot.util.text import pluralise
 
 _MAX_MISSES = 2
@@ -74,15 +75,17 @@ def _limit_outcome(limit: Limit) -> str:
     return "failed: too few tasks to show it" if limit.excess <= 0 else "failed"
 
 
-def describe_misses(registration: Registration | None) -> Iterator[str]:
-    """For each limit that failed, a sentence on the nearest miss."""
+def describe_misses(registration: Registration | None, harms: Collection[str] = ()) -> Iterator[str]:
+    """For each limit that failed, a sentence on the nearest miss. `harms` names those that the runs reported."""
     failed = [limit for limit in registration.limits if limit.fails] if registration else []
     for label in list(dict.fromkeys(limit.label for limit in failed))[:_MAX_MISSES]:
         nearest = min((limit for limit in failed if limit.label == label), key=lambda limit: limit.excess)
         # With no label of its own, a limit has the path of its figure.
         what = quote(label.removeprefix(f"arms.{nearest.arm}."))
         if nearest.observed is None:
-            yield f"{what} could not be measured."
+            _, is_harm, harm = (nearest.figure or "").rpartition("harms.")
+            hint = f" No run reported such a harm. {did_you_mean(harm, harms)}" if is_harm and harm not in harms else ""
+            yield f"{what} could not be measured.{hint}"
             continue
         side, allowed = ("least", nearest.at_least) if nearest.at_most is None else ("most", nearest.at_most)
         who = quote(nearest.arm) if nearest.arm else "the study"
@@ -95,9 +98,10 @@ def describe_misses(registration: Registration | None) -> Iterator[str]:
 
 
 def only_lacks_proof(registration: Registration | None, arm: str, labels: Collection[str]) -> bool:
-    """Whether the arm's own figures were within all these limits, which it failed only on their intervals."""
+    """Whether none of the arm's own figures was seen to be outside these limits, which it failed for lack of proof."""
     limits = [limit for limit in registration.limits if limit.arm == arm and limit.fails] if registration else []
-    return set(labels) <= {limit.label for limit in limits} and all(limit.excess <= 0 for limit in limits)
+    is_broken = any(limit.observed is not None and limit.excess > 0 for limit in limits)
+    return set(labels) <= {limit.label for limit in limits} and not is_broken
 
 
 def tuning_blocks(tuning: Tuning | None) -> list[Block]:
