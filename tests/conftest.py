@@ -16,6 +16,8 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
 # Each client of a provider's SDK would read the machine's certificates again.
 ssl.create_default_context = functools.cache(ssl.create_default_context)
+# The garbage collector would otherwise spend its time on the modules, the tests and calls that are waiting.
+gc.set_threshold(40_000)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -27,9 +29,7 @@ def pytest_xdist_auto_num_workers():
 
 
 def pytest_collection_finish():
-    # The garbage collector would otherwise spend its time on the modules, the tests and calls that are waiting.
     gc.freeze()
-    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)

@@ -6,6 +6,8 @@ The names here and in `moot.governance` are public. Every other module is intern
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from moot.util.relaxed_gc import relaxed_gc as _relaxed_gc
+
 if TYPE_CHECKING:
     from moot.api.result import Result
     from moot.api.running import load, run, run_async
@@ -62,7 +64,8 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module 'moot' has no attribute {name!r}")
-        return getattr(import_module(f"moot.{_HOMES[name]}"), name)
+        with _relaxed_gc():
+            return getattr(import_module(f"moot.{_HOMES[name]}"), name)
 
     def __dir__() -> list[str]:
         return __all__

@@ -14,6 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import moot
+from moot.util.relaxed_gc import relaxed_gc
 from tests.promises.folders import PORT, RELEASES, TRACES, command, effects, expected, imported, run, sign, stored_keys
 
 STUDIES = sorted(RELEASES.glob("*/studies/*"))
@@ -102,7 +103,7 @@ def replay(scratch):
 if __name__ == "__main__":
     scratch = Path(sys.argv[1])
     # Holding the models' port without listening makes sure that no server is there. Several replays may share it.
-    with socket.socket() as held:
+    with relaxed_gc(), socket.socket() as held:
         held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         held.bind(("127.0.0.1", PORT))
         (scratch / "seen.json").write_text(json.dumps({"moot": moot.__file__, "steps": replay(scratch)}))
