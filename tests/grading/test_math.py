@@ -58,7 +58,11 @@ SAME = [
         r"2.6 \times 10^3 \mathrm{kJ} \mathrm{mol}^{-1}",
         r"2600\,\text{J}\cdot\text{K}^{-1}\,\text{mol}^{-1}",
         "2600 kJ/mol",
-        "2600 dm^3 mol^-1",
+        "2600 m/s^2",
+        r"2600\,\mathrm{m\,s^{-2}}",
+        r"2600^\circ\text{C}",
+        r"2600\,\mu\text{F}",
+        r"2600~{\rm kg}",
         "2600 kPa",
     ),
 ]
@@ -89,6 +93,8 @@ DIFFERENT = [
     ("1+i", "1-i"),
     ("2", "2 mg"),
     ("2", "2 V"),
+    (r"\frac13", r"\frac{1}{3} mL^2"),
+    (r"\frac12", r"\frac{1}{2} MV^2"),
     ("2", "2 kJ + x"),
 ]
 

@@ -286,6 +286,17 @@ def test_an_alias_is_right(grading):
         *((f"Answer: A{link}D", "A,D") for link in ("と", " et ", " und ", " y ", " и ", " 및 ", "、")),
         ("正解はbとdです。", "B,D"),
         *((f"Answer: B{link}D", None) for link in ("または", " 또는 ", " oder ", " ou ", " или ", " veya ", " na ")),
+        *((f"Answer: A, B {link} D", "A,B,D") for link in ("und", "et", "i")),
+        *((f"Answer: {hedge}", None) for hedge in ("A, B oder C", "B, ou bien C", "B ODER C ist richtig", "B या C")),
+        ("Answer: B) Venus oder C) Mars", None),
+        ("Answer: B und C sind falsch", None),
+        *(
+            (f"Answer: {hedge}", None)
+            for hedge in ("A, B ed D", "B ou peut-être C", "B bzw. C", "B oder Option C", "B এবং C")
+        ),
+        ("Answer: B over D", "B"),
+        ("Answer: B rather than D", "B"),
+        ("Answer: B only, unlike D", "B"),
         ("Answer: B not D", "B"),
         ("Answer: B, d", "B,D"),
         ("پاسخ: B", "B"),

@@ -247,9 +247,9 @@ def test_a_run_names_even_harmless_unread_columns_before_it_starts(tmp_path):
 
 
 def test_numbers_with_typeset_powers_of_ten_are_numbers(load):
-    loaded = load("a.jsonl", rows(question=QUESTIONS * 2, answer=["+65.49", "$-167$", r"$2.6 \times 10^3$", "7"]))
+    loaded = load("a.jsonl", rows(question=QUESTIONS * 2, answer=["+65.49", "$-167$", r"$2.6 \times 10^3$", "10^{2}"]))
     assert {task.question.kind for task in loaded.tasks} == {"number"}
-    assert [parse_number(task.gold.answer).value for task in loaded.tasks] == [Fraction("65.49"), -167, 2600, 7]
+    assert [parse_number(task.gold.answer).value for task in loaded.tasks] == [Fraction("65.49"), -167, 2600, 100]
 
 
 def test_rounded_golds_among_formulas_get_the_advice_on_tolerance(load):

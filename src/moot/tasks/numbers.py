@@ -33,7 +33,7 @@ _QUANTITY = re.compile(
 """An amount and its unit. A capitalised word is a name or a month, and most single letters are variables."""
 _COMPOUND_UNIT = re.compile(r"[A-Za-zµ/]+ ?(?:\*|\^ ?[^23])")
 """It must follow the amount directly, since a word between them may be a scale, as in "2 million m**3"."""
-_TYPESET = re.compile(r"\$?[-+]?\d[\d.]{0,40}( ?\\(?:times|cdot) ?10\^(?:\d|\{[-+]?\d{1,3}\}))?\$?")
+_TYPESET = re.compile(r"\$?[-+]?(?:\d[\d.]{0,40}|(?:\d[\d.]{0,40} ?\\(?:times|cdot) ?)?(10\^\{?[-+]?\d{1,3}\}?))\$?")
 _MAX_LENGTH = 2000
 
 
@@ -119,7 +119,7 @@ def are_quantities(drafts: list[Draft]) -> bool:
 def are_scientific(drafts: list[Draft]) -> bool:
     """Check whether the golds are numbers, with LaTeX only for powers of ten. Answers to those come with units."""
     found = [_TYPESET.fullmatch(draft.answer) for draft in drafts if not is_number(draft.answer)]
-    return all(found) and any(match and match[1] for match in found)
+    return all(found) and any(match and match[1] for match in found) and not any(draft.boxed for draft in drafts)
 
 
 def resolve_number_golds(drafts: list[Draft], decimal: str | None, warnings: list[str]) -> None:

@@ -37,6 +37,7 @@ _REWRITES = [
         (r"\\[dtc]frac", r"\\frac"),
         (r"\\[dt]binom", r"\\binom"),
         (r"\\(?:textbf|textit|textrm|textnormal|mbox|mathrm|operatorname) ?\{", r"\\text{"),
+        (r"\{\\rm ", r"\\text{"),
         (r"\\(?:mathbf|boldsymbol|mathit|boxed) ?\{((?:[^{}]|\{[^{}]*\})*)\}", r"\1"),
         (r"\\text\{ ?(and|or|[ie]|,|sin|cos|tan|ln|log) ?\}", r" \1 "),
         (r"\\le(?:q|qslant)?(?![a-z])", "<="),
@@ -63,10 +64,11 @@ _REWRITES = [
 ]
 _PARENTHESISED = re.compile(r"(\\sqrt|\^) ?\(((?:[^()]|\([^()]*\))*)\)")
 _POWER = r"(?: ?\^\{-?\d\})?(?: ?(?:/|\\cdot))? ?"
-_SYMBOL = r"(?:[GMkmμn]?(?:mol|cal|bar|atm|Pa|Hz|eV)|[GMk][JNVW]|[cdk]m|mL)"
-"""A unit that cannot be taken for a variable, as J and mg can."""
+_SYMBOL = r"(?:[GMkmμn]?(?:mol|cal|bar|atm|Hz)|[GMk](?:Pa|eV)|kJ|[ck]?m/s|g/cm)"
+"""A unit that cannot be taken for a product of variables, as mg and mL can."""
+_AS_TEXT = r"(?:\\mu ?)?\\text\{(?:[ a-zA-Z./μΩ]|\^\{-?\d\}|\\cdot){1,40}\}"
 _UNIT = re.compile(
-    rf"(?:(?<=[\d}})])|(?<=pi)) ?(?:\\text\{{[ a-zA-Z./μΩ]+\}}{_POWER}){{1,6}}\Z"
+    rf"(?:(?<=[\d}})])|(?<=pi)) ?(?:{_AS_TEXT}{_POWER}){{1,6}}\Z|(?<=\d) ?\^\\circ ?(?:[CF]|\\text\{{ ?[CF]\}})\Z"
     rf"|(?<=[\d}}]) {_SYMBOL}{_POWER}(?:(?:{_SYMBOL}|[A-Za-z]){_POWER}){{0,3}}\Z"
     r"|(?:(?<=[\d})])|(?<=pi)) (?:(?:square|cubic|sq\.?) )?(?:[a-z]{4,}|[ck]m|mm|kg|ft|mph)(?:\^\{[23]\})?\Z"
 )
