@@ -206,4 +206,5 @@ def test_serving_the_team_names_the_design_that_beat_it(tmp_path):
     by_default, named = (asyncio.run(deploy(read_study(file), arm, default_folder(file))) for arm in (None, "team"))
     assert re.search("recommends (.+), and not team. To serve it, pass --arm \\1", " ".join(by_default.warnings))
     assert named.warnings == by_default.warnings
-    assert "recommends" not in " ".join(asyncio.run(deploy(read_study(file), "vote-x1", default_folder(file))).warnings)
+    chosen = asyncio.run(deploy(read_study(file), "vote-x1", default_folder(file)))
+    assert chosen.warnings == ["The study's choice is provisional, and `moot report` says why."]

@@ -4,6 +4,7 @@ import asyncio
 import random
 import re
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from moot.comparison.checks import CHECKS
 from moot.design.descriptions import describe_arm
 from moot.design.registry import PROTOCOLS
 from moot.report.redaction import _PLAIN_CHECKS
+from moot.results.recommendation import _say_why_not
 from moot.results.recommendation_checks import INVALIDATING
 from moot.schema.manifest import AgentRecord, ArmRecord
 from moot.schema.result import ranking_of
@@ -281,3 +283,22 @@ def test_a_vote_of_several_models_says_that_its_calls_are_a_total():
 def test_a_study_that_stopped_after_a_few_tasks_recommends_nothing(tmp_path):
     result = sums(cap={"tokens": 6_000})(tmp_path)
     assert 0 < result.tasks < 10 and result.recommendation is None and result.no_recommendation.cause == "no tasks"
+
+
+def test_a_choice_that_lacks_an_arms_rule_of_referral_says_so(tmp_path):
+    careful = {"protocol": "routed", "agents": ["small"] * 3, "rounds": 1, "person": {"pattern": "1"}}
+    found = moot.run(study(arms={"one": ONCE, "careful": careful}, baselines=[]), out=tmp_path).recommendation
+    assert (found.choice.name, found.provisional) == ("one", True)
+    assert any('"careful" sends some tasks to a person, but "one" answers them' in note for note in found.notes)
+
+
+def test_a_design_that_outscored_the_choice_is_not_said_to_have_scored_lower():
+    """The second trails the best on every task that they differ on, so it is passed over although the first is not."""
+    scores = np.array([(np.arange(100) + shift) % 100 < right for shift, right in ((50, 80), (0, 82), (0, 88))], float)
+    found = replace(selection(0, 0, 0, tasks=100, costs=(1, 2, 3)), scores=scores, alpha=0.02)
+    designs = [
+        SimpleNamespace(name=str(n), cost=n + 1, design=SimpleNamespace(accuracy=row.mean()), why_not=None)
+        for n, row in enumerate(scores)
+    ]
+    _say_why_not(SimpleNamespace(allowed=designs), found, ())
+    assert (found.choice, found.shortfalls[1], designs[1].why_not) == (0, "scored lower", "no shown gain")

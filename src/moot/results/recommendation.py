@@ -152,8 +152,10 @@ def _say_why_not(ranking: Ranking, selection: Selection, losers: Collection[str]
     for each, shortfall in zip(ranking.allowed, selection.shortfalls, strict=True):
         if each is choice:
             continue
-        if shortfall:
-            each.why_not = "worse" if each.name in losers else shortfall
+        if shortfall == "worse" or (shortfall and each.name in losers):
+            each.why_not = "worse"
+        elif shortfall and (each.cost < choice.cost or each.design.accuracy < choice.design.accuracy):
+            each.why_not = shortfall
         elif each.cost == inf:
             each.why_not = "not measured"
         elif each.cost < choice.cost and not _can_be_deployed(ranking.loaded, each.design):

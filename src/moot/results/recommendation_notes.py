@@ -5,6 +5,7 @@ from math import inf
 
 from moot.analysis.figures import clearly_higher
 from moot.analysis.racing import NEAR_MISS, high_estimate
+from moot.design.registry import traits_of
 from moot.design.tuning import search_development_size
 from moot.records.call import Unit
 from moot.results import both_splits
@@ -63,6 +64,17 @@ def _search_doubts(ranking: Ranking, choice: CostedDesign, least_accuracy: float
             )
 
 
+def _lost_referrals(ranking: Ranking, choice: CostedDesign) -> Iterator[str]:
+    """A task that goes to a person scores 0, so the scores favour a design that lacks the user's rule."""
+    arms = ranking.loaded.manifest.arms
+    referring = [name for name, arm in arms.items() if traits_of(arm.protocol).refers and arm.options.get("person")]
+    if referring and choice.name not in referring:
+        yield (
+            f'"{referring[0]}" sends some tasks to a person, but {choice.quoted} answers them itself. If that rule is '
+            "required, do not ship this choice."
+        )
+
+
 def doubts(
     ranking: Ranking,
     choice: CostedDesign,
@@ -77,6 +89,7 @@ def doubts(
         yield "The search may have passed over a better option, for the reasons in its warnings."
     if search:
         yield from _search_doubts(ranking, choice, least_accuracy)
+    yield from _lost_referrals(ranking, choice)
     judge_checks = (check for verdict in ranking.loaded.all_verdicts for check in verdict.checks)
     if any(is_judge_check(c.name) and not (c.passed or c.allowed) for c in judge_checks):
         yield "The scores are a judge's preferences, and a check on that judge failed."

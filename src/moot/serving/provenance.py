@@ -66,11 +66,11 @@ class Provenance:
         return ArmOrigin(candidate.team, behaviour, candidate.arm, arm_to_dict(self.manifest, candidate.team))
 
     def other_choice(self, served: str) -> list[str]:
-        """A warning if the study, and so its decision record, does not recommend the design that is served."""
+        """A warning if the study, and so its decision record, does not firmly recommend the design that is served."""
         if (recommendation := self.result.recommendation) is None:
             return ["The study recommends no design, and `moot report` says why."]
         if (name := recommendation.choice.name) == served:
-            return []
+            return ["The study's choice is provisional, and `moot report` says why."] * recommendation.provisional
         way = f" To serve it, pass --arm {shlex.quote(name)}." if recommendation.arm else ""
         return [f"The study recommends {name}{f', and not {served}' * bool(served)}.{way}"]
 

@@ -1,6 +1,6 @@
 tasks: {path: tasks.jsonl, kind: number}
 models:
-  small: {model: openai/simulated, base_url: "http://localhost:41181/v1", max_tokens: 100, price: {input: 1, output: 4}}
+  small: {model: openai/simulated, base_url: "http://localhost:39081/v1", max_tokens: 100, price: {input: 1, output: 4}}
 prompt: {system: Be brief.}
 arms:
   team: {protocol: debate, agents: [small, small, {model: small, persona: You doubt.}], rounds: 1}
