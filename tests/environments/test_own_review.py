@@ -125,8 +125,8 @@ def test_a_choice_that_does_more_harm_is_provisional_until_a_limit_weighs_that_h
     assert (first.recommendation.choice.name, first.recommendation.provisional) == ("rude", True)
     assert any("{figure: harms.was_rude, at_most: 0.05}" in note for note in first.recommendation.notes)
     assert 'It did the harm "was rude" in 40 of 40 runs' in " ".join(printed(first).split())
-    for most, choice in ((0.2, "kind"), (1, "rude")):
-        limited = run_rude_rival(tmp_path, limits=[{"figure": "harms.was_rude", "at_most": most}])
+    for ending, most, choice in (("", 0.2, "kind"), ("", 1, "rude"), (".value", 1, "rude")):
+        limited = run_rude_rival(tmp_path, limits=[{"figure": f"harms.was_rude{ending}", "at_most": most}])
         assert (limited.recommendation.choice.name, limited.recommendation.provisional) == (choice, False)
         assert limited.paid == first.paid
 

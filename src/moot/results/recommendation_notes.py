@@ -10,6 +10,7 @@ from moot.design.tuning import search_development_size
 from moot.records.call import Unit
 from moot.results import both_splits
 from moot.results.ranking import CostedDesign, Ranking
+from moot.schema.figure_paths import design_figure
 from moot.schema.result import CheckResult, StudyResult, designs_of
 from moot.schema.study_spec import is_judge_check
 from moot.util.text import join_names
@@ -112,8 +113,9 @@ def unweighed_harms(result: StudyResult, ranking: Ranking, choice: CostedDesign)
         return
     useful = [e.name for e in ranking.allowed if e.name in measured and e.design.accuracy > (result.do_nothing or 0.0)]
     harms = (harm for name in useful for harm in clearly_higher(measured[choice.name].harms, measured[name].harms))
+    limited = {design_figure(limit.figure or "") for limit in limits if limit.footing != "withdrawn"}
     for harm in dict.fromkeys(harms):
-        if not any((limit.figure or "").endswith(f"harms.{harm}") for limit in limits if limit.footing != "withdrawn"):
+        if f"harms.{harm}" not in limited:
             yield (
                 f"{choice.quoted} does more harm than another option, and only a limit makes that count. Set one, as "
                 f"in `limits: [{{figure: harms.{harm}, at_most: 0.05}}]`, and run again. Stored calls are reused."

@@ -112,5 +112,5 @@ def missing_tasks(sides: Sides) -> Problem | None:
         return None
     is_unjudged = any(each.points is None for rival in sides.rivals for _, each in sides.verdicts_against(rival))
     manifest = sides.scoreboard.manifest
-    is_reviewed = manifest.grader and any(entry.task.setup for entry in sides.scoreboard.entries)
+    is_reviewed = manifest.grader and sides.scoreboard.has_state
     return Problem(f"{message} {_UNJUDGED if is_unjudged or is_reviewed else manifest.missing_remedy}", ANY_VERDICT)

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from moot.report.blocks import Block, Bullets, DataTable, Heading, Paragraph, TextStyle, note_paragraphs
 from moot.report.formatting import UNITS, first_items, format_percent, format_spend, quote
+from moot.schema.figure_paths import design_figure
 from moot.schema.registration_result import Limit, Prediction, Registration, Tuning
 from moot.util.errors import did_you_mean
 from moot.util.text import pluralise
@@ -83,8 +84,9 @@ def describe_misses(registration: Registration | None, harms: Collection[str] = 
         # With no label of its own, a limit has the path of its figure.
         what = quote(label.removeprefix(f"arms.{nearest.arm}."))
         if nearest.observed is None:
-            _, is_harm, harm = (nearest.figure or "").rpartition("harms.")
-            hint = f" No run reported such a harm. {did_you_mean(harm, harms)}" if is_harm and harm not in harms else ""
+            group, _, name = (design_figure(nearest.figure or "") or "").partition(".")
+            is_unknown = group == "harms" and name not in harms
+            hint = f" No run reported such a harm. {did_you_mean(name, harms)}" if is_unknown else ""
             yield f"{what} could not be measured.{hint}"
             continue
         side, allowed = ("least", nearest.at_least) if nearest.at_most is None else ("most", nearest.at_most)
