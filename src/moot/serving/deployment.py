@@ -114,7 +114,7 @@ def _deployment(
     if acts and provenance is None:
         raise not_studied_error()
     in_file = [arm for arm, *_ in ArmBuilder(study).expand_sweeps()]
-    advice = provenance.other_choice(name or (in_file[0] if len(in_file) == 1 else "")) if provenance else []
+    advice = provenance.recommendation_warnings(name or (in_file[0] if len(in_file) == 1 else "")) if provenance else []
     if name is None and len(in_file) > 1:
         raise MootError(" ".join(["Say which arm to serve, with --arm.", *advice, did_you_mean("", in_file)]))
     name = name or in_file[0]

@@ -65,7 +65,7 @@ class Provenance:
         behaviour = partial(measure, candidate)
         return ArmOrigin(candidate.team, behaviour, candidate.arm, arm_to_dict(self.manifest, candidate.team))
 
-    def other_choice(self, served: str) -> list[str]:
+    def recommendation_warnings(self, served: str) -> list[str]:
         """A warning if the study, and so its decision record, does not firmly recommend the design that is served."""
         if (recommendation := self.result.recommendation) is None:
             return ["The study recommends no design, and `moot report` says why."]

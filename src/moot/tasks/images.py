@@ -72,7 +72,8 @@ def find_image_columns(sheet: Sheet, source: TaskSource, free: Sequence[str]) ->
 def _signs_of_images(sheet: Sheet, free: Sequence[str]) -> Iterator[str]:
     """Yield a warning for each column of images' ids or names, and for each text with a link to an image."""
     for name in free:
-        if _IMAGE_COLUMN.fullmatch(_last_name(name).removesuffix("s").removesuffix("id")) or _first_name(sheet, name):
+        holds_ids = _IMAGE_COLUMN.fullmatch(_last_name(name).removesuffix("s").removesuffix("id"))
+        if holds_ids or _first_image_name(sheet, name):
             yield (
                 f"{sheet.file}: {sheet.original_name(name)!r} may stand for images, and agents are shown none. If they "
                 f"need them, make it hold their paths and set `columns: {{image: {name}}}`. If not, set "
@@ -159,7 +160,7 @@ def _embeds(cell: object) -> bool:
     return _is_embedded(cell) or (isinstance(cell, str) and _LISTED_DATA_URL.match(cell) is not None)
 
 
-def _first_name(sheet: Sheet, column: str) -> str | list[Any] | None:
+def _first_image_name(sheet: Sheet, column: str) -> str | list[Any] | None:
     """Return the column's first cell that is not blank, if it ends as the name of an image does."""
     first = next((cell for row in sheet.rows if not is_blank(cell := row.cells.get(column))), None)
     return first if isinstance(first, str | list) and _IMAGE_SUFFIX.search(str(first).rstrip("'\"]")) else None
@@ -168,7 +169,7 @@ def _first_name(sheet: Sheet, column: str) -> str | list[Any] | None:
 def _names_images(sheet: Sheet, column: str, strictly: bool) -> bool:
     """Check whether a column is meant for images. One called `image` may also name containers, or say "yes"."""
     if not _is_usual_name(column):
-        first = None if strictly else _first_name(sheet, column)
+        first = None if strictly else _first_image_name(sheet, column)
         return bool(first) and any(_is_name(item) and os.path.isfile(_path(item, sheet)) for item in _items(first))
     strictly = strictly or not _IMAGE_COLUMN.fullmatch(_last_name(column))
 

@@ -19,26 +19,26 @@ _LETTER = re.compile(
     rf"(?P<noun>{_NOUN})?[*_$\"']{{0,2}}(?P<open>[(\[{{<] ?)?(?P<letter>[A-Za-z])"
     r"(?![A-Za-z\d]|'[a-z]|[-.][A-Za-z]{1,2}\w|\.[a-z]\.|[+#^=])(?P<close> ?[)\]}>])?[*_$\"']{0,2}"
 )
-_OTHER_AND = r"(?:et|und|sowie|y|e|en|och|og|i|ja|és|și|và|ve|dan|и|та|και|و|और|및)(?= \(?[A-Z]\b)"
-_OTHER_OR = (
+_NON_ENGLISH_AND = r"(?:et|und|sowie|y|e|en|och|og|i|ja|és|și|và|ve|dan|и|та|και|و|और|및)(?= \(?[A-Z]\b)"
+_NON_ENGLISH_OR = (
     r"(?i:(?:und/)?oder|ou|o|oppure|eller|lub|albo|nebo|veya|ya da|atau|или|أو|یا|या|বা|หรือ|または|또는)"
     r"(?: (?:[a-z]{1,10}|Option))? ?(?=(?<![A-Za-z])\(?[A-Z]\b)"
 )
 _WORD_FOLLOWS = re.compile(
-    rf" +(?!(?:{_OTHER_AND}|because|since|as|and|or|is|which|for|with|but|given|based|due|here|seems"
+    rf" +(?!(?:{_NON_ENGLISH_AND}|because|since|as|and|or|is|which|for|with|but|given|based|due|here|seems"
     r"|(?:not|over|rather than|instead of) \(?[A-Z])\b)[^\W_]"
 )
-_OR = re.compile(rf"[ ,]{{0,2}}{_OTHER_OR}|(?i:{OR})")
-_AND = re.compile(rf" ?(?:,? ?(?:and|{_OTHER_AND}|以及|および|[&+和与、と와과])|[,;])? ?")
+_OR = re.compile(rf"[ ,]{{0,2}}{_NON_ENGLISH_OR}|(?i:{OR})")
+_AND = re.compile(rf" ?(?:,? ?(?:and|{_NON_ENGLISH_AND}|以及|および|[&+和与、と와과])|[,;])? ?")
 _UNKNOWN_LINK = (
     r" ?(?!(?:not|over|is|as|rather|instead|but|and|only|unlike|beats)\b)[^\W\dA-Z_][^\s\dA-Z,;:(]{0,7}"
     r"(?: [^\W\dA-Z_][^\s\dA-Z]{0,9})? ?(?=\(?[A-Z](?:です|입니다)?\W*\Z)"
 )
 """A word or two before a last letter. In another language they may mean "and", "or" or "not"."""
-_UNCLEAR_LETTER = re.compile(rf"(?:{_UNKNOWN_LINK}| {_OTHER_AND} )\(?([A-Z])")
+_UNCLEAR_LETTER = re.compile(rf"(?:{_UNKNOWN_LINK}| {_NON_ENGLISH_AND} )\(?([A-Z])")
 _CLAUSE_FOLLOWS = re.compile(
     r" (?!because|since|as\b|are (?:both |all )?(?:correct|right|true)|and\b|or\b|only\b"
-    rf"|{_OTHER_AND}|{_OTHER_OR}|{_UNKNOWN_LINK})[a-z]|不|错|是错"
+    rf"|{_NON_ENGLISH_AND}|{_NON_ENGLISH_OR}|{_UNKNOWN_LINK})[a-z]|不|错|是错"
 )
 _REASON = re.compile(r"(?:\Z|(?:because|since|as|which|is|given|due|for|based|with|but|so|it|this)\b)")
 _MENTION = re.compile(
